@@ -1,0 +1,45 @@
+PYTHON ?= python3
+UV := .tools/bin/uv
+BIN := .venv/bin
+LOCK := $(UV) pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
+
+.PHONY: install dev run test test-slow lint lock
+
+install: .venv/.installed
+
+dev: .venv/.dev
+
+run: install
+	$(BIN)/cloche ask "What is the total revenue of each region? Save a bar chart of it." examples/sales.csv --out out
+
+test: dev
+	$(BIN)/pytest -n 2 -m "not slow"
+
+test-slow: dev
+	$(BIN)/pytest -m slow
+
+lint: dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lock: $(UV)
+	$(LOCK) pyproject.toml --all-extras --group dev -o requirements/dev.lock
+	$(LOCK) pyproject.toml --extra embedded --constraint requirements/dev.lock -o requirements/install.lock
+	$(LOCK) src/cloche/runtimes/standard.in --only-binary :all: -o src/cloche/runtimes/standard.lock
+
+$(UV):
+	$(PYTHON) scripts/fetch_uv.py .tools
+
+$(BIN)/python: | $(UV)
+	$(UV) venv --quiet --python $(PYTHON) .venv
+
+.venv/.installed: requirements/install.lock pyproject.toml | $(BIN)/python
+	$(UV) pip install --python $(BIN)/python --compile-bytecode --require-hashes -r $<
+	$(UV) pip install --quiet --python $(BIN)/python --no-deps --editable .
+	touch $@
+
+.venv/.dev: requirements/dev.lock .venv/.installed
+	$(UV) pip install --python $(BIN)/python --require-hashes -r $<
+	touch $@

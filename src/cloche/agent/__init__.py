@@ -1,0 +1,1 @@
+"""The model loop and the model port."""

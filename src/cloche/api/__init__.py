@@ -1,0 +1,1 @@
+"""The HTTP server, with one folder for each dialect."""

@@ -1,0 +1,1 @@
+"""The life of a container: executions, files, snapshots, admission and metering."""

@@ -1,0 +1,44 @@
+"""The lasting thing that users address, and the limits of the sandbox that it has while awake."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+DEFAULT_TENANT = "default"
+STANDARD_RUNTIME = "standard"
+
+
+class State(StrEnum):
+    """`stored` has no sandbox: the container is new, hibernated, or was dropped to free memory."""
+
+    RUNNING = "running"
+    IDLE = "idle"
+    FROZEN = "frozen"
+    STORED = "stored"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    memory_bytes: int
+    disk_bytes: int
+    cpus: float
+    max_processes: int
+    timeout_s: float
+    max_output_bytes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Container:
+    """`name` is a free label; `alias` is unique in the tenant. `memory_bytes` is what its sandbox holds now."""
+
+    id: str
+    tenant: str
+    name: str
+    alias: str | None = None
+    runtime: str = STANDARD_RUNTIME
+    runtime_id: str
+    memory_limit_bytes: int
+    created_at: float
+    last_active_at: float
+    state: State = State.STORED
+    memory_bytes: int = 0
+    metadata: dict[str, str] = field(default_factory=dict)

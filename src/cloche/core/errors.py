@@ -1,0 +1,89 @@
+"""Failures that a user can act on. Each message says what happened and what to do about it."""
+
+
+class ClocheError(Exception):
+    """`code` is stable and meant for programs; `param` names the field at fault; `status` is its HTTP class."""
+
+    status = 400
+    code = "invalid_request"
+
+    def __init__(self, message: str, *, code: str | None = None, param: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.code = code or self.code
+        self.param = param
+
+
+class InvalidInput(ClocheError):
+    """The request, a file or a setting is malformed or not allowed."""
+
+
+class Unsupported(InvalidInput):
+    """A vendor's feature that cloche cannot honour. It is named, never ignored."""
+
+    code = "unsupported"
+
+
+class Unauthorized(ClocheError):
+    status = 401
+    code = "invalid_api_key"
+
+
+class Forbidden(ClocheError):
+    status = 403
+    code = "forbidden"
+
+
+class NotFound(ClocheError):
+    """No such thing in this tenant. Another tenant's id looks the same."""
+
+    status = 404
+    code = "not_found"
+
+
+class Conflict(ClocheError):
+    status = 409
+    code = "conflict"
+
+
+class ContainerBusy(Conflict):
+    """Another live process owns the container."""
+
+    code = "container_busy"
+
+
+class TooLarge(ClocheError):
+    status = 413
+    code = "too_large"
+
+
+class Overloaded(ClocheError):
+    """Nothing ran; the same request may succeed shortly."""
+
+    status = 429
+    code = "overloaded"
+    retry_after_s = 1
+
+
+class ModelError(ClocheError):
+    status = 502
+    code = "model_error"
+
+
+class Unavailable(ClocheError):
+    """Something that cloche depends on is missing or away."""
+
+    status = 503
+    code = "unavailable"
+    retry_after_s = 2
+
+
+class IsolationUnavailable(Unavailable):
+    """No sandbox can be made, so no code runs."""
+
+    code = "isolation_unavailable"
+
+
+class StorageFull(ClocheError):
+    status = 507
+    code = "storage_full"

@@ -1,0 +1,27 @@
+"""What the guard allows for one tenant."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from cloche.core.sizes import GIB, MIB
+
+
+class GuardLevel(StrEnum):
+    STANDARD = "standard"
+    STRICT = "strict"
+    REPORT = "report"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    """Each field is a setting of the same name, and a key of a `[tenants.NAME]` table."""
+
+    guard: GuardLevel = GuardLevel.STANDARD
+    max_file_bytes: int = 512 * MIB
+    max_input_bytes: int = 2 * GIB
+    """All the uploads of one container together."""
+    max_rounds: int = 12
+    budget_s: float = 600
+    budget_bytes: int = GIB
+    profile_rows: int = 3
+    """How many rows of each table the model is shown before it writes code; 0 gives it the schema only."""

@@ -1,0 +1,177 @@
+"""Settings, from arguments, then `CLOCHE_*` variables, then `cloche.toml`, then the defaults here."""
+
+import dataclasses
+import difflib
+import math
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, get_args
+
+import platformdirs
+
+from cloche.core.containers import Limits
+from cloche.core.errors import InvalidInput
+from cloche.core.policy import Policy
+from cloche.core.sizes import GIB, MIB, parse_size
+
+_SIZE_SUFFIXES = ("_bytes", "_limit")
+_MAY_BE_ZERO = {"profile_rows", "pool_size"}
+_SWITCHES = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
+
+
+class Isolation(StrEnum):
+    JAIL = "jail"
+    GVISOR = "gvisor"
+    MICROVM = "microvm"
+
+
+class Manner(StrEnum):
+    """How a model asks for code to be run."""
+
+    TOOLS = "tools"
+    FENCES = "fences"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSettings:
+    """One `[models.NAME]` table."""
+
+    provider: str = "openai"
+    url: str | None = None
+    model: str | None = None
+    key_env: str | None = None
+    manner: Manner = Manner.TOOLS
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    home: Path = field(default_factory=lambda: platformdirs.user_data_path("cloche"))
+    cache: Path = field(default_factory=lambda: platformdirs.user_cache_path("cloche"))
+    api_key: str | None = field(default=None, repr=False)
+
+    model: str | None = None
+    model_url: str | None = None
+    model_key: str | None = field(default=None, repr=False)
+    model_manner: Manner = Manner.TOOLS
+    models: Mapping[str, ModelSettings] = field(default_factory=dict)
+
+    isolation: Isolation = Isolation.JAIL
+    pool_size: int = 4
+    memory_limit: int = 4 * GIB
+    disk_limit: int = 2 * GIB
+    cpus: float = 2
+    max_processes: int = 256
+    timeout_s: float = 220
+    max_output_bytes: int = MIB
+
+    idle_timeout_s: float = 1800
+    session_lifetime_s: float = 3600
+    retention_days: float = 30
+
+    database_url: str | None = field(default=None, repr=False)
+    blob_url: str | None = field(default=None, repr=False)
+    survive_power_loss: bool = False
+
+    policy: Policy = field(default_factory=Policy)
+    tenants: Mapping[str, Policy] = field(default_factory=dict)
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(
+            memory_bytes=self.memory_limit,
+            disk_bytes=self.disk_limit,
+            cpus=self.cpus,
+            max_processes=self.max_processes,
+            timeout_s=self.timeout_s,
+            max_output_bytes=self.max_output_bytes,
+        )
+
+    def policy_of(self, tenant: str) -> Policy:
+        return self.tenants.get(tenant, self.policy)
+
+
+def _kinds(record: type) -> dict[str, Any]:
+    return {f.name: f.type for f in dataclasses.fields(record) if f.name not in ("models", "policy", "tenants")}
+
+
+_POLICY_KINDS = _kinds(Policy)
+_KINDS = _kinds(Settings) | _POLICY_KINDS
+
+
+def load_settings(config: Path | None = None, environ: Mapping[str, str] = os.environ, **given: object) -> Settings:
+    """`cloche.toml` is read from `config` or the home folder, never from the working directory."""
+    values = {
+        name: _convert(name, environ[variable], kind, variable)
+        for name, kind in _KINDS.items()
+        if environ.get(variable := f"CLOCHE_{name.upper()}")
+    }
+    values |= _read_table({name: value for name, value in given.items() if value is not None}, _KINDS, "the arguments")
+    path = config or values.get("home", Settings().home) / "cloche.toml"
+    document = _read_toml(path) if config or os.path.exists(path) else {}
+    models = _read_tables(document.pop("models", {}), _kinds(ModelSettings), f"{path}: models")
+    tenants = _read_tables(document.pop("tenants", {}), _POLICY_KINDS, f"{path}: tenants")
+    values = _read_table(document, _KINDS, str(path)) | values
+    policy = Policy(**{name: values.pop(name) for name in _POLICY_KINDS if name in values})
+    return Settings(
+        **values,
+        policy=policy,
+        models={name: ModelSettings(**table) for name, table in models.items()},
+        tenants={name: dataclasses.replace(policy, **table) for name, table in tenants.items()},
+    )
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise InvalidInput(f"{path} is not valid TOML: {error}.") from None
+
+
+def _read_tables(tables: object, kinds: Mapping[str, Any], where: str) -> dict[str, dict[str, Any]]:
+    if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
+        raise InvalidInput(f"{where} must hold one table for each name, such as [models.fast] or [tenants.acme].")
+    return {name: _read_table(table, kinds, f"{where}.{name}") for name, table in tables.items()}
+
+
+def _read_table(table: Mapping[str, object], kinds: Mapping[str, Any], where: str) -> dict[str, Any]:
+    for name in table.keys() - kinds.keys():
+        close = difflib.get_close_matches(name, kinds, n=1)
+        hint = f"Did you mean {close[0]}?" if close else f"The settings are: {', '.join(sorted(kinds))}."
+        raise InvalidInput(f"Unknown setting {name} in {where}. {hint}", param=name)
+    return {name: _convert(name, str(value), kinds[name], f"{name} in {where}") for name, value in table.items()}
+
+
+def _convert(name: str, text: str, kind: Any, label: str) -> Any:
+    kind = next(iter(get_args(kind)), kind)
+    try:
+        if kind in (int, float):
+            return _number(name, text, kind)
+        if kind is Path:
+            return Path(text).expanduser().absolute()
+        if kind is str:
+            return text
+        choices = _SWITCHES if kind is bool else {member.value: member for member in kind}
+        if text.lower() not in choices:
+            raise ValueError(f"choose one of {', '.join(choices)}")
+        return choices[text.lower()]
+    except ValueError as error:
+        raise InvalidInput(f"{label} is {text!r}: {error}.", param=name) from None
+
+
+def _number(name: str, text: str, kind: type[int] | type[float]) -> float:
+    if name.endswith(_SIZE_SUFFIXES):
+        value: float = parse_size(text)
+    else:
+        try:
+            value = kind(text)
+        except ValueError:
+            raise ValueError("write a whole number" if kind is int else "write a number") from None
+    if not 0 <= value < math.inf or (value == 0 and name not in _MAY_BE_ZERO):
+        raise ValueError("it must be above zero")
+    return value

@@ -1,0 +1,50 @@
+"""The neutral transcript. Every dialect translates to and from it; the model loop and the guard read nothing else."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from cloche.core.executions import Execution, Language
+
+
+@dataclass(frozen=True, kw_only=True)
+class Message:
+    """`file_ids` are uploads attached to the message."""
+
+    id: str
+    role: Literal["system", "user", "assistant"]
+    text: str
+    file_ids: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class CodeRun:
+    """Code that the model asked for. `id` is its execution's id, so a replayed item can be looked up in the store.
+
+    `execution` is None until it has run, and for a replayed item that the store does not know.
+    """
+
+    id: str
+    code: str
+    language: Language = "python"
+    container_id: str | None = None
+    execution: Execution | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FunctionCall:
+    """A call of one of the caller's own functions. `arguments` is JSON text."""
+
+    id: str
+    call_id: str
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class FunctionResult:
+    id: str
+    call_id: str
+    output: str
+
+
+Item = Message | CodeRun | FunctionCall | FunctionResult

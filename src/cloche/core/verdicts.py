@@ -1,0 +1,74 @@
+"""What the guard concludes about an answer, its figures and its artifacts."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Mode(StrEnum):
+    GROUNDED = "grounded_on_artifacts"
+    PARTIAL = "partial"
+    REFUSED = "refused"
+    CONVERSATIONAL = "conversational"
+
+
+class ClaimVerdict(StrEnum):
+    SUPPORTED = "supported"
+    DERIVED = "derived"
+    GIVEN = "given"
+    MISMATCH = "claim_mismatch"
+    LAUNDERED = "laundered"
+
+
+class ArtifactVerdict(StrEnum):
+    ACCEPTED = "accepted"
+    OVERSIZED = "oversized"
+    DISALLOWED_MIME = "disallowed_mime"
+    EXECUTABLE_REJECTED = "executable_rejected"
+    UNFENCED_HOSTILE = "unfenced_hostile"
+    BUDGET_EXCEEDED = "budget_exceeded"
+    HASH_UNBOUND = "hash_unbound"
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a figure was found: a span of one artifact's text, and the line that holds it."""
+
+    artifact: str
+    start: int
+    end: int
+    line: str
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A figure or file reference. `start` and `end` index the delivered text; they are None when it was withheld."""
+
+    text: str
+    verdict: ClaimVerdict
+    execution_id: str | None = None
+    start: int | None = None
+    end: int | None = None
+    source: Source | None = None
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """One output. `name` is `stdout`, `stderr`, `result`, `error`, `display`, or a path below /mnt/data."""
+
+    name: str
+    sha256: str | None
+    verdict: ArtifactVerdict
+    execution_id: str | None = None
+    file_id: str | None = None
+    bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Grounding:
+    mode: Mode
+    interpreter_ran: bool
+    reasons: tuple[str, ...] = ()
+    claims: tuple[Claim, ...] = ()
+    artifacts: tuple[Artifact, ...] = ()
+    receipt_id: str | None = None

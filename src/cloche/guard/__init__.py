@@ -1,0 +1,1 @@
+"""Input policy, quarantine, fence, claims, budget and receipts: pure code over the neutral transcript."""

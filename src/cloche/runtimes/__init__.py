@@ -1,0 +1,1 @@
+"""Building and describing the environments that code runs in."""

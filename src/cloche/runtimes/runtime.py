@@ -1,0 +1,38 @@
+"""A built runtime: an immutable Python environment, and where a sandbox finds it."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from cloche.core.containers import Limits
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    version: str
+
+
+@dataclass(frozen=True)
+class Mount:
+    """A host file or folder that every sandbox of the runtime sees, read-only, at `target`."""
+
+    source: Path
+    target: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Runtime:
+    """`id` covers the lock, the Python minor version and the architecture. `python` is a path inside the sandbox."""
+
+    name: str
+    id: str
+    python_version: str
+    python: str
+    packages: tuple[Package, ...]
+    mounts: tuple[Mount, ...]
+    preload: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    limit_overrides: dict[str, float] = field(default_factory=dict)
+
+    def limits(self, defaults: Limits) -> Limits:
+        return replace(defaults, **self.limit_overrides)  # type: ignore[arg-type]

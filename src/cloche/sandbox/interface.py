@@ -1,0 +1,185 @@
+"""What every isolation tier offers. It speaks of running, freezing and moving files, never of host paths or pids.
+
+Everything that a sandbox returns has been checked for shape and size, but its content is the guest's word.
+One thread uses a sandbox at a time; only `usage` and `close` may be called beside it.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import BinaryIO, Protocol
+
+from cloche.core.cancellation import Cancellation
+from cloche.core.containers import Limits
+from cloche.core.executions import Cell, Display, ExecutionError, Output, Status, Variable
+from cloche.runtimes.runtime import Runtime
+
+
+class SandboxLost(Exception):
+    """The interpreter died or broke the protocol. The workspace can still be read on tiers that keep it apart."""
+
+
+class RestoreFailed(SandboxLost):
+    """Loading a snapshot crashed or hung the interpreter. `variable` is the one it was loading, if any."""
+
+    def __init__(self, message: str, variable: str | None) -> None:
+        super().__init__(message)
+        self.variable = variable
+
+
+class SnapshotFailed(Exception):
+    """No snapshot was made, because it was cancelled or too large. The sandbox carries on."""
+
+
+class Memory(StrEnum):
+    """What became of the variables during a cell."""
+
+    KEPT = "kept"
+    ROLLED_BACK = "rolled_back"
+    """They are as before the cell."""
+    NEEDS_MOVING = "needs_moving"
+    """They are as before the cell, but threads were lost: take a snapshot and load it in a fresh sandbox."""
+    LOST = "lost"
+    """They are gone, and so is the interpreter."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """`names` are the user's variables after the cell, or None when they are the same as before it."""
+
+    status: Status
+    memory: Memory = Memory.KEPT
+    stdout: str = ""
+    stderr: str = ""
+    truncated: bool = False
+    result: str | None = None
+    error: ExecutionError | None = None
+    exit_code: int | None = None
+    displays: tuple[Display, ...] = ()
+    names: tuple[str, ...] | None = None
+    duration_ms: float = 0
+
+
+class Kind(StrEnum):
+    FILE = "file"
+    FOLDER = "folder"
+    LINK = "link"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One thing in the workspace. `path` is relative to it. Pipes, sockets and devices are not listed.
+
+    A file whose `stamp` equals that of an earlier scan has not changed. None means: read it to find out.
+    """
+
+    path: bytes
+    kind: Kind
+    mode: int
+    size: int = 0
+    mtime_ns: int = 0
+    target: bytes = b""
+    stamp: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Scan:
+    """Parents come before their children. `complete` is false when some paths were too deep or too long to list."""
+
+    entries: list[Entry]
+    complete: bool = True
+
+
+class Workspace(Protocol):
+    """/mnt/data. No call follows a link or leaves the workspace. Failures are `OSError`s."""
+
+    def scan(self) -> Scan: ...
+
+    def open(self, path: bytes) -> AbstractContextManager[BinaryIO]:
+        """Read a regular file. Code may still be writing to it, so bound what is read."""
+
+    def put(self, entry: Entry, content: BinaryIO | None = None) -> Entry:
+        """Create or replace a file, folder or link, and missing parents. Returns it as a scan would."""
+
+    def remove(self, path: bytes) -> None:
+        """Remove a file, a link, or a folder with all that it holds."""
+
+
+@dataclass(frozen=True)
+class SavedState:
+    """A snapshot as the guest describes it. `parts` are SHA-256 digests; `lost` maps a name to the reason."""
+
+    parts: tuple[str, ...]
+    variables: tuple[Variable, ...]
+    names: tuple[str, ...]
+    lost: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Usage:
+    cpu_s: float
+    memory_bytes: int
+
+
+class Sandbox(Protocol):
+    """One live, isolated interpreter. It is never reused between containers."""
+
+    @property
+    def workspace(self) -> Workspace: ...
+
+    def run(
+        self, cell: Cell, on_output: Callable[[Output], None] | None = None, cancellation: Cancellation | None = None
+    ) -> Outcome:
+        """Every way that a cell can end is an outcome. Raises `SandboxLost` only if the cell never started."""
+
+    def variables(self) -> tuple[Variable, ...]: ...
+
+    def save(
+        self,
+        store_part: Callable[[Iterator[bytes]], str],
+        known: Collection[str],
+        max_bytes: int,
+        cancellation: Cancellation | None = None,
+    ) -> SavedState:
+        """`store_part` keeps one part and returns the digest that it computed. Parts in `known` are not sent again."""
+
+    def restore(self, parts: Iterable[tuple[int, Iterable[bytes]]], skip: Collection[str] = ()) -> dict[str, str]:
+        """Load a snapshot, given as the size and chunks of each part. Returns the names lost, with reasons."""
+
+    def freeze(self) -> None: ...
+
+    def thaw(self) -> None: ...
+
+    def police(self) -> None:
+        """Hold background work to the limits. Call it about once a second while the sandbox is idle."""
+
+    def usage(self) -> Usage: ...
+
+    def close(self) -> None:
+        """End everything in it, frozen or not. Safe to call twice."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One line of `cloche doctor`. Without a `required` one, no code runs."""
+
+    name: str
+    ok: bool
+    detail: str
+    fix: str = ""
+    required: bool = False
+
+
+class Tier(Protocol):
+    """Makes sandboxes of one isolation tier. Safe to share between threads."""
+
+    def prepare(self, runtime: Runtime) -> None:
+        """Start warming what `start` needs, and return at once."""
+
+    def start(self, runtime: Runtime, limits: Limits) -> Sandbox:
+        """A fresh sandbox, or `IsolationUnavailable`."""
+
+    def diagnose(self) -> list[Finding]: ...
+
+    def close(self) -> None: ...

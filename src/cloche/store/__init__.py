@@ -1,0 +1,1 @@
+"""SQL records, their migrations, and content-addressed blobs."""
