@@ -4,16 +4,28 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cloche.core.executions import Execution, Language
+from cloche.core.files import ContainerFile
+
+
+@dataclass(frozen=True)
+class Citation:
+    """A file that an answer made or mentions. `start` and `end` index the text; both are 0 when it is not mentioned."""
+
+    file: ContainerFile
+    start: int = 0
+    end: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
 class Message:
-    """`file_ids` are uploads attached to the message."""
+    """`file_ids` are uploads attached to the message. `answer_id` names the answer whose text it is."""
 
     id: str
     role: Literal["system", "user", "assistant"]
     text: str
     file_ids: tuple[str, ...] = ()
+    citations: tuple[Citation, ...] = ()
+    answer_id: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

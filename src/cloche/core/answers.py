@@ -1,0 +1,159 @@
+"""A question for the model loop, and the answer that it gets. Every way in speaks in these."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Literal
+
+from cloche.core.containers import STANDARD_RUNTIME
+from cloche.core.executions import Execution, Language, Notice
+from cloche.core.files import ContainerFile
+from cloche.core.ids import new_id
+from cloche.core.transcript import Citation, CodeRun, FunctionCall, Item, Message
+from cloche.core.verdicts import Grounding
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interpreter:
+    """The code tool on offer.
+
+    Without `container_id` the container is the one that the history used; failing that, the first code makes one,
+    with `runtime` and `memory_limit_bytes`. `file_ids` are uploads to put in it.
+    """
+
+    languages: tuple[Language, ...] = ("python",)
+    container_id: str | None = None
+    file_ids: tuple[str, ...] = ()
+    runtime: str = STANDARD_RUNTIME
+    memory_limit_bytes: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FunctionTool:
+    """One of the caller's own functions. `parameters` is a JSON schema."""
+
+    name: str
+    description: str = ""
+    parameters: dict[str, Any] = field(default_factory=lambda: {"type": "object", "properties": {}})
+
+
+@dataclass(frozen=True)
+class ToolChoice:
+    """`required` holds for the model's first reply. It may name one of the caller's functions, or a language."""
+
+    mode: Literal["auto", "none", "required"] = "auto"
+    function: str | None = None
+    language: Language | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """`items` are this turn's input, after whatever history the caller replays.
+
+    More history comes from `conversation_id` or from `previous_id`, an earlier answer. Without `store`, only the
+    grounding and the receipt are kept. `echo` is kept with the answer and never read: a dialect puts in it what it
+    needs to show the answer again.
+    """
+
+    items: tuple[Item, ...]
+    model: str | None = None
+    instructions: str | None = None
+    interpreter: Interpreter | None = field(default_factory=Interpreter)
+    functions: tuple[FunctionTool, ...] = ()
+    tool_choice: ToolChoice = field(default_factory=ToolChoice)
+    parallel_calls: bool = True
+    max_tool_calls: int | None = None
+    output_schema: dict[str, Any] | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    max_output_tokens: int | None = None
+    conversation_id: str | None = None
+    previous_id: str | None = None
+    store: bool = True
+    background: bool = False
+    id_prefix: str = "resp_"
+    echo: dict[str, Any] = field(default_factory=dict)
+
+
+def user_message(text: str, file_ids: tuple[str, ...] = ()) -> Message:
+    return Message(id=new_id("msg_"), role="user", text=text, file_ids=file_ids)
+
+
+class AnswerStatus(StrEnum):
+    """A refusal is `completed`: its grounding says so. `incomplete` means that the model ran out of tokens."""
+
+    IN_PROGRESS = "in_progress"
+    COMPLETED = "completed"
+    INCOMPLETE = "incomplete"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+@dataclass(frozen=True)
+class Tokens:
+    input: int = 0
+    output: int = 0
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why an answer failed: the code, message and HTTP class of the error."""
+
+    code: str
+    message: str
+    status: int = 500
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    """`items` are what this turn added, in order. `grounding` is None only while it is in progress."""
+
+    id: str
+    status: AnswerStatus = AnswerStatus.IN_PROGRESS
+    created_at: float
+    finished_at: float | None = None
+    model: str
+    items: tuple[Item, ...] = ()
+    grounding: Grounding | None = None
+    notices: tuple[Notice, ...] = ()
+    error: Failure | None = None
+    usage: Tokens = field(default_factory=Tokens)
+    container_id: str | None = None
+    conversation_id: str | None = None
+    previous_id: str | None = None
+    background: bool = False
+    echo: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def text(self) -> str:
+        return "".join(item.text for item in self.items if isinstance(item, Message))
+
+    @property
+    def citations(self) -> tuple[Citation, ...]:
+        return tuple(citation for item in self.items if isinstance(item, Message) for citation in item.citations)
+
+    @property
+    def files(self) -> tuple[ContainerFile, ...]:
+        """The cited files, each once. Charts that were only shown are among them."""
+        return tuple({citation.file.id: citation.file for citation in self.citations}.values())
+
+    @property
+    def executions(self) -> tuple[Execution, ...]:
+        return tuple(item.execution for item in self.items if isinstance(item, CodeRun) and item.execution)
+
+    @property
+    def calls(self) -> tuple[FunctionCall, ...]:
+        """Calls that the caller must answer for the work to go on."""
+        return tuple(item for item in self.items if isinstance(item, FunctionCall))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conversation:
+    """Turns with a model. `container_id` is None until code first runs; `title` is the start of the first question."""
+
+    id: str
+    created_at: float
+    updated_at: float
+    title: str = ""
+    container_id: str | None = None
+    metadata: dict[str, str] = field(default_factory=dict)
+    echo: dict[str, Any] = field(default_factory=dict)
