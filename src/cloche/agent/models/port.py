@@ -1,0 +1,119 @@
+"""What the loop asks of a model, in no vendor's words."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from cloche.core.cancellation import Cancellation
+from cloche.core.errors import ModelError
+
+
+@dataclass(frozen=True)
+class Said:
+    role: Literal["system", "user", "assistant"]
+    text: str
+
+
+@dataclass(frozen=True)
+class Called:
+    """The model's call of a function. `arguments` is as the model wrote it: meant to be JSON, and not checked."""
+
+    call_id: str
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True)
+class Returned:
+    call_id: str
+    text: str
+
+
+Entry = Said | Called | Returned
+
+
+@dataclass(frozen=True)
+class Function:
+    """`parameters` is a JSON schema."""
+
+    name: str
+    description: str = ""
+    parameters: Mapping[str, Any] = field(default_factory=lambda: {"type": "object", "properties": {}})
+
+
+PYTHON = Function(
+    "python",
+    "Run Python in a notebook that keeps its variables and files. Returns what was printed, and any error.",
+    {
+        "type": "object",
+        "properties": {"code": {"type": "string", "description": "The Python source of one cell."}},
+        "required": ["code"],
+    },
+)
+
+
+def python_call(call_id: str, code: str) -> Called:
+    return Called(call_id, PYTHON.name, json.dumps({"code": code}))
+
+
+def code_of(call: Called) -> str | None:
+    """The code in a call of `python`, or None when its arguments are malformed."""
+    try:
+        arguments = json.loads(call.arguments, strict=False)  # models leave raw line ends in strings
+    except (ValueError, RecursionError):
+        return None
+    code = arguments.get("code") if isinstance(arguments, dict) else None
+    return code if isinstance(code, str) else None
+
+
+@dataclass(frozen=True)
+class ModelRequest:
+    """`tool_choice` is `auto`, `none`, `required`, or the name of the one function that must be called."""
+
+    instructions: str
+    entries: Sequence[Entry]
+    functions: Sequence[Function] = ()
+    tool_choice: str = "auto"
+    output_schema: Mapping[str, Any] | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    max_output_tokens: int | None = None
+
+
+@dataclass(frozen=True)
+class ModelReply:
+    """`cut_short` says that the model reached its limit of output tokens."""
+
+    text: str
+    calls: tuple[Called, ...] = ()
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cut_short: bool = False
+
+
+class ModelTimeout(ModelError):
+    status = 504
+    code = "model_timeout"
+
+
+class ModelCancelled(ModelError):
+    code = "cancelled"
+
+
+class ContextTooLong(ModelError):
+    status = 400
+    code = "context_length_exceeded"
+
+
+class Model(Protocol):
+    @property
+    def name(self) -> str:
+        """The model that really runs."""
+
+    @property
+    def context_chars(self) -> int:
+        """About how much text a request may hold."""
+
+    def reply(self, request: ModelRequest, *, timeout_s: float, cancellation: Cancellation | None = None) -> ModelReply:
+        """Raises ModelError. `timeout_s` covers every retry."""
