@@ -1,0 +1,1 @@
+"""Saving and loading the state of an interpreter. After loading, a variable is right or it is named as lost."""

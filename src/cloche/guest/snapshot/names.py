@@ -1,0 +1,35 @@
+"""Tells the user's variables from what the shell keeps in the same namespace."""
+
+import re
+from types import FunctionType, MethodType
+from typing import Any
+
+_HISTORY = re.compile(r"_{1,3}|_i{1,3}|_i?[0-9]+|_[iod]h|_exit_code")
+_MODULE_ATTRIBUTES = frozenset(
+    f"__{word}__"
+    for word in ("name", "doc", "package", "loader", "spec", "builtin", "builtins", "annotations", "warningregistry")
+)
+# A user may rebind these (`open = prices["open"]`), so they are told by their value.
+_PROVIDED = frozenset({"In", "Out", "exit", "quit", "open", "get_ipython", "display", "read_table"})
+
+
+def user_names(namespace: dict[str, Any]) -> list[str]:
+    """The user's variables, in the order in which they were first bound. Runs no user code."""
+    return [name for name, value in list(namespace.items()) if type(name) is str and _is_users(name, value, namespace)]
+
+
+def _is_users(name: str, value: Any, namespace: dict[str, Any]) -> bool:
+    if name.startswith("_"):
+        return name not in _MODULE_ATTRIBUTES and not _HISTORY.fullmatch(name)
+    return name not in _PROVIDED or not _is_provided(name, value, namespace)
+
+
+def _is_provided(name: str, value: Any, namespace: dict[str, Any]) -> bool:
+    if name in ("In", "Out"):
+        return value is namespace.get("_ih" if name == "In" else "_oh", namespace)
+    if type(value) is MethodType:
+        value = value.__func__
+    home = value.__globals__.get("__name__") if type(value) is FunctionType else type(value).__module__
+    if name == "display":  # a builtin, so one in the namespace was imported by the user
+        return str(home).startswith("cloche.guest.")
+    return str(home).startswith(("IPython.", "cloche.guest."))
