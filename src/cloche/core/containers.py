@@ -5,6 +5,8 @@ from enum import StrEnum
 
 DEFAULT_TENANT = "default"
 STANDARD_RUNTIME = "standard"
+NAMED = "name:"
+"""The prefix of the aliases that users choose: `--container`, the Python API and `POST /v1/containers` share it."""
 
 
 class State(StrEnum):

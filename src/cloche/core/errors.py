@@ -1,5 +1,7 @@
 """Failures that a user can act on. Each message says what happened and what to do about it."""
 
+import errno
+
 
 class ClocheError(Exception):
     """`code` is stable and meant for programs; `param` names the field at fault; `status` is its HTTP class."""
@@ -87,3 +89,13 @@ class IsolationUnavailable(Unavailable):
 class StorageFull(ClocheError):
     status = 507
     code = "storage_full"
+
+
+def explain_os_error(error: BaseException) -> ClocheError | None:
+    """The error for a machine that has run out of something, if that is what this is."""
+    code = error.errno if isinstance(error, OSError) else None
+    if code in (errno.ENOSPC, errno.EDQUOT):
+        return StorageFull("The disk is full. Free some space and try again; earlier work is kept.")
+    if code in (errno.EMFILE, errno.ENFILE):
+        return Overloaded("Too many files are open. Try again shortly, or raise the limit (ulimit -n).")
+    return None

@@ -20,6 +20,7 @@ class Policy:
     max_file_bytes: int = 512 * MIB
     max_input_bytes: int = 2 * GIB
     """All the uploads of one container together."""
+    max_requests_per_s: float = 2000
     max_rounds: int = 12
     budget_s: float = 600
     budget_bytes: int = GIB

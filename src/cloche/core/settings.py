@@ -67,6 +67,8 @@ class Settings:
     max_processes: int = 256
     timeout_s: float = 220
     max_output_bytes: int = MIB
+    max_request_bytes: int = 32 * MIB
+    stop_grace_s: float = 10
 
     idle_timeout_s: float = 1800
     session_lifetime_s: float = 3600

@@ -1,0 +1,44 @@
+"""The one object that every way in holds: the parts of cloche, wired together and closed in order."""
+
+from contextlib import ExitStack
+from typing import Self
+
+from cloche.core.settings import Settings
+from cloche.runtimes.catalog import Catalog
+
+
+class Engine:
+    """`lasting` is true for a server, which keeps a warm pool, and false for one command.
+
+    With `warm`, that runtime's sandbox starts warming before the store is even imported, so the two overlap.
+    """
+
+    def __init__(self, settings: Settings, *, lasting: bool, warm: str | None = None) -> None:
+        from cloche.sandbox.tiers import open_tier
+
+        self.settings = settings
+        self.catalog = Catalog(settings)
+        with ExitStack() as parts:
+            self.tier = open_tier(settings, lasting=lasting)
+            parts.callback(self.tier.close)
+            if warm:
+                self.tier.prepare(self.catalog.get(warm))
+
+            from cloche.containers.service import Containers
+            from cloche.store.store import Store
+
+            self.store = Store(settings)
+            parts.callback(self.store.close)
+            self.containers = Containers(settings, self.store, self.tier, self.catalog)
+            parts.callback(self.containers.close)
+            self._parts = parts.pop_all()
+
+    def close(self) -> None:
+        """A clean stop: variables are stored and sandboxes ended. Safe to call twice."""
+        self._parts.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

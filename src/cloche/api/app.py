@@ -1,0 +1,66 @@
+"""Puts the dialects together as one application."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from importlib.metadata import version
+from typing import NoReturn
+
+import anyio.to_thread
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from cloche.agent.engine import Engine
+from cloche.api.auth import Door
+from cloche.api.bridge import MAX_WORKERS, Workers
+from cloche.api.dialect import Dialect
+from cloche.api.edge import Edge
+from cloche.api.metrics import Metrics
+from cloche.api.native.dialect import NATIVE, PROBES
+from cloche.api.openai.dialect import OPENAI
+
+# Routes are tried in this order, so the busiest come first.
+DIALECTS = (
+    NATIVE,
+    OPENAI,
+    PROBES,
+)
+
+
+def create_app(engine: Engine, dialects: Sequence[Dialect] = DIALECTS) -> FastAPI:
+    """The caller closes the engine, after the application has stopped."""
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        # The default of 40 would let a few routes that wait on busy containers hold up all the others.
+        anyio.to_thread.current_default_thread_limiter().total_tokens = MAX_WORKERS
+        async with AsyncExitStack() as started:
+            for dialect in dialects:
+                if dialect.lifespan:
+                    await started.enter_async_context(dialect.lifespan(engine))
+            yield
+
+    app = FastAPI(
+        title="cloche",
+        version=version("cloche"),
+        summary="A self-hosted Code Interpreter. Send `Authorization: Bearer KEY`.",
+        lifespan=lifespan,
+        redirect_slashes=False,
+        # These pages load scripts from the internet, and the framework's telemetry can record request bodies.
+        docs_url=None,
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.engine, app.state.door = engine, Door(engine)
+    app.state.workers, app.state.metrics = Workers(), Metrics()
+    app.add_middleware(Edge, dialects, app.state.metrics)
+    app.add_exception_handler(HTTPException, _leave_to_the_edge)
+    app.add_exception_handler(RequestValidationError, _leave_to_the_edge)
+    for dialect in dialects:
+        for router in dialect.routers:
+            app.include_router(router, prefix=dialect.prefix, include_in_schema=dialect.documented)
+    return app
+
+
+async def _leave_to_the_edge(_: object, error: Exception) -> NoReturn:
+    raise error

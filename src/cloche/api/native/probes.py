@@ -1,0 +1,23 @@
+"""What a load balancer and Prometheus ask."""
+
+from fastapi import Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from cloche.api.openai.shapes import ERRORS
+from cloche.api.replies import reply
+from cloche.api.routing import by_operator_key, new_router
+
+health = new_router(None, tags=["Operations"])
+metrics = new_router(by_operator_key, tags=["Operations"], responses=ERRORS)
+
+
+@health.get("/healthz", response_model=dict[str, str])
+async def check_health() -> Response:
+    """Needs no key. A server listens only once a sandbox has run a cell, and stops listening when told to stop."""
+    return reply({"status": "ok"})
+
+
+@metrics.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+def read_metrics(request: Request) -> Response:
+    """Needs an operator's key."""
+    return Response(generate_latest(request.app.state.metrics.registry), media_type=CONTENT_TYPE_LATEST)

@@ -1,0 +1,1 @@
+"""OpenAI's Files, Containers, Conversations and Responses APIs, at /v1."""

@@ -1,0 +1,110 @@
+"""Routers whose routes know the caller before they read a byte, and read JSON only within its limits."""
+
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.routing import APIRoute
+
+from cloche.agent.engine import Engine
+from cloche.api.auth import Caller, presented_key
+from cloche.api.bodies import parse_json, read_body
+from cloche.core.errors import Forbidden, InvalidInput
+from cloche.core.paging import Window
+from cloche.core.sizes import KIB
+
+Identify = Callable[[Request], Awaitable[Caller]]
+MAX_PAGE = 10_000
+_PARSED_ON_THE_LOOP_BYTES = 256 * KIB
+
+
+async def by_key(request: Request) -> Caller:
+    caller: Caller = await request.app.state.door.identify(presented_key(request))
+    return caller
+
+
+async def by_operator_key(request: Request) -> Caller:
+    caller = await by_key(request)
+    if not caller.operator:
+        raise Forbidden("This route needs an operator's key. `cloche keys create --operator` makes one.")
+    return caller
+
+
+def new_router(identify: Identify | None = by_key, **options: Any) -> APIRouter:
+    """`identify` says who is calling, or raises; with None the routes are open to anyone.
+
+    A route may take a pydantic model as its body, or await `request.json()` or `request.body()`: all are bounded.
+    """
+
+    class Route(APIRoute):
+        def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+            handle, takes_json = super().get_route_handler(), self.body_field is not None
+
+            async def checked(plain: Request) -> Response:
+                if takes_json:
+                    _label_as_json(plain)
+                request = BoundedRequest(plain.scope, plain.receive)
+                if identify:
+                    request.app.state.door.admit(request, await identify(request))
+                if "\0" in request.scope["path"] or b"%00" in request.scope["query_string"]:
+                    raise InvalidInput("The URL holds a NUL character. Remove it.")
+                # The framework would hide the cause of a failure to parse, so parse first.
+                if takes_json and await request.body():
+                    await request.json()
+                return await handle(request)
+
+            return checked
+
+    return APIRouter(route_class=Route, **options)
+
+
+def _label_as_json(request: Request) -> None:
+    """`curl -d` labels JSON as a form."""
+    others = [header for header in request.scope["headers"] if header[0] != b"content-type"]
+    request.scope["headers"] = [*others, (b"content-type", b"application/json")]
+
+
+class BoundedRequest(Request):
+    async def body(self) -> bytes:
+        if not hasattr(self, "_body"):
+            self._body = await read_body(self)
+        return self._body
+
+    async def json(self) -> Any:
+        if not hasattr(self, "_json"):
+            text = await self.body()
+            small = len(text) <= _PARSED_ON_THE_LOOP_BYTES
+            self._json = parse_json(text) if small else await run_in_threadpool(parse_json, text)
+        return self._json
+
+
+# These are async so that the framework calls them on the loop, without a thread each.
+async def _engine(request: Request) -> Engine:
+    engine: Engine = request.app.state.engine
+    return engine
+
+
+async def _caller(request: Request) -> Caller:
+    caller: Caller = request.scope["cloche.caller"]
+    return caller
+
+
+async def _tenant(request: Request) -> str:
+    tenant: str = request.scope["cloche.caller"].tenant
+    return tenant
+
+
+async def _window(
+    after: str | None = None,
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 20,
+    order: Literal["asc", "desc"] = "desc",
+) -> Window:
+    return Window(after or None, limit, order)
+
+
+TheEngine = Annotated[Engine, Depends(_engine)]
+TheCaller = Annotated[Caller, Depends(_caller)]
+Tenant = Annotated[str, Depends(_tenant)]
+Paging = Annotated[Window, Depends(_window)]
+"""The query parameters `after`, `limit` and `order`."""
