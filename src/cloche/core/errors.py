@@ -99,3 +99,10 @@ def explain_os_error(error: BaseException) -> ClocheError | None:
     if code in (errno.EMFILE, errno.ENFILE):
         return Overloaded("Too many files are open. Try again shortly, or raise the limit (ulimit -n).")
     return None
+
+
+class QuotaExceeded(StorageFull):
+    """The tenant stores all that it may. Not a 5xx, because trying again does not help."""
+
+    status = 413
+    code = "storage_quota_exceeded"

@@ -26,3 +26,7 @@ class Policy:
     budget_bytes: int = GIB
     profile_rows: int = 3
     """How many rows of each table the model is shown before it writes code; 0 gives it the schema only."""
+    max_sandboxes: int | None = None
+    """How many of the tenant's containers may be awake or frozen at once. The rest wait in the store."""
+    max_stored_bytes: int | None = None
+    """The tenant's files, snapshots and execution records together."""

@@ -73,6 +73,10 @@ class Settings:
     idle_timeout_s: float = 1800
     session_lifetime_s: float = 3600
     retention_days: float = 30
+    snapshot_delay_s: float = 2.5
+    memory_reserve_bytes: int | None = None
+    max_running: int | None = None
+    queue_wait_s: float = 10
 
     database_url: str | None = field(default=None, repr=False)
     blob_url: str | None = field(default=None, repr=False)

@@ -1,0 +1,27 @@
+"""Transactions. `Database` is what the rest of the store sees; `sqlite.py` is the default behind it."""
+
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from sqlalchemy import Connection, Engine, Table
+from sqlalchemy.dialects.sqlite import Insert
+
+
+class Database(Protocol):
+    """A full disk is raised as `StorageFull`, and a database that is away or damaged as `Unavailable`."""
+
+    engine: Engine
+
+    def read(self) -> AbstractContextManager[Connection]:
+        """Each statement sees what was committed before it."""
+
+    def write(self) -> AbstractContextManager[Connection]:
+        """One transaction, committed when the block ends. A `write` within another joins it. Keep it short."""
+
+    def insert(self, table: Table) -> Insert:
+        """An INSERT that has `on_conflict_do_nothing`, `on_conflict_do_update` and `excluded`."""
+
+    def scrub(self) -> bool:
+        """Remove what deleted rows left in the log. False when that has to be tried again later."""
+
+    def close(self) -> None: ...

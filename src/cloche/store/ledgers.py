@@ -1,0 +1,75 @@
+"""What is known of a container's variables: which ones its caller believes in, and the last snapshot of them."""
+
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection, bindparam, select
+
+from cloche.core.containers import Container
+from cloche.core.executions import Notice, Variable
+from cloche.store import codec
+from cloche.store.blobs import Blob, Blobs
+from cloche.store.database import Database
+from cloche.store.schema import ledgers
+
+SNAPSHOT_VERSION = 1
+_BY_CONTAINER = select(ledgers.c.body, ledgers.c.snapshot).where(ledgers.c.container_id == bindparam("of"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Snapshot:
+    """`names` are the variables that the parts hold; `lost` are those that they could not, with the reason."""
+
+    version: int = SNAPSHOT_VERSION
+    parts: tuple[Blob, ...] = ()
+    variables: tuple[Variable, ...] = ()
+    names: tuple[str, ...] = ()
+    lost: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        return sum(part.size for part in self.parts)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ledger:
+    names: tuple[str, ...] = ()
+    """The variables that the caller has reason to believe in. None leaves unless code removes it or a notice does."""
+    settled: int = 0
+    """The executions up to this number are in the snapshot, or a notice has said that they are not."""
+    skip: tuple[str, ...] = ()
+    """What the snapshot lists and must not bring back, or be reported for, again."""
+    inherited: tuple[str, ...] = ()
+    """The variables that a fork began with. Their history is the parent's."""
+    notices: tuple[Notice, ...] = ()
+    """Waiting for the next execution."""
+
+
+class Ledgers:
+    def __init__(self, database: Database, blobs: Blobs) -> None:
+        self._database, self._blobs = database, blobs
+        insert = database.insert(ledgers)
+        self._put = insert.on_conflict_do_update(["container_id"], set_={"body": insert.excluded.body})
+
+    def get(self, container_id: str) -> tuple[Ledger, Snapshot | None]:
+        """A snapshot whose record cannot be read comes back with version 0."""
+        with self._database.read() as connection:
+            row = connection.execute(_BY_CONTAINER, {"of": container_id}).first()
+        if row is None:
+            return Ledger(), None
+        try:
+            snapshot = None if row.snapshot is None else codec.decode(row.snapshot, Snapshot)
+        except ValueError:
+            snapshot = Snapshot(version=0)
+        return codec.decode(row.body, Ledger), snapshot
+
+    def put(self, connection: Connection, container: Container, ledger: Ledger) -> None:
+        row = {"container_id": container.id, "tenant": container.tenant, "body": codec.encode(ledger)}
+        connection.execute(self._put, row)
+
+    def put_snapshot(self, connection: Connection, container: Container, snapshot: Snapshot | None) -> None:
+        """Replaces the previous one. Call it after `put`."""
+        body, holder = codec.encode(snapshot) if snapshot else None, f"snapshot:{container.id}"
+        connection.execute(ledgers.update().where(ledgers.c.container_id == container.id).values(snapshot=body))
+        self._blobs.release(connection, [holder])
+        parts = {(holder, part.sha256) for part in snapshot.parts} if snapshot else ()
+        self._blobs.hold(connection, container.tenant, parts, container.id)

@@ -1,0 +1,136 @@
+"""The default database: one SQLite file in write-ahead mode, shared by every process with the same home."""
+
+import fcntl
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import cast
+
+from sqlalchemy import URL, Connection, QueuePool, Table, create_engine
+from sqlalchemy.dialects.sqlite import Insert, insert
+from sqlalchemy.exc import DBAPIError
+
+from cloche.core.errors import ClocheError, StorageFull, Unavailable
+from cloche.store import migrate
+from cloche.store.space import disk_full, spare_bytes
+
+# Transactions take about a millisecond, so a longer wait means that another process is stuck.
+_BUSY_TIMEOUT_MS = 20_000
+
+
+class Sqlite:
+    def __init__(self, path: Path, *, survive_power_loss: bool) -> None:
+        self._path = path
+        self._synchronous = "FULL" if survive_power_loss else "NORMAL"
+        self.engine = create_engine(
+            URL.create("sqlite", database=str(path)),
+            creator=self._connect,
+            poolclass=QueuePool,
+            pool_size=8,
+            max_overflow=-1,
+            hide_parameters=True,
+        )
+        # Threads wait here, not in SQLite, which sleeps for milliseconds between its tries.
+        self._lock = threading.RLock()
+        self._writing = False
+        try:
+            with self._explained():
+                self._writer = self.engine.connect()
+                self._driver = cast(sqlite3.Connection, self._writer.connection.driver_connection)
+                self._prepare()
+        except BaseException:
+            if hasattr(self, "_writer"):
+                self._writer.close()
+            self.engine.dispose()
+            raise
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            self._path, timeout=_BUSY_TIMEOUT_MS / 1000, isolation_level=None, check_same_thread=False
+        )
+        connection.executescript(
+            f"PRAGMA synchronous={self._synchronous}; PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON"
+        )
+        return connection
+
+    def _prepare(self) -> None:
+        # Changing the journal mode does not wait for other connections, so first starts take turns.
+        with open(self._path.with_suffix(".lock"), "a") as turn:
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            due = migrate.is_due(self._writer, str(self._path))
+            self._writer.rollback()
+            self._driver.execute("PRAGMA journal_mode=WAL").fetchall()
+            if due:
+                os.chmod(self._path, 0o600)
+                with self.write() as connection:
+                    migrate.bring_up_to_date(connection)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        with self._explained(), self.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        with self._lock:
+            if self._writing:
+                yield self._writer
+                return
+            if self._writer.closed:
+                raise Unavailable("cloche is stopping. Try again when it is back.")
+            self._writing = True
+            try:
+                with self._explained(), self._writer.begin():
+                    self._driver.execute("BEGIN IMMEDIATE")
+                    yield self._writer
+            finally:
+                self._writing = False
+                if self._driver.in_transaction:
+                    self._driver.rollback()
+
+    def insert(self, table: Table) -> Insert:
+        return insert(table)
+
+    def scrub(self) -> bool:
+        with self.read() as connection:
+            # The slow part, copying and syncing, is done first and beside writers.
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
+        with self._lock, self._explained():
+            self._driver.execute("PRAGMA busy_timeout=20").fetchall()
+            try:
+                return not self._driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            finally:
+                self._driver.execute(f"PRAGMA busy_timeout={_BUSY_TIMEOUT_MS}").fetchall()
+
+    def close(self) -> None:
+        with self._lock:
+            self._writer.close()
+        self.engine.dispose()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (DBAPIError, sqlite3.Error) as error:
+            explanation = self._explain(error.orig if isinstance(error, DBAPIError) else error)
+            if explanation is None:
+                raise
+            raise explanation from error
+
+    def _explain(self, error: BaseException | None) -> ClocheError | None:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        unwritable = code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
+        if code == sqlite3.SQLITE_FULL or (unwritable and spare_bytes(self._path.parent) <= 0):
+            return disk_full(self._path.parent)
+        if code == sqlite3.SQLITE_TOOBIG:
+            return StorageFull("A record is larger than SQLite can hold. Write large output to a file instead.")
+        if code == sqlite3.SQLITE_BUSY:
+            return Unavailable(f"Another process has kept {self._path} locked for too long. Try again, or stop it.")
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            return Unavailable(f"{self._path} is damaged ({error}). Restore a backup, or set another CLOCHE_HOME.")
+        if unwritable:
+            return Unavailable(f"Cannot write {self._path} ({error}). Check its disk, its owner and CLOCHE_HOME.")
+        return None
