@@ -15,6 +15,7 @@ from cloche.api.auth import Door
 from cloche.api.bridge import MAX_WORKERS, Workers
 from cloche.api.dialect import Dialect
 from cloche.api.edge import Edge
+from cloche.api.guard_metrics import GuardMetrics
 from cloche.api.metrics import Metrics
 from cloche.api.native.dialect import NATIVE, PROBES
 from cloche.api.openai.dialect import OPENAI
@@ -53,6 +54,7 @@ def create_app(engine: Engine, dialects: Sequence[Dialect] = DIALECTS) -> FastAP
     )
     app.state.engine, app.state.door = engine, Door(engine)
     app.state.workers, app.state.metrics = Workers(), Metrics()
+    engine.store.audit.listeners.append(GuardMetrics(app.state.metrics.registry).count)
     app.add_middleware(Edge, dialects, app.state.metrics)
     app.add_exception_handler(HTTPException, _leave_to_the_edge)
     app.add_exception_handler(RequestValidationError, _leave_to_the_edge)

@@ -73,6 +73,7 @@ class Settings:
     idle_timeout_s: float = 1800
     session_lifetime_s: float = 3600
     retention_days: float = 30
+    audit_retention_days: float = 365
     snapshot_delay_s: float = 2.5
     memory_reserve_bytes: int | None = None
     max_running: int | None = None

@@ -34,7 +34,7 @@ class Screened:
 
 
 def fence(text: str, label: str, *, max_chars: int, seed: str | None = None) -> str:
-    """The text, screened and fenced. With a `seed`, the same text gets the same fence, which keeps a prompt cacheable."""
+    """The text, screened and fenced. A `seed` makes the fence repeatable, so that a prompt stays cacheable."""
     return enclose(screen(text, max_chars=max_chars), label, seed=seed)
 
 

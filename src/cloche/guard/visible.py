@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\))")
-# Controls, direction overrides, tag characters and spare variation selectors. Joiners stay: Persian and emoji need them.
+# Controls, direction overrides, tag characters and spare variation selectors. Joiners stay, for Persian and emoji.
 _HIDDEN = re.compile(
     "[\x00-\x08\x0e-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\ud800-\udfff\ufeff"
     "\U000e0000-\U000e0fff]"

@@ -89,6 +89,10 @@ class FileRecords:
     def versions(self, container_id: str, path: str) -> builtins.list[ContainerFile]:
         return self._find(files.c.container_id == container_id, files.c.path == path)
 
+    def history(self, container_id: str) -> builtins.list[ContainerFile]:
+        """Every version that has not been deleted, oldest first."""
+        return self._find(files.c.container_id == container_id)
+
     def at(self, tenant: str, container_id: str, path: str) -> ContainerFile | None:
         within = (files.c.container_id == container_id, files.c.tenant == tenant)
         return next(iter(self._find(*within, _CURRENT, files.c.path == path)), None)

@@ -4,6 +4,7 @@ from contextlib import ExitStack, suppress
 
 from cloche.core.errors import ClocheError, Unsupported
 from cloche.core.settings import Settings
+from cloche.store.audit import Audit
 from cloche.store.blobs import Blobs
 from cloche.store.containers import ContainerRecords
 from cloche.store.database import Database
@@ -36,6 +37,7 @@ class Store:
         self.blobs = Blobs(settings, self.database, shelf, self.owners, self.usage)
         self.keys = Keys(self.database)
         self.documents = Documents(self.database)
+        self.audit = Audit(self.database, self.documents, settings.audit_retention_days)
         self.containers = ContainerRecords(self.database, self.owners, self.blobs, self.usage)
         self.executions = ExecutionRecords(self.database, self.usage)
         self.ledgers = Ledgers(self.database, self.blobs)

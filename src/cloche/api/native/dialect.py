@@ -1,9 +1,9 @@
 """Our own routes: those at /v1, and the two that monitoring calls."""
 
 from cloche.api.dialect import Dialect
-from cloche.api.native import executions, probes
+from cloche.api.native import executions, probes, receipts
 from cloche.api.openai.shapes import error_reply
 
-ROUTERS = (executions.router,)
+ROUTERS = (executions.router, receipts.router)
 NATIVE = Dialect(prefix="/v1", routers=ROUTERS, error=error_reply, documented=True)
 PROBES = Dialect(prefix="", routers=(probes.health, probes.metrics), error=error_reply, documented=True)

@@ -1,0 +1,32 @@
+"""Signed receipts, the keys that check them, and the audit log."""
+
+from typing import Any
+
+import msgspec
+from fastapi import Response
+
+from cloche.api.openai.shapes import ERRORS, Listing, listing
+from cloche.api.replies import reply
+from cloche.api.routing import Paging, Tenant, TheEngine, new_router
+from cloche.core.audit import AuditEntry, AuditEvent
+from cloche.guard.receipts import PublicKey
+
+router = new_router(tags=["Receipts and audit"], responses=ERRORS)
+
+
+@router.get("/receipts/{receipt_id}", response_model=dict[str, Any])
+def retrieve_receipt(receipt_id: str, engine: TheEngine, tenant: Tenant) -> Response:
+    """A DSSE envelope. `cloche verify` checks it."""
+    return reply(engine.receipts.get(tenant, receipt_id))
+
+
+@router.get("/receipt_keys", response_model=Listing[PublicKey])
+def list_receipt_keys(engine: TheEngine) -> Response:
+    """The key that signs now, then the retired ones. `cloche verify --key` takes this reply as it is."""
+    return reply(Listing(data=engine.receipts.public_keys()))
+
+
+@router.get("/audit", response_model=Listing[AuditEntry])
+def list_audit_entries(window: Paging, engine: TheEngine, tenant: Tenant, event: AuditEvent | None = None) -> Response:
+    """The guard's verdicts for the caller's tenant, newest first."""
+    return listing(engine.store.audit.list(tenant, window, event), msgspec.to_builtins)
