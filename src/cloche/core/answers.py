@@ -29,10 +29,11 @@ class Interpreter:
 
 @dataclass(frozen=True, kw_only=True)
 class FunctionTool:
-    """One of the caller's own functions. `parameters` is a JSON schema."""
+    """One of the caller's own functions. `parameters` is a JSON schema, to which `strict` holds every call."""
 
     name: str
     description: str = ""
+    strict: bool = False
     parameters: dict[str, Any] = field(default_factory=lambda: {"type": "object", "properties": {}})
 
 
@@ -118,6 +119,8 @@ class Answer:
     error: Failure | None = None
     usage: Tokens = field(default_factory=Tokens)
     container_id: str | None = None
+    file_ids: tuple[str, ...] = ()
+    """Every upload attached so far, so that a container made in a later turn gets them."""
     conversation_id: str | None = None
     previous_id: str | None = None
     background: bool = False
@@ -155,5 +158,6 @@ class Conversation:
     updated_at: float
     title: str = ""
     container_id: str | None = None
+    file_ids: tuple[str, ...] = ()
     metadata: dict[str, str] = field(default_factory=dict)
     echo: dict[str, Any] = field(default_factory=dict)

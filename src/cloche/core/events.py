@@ -75,15 +75,13 @@ def fold(events: Iterable[Event]) -> Answer:
     A failure before any code ran is raised, since asking again is safe. After that it stays inside the answer,
     because clients retry errors and would run the code twice.
     """
-    (answer,) = (event.answer for event in events if isinstance(event, Finished))
+    answer = next((event.answer for event in events if isinstance(event, Finished)), None)
+    if answer is None:
+        raise ClocheError("The caller left before the answer was finished.", code="cancelled")
     if answer.status is AnswerStatus.FAILED and answer.error and not answer.executions:
-        raise _error_class(answer.error.status)(answer.error.message, code=answer.error.code)
+        status = answer.error.status
+        kind = next((kind for kind in ClocheError.__subclasses__() if kind.status == status), ClocheError)
+        error = kind(answer.error.message, code=answer.error.code)
+        error.status = status
+        raise error
     return answer
-
-
-class _InternalError(ClocheError):
-    status = 500
-
-
-def _error_class(status: int) -> type[ClocheError]:
-    return next((kind for kind in ClocheError.__subclasses__() if kind.status == status), _InternalError)

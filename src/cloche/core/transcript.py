@@ -18,7 +18,10 @@ class Citation:
 
 @dataclass(frozen=True, kw_only=True)
 class Message:
-    """`file_ids` are uploads attached to the message. `answer_id` names the answer whose text it is."""
+    """`file_ids` are uploads attached to the message. `answer_id` names the answer whose text it is.
+
+    `withheld` says that the text is the guard's explanation, in place of the model's words.
+    """
 
     id: str
     role: Literal["system", "user", "assistant"]
@@ -26,6 +29,7 @@ class Message:
     file_ids: tuple[str, ...] = ()
     citations: tuple[Citation, ...] = ()
     answer_id: str | None = None
+    withheld: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

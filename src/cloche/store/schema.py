@@ -222,3 +222,50 @@ documents = Table(
     Index("documents_by_scope", "tenant", "kind", "scope", "seq"),
     Index("documents_by_container", "container_id"),
 )
+
+conversations = Table(
+    "conversations",
+    metadata,
+    _sequence(),
+    _required("id", Words, unique=True),
+    _required("tenant", Words),
+    # No foreign key: a conversation outlives its container, and says so in its next turn.
+    Column("container_id", Words),
+    _required("updated_at", Double),
+    _required("body", LargeBinary),
+    Index("conversations_by_tenant", "tenant", "seq"),
+    Index("conversations_by_container", "container_id"),
+    Index("conversations_by_age", "updated_at"),
+)
+
+answers = Table(
+    "answers",
+    metadata,
+    _sequence(),
+    _required("id", Words, unique=True),
+    _required("tenant", Words),
+    Column("conversation_id", Words),
+    _required("stored", Boolean),
+    # The process that is working on it; null once it has ended.
+    Column("owner", Text),
+    _required("created_at", Double),
+    _required("body", LargeBinary),
+    Index("answers_by_tenant", "tenant", "seq"),
+    Index("answers_by_conversation", "conversation_id", "seq"),
+    Index("answers_by_age", "created_at"),
+)
+
+items = Table(
+    "items",
+    metadata,
+    _sequence(),
+    _required("tenant", Words),
+    # A conversation's id or an answer's.
+    _required("holder", Words),
+    _required("id", Words),
+    _required("output", Boolean),
+    _required("kind", Text),
+    _required("body", LargeBinary),
+    Index("items_by_holder", "holder", "seq"),
+    Index("items_by_id", "tenant", "id"),
+)

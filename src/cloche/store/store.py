@@ -1,12 +1,15 @@
 """Everything that outlives a process: one object, with a small class for each subject."""
 
+import time
 from contextlib import ExitStack, suppress
 
 from cloche.core.errors import ClocheError, Unsupported
 from cloche.core.settings import Settings
 from cloche.store.audit import Audit
+from cloche.store.answers import AnswerRecords
 from cloche.store.blobs import Blobs
 from cloche.store.containers import ContainerRecords
+from cloche.store.conversations import ConversationRecords
 from cloche.store.database import Database
 from cloche.store.documents import Documents
 from cloche.store.executions import ExecutionRecords
@@ -43,12 +46,17 @@ class Store:
         self.ledgers = Ledgers(self.database, self.blobs)
         self.files = FileRecords(self.database, self.blobs)
         self.uploads = UploadRecords(self.database, self.blobs)
+        self.conversations = ConversationRecords(self.database)
+        self.answers = AnswerRecords(self.database, self.owners)
+        self._retention_s = settings.retention_days * 24 * 3600
 
     def sweep(self) -> None:
-        """Let go of what dead processes held, and remove the bytes that nothing holds."""
+        """Let go of what dead processes held, and remove expired transcripts and the bytes that nothing holds."""
         for owner in self.owners.dead():
             self._let_go(owner)
             self.owners.forget(owner)
+        self.conversations.expire(time.time() - self._retention_s)
+        self.answers.expire(time.time() - self._retention_s)
         self.blobs.collect()
 
     def _let_go(self, owner: str) -> None:

@@ -9,6 +9,22 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "answers",
+        sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("conversation_id", sa.Text(), nullable=True),
+        sa.Column("stored", sa.Boolean(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("seq"),
+        sa.UniqueConstraint("id"),
+    )
+    op.create_index("answers_by_age", "answers", ["created_at"])
+    op.create_index("answers_by_conversation", "answers", ["conversation_id", "seq"])
+    op.create_index("answers_by_tenant", "answers", ["tenant", "seq"])
+    op.create_table(
         "blobs",
         sa.Column("tenant", sa.Text(), nullable=False),
         sa.Column("sha256", sa.Text(), nullable=False),
@@ -47,11 +63,38 @@ def upgrade() -> None:
     op.create_index("containers_by_owner", "containers", ["owner", "handover"])
     op.create_index("containers_by_tenant", "containers", ["tenant", "seq"])
     op.create_table(
+        "conversations",
+        sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("container_id", sa.Text(), nullable=True),
+        sa.Column("updated_at", sa.Double(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("seq"),
+        sa.UniqueConstraint("id"),
+    )
+    op.create_index("conversations_by_age", "conversations", ["updated_at"])
+    op.create_index("conversations_by_container", "conversations", ["container_id"])
+    op.create_index("conversations_by_tenant", "conversations", ["tenant", "seq"])
+    op.create_table(
         "holdings",
         sa.Column("tenant", sa.Text(), nullable=False),
         sa.Column("bytes", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("tenant"),
     )
+    op.create_table(
+        "items",
+        sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("holder", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("output", sa.Boolean(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("seq"),
+    )
+    op.create_index("items_by_holder", "items", ["holder", "seq"])
+    op.create_index("items_by_id", "items", ["tenant", "id"])
     op.create_table(
         "keys",
         sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
