@@ -15,7 +15,18 @@ PREFIX = "/opt/runtime"
 PYTHON = f"{PREFIX}/bin/python"
 # Programs and libraries, and the few files in /etc that they need. Nothing here says who or where the host is.
 _SYSTEM = (
-    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"),
+    *(
+        "/usr/bin",
+        "/usr/sbin",
+        "/usr/lib",
+        "/usr/lib64",
+        "/usr/libexec",
+        "/usr/share",
+        "/bin",
+        "/sbin",
+        "/lib",
+        "/lib64",
+    ),
     *("/etc/alternatives", "/etc/ld.so.cache", "/etc/fonts", "/etc/mime.types", "/etc/os-release"),
 )
 
@@ -47,9 +58,9 @@ def packages(folder: Path) -> tuple[Package, ...]:
 def mounts(folder: Path) -> tuple[Mount, ...]:
     """Python keeps its own path, which is compiled into it."""
     prefixes = {Path(sys.base_prefix), Path(sys.base_prefix).resolve(), _base_python().parent.parent}
-    python = sorted(str(path) for path in prefixes if path != Path("/") and not path.is_relative_to("/usr"))
-    system = [path for path in _SYSTEM if os.path.exists(path)]
-    return (*(Mount(Path(path), path) for path in system + python), Mount(folder, PREFIX))
+    python = sorted(str(prefix / part) for prefix in prefixes for part in ("bin", "lib", "lib64"))
+    paths = filter(os.path.exists, dict.fromkeys([*_SYSTEM, *python]))
+    return (*(Mount(Path(path), path) for path in paths), Mount(folder, PREFIX))
 
 
 def _base_python() -> Path:

@@ -1,0 +1,91 @@
+"""Matplotlib as in a notebook: each figure is shown once, with or without `show`, in any writing system."""
+
+import functools
+import importlib.util
+import io
+import logging
+import math
+import os
+import sys
+from typing import Any
+
+from IPython.display import display
+
+# Larger figures are shown at a lower resolution. Saving them is not affected.
+MAX_SHOWN_PIXELS = 8_000_000
+_CJK_PACKAGE, _CJK_FILE = "noto_cjk_sans_jp_regular", "NotoSansCJKjp-Regular.otf"
+
+_shown: list[Any] = []
+
+
+def render(figure: Any) -> bytes | None:
+    if not (figure.axes or figure.texts or figure.images or figure.lines or figure.artists or figure.patches):
+        return None
+    _shown.append(figure)
+    width, height = figure.get_size_inches()
+    dpi = min(figure.dpi, math.sqrt(MAX_SHOWN_PIXELS / (width * height)))
+    image = io.BytesIO()
+    figure.canvas.print_figure(image, format="png", dpi=dpi, bbox_inches="tight", pil_kwargs={"compress_level": 3})
+    return image.getvalue()
+
+
+def show_open_figures() -> None:
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        try:
+            for number in pyplot.get_fignums():
+                if (figure := pyplot.figure(number)) not in _shown:
+                    display(figure)
+        finally:
+            close_open_figures()
+
+
+def close_open_figures() -> None:
+    pyplot = sys.modules.get("matplotlib.pyplot")
+    if pyplot and pyplot.get_fignums():
+        pyplot.close("all")
+
+
+def forget_shown() -> None:
+    _shown.clear()
+
+
+def adapt_figure(module: Any) -> None:
+    def show(self: Any, warn: bool = True) -> None:
+        display(self)
+
+    module.Figure.show = show
+
+
+def adapt_pyplot(pyplot: Any) -> None:
+    save_current = pyplot.savefig
+
+    @functools.wraps(pyplot.show)
+    def show(*args: object, **kwargs: object) -> None:
+        show_open_figures()
+
+    @functools.wraps(save_current)
+    def savefig(*args: object, **kwargs: object) -> None:
+        # `show` closes the figure, and saving after it would write a blank image.
+        save = _shown[-1].savefig if _shown and not pyplot.get_fignums() else save_current
+        save(*args, **kwargs)
+
+    pyplot.show, pyplot.savefig = show, savefig
+
+
+def adapt_fonts(font_manager: Any) -> None:
+    """End every list of fonts with ones that cover most scripts, whichever family a style or a cell asked for."""
+    package = importlib.util.find_spec(_CJK_PACKAGE)
+    if not (package and package.origin):
+        return
+    manager = font_manager.fontManager
+    manager.addfont(os.path.join(os.path.dirname(package.origin), _CJK_FILE))
+    fallbacks = [manager.findfont(font_manager.FontProperties([name])) for name in ("DejaVu Sans", "Noto Sans CJK JP")]
+    find = font_manager.FontManager._find_fonts_by_props
+
+    def find_with_fallbacks(*args: object, **kwargs: object) -> list[Any]:
+        fonts = find(*args, **kwargs)
+        return [*fonts, *(font for font in fallbacks if font not in fonts)]
+
+    font_manager.FontManager._find_fonts_by_props = find_with_fallbacks
+    # It would warn of an absent family once for each label, though the fallbacks draw them well.
+    logging.getLogger(font_manager.__name__).setLevel(logging.ERROR)

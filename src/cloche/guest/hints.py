@@ -1,0 +1,56 @@
+"""What to do about failures that come from being in a sandbox."""
+
+import errno
+import re
+import socket
+import subprocess
+import sys
+
+_PIP_INSTALL = re.compile(r"\b(?:pip3?|conda|uv)\b.*\binstall\b")
+_MAX_CAUSES = 10
+# The packages worth naming, when the runtime has them. `pip list` shows the rest.
+_NOTABLE = (
+    "numpy pandas scipy matplotlib seaborn plotly statsmodels scikit-learn sympy pyarrow duckdb polars pillow openpyxl "
+    "xlsxwriter xlrd python-calamine python-docx python-pptx pypdf pdfplumber reportlab lxml beautifulsoup4"
+)
+
+
+def for_command(command: str) -> str | None:
+    """For a command that failed."""
+    return _no_installing() if _PIP_INSTALL.search(command) else None
+
+
+def for_error(error: BaseException) -> str | None:
+    if isinstance(error, ModuleNotFoundError) and (error.name or "").partition(".")[0] not in sys.modules:
+        return _no_installing()
+    if isinstance(error, subprocess.CalledProcessError):
+        return for_command(str(error.cmd))
+    if isinstance(error, EOFError) and "reading a line" in str(error):
+        return "Nobody can answer input() here. Put the value in the code."
+    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        return "The container's disk is full (CLOCHE_DISK_LIMIT). Delete files from /mnt/data or /tmp."
+    if isinstance(error, OSError) and error.errno == errno.EROFS:
+        return "Only /mnt/data, which is kept, and /tmp can be written to."
+    if _needed_network(error):
+        return "This sandbox has no network. Data must be uploaded; uploads are in /mnt/data."
+    return None
+
+
+def _needed_network(error: BaseException | None) -> bool:
+    for _ in range(_MAX_CAUSES):
+        if isinstance(error, socket.gaierror) or (isinstance(error, OSError) and error.errno == errno.ENETUNREACH):
+            return True
+        error = error and error.__context__
+    return False
+
+
+def _no_installing() -> str:
+    from importlib.metadata import distributions
+
+    installed = {dist.name.lower().replace("_", "-") for dist in distributions()}
+    notable = ", ".join(name for name in _NOTABLE.split() if name in installed)
+    return (
+        "This sandbox has no network, so packages cannot be downloaded. "
+        f"Use what is installed{f', such as {notable}' if notable else ''} (`pip list` shows all). "
+        "An operator can add packages with `cloche runtimes build NAME --requirements FILE`."
+    )

@@ -1,0 +1,36 @@
+"""Adapts a library as soon as it has been imported, whether by the template or much later by a cell."""
+
+import sys
+from collections.abc import Callable, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
+from typing import Any
+
+Adapter = Callable[[Any], None]
+
+
+class _Finder:
+    def __init__(self, adapters: dict[str, Adapter]) -> None:
+        self._adapters = adapters
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        adapt = self._adapters.get(name)
+        spec = PathFinder.find_spec(name, path, target) if adapt else None
+        if not (adapt and spec and spec.loader and "/site-packages/" in (spec.origin or "")):
+            return None
+        loader: Any = spec.loader
+
+        def exec_module(module: ModuleType) -> None:
+            del loader.exec_module
+            loader.exec_module(module)
+            adapt(module)
+
+        loader.exec_module = exec_module
+        return spec
+
+
+def install(adapters: dict[str, Adapter]) -> None:
+    sys.meta_path.insert(0, _Finder(adapters))
+    for name, adapt in adapters.items():
+        if name in sys.modules:
+            adapt(sys.modules[name])

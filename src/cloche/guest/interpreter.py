@@ -1,0 +1,186 @@
+"""Serves the host's requests, one at a time: run a cell, list variables, save or load a snapshot.
+
+Each request has a `turn`, which its one final reply repeats. Output goes to descriptors 1 and 2, not the channel.
+"""
+
+import contextlib
+import faulthandler
+import os
+import time
+from collections.abc import Callable, Iterator
+from typing import NoReturn
+
+from cloche.guest import charts, interrupts, libraries, mappings, processes, tracebacks
+from cloche.guest.cells import CellRunner
+from cloche.guest.channel import MAX_MESSAGE_BYTES, MAX_PAYLOAD_BYTES, Channel, Message
+from cloche.guest.shell import Bundle, Shell, run_command
+from cloche.guest.snapshot import loading, names, saving, summary
+from cloche.guest.standby import Standby
+from cloche.guest.streams import Streams, set_aside
+
+_MAX_DISPLAY_CHARS = MAX_MESSAGE_BYTES * 2 // 3
+
+
+class Interpreter:
+    """On `control` the host asks the standby to take over, and each new interpreter answers with its pid."""
+
+    def __init__(self, shell: Shell, channel_fd: int, control_fd: int) -> None:
+        self._channel = Channel(set_aside(channel_fd))
+        self._control = set_aside(control_fd)
+        os.close(channel_fd)
+        os.close(control_fd)
+        self._streams = Streams()
+        self._namespace = shell.user_ns
+        self._cells = CellRunner(shell)
+        self._standby = Standby(self._control)
+        self._names: list[str] = []
+        self._pid = os.getpid()
+        shell.on_display = self._display
+        libraries.reseed()
+        faulthandler.enable(self._streams.spares[2], all_threads=False)
+        processes.set_oom_score(1000)
+        interrupts.reset()
+        os.register_at_fork(after_in_child=self._leave_channel)
+
+    def serve(self) -> NoReturn:
+        handlers: dict[str, Callable[[Message], Message]] = {
+            "run": self._run,
+            "variables": self._variables,
+            "save": self._save,
+            "restore": self._restore,
+        }
+        try:
+            os.write(self._control, b"%d" % self._pid)
+            while True:
+                request = self._channel.receive()
+                if request["type"] == "cancel":
+                    continue
+                self._channel.send(handlers[request["type"]](request) | {"turn": request["turn"]})
+                if request["type"] in ("run", "restore"):
+                    self._checkpoint(request["turn"])
+        finally:
+            os._exit(1)
+
+    def _checkpoint(self, turn: int) -> None:
+        own = {self._channel.fileno(), self._control, *self._streams.spares.values()}
+        exact = True
+        while takeover := self._standby.renew(own | self._cells.loop_fds):
+            exact &= takeover.exact
+            self._pid = os.getpid()
+            interrupts.reset()
+            self._channel.resume()
+            os.write(self._control, b"%d" % self._pid)
+            self._channel.send({"type": "resumed", "turn": turn, "exact": exact})
+
+    def _leave_channel(self) -> None:
+        if not self._standby.forking:
+            self._channel.close()
+
+    def _run(self, request: Message) -> Message:
+        started = time.perf_counter()
+        earlier_processes = processes.listing()
+        self._streams.repair()
+        interrupts.reset()
+        reply: Message = {"type": "done"}
+        with _environment(request["env"]):
+            self._attempt(reply, lambda: self._execute(request, reply))
+            if not interrupts.arrived():
+                self._attempt(reply, self._cells.show_charts)
+        if interrupts.arrived():
+            processes.kill_all_but(earlier_processes)
+            charts.close_open_figures()
+        interrupts.reset()
+        self._streams.flush()
+        mappings.touch_written_files()
+        return reply | self._changed_names() | {"duration_ms": (time.perf_counter() - started) * 1000}
+
+    def _execute(self, request: Message, reply: Message) -> None:
+        if request["language"] == "shell":
+            reply["exit_code"] = run_command(request["code"])
+        elif (result := self._cells.run(request["code"])) is not None:
+            reply["result"] = result[: request["max_chars"] + 1]
+
+    def _attempt(self, reply: Message, step: Callable[[], None]) -> None:
+        status = 0
+        try:
+            with interrupts.allowed():
+                step()
+        except BaseException as error:  # noqa: BLE001 - SystemExit and KeyboardInterrupt end only the cell
+            reply.setdefault("error", tracebacks.describe(error))
+            reply["memory_error"] = isinstance(error, MemoryError)
+            code = (error.code or 0) if isinstance(error, SystemExit) else 1
+            status = code if isinstance(code, int) else 1
+        if os.getpid() != self._pid:  # a forked child that ran off the end of the cell
+            self._streams.flush()
+            os._exit(status)
+
+    def _display(self, bundle: Bundle) -> None:
+        if self._channel.fileno() < 0:
+            print(bundle.get("text/plain", ""))
+        elif sum(map(len, bundle.values())) > _MAX_DISPLAY_CHARS:
+            self._channel.send({"type": "display", "data": None})
+        else:
+            self._channel.send({"type": "display", "data": bundle})
+
+    def _changed_names(self) -> Message:
+        before, self._names = self._names, names.user_names(self._namespace)
+        return {} if before == self._names else {"names": self._names}
+
+    def _variables(self, request: Message) -> Message:
+        return {"type": "variables", "variables": summary.describe(self._namespace)}
+
+    def _save(self, request: Message) -> Message:
+        sink, known = _Sink(self._channel), set(request["known"])
+        saved = saving.save(self._namespace, sink, known, request["max_bytes"], self._channel.has_input)
+        if saved is None:
+            return {"type": "unsaved"}
+        return {"type": "saved", **saved, "variables": summary.describe(self._namespace)}
+
+    def _restore(self, request: Message) -> Message:
+        parts = []
+        while (message := self._channel.receive())["type"] == "part":
+            parts.append(self._channel.read(message["bytes"]))
+
+        def announce(name: str) -> None:
+            self._channel.send({"type": "loading", "name": name})
+
+        try:
+            lost = loading.load(self._namespace, parts, set(request["skip"]), announce)
+        except ValueError as error:
+            return {"type": "restored", "failure": str(error)}
+        self._streams.flush()
+        self._names = names.user_names(self._namespace)
+        return {"type": "restored", "lost": lost}
+
+
+class _Sink:
+    """Sends a snapshot's parts to the host."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+
+    def begin(self) -> None:
+        self._channel.send({"type": "part"})
+
+    def write(self, data: bytes | bytearray | memoryview) -> None:
+        view = memoryview(data).cast("B")
+        for start in range(0, len(view), MAX_PAYLOAD_BYTES):
+            self._channel.send({"type": "chunk"}, view[start : start + MAX_PAYLOAD_BYTES])
+
+    def end(self) -> None:
+        self._channel.send({"type": "part_end"})
+
+    def refer(self, sha256: str) -> None:
+        self._channel.send({"type": "known_part", "sha256": sha256})
+
+
+@contextlib.contextmanager
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    yield
+    for name, value in before.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value

@@ -1,0 +1,154 @@
+"""Turns a fresh fork of the template into a sandbox. Any step that fails ends the process before user code exists."""
+
+import fcntl
+import os
+import resource
+import socket
+import stat
+import struct
+from dataclasses import dataclass
+from typing import Any, Self
+
+from cloche.guest import processes, syscalls
+from cloche.guest.syscalls import MS_BIND, MS_NODEV, MS_NOEXEC, MS_NOSUID
+
+USER_ID = 1000
+WORKSPACE = "/mnt/data"
+HOME = "/home/user"
+# The workspace is last: the shared tmpfs is first mounted at its path, and ends up hidden beneath it.
+WRITABLE = ("/tmp", "/dev/shm", HOME, WORKSPACE)
+SPARE_PROCESSES = 6
+"""Slots beyond the user's limit, for the standby and the snapshot writer."""
+MAX_FILES = 50_000
+MAX_OPEN_FILES = 4096
+_HIDDEN = ("/proc/cmdline", "/proc/keys")
+
+
+@dataclass(frozen=True)
+class Order:
+    """What the host asked for. `uid` is in the template's user namespace; `cores` stands in for a CPU cgroup."""
+
+    uid: int
+    disk_bytes: int
+    max_processes: int
+    cores: list[int]
+    seccomp: bytes
+    channel: int
+    control: int
+    stdout: int
+    stderr: int
+    cgroups: list[int]
+
+    @classmethod
+    def read(cls, fields: dict[str, Any], fds: list[int], seccomp: bytes) -> Self:
+        named: dict[str, Any] = dict(zip(("channel", "control", "stdout", "stderr"), fds, strict=False))
+        return cls(**fields | named, seccomp=seccomp, cgroups=fds[len(named) :])
+
+
+def seal(order: Order) -> None:
+    _join_cgroups(order)
+    _enter_namespaces()
+    _mount_private_folders(order)
+    _become_user(order)
+    _hand_over_workspace(order)
+    _keep_only_own_descriptors(order)
+    _set_limits(order)
+    syscalls.drop_capabilities()
+    syscalls.prctl(syscalls.PR_SET_NO_NEW_PRIVS, 1)
+    _apply_landlock()
+    syscalls.load_seccomp(order.seccomp)
+
+
+def _join_cgroups(order: Order) -> None:
+    for fd in order.cgroups:
+        os.write(fd, b"0")
+
+
+def _enter_namespaces() -> None:
+    """The PID namespace came with the fork. The user namespace comes last, so that it owns none of these."""
+    kinds = syscalls.CLONE_NEWNS | syscalls.CLONE_NEWNET | syscalls.CLONE_NEWIPC
+    syscalls.unshare(kinds | syscalls.CLONE_NEWUTS | syscalls.CLONE_NEWCGROUP)
+    os.setsid()
+    set_flags, up_and_running = 0x8914, 0x41
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+        fcntl.ioctl(probe, set_flags, struct.pack("16sH22x", b"lo", up_and_running))
+
+
+def _mount_private_folders(order: Order) -> None:
+    syscalls.mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC)
+    for path in filter(os.path.exists, _HIDDEN):
+        syscalls.mount(os.devnull, path, flags=MS_BIND)
+    options = f"size={order.disk_bytes},nr_inodes={MAX_FILES},mode=755"
+    syscalls.mount("tmpfs", WORKSPACE, "tmpfs", MS_NOSUID | MS_NODEV, options)
+    for target in WRITABLE:
+        source = f"{WORKSPACE}/{os.path.basename(target)}"
+        os.mkdir(source, 0o755)
+        os.chown(source, order.uid, order.uid)
+        syscalls.mount(source, target, flags=MS_BIND)
+    os.chdir(WORKSPACE)
+
+
+def _become_user(order: Order) -> None:
+    os.setresgid(order.uid, order.uid, order.uid)
+    os.setresuid(order.uid, order.uid, order.uid)
+    syscalls.prctl(syscalls.PR_SET_DUMPABLE, 1)  # a change of uid takes /proc/self away from its own process
+    syscalls.unshare(syscalls.CLONE_NEWUSER)
+    mapping = f"{USER_ID} {order.uid} 1".encode()
+    for name, content in (("setgroups", b"deny"), ("gid_map", mapping), ("uid_map", mapping)):
+        with open(f"/proc/self/{name}", "wb", buffering=0) as file:
+            file.write(content)
+
+
+def _hand_over_workspace(order: Order) -> None:
+    """The host reads files and watches processes through these, which it gets before any user code has run."""
+    folders = [os.open(path, os.O_RDONLY | os.O_DIRECTORY) for path in (WORKSPACE, "/proc")]
+    control = socket.socket(fileno=order.control)
+    socket.send_fds(control, [b"sealed"], folders)
+    control.detach()
+
+
+def _keep_only_own_descriptors(order: Order) -> None:
+    os.dup2(order.stdout, 1)
+    os.dup2(order.stderr, 2)
+    root = os.stat("/opt/runtime").st_dev
+    for fd, status in processes.descriptors().items():
+        if fd <= 2 or fd in (order.channel, order.control):
+            continue
+        if stat.S_ISREG(status.st_mode) and status.st_dev == root:
+            _reopen(fd)
+        else:
+            os.close(fd)
+
+
+def _reopen(fd: int) -> None:
+    """A preloaded library may hold one of its files open, such as a font. Sandboxes must not share its offset."""
+    own = os.open(f"/proc/self/fd/{fd}", os.O_RDONLY)
+    os.lseek(own, os.lseek(fd, 0, os.SEEK_CUR), os.SEEK_SET)
+    os.dup2(own, fd, inheritable=False)
+    os.close(own)
+
+
+def _set_limits(order: Order) -> None:
+    for kind, soft, hard in (
+        (resource.RLIMIT_NPROC, order.max_processes, order.max_processes + SPARE_PROCESSES),
+        (resource.RLIMIT_NOFILE, MAX_OPEN_FILES, MAX_OPEN_FILES),
+        (resource.RLIMIT_CORE, 1, 1),  # 1, unlike 0, also stops a dump through the host's core_pattern pipe
+    ):
+        ceiling = resource.getrlimit(kind)[1]
+        if ceiling != resource.RLIM_INFINITY:
+            soft, hard = min(soft, ceiling), min(hard, ceiling)
+        resource.setrlimit(kind, (soft, hard))
+    if order.cores:
+        os.sched_setaffinity(0, order.cores)
+
+
+def _apply_landlock() -> None:
+    """A second wall behind the read-only mounts. Before its version 2 it would forbid moving files between folders."""
+    version = syscalls.landlock_version()
+    if version < 2:
+        return
+    execute, write, read, list_folder, truncate = 1, 2, 4, 8, 1 << 14
+    everything = (1 << (14 if version == 2 else 15)) - 1
+    rules = {"/": execute | read | list_folder, "/dev": write | truncate, "/proc": write | truncate}
+    signals_and_abstract_sockets = 0b11 if version >= 6 else 0
+    syscalls.landlock(everything, signals_and_abstract_sockets, rules | dict.fromkeys(WRITABLE, everything))

@@ -1,0 +1,29 @@
+"""Writing through a memory map leaves a file's times alone, which would hide the change from the host's scan."""
+
+import contextlib
+import mmap
+import os
+import weakref
+from typing import Any, Self
+
+_written: list[tuple[weakref.ref[mmap.mmap], str]] = []
+
+
+class _WatchedMap(mmap.mmap):
+    def __new__(cls, fileno: int, *args: Any, **kwargs: Any) -> Self:
+        mapping = super().__new__(cls, fileno, *args, **kwargs)
+        with memoryview(mapping) as view:
+            if fileno >= 0 and not view.readonly:
+                _written.append((weakref.ref(mapping), os.readlink(f"/proc/self/fd/{fileno}")))
+        return mapping
+
+
+def watch() -> None:
+    mmap.mmap = _WatchedMap  # type: ignore[misc]
+
+
+def touch_written_files() -> None:
+    for _, path in _written:
+        with contextlib.suppress(OSError):
+            os.utime(path)
+    _written[:] = [(ref, path) for ref, path in _written if (mapping := ref()) is not None and not mapping.closed]

@@ -1,0 +1,59 @@
+"""The other processes and threads in this sandbox."""
+
+import contextlib
+import os
+import signal
+from collections.abc import Collection
+
+_MAX_SWEEPS = 8
+
+
+def listing() -> set[int]:
+    return {int(name) for name in os.listdir("/proc") if name.isdigit()}
+
+
+def kill_all_but(spared: Collection[int]) -> None:
+    """Sweeps again for as long as new ones appear, since a process may fork while the list is read."""
+    seen = {1, os.getpid(), *spared}
+    for _ in range(_MAX_SWEEPS):
+        found = listing() - seen
+        if not found:
+            return
+        for pid in found:
+            kill(pid)
+        seen |= found
+
+
+def kill(pid: int) -> None:
+    with contextlib.suppress(OSError):
+        os.kill(pid, signal.SIGKILL)
+
+
+def thread_count() -> int:
+    return len(os.listdir("/proc/self/task"))
+
+
+def has_children() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
+
+
+def descriptors() -> dict[int, os.stat_result]:
+    found = {}
+    for fd in map(int, os.listdir("/proc/self/fd")):
+        with contextlib.suppress(OSError):  # the listing's own descriptor is gone by now
+            found[fd] = os.fstat(fd)
+    return found
+
+
+def set_oom_score(score: int) -> None:
+    """Who the kernel kills first when the sandbox is out of memory: 1000 before 0."""
+    with contextlib.suppress(OSError):
+        fd = os.open("/proc/self/oom_score_adj", os.O_WRONLY)
+        try:
+            os.write(fd, b"%d" % score)
+        finally:
+            os.close(fd)

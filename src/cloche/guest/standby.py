@@ -1,0 +1,139 @@
+"""Rollback: after each cell a sleeping copy of the interpreter is forked, to take over if the next cell kills it."""
+
+import contextlib
+import fcntl
+import os
+import random
+import resource
+import signal
+import stat
+import warnings
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from cloche.guest import processes, syscalls
+
+_ALL_SIGNALS = signal.valid_signals()
+
+
+@dataclass(frozen=True)
+class Takeover:
+    """`exact` is false when threads, child processes, pipes or sockets were left behind."""
+
+    exact: bool
+
+
+class Standby:
+    """`control` is the descriptor on which the host asks for a takeover."""
+
+    def __init__(self, control: int) -> None:
+        self._control = control
+        self._pid: int | None = None
+        self.forking = False
+
+    def renew(self, own_fds: Collection[int]) -> Takeover | None:
+        """Returns None at once in the interpreter, and perhaps much later a `Takeover` in its successor."""
+        if self._pid:
+            processes.kill(self._pid)
+            self._pid = None
+        files = {fd: status.st_mode for fd, status in processes.descriptors().items() if fd > 2 and fd not in own_fds}
+        # A copy of a pipe or socket would keep its other end waiting after user code had closed it.
+        connections = [fd for fd, mode in files.items() if stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)]
+        offsets = _read_offsets([fd for fd, mode in files.items() if stat.S_ISREG(mode)])
+        exact = not connections and not processes.has_children()
+        with self._about_to_fork():
+            try:
+                self._pid, kept_threads = _fork_sibling()
+            except OSError:
+                return None
+            if self._pid:
+                return None
+            self._sleep(connections)
+            self._take_over(offsets)
+        return Takeover(exact and kept_threads)
+
+    @contextlib.contextmanager
+    def _about_to_fork(self) -> Iterator[None]:
+        """The standby hears no signals, and may use the process slots that are held back from user code."""
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _ALL_SIGNALS)
+        slots = resource.getrlimit(resource.RLIMIT_NPROC)
+        resource.setrlimit(resource.RLIMIT_NPROC, (slots[1], slots[1]))
+        self.forking = True
+        try:
+            yield
+        finally:
+            self.forking = False
+            resource.setrlimit(resource.RLIMIT_NPROC, slots)
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    def _sleep(self, connections: list[int]) -> None:
+        try:
+            os.setsid()
+            processes.set_oom_score(0)
+            if connections:
+                null = os.open(os.devnull, os.O_RDWR)
+                for fd in connections:
+                    os.dup2(null, fd, inheritable=False)
+            if os.read(self._control, 1):
+                return
+        except OSError:
+            pass
+        os._exit(0)
+
+    def _take_over(self, offsets: dict[int, int]) -> None:
+        processes.kill_all_but(())
+        # A real fork, so that libc and Python learn that this is a new process.
+        try:
+            if _fork():
+                os._exit(0)
+        except OSError:
+            os._exit(1)
+        processes.set_oom_score(1000)
+        for fd, offset in offsets.items():
+            os.lseek(fd, offset, os.SEEK_SET)
+
+
+def _read_offsets(fds: list[int]) -> dict[int, int]:
+    """A fork shares offsets. Files open for writing keep what the failed cell wrote, and so keep its offset too."""
+    readers = [fd for fd in fds if fcntl.fcntl(fd, fcntl.F_GETFL) & (os.O_ACCMODE | os.O_PATH) == os.O_RDONLY]
+    return {fd: os.lseek(fd, 0, os.SEEK_CUR) for fd in readers}
+
+
+def _fork() -> int:
+    """Python reseeds `random` in a forked child; a seeded sequence must carry on instead."""
+    state = random.getstate()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        pid = os.fork()
+    if not pid:
+        random.setstate(state)
+    return pid
+
+
+def _fork_sibling() -> tuple[int, bool]:
+    """Fork a process that is not our child, or `os.wait()` in user code would wait for it.
+
+    Returns its pid, or 0 in it, and there whether every thread was one that its library restarts after a fork.
+    """
+    if processes.thread_count() == 1:
+        return syscalls.clone(syscalls.CLONE_PARENT), True
+    parent = os.getpid()
+    reader, writer = os.pipe()
+    try:
+        if middle := _fork():
+            with contextlib.suppress(ChildProcessError):
+                os.waitpid(middle, 0)
+            os.set_blocking(reader, False)
+            return int(os.read(reader, 16)), True
+        try:
+            # OpenBLAS has by now stopped its threads for the fork. Any that remain are lost to the copy.
+            alone = len(os.listdir(f"/proc/{parent}/task")) == 1
+            if not (pid := _fork()):
+                return 0, alone
+            os.write(writer, b"%d" % pid)
+        except OSError:
+            pass
+        os._exit(0)
+    finally:
+        os.close(reader)
+        os.close(writer)

@@ -1,0 +1,137 @@
+"""Every raw system call that Python's `os` lacks. Each raises `OSError` on failure."""
+
+import ctypes
+import os
+import struct
+
+CLONE_PARENT = 0x8000
+CLONE_NEWNS = 0x20000
+CLONE_NEWCGROUP = 0x2000000
+CLONE_NEWUTS = 0x4000000
+CLONE_NEWIPC = 0x8000000
+CLONE_NEWUSER = 0x10000000
+CLONE_NEWPID = 0x20000000
+CLONE_NEWNET = 0x40000000
+
+MS_NOSUID, MS_NODEV, MS_NOEXEC = 2, 4, 8
+MS_BIND, MS_REC, MS_PRIVATE = 0x1000, 0x4000, 0x40000
+
+PR_SET_PDEATHSIG, PR_SET_DUMPABLE, PR_SET_SECCOMP, PR_CAPBSET_DROP = 1, 4, 22, 24
+PR_SET_SECUREBITS, PR_SET_NO_NEW_PRIVS = 28, 38
+
+_OLD_NUMBERS = {
+    "x86_64": {"clone": 56, "pivot_root": 155, "capset": 126},
+    "aarch64": {"clone": 220, "pivot_root": 41, "capset": 91},
+}
+ARCHITECTURES = tuple(_OLD_NUMBERS)
+_NUMBERS = _OLD_NUMBERS.get(os.uname().machine, {}) | {
+    "openat2": 437,
+    "mount_setattr": 442,
+    "landlock_create_ruleset": 444,
+    "landlock_add_rule": 445,
+    "landlock_restrict_self": 446,
+}
+_SIGCHLD = 17
+_AT_FDCWD, _AT_RECURSIVE = -100, 0x8000
+_libc = ctypes.CDLL(None, use_errno=True)
+
+_Argument = int | bytes | None
+
+
+def _call(function: str, *arguments: _Argument, label: str = "") -> int:
+    widened = [ctypes.c_long(value) if isinstance(value, int) else value for value in arguments]
+    result: int = getattr(_libc, function)(*widened)
+    if result < 0:
+        code = ctypes.get_errno()
+        raise OSError(code, os.strerror(code), label or function)
+    return result
+
+
+def _syscall(name: str, *arguments: _Argument) -> int:
+    return _call("syscall", _NUMBERS[name], *arguments, label=name)
+
+
+def clone(flags: int) -> int:
+    """Like `fork`, but libc and Python are not told. Only for a caller with one thread.
+
+    The child keeps its parent's cached thread id, so it must exec or `os.fork` before it does real work.
+    """
+    return _syscall("clone", flags | _SIGCHLD, 0, 0, 0, 0)
+
+
+def unshare(flags: int) -> None:
+    _call("unshare", flags)
+
+
+def setns(fd: int, kind: int) -> None:
+    _call("setns", fd, kind)
+
+
+def prctl(option: int, first: int = 0, second: _Argument = 0) -> None:
+    _call("prctl", option, first, second, 0, 0)
+
+
+def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str = "") -> None:
+    encoded = (os.fsencode(source), os.fsencode(target), kind.encode(), flags, options.encode() or None)
+    _call("mount", *encoded, label=f"mount {target}")
+
+
+def make_read_only(target: str) -> None:
+    """The mount at `target` and all below it, which also stop honouring setuid bits."""
+    attributes = struct.pack("QQQQ", 1 | 2, 0, 0, 0)
+    _syscall("mount_setattr", _AT_FDCWD, os.fsencode(target), _AT_RECURSIVE, attributes, len(attributes))
+
+
+def pivot_to_working_directory() -> None:
+    """Make it the root, and detach the old root from beneath it."""
+    _syscall("pivot_root", b".", b".")
+    _call("umount2", b".", 2)
+    os.chdir("/")
+
+
+def drop_capabilities() -> None:
+    with open("/proc/sys/kernel/cap_last_cap", "rb") as last:
+        for capability in range(int(last.read()) + 1):
+            prctl(PR_CAPBSET_DROP, capability)
+    _syscall("capset", struct.pack("Ii", 0x20080522, 0), bytes(24))
+
+
+def load_seccomp(program: bytes) -> None:
+    instructions = ctypes.create_string_buffer(program)
+    prctl(PR_SET_SECCOMP, 2, struct.pack("HP", len(program) // 8, ctypes.addressof(instructions)))
+
+
+def landlock_version() -> int:
+    """0 where the kernel has no Landlock."""
+    try:
+        return _syscall("landlock_create_ruleset", None, 0, 1)
+    except OSError:
+        return 0
+
+
+def landlock(handled: int, scoped: int, rules: dict[str, int]) -> None:
+    attributes = struct.pack("QQQ", handled, 0, scoped)
+    ruleset = _syscall("landlock_create_ruleset", attributes, len(attributes), 0)
+    for path, access in rules.items():
+        fd = os.open(path, os.O_PATH)
+        _syscall("landlock_add_rule", ruleset, 1, struct.pack("=Qi", access & handled, fd), 0)
+        os.close(fd)
+    _syscall("landlock_restrict_self", ruleset, 0)
+    os.close(ruleset)
+
+
+def open_beneath(folder: int, path: bytes, flags: int) -> int:
+    """Open a path that stays under `folder` and on its mount, with no symbolic link in any part of it."""
+    no_xdev, no_symlinks, beneath = 1, 4, 8
+    how = struct.pack("QQQ", flags | os.O_CLOEXEC, 0, no_xdev | no_symlinks | beneath)
+    return _syscall("openat2", folder, path, how, len(how))
+
+
+def set_file_owner(uid: int, gid: int) -> None:
+    """Who this thread, and no other, is to the file system."""
+    _libc.setfsgid(gid)
+    _libc.setfsuid(uid)
+
+
+def flush_c_streams() -> None:
+    _libc.fflush(None)

@@ -1,0 +1,202 @@
+"""A `Sandbox` on any tier. The host decides every time-out and every cause of death; the guest is only asked."""
+
+import contextlib
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
+
+from cloche.core.cancellation import Cancellation
+from cloche.core.containers import Limits
+from cloche.core.executions import Cell, Output, Status, Variable
+from cloche.core.sizes import format_size
+from cloche.sandbox import endings, snapshots
+from cloche.sandbox.capture import Capture
+from cloche.sandbox.enclosure import Enclosure
+from cloche.sandbox.interface import Memory, Outcome, SandboxLost, SavedState, Usage, Workspace
+from cloche.sandbox.link import Died, Link, wait_for
+from cloche.sandbox.wire import Displayed, Done, Listed, Resumed
+
+GRACE_S = 2
+"""How long a cell has to heed its interrupt before it is killed."""
+PATIENCE_S = 20
+"""How long the interpreter may take over a small task of its own."""
+
+
+class Driver:
+    """`slowness` stretches those waits on a tier that emulates its processor."""
+
+    def __init__(self, enclosure: Enclosure, limits: Limits, slowness: float = 1) -> None:
+        enclosure.set_memory_limit(limits.memory_bytes)
+        self._enclosure = enclosure
+        self._limits = limits
+        self._grace_s, self._patience_s = GRACE_S * slowness, PATIENCE_S * slowness
+        self._link = Link(enclosure)
+        self._turn = 0
+        self._checkpoint = 0
+        self._inexact = False
+        self._lost = False
+
+    @property
+    def workspace(self) -> Workspace:
+        return self._enclosure.workspace
+
+    def run(
+        self, cell: Cell, on_output: Callable[[Output], None] | None = None, cancellation: Cancellation | None = None
+    ) -> Outcome:
+        capture = Capture(self._limits.max_output_bytes, on_output)
+        with self._request(capture):
+            outcome = self._run(cell, capture, cancellation or Cancellation())
+        outcome = replace(
+            outcome,
+            stdout=capture.finish("stdout"),
+            stderr=capture.finish("stderr"),
+            result=outcome.result and capture.cut(outcome.result),
+            displays=tuple(capture.displays),
+            truncated=capture.truncated,
+        )
+        return endings.with_fatal_stack(outcome)
+
+    def variables(self) -> tuple[Variable, ...]:
+        with self._request():
+            deadline_s = time.monotonic() + self._patience_s
+            self._link.send(deadline_s, type="variables", turn=self._turn)
+            while time.monotonic() < deadline_s:
+                match self._link.receive():
+                    case Listed(turn=self._turn, variables=variables), _:
+                        return variables
+            raise TimeoutError
+
+    def save(
+        self,
+        store_part: Callable[[Iterator[bytes]], str],
+        known: Collection[str],
+        max_bytes: int,
+        cancellation: Cancellation | None = None,
+    ) -> SavedState:
+        with self._request():
+            saving = snapshots.Saving(self._link, self._turn, cancellation or Cancellation(), self._patience_s)
+            result = saving.receive(store_part, known, max_bytes)
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    def restore(self, parts: Iterable[tuple[int, Iterable[bytes]]], skip: Collection[str] = ()) -> dict[str, str]:
+        # What unpickling prints belongs to no cell.
+        with self._request(Capture(0)):
+            lost = snapshots.restore(self._link, self._turn, parts, skip, self._patience_s)
+            self._link.drain_output()
+        self._checkpoint = self._turn
+        return lost
+
+    def freeze(self) -> None:
+        self._enclosure.freeze()
+
+    def thaw(self) -> None:
+        self._enclosure.thaw()
+
+    def police(self) -> None:
+        self._enclosure.police()
+
+    def usage(self) -> Usage:
+        return self._enclosure.usage()
+
+    def close(self) -> None:
+        self._lost = True
+        self._enclosure.close()
+
+    @contextlib.contextmanager
+    def _request(self, capture: Capture | None = None) -> Iterator[None]:
+        """A request that is abandoned half way costs the interpreter, and the standby serves the next one."""
+        if not self._lost and self._link.is_dead():
+            self._roll_back()
+        if self._lost:
+            raise SandboxLost("The interpreter ended while it was idle.")
+        self._turn += 1
+        self._enclosure.make_room()
+        self._link.listen(capture)
+        try:
+            yield
+        except BaseException as error:
+            self._kill()
+            if isinstance(error, TimeoutError):
+                raise SandboxLost("The interpreter stopped answering.") from None
+            raise
+        finally:
+            self._link.listen(None)
+
+    def _run(self, cell: Cell, capture: Capture, cancellation: Cancellation) -> Outcome:
+        timeout_s = cell.timeout_s or self._limits.timeout_s
+        started_s, kills = time.monotonic(), self._enclosure.memory_kills()
+        done, stopped = self._wait_for_cell(cell, capture, started_s + timeout_s, cancellation)
+        elapsed_ms = (time.monotonic() - started_s) * 1000
+        if done:
+            self._link.drain_output()
+            self._checkpoint = self._turn
+            outcome = endings.finished(done, elapsed_ms)
+            outcome = replace(outcome, memory=Memory.NEEDS_MOVING) if self._inexact else outcome
+        else:
+            self._kill()
+            self._link.drain_output()
+            crash = endings.crash(self._enclosure.exit_status())
+            outcome = Outcome(status=Status.CRASHED, error=crash, memory=self._roll_back(), duration_ms=elapsed_ms)
+        if stopped is Status.TIMEOUT:
+            message = f"The cell ran past its limit of {timeout_s:g} s. Do less at once, or raise timeout_s."
+            return endings.because(outcome, stopped, "TimeoutError", message)
+        if stopped:
+            return endings.because(outcome, stopped, "Cancelled", "The cell was interrupted.")
+        if outcome.error and self._enclosure.memory_kills() > kills:
+            limit = format_size(self._limits.memory_bytes)
+            message = f"The cell needed more than the container's {limit} of memory. Work in pieces, or free some."
+            return endings.because(outcome, Status.OUT_OF_MEMORY, "MemoryError", message)
+        return outcome
+
+    def _wait_for_cell(
+        self, cell: Cell, capture: Capture, deadline_s: float, cancellation: Cancellation
+    ) -> tuple[Done | None, Status | None]:
+        """The interpreter's reply unless it died or must be killed, and why it was interrupted, if it was."""
+        stopped = None
+        request = {"code": cell.code, "language": cell.language, "env": dict(cell.env)}
+        try:
+            self._link.send(deadline_s, type="run", turn=self._turn, max_chars=self._limits.max_output_bytes, **request)
+            while not stopped or time.monotonic() < deadline_s:
+                match self._link.receive():
+                    case Done(turn=self._turn) as done, _:
+                        return done, stopped
+                    case Displayed(data=data), _:
+                        capture.display(data)
+                if not stopped and (cancellation.cancelled or time.monotonic() > deadline_s):
+                    stopped = Status.CANCELLED if cancellation.cancelled else Status.TIMEOUT
+                    deadline_s = time.monotonic() + self._grace_s
+                    self._enclosure.interrupt()
+        except TimeoutError:
+            stopped = Status.TIMEOUT
+        except Died:
+            wait_for(self._enclosure.death, self._grace_s)  # its channel may close a moment before it has ended
+        except SandboxLost:
+            pass
+        return None, stopped
+
+    def _kill(self) -> None:
+        self._enclosure.kill()
+        wait_for(self._enclosure.death, self._patience_s)
+
+    def _roll_back(self) -> Memory:
+        self._link.listen(None)
+        self._link.discard_frames()
+        resumed = self._resume() if self._checkpoint else None
+        if not resumed or resumed.turn != self._checkpoint:
+            self._lost = True
+            return Memory.LOST
+        self._inexact |= not resumed.exact or self._enclosure.is_crowded()
+        return Memory.NEEDS_MOVING if self._inexact else Memory.ROLLED_BACK
+
+    def _resume(self) -> Resumed | None:
+        if not self._enclosure.promote_standby(self._patience_s):
+            return None
+        deadline_s = time.monotonic() + self._patience_s
+        with contextlib.suppress(SandboxLost):
+            while time.monotonic() < deadline_s:
+                match self._link.receive():
+                    case Resumed() as resumed, _:
+                        return resumed
+        return None

@@ -1,0 +1,193 @@
+"""One jailed sandbox as the host holds it: its descriptors, its interpreter and its memory ceiling."""
+
+import contextlib
+import fcntl
+import os
+import select
+import signal
+import socket
+import struct
+import threading
+from collections.abc import Callable
+
+from cloche.core.sizes import MIB
+from cloche.sandbox.folder import Folder
+from cloche.sandbox.interface import Usage
+from cloche.sandbox.jail import cgroups
+from cloche.sandbox.jail.watchdog import Watchdog
+from cloche.sandbox.link import wait_for
+
+START_TIMEOUT_S = 60
+_CREDENTIALS = struct.Struct("iII")
+# The ceiling moves in steps, so that a usual cell neither reads the kernel's statistics nor writes a limit.
+_STEP_BYTES = 32 * MIB
+_CROWDED = 1.9
+
+
+class JailEnclosure:
+    def __init__(self, send_order: Callable[[list[int]], None], cgroup: cgroups.Cgroup | None) -> None:
+        """`send_order` asks the template for a fork that has these descriptors."""
+        self._cgroup = cgroup
+        self._lock = threading.Lock()
+        self._closed = False
+        self._last_usage = Usage(0, 0)
+        self._limit_bytes = self._ceiling_bytes = self._standby_bytes = 0
+        self.death = -1
+        with contextlib.ExitStack() as held, contextlib.ExitStack() as theirs:
+            if cgroup:
+                held.callback(cgroups.remove, cgroup.folders)
+            fds = self._connect(held, theirs)
+            for fd in cgroup.open_entrances() if cgroup else ():
+                fds.append(_closing(theirs, fd))
+            send_order(fds)
+            theirs.close()
+            workspace, proc = self._receive_folders()
+            self.workspace = Folder(workspace)
+            held.callback(self.workspace.close)
+            self._meter = cgroup or Watchdog(_closing(held, proc))
+            if cgroup:
+                os.close(proc)
+            self._follow_interpreter(START_TIMEOUT_S)
+            self._held = held.pop_all()
+
+    def set_memory_limit(self, limit_bytes: int) -> None:
+        self._limit_bytes = limit_bytes
+        self._move_ceiling()
+
+    def make_room(self) -> None:
+        in_use = self._meter.memory_bytes()
+        anonymous = self._meter.anonymous_and_shared_bytes()[0] if in_use > _STEP_BYTES else 0
+        self._standby_bytes = min(self._limit_bytes, anonymous)
+        self._move_ceiling()
+
+    def police(self) -> None:
+        self._move_ceiling()
+        if isinstance(self._meter, Watchdog):
+            self._meter.enforce()
+
+    def memory_kills(self) -> int:
+        return self._meter.memory_kills()
+
+    def is_crowded(self) -> bool:
+        return self._meter.anonymous_and_shared_bytes()[0] > self._limit_bytes * _CROWDED
+
+    def interrupt(self) -> None:
+        self._signal(signal.SIGINT)
+
+    def kill(self) -> None:
+        self._signal(signal.SIGKILL)
+
+    def exit_status(self) -> int | None:
+        """Linux 6.15 and later keep it for whoever holds a pidfd, once the process has been reaped."""
+        get_info, wants_exit = 0xC040FF0B, 8
+        wait_for_reaping = select.poll()
+        wait_for_reaping.register(self.death, 0)
+        wait_for_reaping.poll(50)
+        with contextlib.suppress(OSError):
+            mask, status = struct.unpack("Q52xi", fcntl.ioctl(self.death, get_info, struct.pack("Q56x", wants_exit)))
+            if mask & wants_exit:
+                return os.waitstatus_to_exitcode(status)
+        return None
+
+    def promote_standby(self, timeout_s: float) -> bool:
+        # A process that user code forked may hold the control socket too; only these two hold the channel.
+        hung_up = select.poll()
+        hung_up.register(self.channel, 0)
+        if hung_up.poll(0):
+            return False
+        try:
+            self._control.send(b"!")
+            self._follow_interpreter(timeout_s)
+        except OSError:
+            return False
+        return True
+
+    def freeze(self) -> None:
+        self._meter.set_frozen(True)
+
+    def thaw(self) -> None:
+        self._meter.set_frozen(False)
+
+    def usage(self) -> Usage:
+        with self._lock, contextlib.suppress(OSError):
+            if not self._closed:
+                self._last_usage = Usage(self._meter.cpu_s(), self._meter.memory_bytes())
+        return self._last_usage
+
+    def close(self) -> None:
+        with self._lock:
+            if self._closed:
+                return
+            self._closed = True
+        self._lifeline.shutdown(socket.SHUT_RDWR)
+        with contextlib.suppress(OSError):
+            self.thaw()
+        wait_for(self.death, START_TIMEOUT_S)
+        self._held.close()
+        os.close(self.death)
+        self.death = self.channel = self.stdout = self.stderr = -1
+
+    def _connect(self, held: contextlib.ExitStack, theirs: contextlib.ExitStack) -> list[int]:
+        """The guest's ends, in the order that the template expects."""
+        fds = []
+
+        def socket_pair(kind: int) -> socket.socket:
+            ours, other = socket.socketpair(socket.AF_UNIX, kind)
+            fds.append(theirs.enter_context(other).fileno())
+            ours.setblocking(False)
+            return held.enter_context(ours)
+
+        def pipe() -> int:
+            reader, writer = os.pipe()
+            fds.append(_closing(theirs, writer))
+            os.fchmod(writer, 0o666)  # so that the sandbox's user can open /dev/stdout
+            os.set_blocking(reader, False)
+            return _closing(held, reader)
+
+        self._lifeline = socket_pair(socket.SOCK_STREAM)
+        self.channel = socket_pair(socket.SOCK_STREAM).fileno()
+        self._control = socket_pair(socket.SOCK_SEQPACKET)
+        self._control.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
+        self.stdout, self.stderr = pipe(), pipe()
+        return fds
+
+    def _receive_folders(self) -> list[int]:
+        room = socket.CMSG_SPACE(_CREDENTIALS.size) + socket.CMSG_SPACE(8)
+        return list(struct.unpack("ii", self._receive(START_TIMEOUT_S, room, socket.SCM_RIGHTS)))
+
+    def _follow_interpreter(self, timeout_s: float) -> None:
+        """The kernel says who wrote, so the guest cannot point our signals at a process outside its sandbox.
+
+        There is room for credentials alone: descriptors that user code sends are dropped.
+        """
+        credentials = self._receive(timeout_s, socket.CMSG_SPACE(_CREDENTIALS.size), socket.SCM_CREDENTIALS)
+        previous, self.death = self.death, os.pidfd_open(_CREDENTIALS.unpack(credentials)[0])
+        if previous >= 0:
+            os.close(previous)
+
+    def _receive(self, timeout_s: float, room: int, wanted: int) -> bytes:
+        if not wait_for(self._control.fileno(), timeout_s):
+            raise TimeoutError("the sandbox did not answer")
+        message, attached, _, _ = self._control.recvmsg(1024, room, socket.MSG_CMSG_CLOEXEC)
+        found = [data for _, kind, data in attached if kind == wanted]
+        if not message or message.startswith(b"failed") or not found:
+            raise ConnectionError(f"sealing {message.decode(errors='replace') or 'ended early'}")
+        return found[0]
+
+    def _move_ceiling(self) -> None:
+        """Files are held in memory, so what the sandbox has written goes on top of its limit, up to the disk's."""
+        files_bytes = self.workspace.used_bytes()
+        files_bytes = min(files_bytes, self._meter.anonymous_and_shared_bytes()[1]) if files_bytes > _STEP_BYTES else 0
+        ceiling = self._limit_bytes + -(-(self._standby_bytes + files_bytes) // _STEP_BYTES) * _STEP_BYTES
+        if ceiling != self._ceiling_bytes:
+            self._meter.set_memory_ceiling(ceiling)
+            self._ceiling_bytes = ceiling
+
+    def _signal(self, number: int) -> None:
+        with contextlib.suppress(OSError):
+            signal.pidfd_send_signal(self.death, number)
+
+
+def _closing(stack: contextlib.ExitStack, fd: int) -> int:
+    stack.callback(os.close, fd)
+    return fd

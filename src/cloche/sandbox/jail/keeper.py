@@ -1,0 +1,131 @@
+"""A small process on the host that starts one template inside a read-only root, and cleans up after it.
+
+Its standard input is the template's request socket. When the server's end closes, by a stop or by `kill -9`, the
+keeper kills the template, which takes every sandbox with it, and removes their cgroups.
+"""
+
+import contextlib
+import json
+import os
+import select
+import signal
+import socket
+import stat
+import sys
+from typing import Any, NoReturn
+
+from cloche.guest import syscalls
+from cloche.guest.jail.seal import HOME, WRITABLE
+from cloche.guest.syscalls import MS_BIND, MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_PRIVATE, MS_REC
+from cloche.sandbox.jail import cgroups
+from cloche.sandbox.jail.identity import Identities
+
+NAMESPACES = (
+    syscalls.CLONE_NEWUSER
+    | syscalls.CLONE_NEWNS
+    | syscalls.CLONE_NEWPID
+    | syscalls.CLONE_NEWNET
+    | syscalls.CLONE_NEWIPC
+    | syscalls.CLONE_NEWUTS
+    | syscalls.CLONE_NEWCGROUP
+)
+_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
+_LINKS = {"/dev/fd": "/proc/self/fd"} | {
+    f"/dev/{name}": f"/proc/self/fd/{fd}" for fd, name in enumerate(("stdin", "stdout", "stderr"))
+}
+
+
+def main(plan: dict[str, Any]) -> None:
+    # A service manager signals every process at once, and the server needs its sandboxes to store their variables.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    identities = Identities(**plan["identities"])
+    mapped, announce = os.pipe()
+    pid = syscalls.clone(NAMESPACES)
+    if not pid:
+        os.close(announce)
+        _become_template(plan, identities, mapped)
+    try:
+        cgroups.create(plan["cgroups"])
+        identities.map_into(pid)
+        os.write(announce, b".")
+        _wait_for_either_end(pid)
+    finally:
+        os.kill(pid, signal.SIGKILL)
+        cgroups.remove(plan["cgroups"])
+        os.waitpid(pid, 0)
+
+
+def _wait_for_either_end(pid: int) -> None:
+    poller = select.poll()
+    poller.register(0, select.POLLRDHUP)
+    poller.register(os.pidfd_open(pid), select.POLLIN)
+    poller.poll()
+
+
+def _become_template(plan: dict[str, Any], identities: Identities, mapped: int) -> NoReturn:
+    try:
+        if os.read(mapped, 1):
+            os.umask(0o022)
+            syscalls.mount("none", "/", flags=MS_REC | MS_PRIVATE)
+            # Opened while still the host's user, who can enter a private home folder.
+            sources = {target: _locate(source) for source, target in plan["mounts"]}
+            sources |= {device: _locate(device) for device in _DEVICES}
+            identities.assume()
+            _build_root(sources, plan["files"])
+            socket.sethostname(plan["hostname"])
+            syscalls.prctl(syscalls.PR_SET_PDEATHSIG, signal.SIGKILL)
+            os.execve(plan["argv"][0], plan["argv"], plan["env"])
+    except OSError as error:
+        print(error, file=sys.stderr, flush=True)
+    finally:
+        os._exit(1)
+
+
+def _locate(source: str) -> int | str:
+    """A descriptor to mount, or the text of a link such as /bin -> usr/bin."""
+    if os.path.dirname(source) == "/" and os.path.islink(source):
+        return os.readlink(source)
+    return os.open(source, os.O_PATH)
+
+
+def _build_root(sources: dict[str, int | str], files: dict[str, str]) -> None:
+    syscalls.mount("tmpfs", "/tmp", "tmpfs", MS_NOSUID, "size=1m,mode=755")
+    os.chdir("/tmp")
+    for folder in ("/proc", *WRITABLE):
+        os.makedirs(f".{folder}")
+    for path, content in files.items():
+        with open(_place(path), "w") as file:
+            file.write(content)
+    for target, source in (sources | _LINKS).items():
+        _attach(source, _place(target))
+    syscalls.make_read_only(".")
+    # The kernel allows a new /proc only while the host's is still in view.
+    syscalls.mount("proc", "proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC)
+    # Libraries write caches as they load. Each sandbox mounts its own folder over this one.
+    syscalls.mount("tmpfs", f".{HOME}", "tmpfs", MS_NOSUID | MS_NODEV, "size=64m,mode=700")
+    syscalls.mount(f".{HOME}", "tmp", flags=MS_BIND)
+    syscalls.pivot_to_working_directory()
+
+
+def _place(target: str) -> str:
+    os.makedirs(f".{os.path.dirname(target)}", exist_ok=True)
+    return f".{target}"
+
+
+def _attach(source: int | str, place: str) -> None:
+    if isinstance(source, str):
+        os.symlink(source, place)
+        return
+    with contextlib.suppress(FileExistsError):
+        if stat.S_ISDIR(os.fstat(source).st_mode):
+            os.mkdir(place)
+        else:
+            os.mknod(place)
+    syscalls.mount(f"/proc/self/fd/{source}", place, flags=MS_BIND | MS_REC)
+
+
+if __name__ == "__main__":
+    try:
+        main(json.loads(sys.argv[1]))
+    except OSError as failure:
+        sys.exit(str(failure))

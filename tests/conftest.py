@@ -1,0 +1,48 @@
+"""Fixtures that every part of the suite may use. The cache is shared, so the runtime is built once."""
+
+import os
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from cloche.core.settings import load_settings
+from cloche.runtimes.catalog import Catalog
+from cloche.sandbox.tiers import open_tier
+
+pytest_plugins = ["tests.support.scripted"]
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+# A developer's own settings must not reach the tests, apart from where the cache is.
+for name in [name for name in os.environ if name.startswith("CLOCHE_") and name != "CLOCHE_CACHE"]:
+    del os.environ[name]
+
+
+@pytest.fixture
+def settings(tmp_path):
+    return load_settings(home=tmp_path / "home")
+
+
+@pytest.fixture(scope="session")
+def tier_settings(tmp_path_factory):
+    return load_settings(home=tmp_path_factory.mktemp("tier"), pool_size=1)
+
+
+@pytest.fixture(scope="session")
+def runtime(tier_settings):
+    return Catalog(tier_settings).get()
+
+
+@pytest.fixture(scope="session")
+def tier(tier_settings):
+    opened = open_tier(tier_settings, lasting=True)
+    yield opened
+    opened.close()
+
+
+@pytest.fixture
+def sandbox(tier, runtime, tier_settings):
+    started = tier.start(runtime, tier_settings.limits)
+    yield started
+    started.close()
