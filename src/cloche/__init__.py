@@ -1,0 +1,70 @@
+"""cloche: a self-hosted Code Interpreter. `open()` runs it in this process; `connect()` reaches a server."""
+
+# The command line and the sandbox both pass through this file, so it imports nothing until asked.
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from cloche.client.documents import Answer
+    from cloche.client.interpreter import Container, Interpreter
+    from cloche.core.errors import ClocheError
+    from cloche.core.executions import Execution
+    from cloche.core.files import ContainerFile
+
+__all__ = ["Answer", "ClocheError", "Container", "ContainerFile", "Execution", "Interpreter", "connect", "open"]
+
+_HOMES = {
+    "Answer": "client.documents",
+    "ClocheError": "core.errors",
+    "Container": "client.interpreter",
+    "ContainerFile": "core.files",
+    "Execution": "core.executions",
+    "Interpreter": "client.interpreter",
+}
+
+
+def open(config: str | os.PathLike[str] | None = None, **settings: object) -> Interpreter:
+    """An interpreter in this process, on Linux. Keywords are settings: `open(home="data", guard="strict")`."""
+    from pathlib import Path
+
+    from cloche.core.errors import IsolationUnavailable
+
+    if sys.platform != "linux":
+        raise IsolationUnavailable(
+            "cloche.open() needs Linux for its sandbox. Run `cloche serve` there, and use cloche.connect(url, key)."
+        )
+    from cloche.agent.engine import Engine
+    from cloche.client.embedded import Embedded
+    from cloche.client.interpreter import Interpreter
+    from cloche.core.containers import STANDARD_RUNTIME
+    from cloche.core.settings import load_settings
+
+    loaded = load_settings(Path(config) if config else None, os.environ, **settings)
+    return Interpreter(Embedded(Engine(loaded, lasting=False, warm=STANDARD_RUNTIME)))
+
+
+def connect(url: str | None = None, key: str | None = None) -> Interpreter:
+    """An interpreter on a server. The defaults are CLOCHE_URL, or else this machine, and CLOCHE_API_KEY."""
+    from cloche.client.interpreter import Interpreter
+    from cloche.client.remote import Remote
+    from cloche.core.errors import Unauthorized
+
+    key = (key or os.environ.get("CLOCHE_API_KEY", "")).strip()
+    if not key:
+        raise Unauthorized("cloche.connect() needs a key: pass one, or set CLOCHE_API_KEY.")
+    return Interpreter(Remote(url or os.environ.get("CLOCHE_URL") or "http://127.0.0.1:8750", key))
+
+
+def __getattr__(name: str) -> object:
+    if name == "__version__":
+        from importlib.metadata import version
+
+        return version("cloche")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'cloche' has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module(f"cloche.{_HOMES[name]}"), name)

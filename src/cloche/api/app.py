@@ -19,6 +19,7 @@ from cloche.api.guard_metrics import GuardMetrics
 from cloche.api.metrics import Metrics
 from cloche.api.native.dialect import NATIVE, PROBES
 from cloche.api.openai.dialect import OPENAI
+from cloche.client.disclosure import Disclosure
 
 # Routes are tried in this order, so the busiest come first.
 DIALECTS = (
@@ -55,6 +56,7 @@ def create_app(engine: Engine, dialects: Sequence[Dialect] = DIALECTS) -> FastAP
     app.state.engine, app.state.door = engine, Door(engine)
     app.state.workers, app.state.metrics = Workers(), Metrics()
     engine.store.audit.listeners.append(GuardMetrics(app.state.metrics.registry).count)
+    app.state.disclosure = Disclosure(engine.settings, engine.tier)
     app.add_middleware(Edge, dialects, app.state.metrics)
     app.add_exception_handler(HTTPException, _leave_to_the_edge)
     app.add_exception_handler(RequestValidationError, _leave_to_the_edge)

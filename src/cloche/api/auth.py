@@ -11,9 +11,8 @@ from cloche.agent.engine import Engine
 from cloche.api.rates import Rates
 from cloche.core.containers import DEFAULT_TENANT
 from cloche.core.errors import Unauthorized
+from cloche.store.keys import TRUSTED_FOR_S
 
-REMEMBER_S = 1.0
-"""How long a good key is trusted without asking the store, and so how long a revocation takes to reach a server."""
 _KEY_HEADERS = ("x-api-key", "x-goog-api-key", "api-key")
 
 
@@ -58,7 +57,7 @@ class Door:
             self._remembered.pop(digest, None)
             raise Unauthorized("This API key is unknown or was revoked. `cloche keys create` makes a new one.")
         caller = Caller(key.tenant, key.operator, key.id)
-        self._remembered[digest] = (caller, now_s + REMEMBER_S)
+        self._remembered[digest] = (caller, now_s + TRUSTED_FOR_S)
         return caller
 
     def admit(self, request: Request, caller: Caller) -> None:

@@ -1,11 +1,50 @@
 """Executions and answers as JSON documents, the same on the command line and over HTTP."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import msgspec
 
-from cloche.core.executions import Execution
+from cloche.core import answers
+from cloche.core.answers import AnswerStatus, Failure
+from cloche.core.executions import Execution, Notice
+from cloche.core.files import ContainerFile
+from cloche.core.verdicts import Grounding, Mode
 
 
 def execution_document(execution: Execution) -> dict[str, Any]:
     return {"id": execution.id, "object": "container.execution", **msgspec.to_builtins(execution)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    """A finished answer. `files` are those that it made or mentions, charts included. `error` is set if it failed."""
+
+    text: str
+    grounding: Grounding
+    executions: tuple[Execution, ...]
+    files: tuple[ContainerFile, ...]
+    notices: tuple[Notice, ...]
+    id: str
+    status: AnswerStatus
+    error: Failure | None
+    model: str
+    container_id: str | None
+
+    @classmethod
+    def of(cls, answer: answers.Answer) -> Self:
+        return cls(
+            text=answer.text,
+            grounding=answer.grounding or Grounding(Mode.REFUSED, bool(answer.executions)),
+            executions=answer.executions,
+            files=answer.files,
+            notices=answer.notices,
+            id=answer.id,
+            status=answer.status,
+            error=answer.error,
+            model=answer.model,
+            container_id=answer.container_id,
+        )
+
+    def __str__(self) -> str:
+        return self.text

@@ -13,6 +13,8 @@ from cloche.core.ids import new_id
 from cloche.store.database import Database
 from cloche.store.schema import keys
 
+TRUSTED_FOR_S = 1.0
+"""How long a server may trust a good key without asking again, and so how long a revocation takes to reach it."""
 _TENANT = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.@-]{0,63}")
 _ALL = select(keys.c.id, keys.c.tenant, keys.c.operator, keys.c.created_at)
 _BY_DIGEST = _ALL.where(keys.c.digest == bindparam("digest"))

@@ -1,7 +1,7 @@
 """Our own routes: those at /v1, and the two that monitoring calls."""
 
 from cloche.api.dialect import Dialect
-from cloche.api.native import executions, probes, receipts
+from cloche.api.native import answers, disclosures, executions, probes, receipts
 from cloche.api.openai.shapes import error_reply
 
 ROUTERS = (executions.router, receipts.router)

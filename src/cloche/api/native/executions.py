@@ -46,13 +46,20 @@ async def run_code(container_id: str, body: NewExecution, request: Request) -> R
         return reply(execution_document(containers.run(tenant, container_id, cell, cancellation=cancellation)))
 
     def live(emit: Emit, cancellation: Cancellation) -> None:
-        def on_output(output: Output) -> None:
-            emit(sse({"type": "output", "stream": output.stream, "text": output.text}, "output"))
-
-        execution = containers.run(tenant, container_id, cell, on_output=on_output, cancellation=cancellation)
-        emit(sse({"type": "execution", "execution": execution_document(execution)}, "execution"))
+        execution = containers.run(
+            tenant, container_id, cell, on_output=lambda output: emit(output_event(output)), cancellation=cancellation
+        )
+        emit(execution_event(execution))
 
     return pushed(live, failure=error_event) if body.stream else await folded(request, whole)
+
+
+def output_event(output: Output) -> bytes:
+    return sse({"type": "output", "stream": output.stream, "text": output.text}, "output")
+
+
+def execution_event(execution: Execution) -> bytes:
+    return sse({"type": "execution", "execution": execution_document(execution)}, "execution")
 
 
 def error_event(error: ClocheError) -> bytes:

@@ -1,0 +1,5 @@
+"""`python -m cloche` is the `cloche` command."""
+
+from cloche.cli import main
+
+main()

@@ -1,0 +1,113 @@
+"""`cloche ask`: the main job."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import click
+
+from cloche.cli import options
+from cloche.cli.interrupts import cancelled_by_signals
+from cloche.cli.progress import Progress
+from cloche.cli.terminal import one_line, say, say_json, tell
+from cloche.cli.work import bring_back, container_with
+from cloche.client.documents import Answer
+from cloche.client.embedded import ask_in
+from cloche.client.folders import Folder
+from cloche.core.answers import AnswerStatus
+from cloche.core.containers import DEFAULT_TENANT
+from cloche.core.events import Event, fold
+from cloche.core.settings import Settings
+from cloche.core.verdicts import ClaimVerdict, Grounding, Mode
+
+_EXAMPLES = """\b
+Examples:
+  cloche ask "What is the factorial of 100?"
+  cloche ask "Chart revenue by month." sales.csv --container q3 --out out
+  cloche ask "Now only for the north." --container q3 --out out
+
+With no CLOCHE_MODEL_URL a small model runs on this machine."""
+_VERDICTS = {
+    Mode.GROUNDED: "Grounded in what the code produced",
+    Mode.PARTIAL: "Only partly grounded",
+    Mode.REFUSED: "Refused",
+    Mode.CONVERSATIONAL: "Conversational: it rests on no computed result",
+}
+
+
+@click.command("ask", epilog=_EXAMPLES)
+@click.argument("question", type=options.TEXT)
+@click.argument("files", metavar="[FILE]...", nargs=-1, type=options.INPUT_FILE)
+@options.container_option
+@options.out_option
+@click.option("--model", type=options.TEXT, metavar="NAME", help="A [models.NAME] table of cloche.toml.")
+@options.runtime_option
+@click.option("-q", "--quiet", is_flag=True, help="Do not show the code and its output as they come.")
+@options.json_option
+@options.with_settings
+def command(
+    settings: Settings,
+    question: str,
+    files: tuple[Path, ...],
+    container: str | None,
+    out: Path | None,
+    model: str | None,
+    runtime: str | None,
+    quiet: bool,
+    as_json: bool,
+) -> None:
+    """Ask a question. A model writes Python, a sandbox runs it, and each figure is checked against the output.
+
+    Each FILE appears as /mnt/data/NAME. The answer goes to standard output and the work to standard error.
+    Exits 0, or 3 when the answer is refused.
+    """
+    if not question.strip():
+        raise click.BadParameter("it is empty.", param_hint="QUESTION")
+    if model and model != settings.model and model not in settings.models:
+        known = ", ".join(settings.models) or "none"
+        raise click.BadParameter(f"cloche.toml has no such table. It has: {known}.", param_hint="--model")
+    folder = Folder(out) if out else None
+    with container_with(settings, container, runtime, files) as (engine, place):
+        with cancelled_by_signals() as cancellation:
+            events = ask_in(engine, DEFAULT_TENANT, place.id, question, model=model, cancellation=cancellation)
+            answer = Answer.of(fold(events if quiet else _watched(events)))
+        if as_json:
+            say_json(answer)
+        elif answer.text:
+            say(answer.text.replace("\r", ""))
+        if answer.status in (AnswerStatus.COMPLETED, AnswerStatus.INCOMPLETE):
+            _tell_grounding(answer.grounding)
+        bring_back(place, answer.files, folder)
+        if container is None and answer.executions and not quiet:
+            tell(f"To follow up: cloche ask QUESTION --container {place.id}")
+    sys.exit(_conclude(answer))
+
+
+def _watched(events: Iterable[Event]) -> Iterator[Event]:
+    with Progress() as progress:
+        for event in events:
+            progress.show(event)
+            yield event
+
+
+def _tell_grounding(grounding: Grounding) -> None:
+    untraced = [claim for claim in grounding.claims if claim.verdict in (ClaimVerdict.MISMATCH, ClaimVerdict.LAUNDERED)]
+    total = len(grounding.claims)
+    count = f"; {total - len(untraced)} of {total} claims traced" if total else ""
+    tell(f"\n{_VERDICTS[grounding.mode]}{count}.")
+    for reason in grounding.reasons:
+        tell(f"  {one_line(reason)}")
+    if grounding.receipt_id and grounding.interpreter_ran:
+        tell(f"Receipt: {grounding.receipt_id}")
+
+
+def _conclude(answer: Answer) -> int:
+    if answer.status is AnswerStatus.CANCELLED:
+        tell("Stopped. The work so far is kept.")
+        return 1
+    if answer.error:
+        tell(f"Error: {answer.error.message}")
+        return 1
+    if answer.status is AnswerStatus.INCOMPLETE:
+        tell("Note: the model ran out of tokens before it finished.")
+    return 3 if answer.grounding.mode is Mode.REFUSED else 0

@@ -1,0 +1,124 @@
+"""`cloche containers`."""
+
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import click
+
+from cloche.agent.engine import Engine
+from cloche.cli import options
+from cloche.cli.terminal import moment, say, say_json, say_table, tell
+from cloche.cli.work import bring_back
+from cloche.client.embedded import Embedded
+from cloche.client.folders import Folder
+from cloche.client.interpreter import CONTAINER_ID, Interpreter
+from cloche.core.containers import NAMED, Container
+from cloche.core.errors import NotFound
+from cloche.core.paging import Window, every
+from cloche.core.settings import Settings
+from cloche.core.sizes import format_size
+
+_container = click.argument("container", type=options.TEXT)
+
+
+@click.group("containers", invoke_without_command=True)
+@options.json_option
+@click.pass_context
+def command(context: click.Context, as_json: bool) -> None:
+    """List, show, download and delete containers. CONTAINER is a name or an id. Alone, this lists them."""
+    if context.invoked_subcommand is None:
+        context.invoke(list_containers, as_json=as_json)
+
+
+@command.command("list")
+@click.option("--tenant", type=options.TEXT, metavar="NAME", help="Only this tenant's.")
+@options.json_option
+@options.with_settings
+def list_containers(settings: Settings, tenant: str | None, as_json: bool) -> None:
+    """List every tenant's containers."""
+    with Engine(settings, lasting=False) as engine:
+        tenants = [tenant] if tenant else engine.store.containers.tenants()
+        found = [container for name in tenants for container in every(partial(engine.containers.list, name))]
+    if as_json:
+        say_json({"data": [_document(each) for each in found]})
+    else:
+        rows = ((c.id, _name(c), c.tenant, c.runtime, c.state, moment(c.last_active_at)) for c in found)
+        say_table(("ID", "NAME", "TENANT", "RUNTIME", "STATE", "LAST USED"), rows)
+
+
+@command.command("show")
+@_container
+@options.tenant_option
+@options.json_option
+@options.with_settings
+def show(settings: Settings, container: str, tenant: str, as_json: bool) -> None:
+    """Show a container's files and variables, without waking it."""
+    with Engine(settings, lasting=False) as engine:
+        found = _find(engine, tenant, container)
+        files = engine.containers.current_files(found.tenant, found.id)
+        variables = engine.containers.variables(found.tenant, found.id)
+        count = sum(last.number for last in engine.containers.executions(found.tenant, found.id, Window(limit=1)).items)
+    if as_json:
+        say_json(_document(found) | {"executions": count, "files": files, "variables": variables})
+        return
+    facts = {
+        "Id": found.id,
+        "Name": _name(found),
+        "Tenant": found.tenant,
+        "Runtime": found.runtime,
+        "State": found.state,
+        "Memory limit": format_size(found.memory_limit_bytes),
+        "Created": moment(found.created_at),
+        "Last used": moment(found.last_active_at),
+        "Executions": count,
+    }
+    say_table((), facts.items())
+    say()
+    say_table(("FILE", "SIZE", "VERDICT"), ((file.path, format_size(file.bytes), file.verdict) for file in files))
+    say()
+    say_table(("VARIABLE", "TYPE", "SUMMARY"), ((each.name, each.type, each.summary[:80]) for each in variables))
+
+
+@command.command("download")
+@_container
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), required=True, metavar="DIR")
+@options.tenant_option
+@options.with_settings
+def download(settings: Settings, container: str, out: Path, tenant: str) -> None:
+    """Save all of a container's files in a folder."""
+    with Engine(settings, lasting=False) as engine:
+        found = _find(engine, tenant, container)
+        place = Interpreter(Embedded(engine, found.tenant)).container(found.id)
+        bring_back(place, place.files(), Folder(out))
+
+
+@command.command("delete")
+@click.argument("containers", metavar="CONTAINER...", type=options.TEXT, nargs=-1, required=True)
+@options.tenant_option
+@options.with_settings
+def delete(settings: Settings, containers: tuple[str, ...], tenant: str) -> None:
+    """Delete containers, with their files, variables and history."""
+    with Engine(settings, lasting=False) as engine:
+        for found in {each.id: each for each in [_find(engine, tenant, name) for name in containers]}.values():
+            engine.containers.delete(found.tenant, found.id)
+            tell(f"Deleted {found.id}.")
+
+
+def _find(engine: Engine, tenant: str, name: str) -> Container:
+    """An id is looked for in every tenant: whoever runs this command can read the whole store anyway."""
+    for owner in engine.store.containers.tenants() if CONTAINER_ID.fullmatch(name) else ():
+        with suppress(NotFound):
+            return engine.containers.get(owner, name)
+    for container in every(partial(engine.containers.list, tenant)):
+        if container.alias in (NAMED + name, name):
+            return container
+    raise NotFound(f"There is no container {name!r}. `cloche containers list` shows them.")
+
+
+def _name(container: Container) -> str:
+    return container.alias.removeprefix(NAMED) if container.alias else container.name
+
+
+def _document(container: Container) -> dict[str, object]:
+    return vars(container) | {"alias": container.alias and container.alias.removeprefix(NAMED)}

@@ -1,0 +1,54 @@
+"""The list of commands. Their summaries are here so that `cloche --help` imports none of them."""
+
+import importlib
+import sys
+from pathlib import Path
+
+import click
+
+# Each is `command` in the module cloche.cli.NAME.
+COMMANDS = {
+    "ask": "Ask a question of some files, and get a computed answer.",
+    "run": "Run Python in a sandbox, with no model.",
+    "serve": "Serve the HTTP APIs and the console.",
+    "doctor": "Check what isolation and limits this machine gives.",
+    "keys": "Create, list and revoke API keys.",
+    "containers": "List, show, download and delete containers.",
+    "runtimes": "See and manage the environments that code runs in.",
+    "usage": "Show what each tenant used, by day.",
+}
+
+_EPILOG = """\b
+Start with:
+  cloche ask "Which region sold most?" sales.csv --out out
+  cloche run -c "2 ** 100"
+
+Settings are CLOCHE_* variables, or keys of cloche.toml in CLOCHE_HOME."""
+
+
+class _Lazy(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        if sys.platform != "linux":
+            raise click.ClickException(
+                "cloche's sandbox needs Linux. Use WSL 2 or a virtual machine, or reach a server with cloche.connect()."
+            )
+        command: click.Command = importlib.import_module(f"cloche.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(cls=_Lazy, epilog=_EPILOG, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="cloche", message="cloche %(version)s")
+@click.option("--config", type=click.Path(path_type=Path), metavar="FILE", help="Read settings from this TOML file.")
+@click.pass_context
+def cloche(context: click.Context, config: Path | None) -> None:
+    """A self-hosted Code Interpreter that remembers, traces its figures and starts in milliseconds."""
+    context.obj = config

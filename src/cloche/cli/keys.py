@@ -1,0 +1,56 @@
+"""`cloche keys`."""
+
+import time
+from contextlib import closing
+
+import click
+
+from cloche.cli import options
+from cloche.cli.terminal import moment, say, say_json, say_table, tell
+from cloche.core.settings import Settings
+from cloche.store.keys import TRUSTED_FOR_S
+from cloche.store.store import Store
+
+
+@click.group("keys")
+def command() -> None:
+    """Create, list and revoke API keys. A key sees only its own tenant's containers, files and answers."""
+
+
+@command.command("create")
+@options.tenant_option
+@click.option("--operator", is_flag=True, help="Let it read /metrics and every tenant's usage.")
+@options.with_settings
+def create(settings: Settings, tenant: str, operator: bool) -> None:
+    """Print a new key, alone on standard output. A new name makes a new tenant."""
+    with closing(Store(settings)) as store:
+        key, secret = store.keys.create(tenant, operator=operator)
+    say(secret)
+    tell(f"Made {key.id} for the tenant {tenant}. The key cannot be shown again.")
+
+
+@command.command("list")
+@options.json_option
+@options.with_settings
+def list_keys(settings: Settings, as_json: bool) -> None:
+    """List the keys' ids. The keys themselves are not stored."""
+    with closing(Store(settings)) as store:
+        keys = store.keys.list()
+    if as_json:
+        say_json({"data": keys})
+    else:
+        rows = ((key.id, key.tenant, "yes" if key.operator else "no", moment(key.created_at)) for key in keys)
+        say_table(("ID", "TENANT", "OPERATOR", "CREATED"), rows)
+
+
+@command.command("revoke")
+@click.argument("key", type=options.TEXT)
+@options.with_settings
+def revoke(settings: Settings, key: str) -> None:
+    """Revoke a key, given its id or the key itself. When this returns, no server accepts it."""
+    with closing(Store(settings)) as store:
+        found = store.keys.authenticate(key)
+        key_id = found.id if found else key
+        store.keys.revoke(key_id)
+    time.sleep(TRUSTED_FOR_S)
+    tell(f"Revoked {key_id}.")

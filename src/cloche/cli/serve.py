@@ -1,0 +1,67 @@
+"""`cloche serve`."""
+
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from cloche.agent.engine import Engine
+from cloche.cli import options
+from cloche.cli.terminal import say
+from cloche.core.containers import DEFAULT_TENANT, STANDARD_RUNTIME
+from cloche.core.errors import IsolationUnavailable
+from cloche.core.settings import Settings
+
+_EXAMPLES = """\b
+Then point an SDK at it:
+  export OPENAI_BASE_URL=http://127.0.0.1:8750/v1 OPENAI_API_KEY=KEY
+
+The key is CLOCHE_API_KEY. If that is unset, the first start makes one and shows it."""
+
+
+@click.command("serve", epilog=_EXAMPLES)
+@click.option("--host", type=options.TEXT, default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8750, show_default=True, help="0 picks a free one.")
+@click.option("--tls-cert", type=options.INPUT_FILE, help="Serve https with this PEM certificate chain.")
+@click.option("--tls-key", type=options.INPUT_FILE, help="Its private key, unless the same file holds it.")
+@options.with_settings
+def command(settings: Settings, host: str, port: int, tls_cert: Path | None, tls_key: Path | None) -> None:
+    """Serve the HTTP APIs and the console. Logs go to standard error, as JSON lines.
+
+    Ctrl-C or SIGTERM stops it gracefully: running requests finish, and every container's variables are stored.
+    """
+    from cloche.api.listening import Address, Tls
+
+    if tls_key and not tls_cert:
+        raise click.UsageError("--tls-key needs --tls-cert.")
+    tls = Tls.checked(tls_cert, tls_key) if tls_cert else None
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with (
+        suppress(KeyboardInterrupt),
+        Address(host, port, tls) as address,
+        Engine(settings, lasting=True, warm=STANDARD_RUNTIME) as engine,
+    ):
+        from cloche.api.server import Server
+
+        server = Server(engine, address)
+        _prove_isolation(engine)
+        server.serve_until_stopped(on_ready=lambda: _announce(engine, address.url))
+
+
+def _prove_isolation(engine: Engine) -> None:
+    """A server that could run no code does not start."""
+    from cloche.cli.doctor import trial_run
+
+    trial = trial_run(engine.settings, engine.catalog, engine.tier)
+    if not trial.ok:
+        raise IsolationUnavailable(f"{trial.detail} {trial.fix}".strip())
+
+
+def _announce(engine: Engine, url: str) -> None:
+    """On standard output, apart from the log, because it may hold a key."""
+    keys = engine.store.keys
+    if not engine.settings.api_key and not any(key.operator for key in keys.list()):
+        _, secret = keys.create(DEFAULT_TENANT, operator=True)
+        say(f"Your first API key, shown only now: {secret}")
+    say(f"cloche is ready at {url}")

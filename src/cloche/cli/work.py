@@ -1,0 +1,59 @@
+"""What `ask` and `run` both do around their work: choose a container, fill it, and bring files back."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from cloche.agent.engine import Engine
+from cloche.cli.terminal import one_line, tell
+from cloche.client.embedded import Embedded
+from cloche.client.folders import Folder
+from cloche.client.interpreter import Container, Interpreter
+from cloche.core.containers import STANDARD_RUNTIME
+from cloche.core.errors import InvalidInput
+from cloche.core.executions import Notice
+from cloche.core.files import ContainerFile
+from cloche.core.settings import Settings
+from cloche.core.sizes import format_size
+from cloche.core.verdicts import ArtifactVerdict
+
+
+@contextmanager
+def container_with(
+    settings: Settings, name: str | None, runtime: str | None, files: Sequence[Path]
+) -> Iterator[tuple[Engine, Container]]:
+    first_with: dict[str, Path] = {}
+    for path in files:
+        if not path.samefile(other := first_with.setdefault(path.name, path)):
+            raise InvalidInput(f"{other} and {path} would both be /mnt/data/{path.name}. Rename one.")
+    with Engine(settings, lasting=False, warm=runtime or STANDARD_RUNTIME) as engine:
+        container = Interpreter(Embedded(engine)).container(name, runtime=runtime)
+        try:
+            for path in first_with.values():
+                container.upload(path)
+        except BaseException:
+            if name is None:
+                container.delete()
+            raise
+        yield engine, container
+
+
+def bring_back(container: Container, files: Iterable[ContainerFile], folder: Folder | None) -> bool:
+    """Save the files, or say how to get them. False when some are left in the container."""
+    left = []
+    for file in files:
+        if file.verdict is not ArtifactVerdict.ACCEPTED:
+            tell(f"Blocked {one_line(file.name)}: {file.verdict}")
+        elif folder is None:
+            left.append(one_line(file.name))
+        else:
+            saved = folder.save(file.name, container.stream(file))
+            tell(f"Saved {one_line(str(saved))} ({format_size(file.bytes)})")
+    if left:
+        names = ", ".join(left[:5]) + (f" and {len(left) - 5} more" if len(left) > 5 else "")
+        tell(f"Made {names}. To save: cloche containers download {container.id} --out DIR")
+    return not left
+
+
+def tell_notice(notice: Notice) -> None:
+    tell(f"Note: {notice.message}")

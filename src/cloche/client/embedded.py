@@ -1,0 +1,116 @@
+"""The Python API on an engine in this process."""
+
+import atexit
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import BinaryIO
+
+from cloche.agent.engine import Engine
+from cloche.client.backend import Handle
+from cloche.client.documents import Answer
+from cloche.core.answers import Interpreter, Question, user_message
+from cloche.core.cancellation import Cancellation
+from cloche.core.containers import DEFAULT_TENANT, NAMED, Container
+from cloche.core.errors import InvalidInput
+from cloche.core.events import Event, fold
+from cloche.core.executions import Cell, Execution, Output, Variable
+from cloche.core.files import ContainerFile
+from cloche.core.paging import every
+from cloche.core.sizes import MIB
+
+
+def ask_in(
+    engine: Engine,
+    tenant: str,
+    container_id: str,
+    text: str,
+    *,
+    model: str | None = None,
+    instructions: str | None = None,
+    cancellation: Cancellation | None = None,
+) -> Iterator[Event]:
+    """The next turn of the container's own conversation."""
+    question = Question(
+        items=(user_message(text),),
+        model=model,
+        instructions=instructions,
+        interpreter=Interpreter(container_id=container_id),
+        conversation_id=engine.agent.conversations.of_container(tenant, container_id).id,
+    )
+    return engine.agent.ask(tenant, question, cancellation)
+
+
+class Embedded:
+    def __init__(self, engine: Engine, tenant: str = DEFAULT_TENANT) -> None:
+        self._open_engine: Engine | None = engine
+        self._tenant = tenant
+        # A script or a notebook that never closes it must not lose its variables.
+        atexit.register(self.close)
+
+    @property
+    def _engine(self) -> Engine:
+        if self._open_engine is None:
+            raise InvalidInput("This interpreter is closed. Call cloche.open() again; its containers are kept.")
+        return self._open_engine
+
+    def container(self, name: str | None, runtime: str, memory_limit_bytes: int | None) -> Handle:
+        containers = self._engine.containers
+        if name is None:
+            return _handle(containers.create(self._tenant, runtime=runtime, memory_limit_bytes=memory_limit_bytes))
+        return _handle(
+            containers.by_alias(
+                self._tenant, NAMED + name, name=name, runtime=runtime, memory_limit_bytes=memory_limit_bytes
+            )
+        )
+
+    def find(self, container_id: str) -> Handle:
+        return _handle(self._engine.containers.get(self._tenant, container_id))
+
+    def containers(self) -> Iterator[Handle]:
+        return map(_handle, every(partial(self._engine.containers.list, self._tenant)))
+
+    def run(self, container_id: str, cell: Cell, on_output: Callable[[Output], None] | None) -> Execution:
+        return self._engine.containers.run(self._tenant, container_id, cell, on_output=on_output)
+
+    def ask(self, container_id: str, question: str, model: str | None, instructions: str | None) -> Answer:
+        events = ask_in(self._engine, self._tenant, container_id, question, model=model, instructions=instructions)
+        return Answer.of(fold(events))
+
+    def upload(self, container_id: str, name: str, content: BinaryIO) -> ContainerFile:
+        return self._engine.containers.put_file(self._tenant, container_id, name, content)
+
+    def files(self, container_id: str) -> Iterator[ContainerFile]:
+        return iter(self._engine.containers.current_files(self._tenant, container_id))
+
+    def read(self, file: ContainerFile) -> Iterator[bytes]:
+        with self._engine.containers.open_file(self._tenant, file.id) as content:
+            yield from iter(partial(content.read, MIB), b"")
+
+    def executions(self, container_id: str) -> Iterator[Execution]:
+        return every(partial(self._engine.containers.executions, self._tenant, container_id))
+
+    def variables(self, container_id: str) -> tuple[Variable, ...]:
+        return self._engine.containers.variables(self._tenant, container_id)
+
+    def interrupt(self, container_id: str) -> None:
+        self._engine.containers.interrupt(self._tenant, container_id)
+
+    def hibernate(self, container_id: str) -> None:
+        self._engine.containers.hibernate(self._tenant, container_id)
+
+    def fork(self, container_id: str) -> Handle:
+        return _handle(self._engine.containers.fork(self._tenant, container_id))
+
+    def delete(self, container_id: str) -> None:
+        self._engine.containers.delete(self._tenant, container_id)
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        engine, self._open_engine = self._open_engine, None
+        if engine:
+            engine.close()
+
+
+def _handle(container: Container) -> Handle:
+    name = container.alias and container.alias.removeprefix(NAMED)
+    return Handle(container.id, name, container.runtime, container.memory_limit_bytes)
