@@ -36,15 +36,28 @@ class Manner(StrEnum):
     FENCES = "fences"
 
 
+class Provider(StrEnum):
+    """`openai` is any server that speaks Chat Completions."""
+
+    OPENAI = "openai"
+    ANTHROPIC = "anthropic"
+    GEMINI = "gemini"
+    MISTRAL = "mistral"
+    AZURE = "azure"
+    EMBEDDED = "embedded"
+
+
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings:
     """One `[models.NAME]` table."""
 
-    provider: str = "openai"
+    provider: Provider = Provider.OPENAI
     url: str | None = None
     model: str | None = None
     key_env: str | None = None
     manner: Manner = Manner.TOOLS
+    context_tokens: int = 64_000
+    api_version: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +70,8 @@ class Settings:
     model_url: str | None = None
     model_key: str | None = field(default=None, repr=False)
     model_manner: Manner = Manner.TOOLS
+    model_context_tokens: int = 64_000
+    model_threads: int | None = None
     models: Mapping[str, ModelSettings] = field(default_factory=dict)
 
     isolation: Isolation = Isolation.JAIL
