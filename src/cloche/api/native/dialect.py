@@ -4,6 +4,11 @@ from cloche.api.dialect import Dialect
 from cloche.api.native import answers, disclosures, executions, probes, receipts
 from cloche.api.openai.shapes import error_reply
 
-ROUTERS = (executions.router, receipts.router)
+ROUTERS = (
+    executions.router,
+    answers.router,
+    disclosures.router,
+    receipts.router,
+)
 NATIVE = Dialect(prefix="/v1", routers=ROUTERS, error=error_reply, documented=True)
 PROBES = Dialect(prefix="", routers=(probes.health, probes.metrics), error=error_reply, documented=True)
