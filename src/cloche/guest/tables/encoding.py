@@ -1,0 +1,120 @@
+"""Works out a text file's encoding: a byte-order mark, then UTF-8, then a guess that is always named."""
+
+import codecs
+import re
+
+from .report import Report, TableError
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_SAMPLE_BYTES = 1 << 16
+_ONE_BYTE = ["cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "koi8_r", "cp850", "mac_roman"]
+# The first bytes of each script's everyday characters. Statistics fail on the few words of a short table; this does
+# not. Korean's range lies inside Chinese's, so it comes first.
+_EVERYDAY_LEADS = {
+    "cp932": range(0x81, 0x99),
+    "cp949": range(0xB0, 0xC9),
+    "gb18030": [0xA1, 0xA3, *range(0xB0, 0xD8)],
+    "euc_jp": [0xA1, 0xA4, 0xA5, *range(0xB0, 0xD0)],
+    "cp950": range(0xA1, 0xC7),
+}
+# What Western text does not hold: runs of accented letters, or a symbol inside a word.
+_NOT_WESTERN = re.compile(r"[^\x00-\x7f]{3}|[\x81\x8d\x8f\x90\x9dƒ]|[A-Za-z][£¥¦¨¯³¹¼½¾¿ˆ˜‚„†‡‰‹][a-z]")
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]")
+_CONTROLS = re.compile(r"[\x00-\x08\x0e-\x19]")
+_WESTERN = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
+
+
+def is_plain_utf8(start: bytes) -> bool:
+    """Whether the start of a file is UTF-8 text. It may end in the middle of a character."""
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(start)
+    except UnicodeDecodeError:
+        return False
+    return b"\0" not in start
+
+
+def decode(content: bytes, name: str, given: str | None, report: Report) -> str:
+    encoding = given or _marked(content)
+    if encoding:
+        text = _decode_as(content, encoding, name, report)
+        if not given:
+            report.note(f"encoding {encoding}")
+    else:
+        text = _decode_unmarked(content, name, report)
+    start = text[:_SAMPLE_BYTES].rstrip("\0")
+    if len(_CONTROLS.findall(start)) > 4 + len(start) / 50:
+        raise TableError(f"{name} is binary data, not text or a table: it may be encrypted, damaged or mislabelled.")
+    return text.lstrip("\ufeff").rstrip("\x1a").replace("\0", "")
+
+
+def _marked(content: bytes) -> str | None:
+    for mark, encoding in _MARKS:
+        if content.startswith(mark):
+            return encoding
+    start = content[:1024]
+    even, odd = start[::2].count(0), start[1::2].count(0)
+    if max(even, odd) > len(start) / 8 and min(even, odd) < max(even, odd) / 8:
+        return "utf-16-le" if odd > even else "utf-16-be"
+    return None
+
+
+def _decode_as(content: bytes, encoding: str, name: str, report: Report) -> str:
+    decoder = codecs.getincrementaldecoder(encoding)()
+    try:
+        text = decoder.decode(content)
+    except UnicodeError:
+        raise TableError(f"{name} is not valid {encoding}. Leave encoding out, or give another.") from None
+    if decoder.getstate()[0]:
+        report.doubt("the file ends inside a character, so it is truncated", fix="upload it again")
+    return text
+
+
+def _decode_unmarked(content: bytes, name: str, report: Report) -> str:
+    try:
+        return content.decode()
+    except UnicodeDecodeError as error:
+        if error.reason == "unexpected end of data" and not content[: error.start].isascii():
+            return _decode_as(content, "utf-8", name, report)
+        at = content.rfind(b"\n", 0, error.start) + 1
+    sample = content[max(0, at - _SAMPLE_BYTES) : at + _SAMPLE_BYTES]
+    sample = b"\n".join(line for line in sample.splitlines() if not line.isascii())
+    if sum(is_plain_utf8(line + b"\n") for line in sample.splitlines()) * 3 > sample.count(b"\n") + 1:
+        report.doubt("UTF-8 mixed with other bytes, which were read as cp1252", fix="check accented text")
+        escaped = content.decode(errors="surrogateescape")
+        return escaped.translate({0xDC00 + byte: _WESTERN[byte] for byte in range(128, 256)})
+    encoding = _guess(sample)
+    text = codecs.charmap_decode(content, "strict", _WESTERN)[0] if encoding == "cp1252" else None  # type: ignore[arg-type]
+    text = content.decode(encoding, "replace") if text is None else text
+    word = re.search(r"\w{0,12}[^\x00-\x7f]\w{0,12}", sample.decode(encoding, "replace"))
+    report.note(f"encoding guessed as {encoding}", example=word[0] if word else "", fix="else give encoding=")
+    if "\ufffd" in text:
+        report.doubt(f"some bytes are not valid {encoding} and became \ufffd", fix="give encoding=")
+    return text
+
+
+def _guess(sample: bytes) -> str:
+    western = "".join(_WESTERN[byte] for byte in sample)
+    if len(_NOT_WESTERN.findall(western)) * 20 <= len(_BEYOND_ASCII.findall(western)):
+        return "cp1252"
+    shares = {encoding: _everyday_share(sample, encoding) for encoding in _EVERYDAY_LEADS}
+    best = max(shares, key=shares.__getitem__)
+    if shares[best] >= 0.8:
+        return best
+    import charset_normalizer
+
+    words = b" ".join(re.findall(rb"[A-Za-z]{0,20}[\x80-\xff][A-Za-z\x80-\xff]*", sample))
+    match = charset_normalizer.from_bytes(words, cp_isolation=[*_ONE_BYTE, *_EVERYDAY_LEADS]).best()
+    return match.encoding if match else "cp1252"
+
+
+def _everyday_share(sample: bytes, encoding: str) -> float:
+    characters = _BEYOND_ASCII.findall(sample.decode(encoding, "replace"))
+    coded = [character.encode(encoding, "replace") for character in characters]
+    lowest_trail = 0x40 if encoding in ("cp932", "cp950") else 0xA1
+    everyday = [len(code) == 2 and code[0] in _EVERYDAY_LEADS[encoding] and code[1] >= lowest_trail for code in coded]
+    return (sum(everyday) - 5 * characters.count("\ufffd")) / max(len(coded), 1)

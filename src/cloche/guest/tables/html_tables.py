@@ -1,0 +1,48 @@
+"""Reads the HTML table that many web applications export under the name `.xls`."""
+
+import re
+
+from .layout import find_layout, head_rows
+from .options import Options
+from .report import Report, TableError
+from .rows import Body
+from .workbooks import grid_of, position_of
+
+_START = re.compile(r"\s*<(\?xml|!doctype|html|head|body|table|meta|div|style|!--)", re.IGNORECASE)
+MAX_SPAN = 1000
+
+
+def looks_like_markup(start: str) -> bool:
+    return bool(_START.match(start.lstrip("\ufeff")))
+
+
+def read_html(text: str, name: str, options: Options, report: Report) -> Body:
+    import lxml.html
+
+    page = lxml.html.fromstring(text.encode(), parser=lxml.html.HTMLParser(encoding="utf-8"))
+    tables = [table for table in page.xpath("//table[not(.//table)]") if table.xpath(".//td")]
+    if not tables:
+        raise TableError(f"{name} is a web page or XML with no HTML table in it. For XML, try pd.read_xml(path).")
+    position = max(range(len(tables)), key=lambda at: len(tables[at].xpath(".//td")))
+    if options.sheet is not None:
+        position = position_of(options.sheet, [str(at) for at in range(len(tables))], name)
+    elif len(tables) > 1:
+        report.doubt(f"read the largest of {len(tables)} HTML tables, sheet={position}", fix="sheet= picks another")
+    report.note("an HTML table")
+    rows = []
+    covered: dict[int, int] = {}  # column to the last row that a cell above reaches down to
+    for index, element in enumerate(tables[position].xpath(".//tr")):
+        row: list[str] = []
+        for cell in element.xpath("td|th"):
+            while covered.get(len(row), -1) >= index:
+                row.append("")
+            across, down = (_span(cell.get(key, "1")) for key in ("colspan", "rowspan"))
+            covered |= dict.fromkeys(range(len(row), len(row) + across), index + down - 1)
+            row += [" ".join(cell.text_content().split())] + [""] * (across - 1)
+        rows.append(row)
+    layout = find_layout(rows[: head_rows(options)], options, report)
+    return Body(grid_of(rows, layout.start), layout.labels)
+
+
+def _span(text: str) -> int:
+    return max(1, min(int(text), MAX_SPAN)) if text.isdecimal() and len(text) < 9 else 1

@@ -1,0 +1,168 @@
+"""Finds out what a file really is, whatever its name says, and unpacks it if it is compressed."""
+
+import bz2
+import difflib
+import gzip
+import io
+import lzma
+import os
+import zipfile
+import zlib
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from .report import Report, TableError, listed
+
+# The default disk limit. The sandbox's memory limit is the real bound; this makes a bomb fail with a reason.
+MAX_UNPACKED_BYTES = 2 << 30
+OLE = b"\xd0\xcf\x11\xe0"
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    WORKBOOK = "a workbook"
+    PARQUET = "Parquet"
+    ARROW = "Arrow"
+
+
+_SUFFIXES = {
+    Format.TEXT: (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson"),
+    Format.WORKBOOK: (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+    Format.PARQUET: (".parquet",),
+    Format.ARROW: (".arrow", ".feather"),
+}
+TABLE_SUFFIXES = tuple(suffix for suffixes in _SUFFIXES.values() for suffix in suffixes)
+_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh91AY": bz2.open, b"\xfd7zXZ": lzma.open}
+_NO_TABLES = {
+    b"%PDF-": "a PDF; pdfplumber.open(path).pages[0].extract_tables() finds its tables",
+    b"\x89PNG": "a PNG image",
+    b"\xff\xd8\xff": "a JPEG image",
+    b"GIF89a": "a GIF image",
+    b"SQLite format 3": "an SQLite database; use pd.read_sql(query, sqlite3.connect(path))",
+    b"\x93NUMPY": "a NumPy array; use np.load(path)",
+}
+_DOCUMENTS = {
+    "word/document.xml": "a Word document; docx.Document(path).tables holds its tables",
+    "ppt/presentation.xml": "a PowerPoint presentation; open it with pptx.Presentation(path)",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file on disk, or bytes in memory."""
+
+    name: str
+    content: Path | bytes
+
+    @property
+    def size(self) -> int:
+        return len(self.content) if isinstance(self.content, bytes) else self.content.stat().st_size
+
+    @property
+    def suffix(self) -> str:
+        return Path(self.name).suffix.lower()
+
+    def open(self) -> BinaryIO:
+        return io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb")
+
+    def read(self, count: int = -1) -> bytes:
+        with self.open() as file:
+            return file.read(count)
+
+    def for_library(self) -> str | BinaryIO:
+        """A path where there is one: pandas reads only paths in parallel."""
+        return self.open() if isinstance(self.content, bytes) else str(self.content)
+
+
+def locate(path: Any) -> Source:
+    if hasattr(path, "read"):
+        content = path.read()
+        name = os.path.basename(str(getattr(path, "name", "the file")))
+        return Source(name, content.encode() if isinstance(content, str) else content)
+    if "://" in str(path):
+        raise TableError(f"{path} is an address, and there is no network here. Upload the file instead.")
+    file = Path(path).expanduser()
+    if file.is_dir():
+        raise IsADirectoryError(f"{file} is a folder. It holds: {listed(sorted(os.listdir(file)), 10) or 'nothing'}.")
+    if not file.exists():
+        folder = file.parent if file.parent.is_dir() else Path.cwd()
+        names = difflib.get_close_matches(file.name, os.listdir(folder), n=5, cutoff=0)
+        there = ", ".join(repr(str(folder / name)) for name in names) or "none"
+        raise FileNotFoundError(f"There is no file {str(file)!r}. The nearest files are: {there}.")
+    return Source(file.name, file)
+
+
+def identify(source: Source, report: Report) -> tuple[Source, Format]:
+    source = _unpacked(source, report)
+    start = source.read(16)
+    if not start:
+        raise TableError(f"{source.name} is empty (0 bytes). Export or upload it again.")
+    for magic, what in _NO_TABLES.items():
+        if start.startswith(magic):
+            raise TableError(f"{source.name} is not a table: it is {what}.")
+    found = Format.TEXT
+    if start.startswith((b"PK\x03\x04", OLE)):
+        found = Format.WORKBOOK
+    elif start.startswith((b"PAR1\x15", b"PAR1\x19")):
+        found = Format.PARQUET
+    elif start.startswith(b"ARROW1\0"):
+        found = Format.ARROW
+    if source.suffix in TABLE_SUFFIXES and source.suffix not in _SUFFIXES[found]:
+        report.note(f"mislabelled: it is {found}, not {source.suffix}")
+    return source, found
+
+
+def _unpacked(source: Source, report: Report) -> Source:
+    start = source.read(8)
+    try:
+        for magic, unpack in _UNPACKERS.items():
+            if start.startswith(magic):
+                with source.open() as packed, unpack(packed) as file:
+                    return Source(Path(source.name).stem, _bounded(file, source.name))
+        if start.startswith(b"PK\x03\x04"):
+            with source.open() as packed, zipfile.ZipFile(packed) as archive:
+                return _only_member(source, archive, report)
+    except (EOFError, zipfile.BadZipFile, gzip.BadGzipFile, lzma.LZMAError, zlib.error):
+        raise damaged(source.name) from None
+    return source
+
+
+def _only_member(source: Source, archive: zipfile.ZipFile, report: Report) -> Source:
+    names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX/")]
+    for marker, what in _DOCUMENTS.items():
+        if marker in names:
+            raise TableError(f"{source.name} is not a table: it is {what}.")
+    if "META-INF/manifest.xml" in names and b"encryption-data" in archive.read("META-INF/manifest.xml"):
+        raise encrypted(source.name)
+    if "content.xml" in names or any(name.startswith("xl/") for name in names):
+        return source
+    tables = [name for name in names if name.lower().endswith(TABLE_SUFFIXES)]
+    if len(tables) != 1:
+        raise TableError(
+            f"{source.name} is a ZIP archive of {listed(names) or 'nothing'}. "
+            "Read one member with read_table(zipfile.ZipFile(path).open(member))."
+        )
+    if archive.getinfo(tables[0]).flag_bits & 1:
+        raise encrypted(source.name)
+    report.note(f"read {tables[0]} from the archive")
+    with archive.open(tables[0]) as file:
+        return Source(Path(tables[0]).name, _bounded(file, source.name))
+
+
+def _bounded(file: Any, name: str) -> bytes:
+    content = io.BytesIO()
+    while chunk := file.read(1 << 20):
+        content.write(chunk)
+        if content.tell() > MAX_UNPACKED_BYTES:
+            raise TableError(f"{name} unpacks to more than 2 GiB. Read it in parts: pd.read_csv(path, chunksize=...).")
+    return content.getvalue()
+
+
+def damaged(name: str) -> TableError:
+    return TableError(f"{name} is truncated or damaged: part of it is missing. Export or upload it again.")
+
+
+def encrypted(name: str) -> TableError:
+    return TableError(f"{name} is encrypted. Save a copy without the password and upload that.")

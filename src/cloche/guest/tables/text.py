@@ -1,0 +1,110 @@
+"""Cleans a column of text and tells which of its values mean "missing".
+
+Each step first looks at the column's bytes for anything to do, so that a clean column costs almost nothing.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .report import Report
+
+Texts = Any
+"""A `pa.ChunkedArray` of large strings."""
+
+MISSING = ("NA", "N/A", "n/a", "NaN", "nan", "-NaN", "-nan", "NULL", "null", "None", "#N/A", "#NA", "<NA>")
+"""What pandas takes for missing in any column. None is longer than four bytes."""
+SHEET_ERRORS = ("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#n/a n/a", "-1.#ind", "1.#ind", "1.#qnan")
+PLACEHOLDERS = frozenset(
+    [*(word.lower() for word in MISSING), *SHEET_ERRORS, *"- -- --- – — . .. ... … ? n.a. n.a n/d k.a. nat \\n".split()]
+)
+"""In lower case, what stands for a missing number or date."""
+_PLACE_NAME = re.compile(r"country|countries|nation|iso|region|continent|market|territory|land\b|pays|país", re.I)
+_DECOMPOSED = r"[\x{300}-\x{36f}\x{1161}-\x{11c2}\x{3099}\x{309a}]"
+_PADDING = " \t\r\n\xa0\u2009\u202f\u3000\u200b\ufeff"
+
+
+def buffers(texts: Texts) -> Iterator[tuple[Any, Any]]:
+    """For each chunk, where its values start and end in its bytes, and those bytes."""
+    for chunk in texts.chunks:
+        _, offsets, data = chunk.buffers()
+        if len(chunk) and data is not None:
+            bounds = np.frombuffer(offsets, np.int64, len(chunk) + 1, chunk.offset * 8)
+            if bounds[-1] > bounds[0]:
+                yield bounds - bounds[0] if bounds[0] else bounds, np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]]
+
+
+def tidied(texts: Texts, column: str, report: Report) -> Texts:
+    """Without padding, with accents composed, and with plain spaces, so that equal words compare equal."""
+    padded = unusual = False
+    for bounds, data in buffers(texts):
+        if not padded and data.min() <= 32:
+            blank = data <= 32
+            padded = blank.take(bounds[:-1], mode="clip").any() or blank.take(bounds[1:] - 1, mode="clip").any()
+        if not unusual and (highest := data.max()) >= 0xC2:
+            unusual = highest > 0xC3 or (data == 0xC2).any()
+    if padded or unusual:
+        texts = pc.utf8_trim(texts, _PADDING)
+        texts = blanked(texts, pc.equal(texts, ""))
+    if unusual and any_match(texts, _DECOMPOSED):
+        texts = mapped(texts, lambda text: unicodedata.normalize("NFC", text), pa.large_string())
+    if unusual and any_match(texts, "\xa0"):
+        texts = pc.replace_substring(texts, "\xa0", " ")
+        report.note("no-break spaces read as spaces", column=column)
+    return texts
+
+
+def without_missing(texts: Texts, column: str, report: Report) -> Texts:
+    """Text with pandas' words for "missing" blanked, except where NA is a code like its neighbours."""
+    if not any(((lengths := np.diff(bounds)) <= 4).any() and lengths.any() for bounds, _ in buffers(texts)):
+        return texts
+    marked = among(texts, MISSING)
+    found = set(pc.unique(texts.filter(marked)).to_pylist())
+    if "NA" in found and _holds_codes(texts.filter(pc.invert(marked)).drop_null(), column):
+        found.remove("NA")
+        report.note("NA kept as a code", column=column, fix="na_values='NA' makes it missing")
+    if words := sorted(found & {"NA", "None"}):
+        report.note(f"{' and '.join(words)} read as missing", column=column, fix="dtype=str keeps the text")
+    return blanked(texts, among(texts, found)) if found else texts
+
+
+def _holds_codes(others: Texts, column: str) -> bool:
+    distinct = pc.unique(others)
+    if not len(distinct):
+        return bool(_PLACE_NAME.search(column))
+    pattern = "^[A-Z]{2,5}$" if _PLACE_NAME.search(column) else "^([A-Z]{2}|EMEA|APAC|LATAM)$"
+    return bool(pc.sum(pc.match_substring_regex(distinct, pattern)).as_py() >= 0.7 * len(distinct))
+
+
+def among(texts: Texts, words: Collection[str]) -> Any:
+    return pc.is_in(texts, pa.array(list(words), pa.large_string()))
+
+
+def blanked(texts: Texts, where: Any) -> Texts:
+    return pc.if_else(where, pa.scalar(None, texts.type), texts) if pc.any(where).as_py() else texts
+
+
+def any_match(texts: Texts, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
+
+
+def all_match(texts: Texts, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(texts, pattern), min_count=0).as_py())
+
+
+def mapped(texts: Texts, convert: Callable[[str], object], kind: Any) -> Any:
+    """`convert` is called once for each distinct value."""
+    distinct = pc.unique(texts).drop_null()
+    return pc.take(pa.array([convert(text) for text in distinct.to_pylist()], kind), pc.index_in(texts, distinct))
+
+
+def sample(texts: Texts, count: int = 48) -> list[str]:
+    """Values from all along the column."""
+    present = texts.drop_null() if texts.null_count > len(texts) / 2 else texts
+    picked = (present[at].as_py() for at in range(0, len(present), max(1, len(present) // count)))
+    return [text.strip() for text in picked if text] or [text for text in present.drop_null()[:count].to_pylist()]

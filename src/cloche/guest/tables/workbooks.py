@@ -1,0 +1,161 @@
+"""Reads one sheet of an XLSX, XLS or ODS workbook into a body."""
+
+import html
+import re
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import pandas as pd
+
+from .cells import Row, filled
+from .layout import Merge, find_layout, head_rows
+from .options import Options
+from .report import Report, TableError, counted, listed
+from .rows import Body
+from .source import OLE, Source, damaged, encrypted
+
+_UNSAVED = re.compile(rb"(?:</f>|<f [^<>]*/>)(?:<v ?/>|<v></v>)?</c>")
+_UNSAVED_TEXT = re.compile(rb't="str"[^<>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)</c>')
+_ZERO_PADDED = re.compile(rb'formatCode="0{2,}"')
+
+
+@contextmanager
+def opened(source: Source) -> Iterator[Any]:
+    import python_calamine as calamine
+
+    try:
+        with source.open() as file, calamine.CalamineWorkbook.from_filelike(file) as book:
+            yield book
+    except calamine.PasswordError:
+        raise encrypted(source.name) from None
+    except calamine.CalamineError:
+        raise _unreadable(source) from None
+    except BaseException as error:
+        # A panic in calamine's Rust is not an `Exception`, and its class cannot be imported.
+        if type(error).__name__ == "PanicException":
+            raise _unreadable(source) from None
+        raise
+
+
+def _unreadable(source: Source) -> TableError:
+    content = source.read() if source.read(4) == OLE else b""
+    if "EncryptedPackage".encode("utf-16-le") in content:
+        return encrypted(source.name)
+    if "WordDocument".encode("utf-16-le") in content:
+        return TableError(f"{source.name} is not a table: it is an old Word document.")
+    return damaged(source.name)
+
+
+def sheet_names(book: Any) -> list[str]:
+    """Worksheets, without chart sheets."""
+    import python_calamine as calamine
+
+    return [sheet.name for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
+
+
+def read_sheet(source: Source, options: Options, report: Report) -> Body:
+    with opened(source) as book:
+        sheet = _chosen(book, source.name, options.sheet, report)
+        # From A1, so that rows are numbered as the user sees them.
+        rows = sheet.to_python(skip_empty_area=False) if sheet.height else []
+        merges = sheet.merged_cell_ranges or []
+    layout = find_layout(rows[: head_rows(options) + (sheet.start or (0, 0))[0]], options, report, merges)
+    if source.read(2) == b"PK":
+        _look_behind_values(source, sheet.name, rows, layout.start, report)
+    _fill_merged(rows, [merge for merge in merges if merge[0][0] >= layout.start], report)
+    return Body(grid_of(rows, layout.start), layout.labels)
+
+
+def grid_of(rows: Sequence[Row], start: int) -> pd.DataFrame:
+    kept = {
+        index: [None if isinstance(cell, str) and not cell.strip() else cell for cell in row]
+        for index, row in enumerate(rows[start:], start)
+        if any(cell != "" for cell in row)
+    }
+    return pd.DataFrame(list(kept.values()), index=pd.Index(list(kept), dtype="int64"), dtype=object)
+
+
+def _chosen(book: Any, file_name: str, wanted: str | int | None, report: Report) -> Any:
+    import python_calamine as calamine
+
+    names = sheet_names(book)
+    if wanted is not None:
+        return book.get_sheet_by_name(names[position_of(wanted, names, file_name)])
+    hidden = {sheet.name for sheet in book.sheets_metadata if sheet.visible != calamine.SheetVisibleEnum.Visible}
+    best = None
+    for name in sorted(names, key=hidden.__contains__):
+        sheet = book.get_sheet_by_name(name)
+        if sheet.height and sum(len(filled(row)) > 1 for row in sheet.to_python(nrows=100)) > 1:
+            best = sheet
+            break
+        if best is None or sheet.height * sheet.width > best.height * best.width:
+            best = sheet
+    if best is None:
+        raise TableError(f"{file_name} has no worksheets.")
+    if others := [repr(name) for name in names if name != best.name]:
+        report.doubt(f"read sheet {best.name!r}, not {listed(others, 10)}", fix="sheet= picks another")
+    return best
+
+
+def position_of(wanted: str | int, names: Sequence[str], file_name: str) -> int:
+    for position, name in enumerate(names):
+        if wanted in (name, position):
+            return position
+    for position, name in enumerate(names):
+        if str(wanted).strip().casefold() == name.strip().casefold():
+            return position
+    raise TableError(f"{file_name} has no sheet {wanted!r}. It has {listed([repr(name) for name in names], 30)}.")
+
+
+def _fill_merged(rows: list[list[Any]], merges: Sequence[Merge], report: Report) -> None:
+    """A label merged down several rows belongs to each. A number is not repeated, or sums would count it again."""
+    count = 0
+    for (top, column), (bottom, _) in merges:
+        if top < min(bottom, len(rows)) and column < len(rows[top]) and not isinstance(rows[top][column], float):
+            count += 1
+            for row in rows[top + 1 : bottom + 1]:
+                row[column] = rows[top][column] if filled(row) else ""
+    if count:
+        report.note(f"{counted(count, 'merged label')} repeated on each row")
+
+
+def _look_behind_values(source: Source, sheet: str, rows: list[list[Any]], start: int, report: Report) -> None:
+    """calamine gives errors and formulas that were never calculated as blanks, and 01067 shown by a format as 1067."""
+    with source.open() as file, zipfile.ZipFile(file) as archive:
+        members = set(archive.namelist())
+        padded = "xl/styles.xml" in members and _ZERO_PADDED.search(archive.read("xl/styles.xml"))
+        part = _part_of(archive, sheet) if "xl/_rels/workbook.xml.rels" in members else None
+        xml = archive.read(part) if part in members and any("" in row for row in rows[start:]) else b""
+    if errors := xml.count(b' t="e"'):
+        report.note(f"{counted(errors, 'error cell')} such as #DIV/0! read as missing")
+    if unsaved := len(_UNSAVED.findall(xml)) - len(_UNSAVED_TEXT.findall(xml)):
+        text = f"{counted(unsaved, 'formula')} saved without a result read as missing"
+        report.doubt(text, fix="openpyxl.load_workbook(path) shows the formulas")
+    if padded:
+        _pad_with_zeros(source, sheet, rows, start)
+
+
+def _part_of(archive: zipfile.ZipFile, sheet: str) -> str:
+    def elements(member: str, tag: str) -> list[dict[str, str]]:
+        xml = archive.read(member).decode(errors="replace") if member in archive.namelist() else ""
+        found = re.findall(rf"<(?:\w+:)?{tag} [^<>]*>", xml)
+        return [{key: html.unescape(value) for key, value in re.findall(r'(\w+)="([^"]*)"', one)} for one in found]
+
+    ids = [element.get("id") for element in elements("xl/workbook.xml", "sheet") if element.get("name") == sheet]
+    targets = [
+        one.get("Target", "") for one in elements("xl/_rels/workbook.xml.rels", "Relationship") if one.get("Id") in ids
+    ]
+    return "xl/" + targets[0].removeprefix("/xl/") if targets else ""
+
+
+def _pad_with_zeros(source: Source, sheet: str, rows: list[list[Any]], start: int) -> None:
+    import openpyxl
+
+    with source.open() as file:
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        for cells in book[sheet].iter_rows(min_row=start + 1, max_row=len(rows)):
+            for cell in cells:
+                if type(cell.value) is int and cell.value >= 0 and re.fullmatch("0{2,}", cell.number_format):
+                    rows[cell.row - 1][cell.column - 1] = str(cell.value).zfill(len(cell.number_format))
