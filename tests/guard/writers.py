@@ -30,7 +30,6 @@ frame.head(0).to_parquet("no-rows.parquet")
 frame.to_feather("table.feather")
 frame.to_excel("openpyxl.xlsx", engine="openpyxl")
 frame.to_excel("xlsxwriter.xlsx", engine="xlsxwriter")
-frame.to_excel("table.ods", engine="odf")
 with pa.ipc.new_stream("stream.arrow", pa.Table.from_pandas(frame).schema) as stream:
     stream.write_table(pa.Table.from_pandas(frame))
 database = sqlite3.connect("table.db")

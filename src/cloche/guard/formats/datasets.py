@@ -1,10 +1,9 @@
-"""Finds where Parquet, Arrow, NumPy, SQLite and PDF files end, from their headers and footers alone."""
+"""Finds where Parquet, Arrow, NumPy and SQLite files end, from their headers and footers alone."""
 
 import ast
 import math
 import re
 
-from cloche.core.sizes import KIB
 from cloche.guard.formats.content import Extent, Malformed
 from cloche.guard.formats.faults import disallowed, encrypted
 
@@ -71,11 +70,3 @@ def sqlite_end(file: Extent) -> int:
     if not pages or changes != counted_at:  # old writers leave the count stale
         pages = math.ceil(file.size / page_bytes)
     return int(pages * page_bytes)
-
-
-def pdf_end(file: Extent) -> int:
-    tail = file.tail(64 * KIB)
-    mark = tail.rfind(b"%%EOF")
-    if mark < 0 or b"startxref" not in tail[:mark]:
-        raise Malformed
-    return file.size - len(tail) + mark + len(b"%%EOF")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import IO
 
 from cloche.core.policy import Policy
-from cloche.guard.formats import compound, datasets, images, programs, tars, text, zips
+from cloche.guard.formats import compound, datasets, images, pdfs, programs, tars, text, zips
 from cloche.guard.formats.allowance import MAX_DEPTH, Allowance
 from cloche.guard.formats.content import Extent, Malformed, Stream
 from cloche.guard.formats.faults import Fault, Rejected, disallowed, macros, overlong, truncated
@@ -49,7 +49,7 @@ _ENDS: dict[Kind, Callable[[Extent], int]] = {
     Kind.GIF: images.gif_end,
     Kind.WEBP: images.webp_end,
     Kind.TIFF: images.tiff_end,
-    Kind.PDF: datasets.pdf_end,
+    Kind.PDF: pdfs.pdf_end,
     Kind.PARQUET: datasets.parquet_end,
     Kind.ARROW: datasets.arrow_end,
     Kind.NUMPY: datasets.numpy_end,
@@ -147,7 +147,7 @@ def _check(kind: Kind, name: str, stream: Stream, look: _Look) -> Kind:
 
 
 def _check_binary(kind: Kind, file: Extent, look: _Look) -> None:
-    if zips.has_directory(file):
+    if kind is not Kind.XLS and zips.has_directory(file):  # Excel itself keeps a workbook's theme in it as a ZIP
         raise overlong(kind.noun)
     if (end := _ENDS[kind](file)) > file.size:
         raise Malformed

@@ -1,0 +1,41 @@
+"""`cloche audit`."""
+
+from contextlib import closing
+
+import click
+
+from cloche.cli import options
+from cloche.cli.terminal import moment, say_json, say_table, tell
+from cloche.core.audit import AuditEntry, AuditEvent
+from cloche.core.paging import Window
+from cloche.core.settings import Settings
+from cloche.store.listing import MAX_PAGE
+from cloche.store.store import Store
+
+
+@click.command("audit")
+@options.tenant_option
+@click.option("--event", type=click.Choice([event.value for event in AuditEvent]), help="Only entries of this kind.")
+@click.option("--limit", type=click.IntRange(1, MAX_PAGE), default=50, show_default=True, help="How many to show.")
+@click.option("--after", type=options.TEXT, metavar="ID", help="Go on from this entry.")
+@options.json_option
+@options.with_settings
+def command(settings: Settings, tenant: str, event: str | None, limit: int, after: str | None, as_json: bool) -> None:
+    """Show the guard's verdicts on answers, uploads and outputs, newest first."""
+    with closing(Store(settings)) as store:
+        page = store.audit.list(tenant, Window(after, limit), AuditEvent(event) if event else None)
+    if as_json:
+        say_json({"data": page.items, "has_more": page.has_more})
+        return
+    rows = ((moment(entry.created_at), entry.event, entry.outcome, _about(entry)) for entry in page.items)
+    say_table(("TIME", "EVENT", "OUTCOME", "ABOUT"), rows)
+    if page.has_more:
+        tell(f"There are more: add --after {page.items[-1].id}")
+
+
+def _about(entry: AuditEntry) -> str:
+    if entry.event is not AuditEvent.ANSWER:
+        return entry.detail or entry.name or entry.sha256 or ""
+    claims = [f"{count} {verdict}" for verdict, count in entry.claims.items()]
+    rounds = None if entry.rounds is None else f"rounds: {entry.rounds}"
+    return "; ".join(filter(None, [entry.receipt_id, rounds, *claims, entry.detail]))
