@@ -12,6 +12,9 @@ COMMANDS = {
     "run": "Run Python in a sandbox, with no model.",
     "serve": "Serve the HTTP APIs and the console.",
     "doctor": "Check what isolation and limits this machine gives.",
+    "verify": "Check an answer's signed receipt, and run its code again.",
+    "receipts": "Export receipts and public keys, and rotate the signing key.",
+    "audit": "Show the guard's verdicts.",
     "keys": "Create, list and revoke API keys.",
     "containers": "List, show, download and delete containers.",
     "runtimes": "See and manage the environments that code runs in.",
@@ -33,7 +36,7 @@ class _Lazy(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        if sys.platform != "linux":
+        if sys.platform != "linux" and cmd_name != "verify":
             raise click.ClickException(
                 "cloche's sandbox needs Linux. Use WSL 2 or a virtual machine, or reach a server with cloche.connect()."
             )

@@ -37,13 +37,21 @@ Examples:
 @click.command("verify", epilog=_EXAMPLES)
 @click.argument("receipt", type=options.TEXT)
 @click.option("--key", type=options.INPUT_FILE, help="Trust these public keys, not this home's: PEM or JSON.")
-@click.option("--file", "files", type=options.INPUT_FILE, multiple=True, help="An input or output to check. Repeatable.")
+@click.option(
+    "--file", "files", type=options.INPUT_FILE, multiple=True, help="An input or output to check. Repeatable."
+)
 @click.option("--replay", "replays", is_flag=True, help="Run the code again in a fresh sandbox, and compare.")
 @options.tenant_option
 @options.json_option
 @options.with_settings
 def command(
-    settings: Settings, receipt: str, key: Path | None, files: tuple[Path, ...], replays: bool, tenant: str, as_json: bool
+    settings: Settings,
+    receipt: str,
+    key: Path | None,
+    files: tuple[Path, ...],
+    replays: bool,
+    tenant: str,
+    as_json: bool,
 ) -> None:
     """Check a receipt's signature and hashes. RECEIPT is a file, - for standard input, or an id in this home.
 

@@ -63,7 +63,9 @@ class FakeClient:
         self.requests.append(request)
         agent = request.get("extra_body", {}).get("agent_reference", {}).get("name")
         if agent not in self._agents and all(tool["type"] != "code_interpreter" for tool in request.get("tools", ())):
-            raise AssertionError("The request offers no code_interpreter tool, so a real model would answer from memory.")
+            raise AssertionError(
+                "The request offers no code_interpreter tool, so a real model would answer from memory."
+            )
         reply = self._replies.pop(0) if len(self._replies) > 1 else self._replies[0]
         calls = [self._call(call, OUTPUTS in request.get("include", ())) for call in reply.calls]
         part = {"type": "output_text", "text": reply.text, "annotations": [self._cite(*f) for f in reply.files.items()]}

@@ -124,4 +124,6 @@ def download(
     sha256 = hashlib.sha256(content.getbuffer()).hexdigest()
     file = replace(file, bytes=size, media_type=media_type, sha256=sha256, verdict=verdict)
     name = PurePosixPath(file.name.replace("\\", "/").replace(":", "_")).name.rstrip(". ") or "file"
-    return file, HostedFile(name, media_type, sha256, content.getvalue()) if verdict is ArtifactVerdict.ACCEPTED else None
+    return file, HostedFile(
+        name, media_type, sha256, content.getvalue()
+    ) if verdict is ArtifactVerdict.ACCEPTED else None
