@@ -121,6 +121,11 @@ class Blobs:
                 "Earlier work is kept. Delete containers or files, or raise the quota."
             )
 
+    def room_bytes(self, tenant: str) -> int | None:
+        """What the tenant's quota leaves, if it has one."""
+        quota = self._settings.policy_of(tenant).max_stored_bytes
+        return None if quota is None else quota - self._usage.stored_bytes(tenant)
+
     def collect(self) -> None:
         """Remove the blobs that nothing holds."""
         doubted = select(blobs.c.tenant, blobs.c.sha256).where(blobs.c.doubted == True).limit(_BATCH)  # noqa: E712

@@ -109,6 +109,12 @@ class ContainerRecords:
             if not connection.execute(change, {"metadata": codec.encode(metadata)}).rowcount:
                 raise no_such_container(container_id)
 
+    def lock(self, connection: Connection, tenant: str, container_id: str) -> None:
+        """Keep a container from being deleted until the transaction ends, without owning it."""
+        query = select(_c.id).where(_c.id == container_id, _c.tenant == tenant).with_for_update(read=True)
+        if connection.scalar(query) is None:
+            raise no_such_container(container_id)
+
     def claim(self, tenant: str, container_id: str) -> Claim:
         """Become the owner, unless a live process is: then raises `OwnedElsewhere`."""
         while True:
@@ -143,10 +149,10 @@ class ContainerRecords:
         with self._database.write() as connection:
             return bool(connection.execute(change.values(handover=after)).rowcount)
 
-    def asked_for(self) -> builtins.list[str]:
-        """This process's containers that another is waiting for."""
+    def asked_for(self) -> builtins.list[tuple[str, str]]:
+        """Tenants and ids of this process's containers that another is waiting for."""
         with self._database.read() as connection:
-            return list(connection.scalars(_ASKED_FOR, {"me": self._owners.id}))
+            return [(row.tenant, row.id) for row in connection.execute(_ASKED_FOR, {"me": self._owners.id})]
 
     def unused_since(self, moment: float, limit: int) -> builtins.list[tuple[str, str]]:
         """Tenants and ids of containers last used before `moment`."""
@@ -183,7 +189,7 @@ class ContainerRecords:
         )
 
 
-_ASKED_FOR = select(_c.id).where(_c.owner == bindparam("me"), _c.handover == Handover.ASKED.value)
+_ASKED_FOR = select(_c.tenant, _c.id).where(_c.owner == bindparam("me"), _c.handover == Handover.ASKED.value)
 
 
 def _row(connection: Connection, tenant: str, container_id: str) -> Row[Any]:

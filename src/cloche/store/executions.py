@@ -56,9 +56,9 @@ class ExecutionRecords:
         within = [executions.c.container_id == container_id]
         return self._listing.page(tenant, window, lambda row: codec.decode(row.body, Execution), within)
 
-    def steps(self, container_id: str, after_number: int) -> builtins.list[Step]:
+    def steps(self, container_id: str) -> builtins.list[Step]:
         c = executions.c
-        query = select(c.number, c.id, c.trace).where(c.container_id == container_id, c.number > after_number)
+        query = select(c.number, c.id, c.trace).where(c.container_id == container_id)
         with self._database.read() as connection:
             rows = connection.execute(query.order_by(c.number)).all()
         return [Step(row.number, row.id, codec.decode(row.trace, Trace)) for row in rows]

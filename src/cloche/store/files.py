@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, select, true
+from sqlalchemy import ColumnElement, Connection, Row, func, select, true
 
 from cloche.core.containers import Container
 from cloche.core.errors import NotFound
@@ -76,6 +76,12 @@ class FileRecords:
         wanted += [(_holder(container, kept), kept.sha256) for kept in revision.new if kept.sha256]
         self._blobs.hold(connection, container.tenant, wanted, container.id)
 
+    def add_loose(self, connection: Connection, tenant: str, file: ContainerFile) -> None:
+        """A version that can be downloaded but is not in the workspace."""
+        connection.execute(files.insert(), vars(file) | {"tenant": tenant, "current": False})
+        if file.sha256 and file.verdict is ArtifactVerdict.ACCEPTED:
+            self._blobs.hold(connection, tenant, [(file.id, file.sha256)], file.container_id)
+
     def remove(self, connection: Connection, file_ids: Sequence[str]) -> None:
         for batch in batches(file_ids):
             connection.execute(files.delete().where(files.c.id.in_(batch)))
@@ -100,6 +106,11 @@ class FileRecords:
     def current(self, container_id: str) -> builtins.list[ContainerFile]:
         return self._find(files.c.container_id == container_id, _CURRENT)
 
+    def uploaded_bytes(self, container_id: str, except_path: str) -> int:
+        which = (files.c.container_id == container_id, _CURRENT, files.c.source == "user", files.c.path != except_path)
+        with self._database.read() as connection:
+            return int(connection.scalar(select(func.sum(files.c.bytes)).where(*which)) or 0)
+
     def list(self, tenant: str, container_id: str, window: Window) -> Page[ContainerFile]:
         return self._listing.page(tenant, window, _file, [files.c.container_id == container_id], [_CURRENT])
 
@@ -122,4 +133,5 @@ def _holder(container: Container, kept: Kept) -> str:
 
 def _file(row: Row[Any]) -> ContainerFile:
     values = {name: getattr(row, name) for name in ContainerFile.__dataclass_fields__}
-    return ContainerFile(**values | {"verdict": ArtifactVerdict(row.verdict)})
+    values["verdict"] = ArtifactVerdict(row.verdict)
+    return ContainerFile(**values)

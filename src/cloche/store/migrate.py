@@ -29,7 +29,7 @@ def is_due(connection: Connection, where: str) -> bool:
             f"{REVISIONS[-1]}). Nothing was changed. Upgrade cloche, or set another CLOCHE_HOME.",
             code="newer_data",
         )
-    return revision != REVISIONS[-1]
+    return bool(revision != REVISIONS[-1])
 
 
 def bring_up_to_date(connection: Connection) -> None:

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import Connection, select
 
@@ -56,7 +57,7 @@ class Usage:
             if rows := self._storage_today(connection):
                 connection.execute(self._raise, rows)
 
-    def _storage_today(self, connection: Connection, tenant: str | None = None) -> list[dict[str, object]]:
+    def _storage_today(self, connection: Connection, tenant: str | None = None) -> list[dict[str, Any]]:
         query = select(holdings).where(holdings.c.bytes > 0)
         rows = connection.execute(query if tenant is None else query.where(holdings.c.tenant == tenant))
         return [{"tenant": row.tenant, "day": _today(), "counter": STORED_BYTES, "value": row.bytes} for row in rows]

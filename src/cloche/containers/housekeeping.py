@@ -1,0 +1,228 @@
+"""The work that no request waits for: snapshots, ends of sessions, handovers, memory pressure and retention."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from functools import partial
+
+from cloche.containers.admission import Admission
+from cloche.containers.gate import Gate, Ticket
+from cloche.containers.lifecycle import snapshot_is_overdue
+from cloche.containers.resident import Resident, Site
+from cloche.containers.residents import Residents, Slot
+from cloche.core.cancellation import Cancellation
+from cloche.core.errors import ClocheError
+from cloche.sandbox.interface import SandboxLost, SnapshotFailed
+
+log = logging.getLogger(__name__)
+
+_TICK_S = 0.1
+# Each container is visited once a second, a share of them at each tick, so that no tick holds up requests.
+_TICKS_PER_ROUND = 10
+_UPKEEP_S = 60
+_FAILED_SAVE_REST_S = 30
+_OVERDUE_WAIT_S = 0.5
+_ASLEEP_CPU_SHARE = 0.01
+_EXPIRY_BATCH = 100
+_DAY_S = 86_400
+
+
+class Housekeeping:
+    def __init__(self, site: Site, residents: Residents, admission: Admission, gate: Gate, savers: int) -> None:
+        self._site, self._store = site, site.store
+        self._residents, self._admission, self._gate, self._savers = residents, admission, gate, savers
+        self._stop = threading.Event()
+        self._jobs: dict[Hashable, threading.Thread] = {}
+        self._to_save: dict[Slot, None] = {}
+        self._cpu_seen: dict[Ticket, tuple[float, float]] = {}
+        self._upkeep_at = time.monotonic() + 1
+        self._scrub_due = False
+        self._thread = threading.Thread(target=self._keep_house, name="cloche-housekeeping", daemon=True)
+        self._thread.start()
+
+    def _keep_house(self) -> None:
+        tick = 0
+        while not self._stop.wait(_TICK_S):
+            tick = (tick + 1) % _TICKS_PER_ROUND
+            _logged(partial(self._tick, tick))
+
+    def _tick(self, tick: int) -> None:
+        self._jobs = {name: thread for name, thread in self._jobs.items() if thread.is_alive()}
+        slots = self._residents.all()
+        if slots and self._admission.is_short():
+            self._spawn("relief", self._admission.relieve)
+            self._admission.stop_largest_if_critical()
+        self._watch_cpu(slots)
+        for slot in slots[tick::_TICKS_PER_ROUND]:
+            _logged(partial(self._visit, slot))
+        for saver in range(min(self._savers, len(self._to_save))):
+            self._spawn(saver, self._save_some)
+        if tick == 0:
+            self._spawn("tidy", self._tidy)
+        if tick % 2 == 0:
+            for tenant, container_id in self._store.containers.asked_for():
+                self._spawn(container_id, partial(self._residents.hand_over, tenant, container_id))
+
+    def _spawn(self, name: Hashable, job: Callable[[], None]) -> None:
+        if name not in self._jobs:
+            thread = threading.Thread(target=_logged, args=(job,), name="cloche-chore", daemon=True)
+            thread.start()
+            self._jobs[name] = thread
+
+    def _watch_cpu(self, slots: list[Slot]) -> None:
+        now, seen = time.monotonic(), {}
+        for slot in slots:
+            if (ticket := slot.ticket) and (resident := slot.resident) and (meter := resident.meter):
+                seen[ticket] = (now, cpu_s := meter.look().cpu_s)
+                if before := self._cpu_seen.get(ticket):
+                    self._gate.set_asleep(ticket, cpu_s - before[1] < _ASLEEP_CPU_SHARE * (now - before[0]))
+        self._cpu_seen = seen
+
+    def _visit(self, slot: Slot) -> None:
+        if (resident := slot.resident) is None:
+            return
+        if not resident.frozen:
+            with self._residents.chore(slot) as idle:
+                if idle:
+                    self._tend(idle)
+        now = time.monotonic()
+        if now >= slot.save_after and (self._is_due(resident, now) or _is_overdue(resident, now)):
+            self._to_save[slot] = None
+
+    def _tend(self, resident: Resident) -> None:
+        try:
+            if resident.sandbox and not resident.frozen:
+                resident.sandbox.police()
+            if not self._site.rules.is_open(resident.dossier.session, time.time()):
+                resident.notice_background_work()
+                resident.freeze()
+        except SandboxLost:
+            resident.salvage()
+
+    def _is_due(self, resident: Resident, now: float) -> bool:
+        due = resident.frozen or self._site.rules.snapshot_is_due(resident.used_at, now)
+        return due and resident.unsaved_since is not None
+
+    def _save_some(self) -> None:
+        while not self._stop.is_set():
+            try:
+                slot = next(iter(self._to_save))
+                del self._to_save[slot]
+            except StopIteration:
+                return
+            except (KeyError, RuntimeError):  # another saver got there first
+                continue
+            _logged(partial(self._save, slot))
+
+    def _save(self, slot: Slot) -> None:
+        now, work = time.monotonic(), Cancellation()
+        if (resident := slot.resident) is None:
+            return
+        overdue = _is_overdue(resident, now)
+        if not (overdue or self._is_due(resident, now)):
+            return
+        try:
+            with self._residents.chore(slot, wait_s=_OVERDUE_WAIT_S if overdue else 0, work=work) as idle:
+                if idle and not self._stop.is_set():
+                    idle.save(work)
+        except (SnapshotFailed, ClocheError) as error:
+            if not work.cancelled:
+                slot.save_after = time.monotonic() + max(_FAILED_SAVE_REST_S, 10 * (time.monotonic() - now))
+                # A sandbox's own words may hold a user's data.
+                log.warning("No snapshot of %s: %s", slot.id, error if isinstance(error, ClocheError) else "it failed")
+
+    def _tidy(self) -> None:
+        if time.monotonic() >= self._upkeep_at:
+            self._upkeep_at = time.monotonic() + min(_UPKEEP_S, self._site.settings.retention_days * _DAY_S / 4)
+            self._store.sweep()
+            self._expire()
+            self._store.usage.sample_storage()
+        self._store.blobs.collect()
+        self._scrub()
+
+    def _expire(self) -> None:
+        cutoff = time.time() - self._site.settings.retention_days * _DAY_S
+        while expired := self._store.containers.unused_since(cutoff, _EXPIRY_BATCH):
+            removed = [self._remove_if_unused(tenant, container_id, cutoff) for tenant, container_id in expired]
+            if not any(removed):
+                return
+
+    def _remove_if_unused(self, tenant: str, container_id: str, cutoff: float) -> bool:
+        slot = self._residents.find(tenant, container_id)
+        if self._stop.is_set() or (slot and slot.ticket):
+            return False
+        with suppress(ClocheError), self._residents.turn(tenant, container_id) as (slot, resident):
+            if self._store.containers.get(tenant, container_id).last_active_at < cutoff:
+                self.remove(slot, resident)
+                return True
+        return False
+
+    def remove(self, slot: Slot, resident: Resident) -> None:
+        """Delete a container whose turn the caller holds."""
+        self._store.containers.delete(resident.dossier.claim)
+        slot.resident = None
+        resident.drop()
+        self.scrub_soon()
+
+    def scrub_soon(self) -> None:
+        self._scrub_due = True
+
+    def _scrub(self) -> None:
+        if self._scrub_due:
+            self._scrub_due = False
+            if not self._store.database.scrub():
+                self._scrub_due = True
+
+    def close(self) -> None:
+        """Stop what is running, then store and drop every sandbox."""
+        self._residents.closing = True
+        self._stop.set()
+        self._thread.join()
+        slots = deque(self._residents.all())
+        for slot in slots:
+            if slot.ticket or not (slot.resident and slot.resident.sandbox):
+                slot.interrupt()
+        helpers = []
+        with suppress(RuntimeError):  # Python starts no thread once it is exiting
+            for _ in range(min(2 * self._savers, len(slots) - 1)):
+                helper = threading.Thread(target=self._retire, args=(slots,), name="cloche-stop")
+                helper.start()
+                helpers.append(helper)
+        self._retire(slots)
+        for thread in (*helpers, *self._jobs.values()):
+            thread.join()
+        for step in (self._store.sweep, self._store.usage.sample_storage, self._scrub):
+            _logged(step)
+
+    def _retire(self, slots: deque[Slot]) -> None:
+        with suppress(IndexError):
+            while True:
+                _logged(partial(self._retire_one, slots.popleft()))
+
+    def _retire_one(self, slot: Slot) -> None:
+        if slot.ticket:
+            slot.interrupt()
+        with self._residents.chore(slot, wait_s=None) as resident:
+            if resident:
+                try:
+                    resident.hibernate()
+                finally:
+                    resident.drop()
+
+
+def _is_overdue(resident: Resident, now: float) -> bool:
+    since = resident.unsaved_since
+    return since is not None and snapshot_is_overdue(since, resident.last_save_s, now)
+
+
+def _logged(job: Callable[[], object]) -> None:
+    """One failed chore must not end the others."""
+    try:
+        job()
+    except ClocheError as error:
+        log.warning("Housekeeping: %s", error)
+    except Exception:
+        log.exception("Housekeeping failed")

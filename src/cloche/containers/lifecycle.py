@@ -1,0 +1,44 @@
+"""When sessions begin and end, and when a snapshot is due. Pure rules, with the clock passed in."""
+
+from dataclasses import dataclass
+
+# A container that is never idle is still saved this often, or else a crash could cost any amount of work.
+OVERDUE_S = 60
+# ... but a save that cells must wait for takes at most about a tenth of their time.
+_OVERDUE_PER_SAVE = 10
+
+
+@dataclass(frozen=True)
+class Session:
+    """One metered waking period. `active_at` is when its last cell ended."""
+
+    started_at: float
+    active_at: float
+
+
+@dataclass(frozen=True)
+class Rules:
+    idle_timeout_s: float
+    session_lifetime_s: float
+    snapshot_delay_s: float
+
+    def is_open(self, session: Session | None, now: float) -> bool:
+        """Ask only between cells: a session's end never cuts one short."""
+        return session is not None and now < min(
+            session.active_at + self.idle_timeout_s, session.started_at + self.session_lifetime_s
+        )
+
+    def after_cell(self, session: Session | None, started_at: float, ended_at: float) -> tuple[Session, bool]:
+        """The session that a cell belongs to, and whether the cell began it."""
+        if session is not None and self.is_open(session, started_at):
+            return Session(session.started_at, ended_at), False
+        return Session(started_at, ended_at), True
+
+    def snapshot_is_due(self, active_at: float, now: float) -> bool:
+        """Such a snapshot gives way to a cell that arrives."""
+        return now - active_at >= self.snapshot_delay_s
+
+
+def snapshot_is_overdue(unsaved_since: float, last_save_s: float, now: float) -> bool:
+    """Such a snapshot takes its turn between cells, and they wait for it."""
+    return now - unsaved_since >= max(OVERDUE_S, _OVERDUE_PER_SAVE * last_save_s)

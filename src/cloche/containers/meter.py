@@ -1,0 +1,31 @@
+"""Turns readings of one sandbox into the CPU and memory that it has used since the last."""
+
+import time
+
+from cloche.core.sizes import MIB
+from cloche.sandbox.interface import Sandbox, SandboxLost, Usage
+
+
+class Meter:
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
+        self._last = Usage(0, 0)
+        self._last, self._read_at = self.look(), time.monotonic()
+
+    def look(self) -> Usage:
+        """Safe from any thread. A dead sandbox keeps its last reading."""
+        try:
+            return self._sandbox.usage()
+        except (SandboxLost, OSError):
+            return self._last
+
+    def read(self, *, frozen: bool = False) -> dict[str, float]:
+        """Counters for `Usage.add`. Time spent frozen is free."""
+        usage, now = self.look(), time.monotonic()
+        mean_mib = (usage.memory_bytes + self._last.memory_bytes) / 2 / MIB
+        counters = {
+            "cpu_s": max(0, usage.cpu_s - self._last.cpu_s),
+            "memory_mib_s": 0 if frozen else mean_mib * (now - self._read_at),
+        }
+        self._last, self._read_at = usage, now
+        return counters

@@ -1,0 +1,84 @@
+"""The words in which a caller and the model are told what did not survive."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from cloche.core.executions import Notice
+
+# A message stays readable; a notice's `lost` has every name.
+_MAX_LISTED = 30
+_MAX_ITEM_CHARS = 200
+
+ROLLED_BACK = Notice(
+    "state_rolled_back", "Variables are as they were before this cell. Files keep whatever it did to them."
+)
+INTERPRETER_LOST = Notice(
+    "interpreter_lost",
+    "The interpreter was lost. Files are kept, and variables return from the last snapshot. "
+    "The next execution names any that do not.",
+)
+WORKSPACE_UNREAD = Notice(
+    "files_not_kept", "/mnt/data could not be read, so this cell's changes to it were not stored."
+)
+SCAN_INCOMPLETE = Notice(
+    "files_not_kept", "Some paths in /mnt/data are too deep, too long or too many to list. They are not stored."
+)
+HOST_SHORT_OF_MEMORY = Notice(
+    "host_memory_short", "The machine was running out of memory, so this cell, which used the most, was stopped."
+)
+
+
+def listed(items: Collection[str]) -> str:
+    shown = [item[:_MAX_ITEM_CHARS] for item in list(items)[:_MAX_LISTED]]
+    return ", ".join(shown) + (f" and {len(items) - len(shown)} more" if len(items) > len(shown) else "")
+
+
+def _with_reasons(lost: Mapping[str, str]) -> str:
+    return listed([f"{name} ({reason})" if reason else name for name, reason in sorted(lost.items())])
+
+
+def variables_lost(lost: Mapping[str, str]) -> Notice:
+    message = f"The container woke from a snapshot. These did not come back; make them again: {_with_reasons(lost)}."
+    return Notice("state_restored", message, tuple(sorted(lost)))
+
+
+def snapshot_lost(reason: str, names: Collection[str]) -> Notice:
+    message = f"The container has its files but not its variables, because its snapshot {reason}."
+    detail = f" Make them again: {listed(sorted(names))}." if names else ""
+    return Notice("state_lost", message + detail, tuple(sorted(names)))
+
+
+def behind(execution_ids: Sequence[str], gone: Mapping[str, str], doubted: Collection[str]) -> Notice:
+    message = (
+        "The interpreter ended before its latest state was saved. Files are kept, but variables, the working folder "
+        f"and options are as they were before these executions: {listed(execution_ids)}."
+    )
+    if gone:
+        message += f" Gone: {_with_reasons(gone)}."
+    if doubted:
+        message += f" Back at an earlier value, which may be out of date: {listed(sorted(doubted))}."
+    return Notice("state_restored", message, tuple(sorted({*gone, *doubted})))
+
+
+def runtime_changed(before: str, name: str, after: str) -> Notice:
+    return Notice(
+        "runtime_changed",
+        f"The runtime that this container was made with ({before}) can no longer be had, so it now runs on "
+        f"{name} ({after}). Packages may differ.",
+    )
+
+
+def files_not_kept(paths: Collection[str], why: str) -> Notice:
+    return Notice("files_not_kept", f"Not stored, and gone once the container sleeps: {listed(paths)}. {why}")
+
+
+def files_lost(paths: Collection[str]) -> Notice:
+    message = f"These files were never stored, or are damaged in the store, and are gone: {listed(paths)}."
+    return Notice("files_lost", message)
+
+
+def files_not_placed(paths: Collection[str], error: OSError) -> Notice:
+    return Notice(
+        "files_not_placed",
+        f"These files are stored but could not be put in the sandbox ({error.strerror}): {listed(paths)}. "
+        "Delete other files to make room; they are tried again before each cell.",
+    )

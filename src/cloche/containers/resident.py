@@ -1,0 +1,313 @@
+"""A container that this process owns, and its sandbox if it has one. Only the holder of its turn may call it."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from cloche.containers import ledger as ledgers
+from cloche.containers import notices, snapshots
+from cloche.containers.dossier import Dossier
+from cloche.containers.lifecycle import Rules
+from cloche.containers.meter import Meter
+from cloche.containers.scanning import Changes, find_changes
+from cloche.containers.staleness import words_of
+from cloche.core.cancellation import Cancellation
+from cloche.core.errors import ClocheError, NotFound, StorageFull, Unavailable
+from cloche.core.executions import Cell, Execution, Notice, Output, Status, Variable
+from cloche.core.files import ContainerFile
+from cloche.core.settings import Settings
+from cloche.guard.quarantine import screen_displays
+from cloche.runtimes.catalog import Catalog
+from cloche.runtimes.runtime import Runtime
+from cloche.sandbox.interface import Memory, Outcome, Sandbox, SandboxLost, SnapshotFailed, Tier
+from cloche.store.blobs import Staging
+from cloche.store.containers import Claim
+from cloche.store.executions import Trace
+from cloche.store.files import Revision
+from cloche.store.ledgers import Snapshot
+from cloche.store.store import Store
+
+_AFTER = {
+    Memory.KEPT: (),
+    Memory.ROLLED_BACK: (notices.ROLLED_BACK,),
+    Memory.NEEDS_MOVING: (notices.ROLLED_BACK,),
+    Memory.LOST: (notices.INTERPRETER_LOST,),
+}
+
+
+@dataclass(frozen=True)
+class Site:
+    """What every resident of one process shares."""
+
+    settings: Settings
+    store: Store
+    tier: Tier
+    catalog: Catalog
+    rules: Rules
+
+
+class Resident:
+    def __init__(self, site: Site, claim: Claim) -> None:
+        self._site, self._store = site, site.store
+        self.dossier = Dossier(site.store, claim, site.settings.disk_limit)
+        self.id, self.tenant = claim.container.id, claim.container.tenant
+        self.sandbox: Sandbox | None = None
+        self.meter: Meter | None = None
+        self.frozen = False
+        self.used_at = time.monotonic()
+        self.unsaved_since: float | None = None
+        self.last_save_s = 0.0
+        self.stopped_for_memory = False
+        self._saved_cpu_s = 0.0
+        self._memory_bytes = claim.container.memory_limit_bytes
+        # Files that background work wrote, found by a save. The next execution lists them.
+        self._unreported: dict[str, ContainerFile] = {}
+
+    @property
+    def wake_bytes(self) -> int:
+        """The memory that its files and variables take in a sandbox."""
+        snapshot = self.dossier.snapshot
+        return self.dossier.manifest.size + min(snapshot.size if snapshot else 0, self._memory_bytes)
+
+    def wake(self) -> Sandbox:
+        if self.sandbox is None:
+            self.sandbox = self._revive()
+            self.meter = Meter(self.sandbox)
+            self._saved_cpu_s = self.meter.look().cpu_s
+        elif self.frozen:
+            self.sandbox.thaw()
+            self._metered()
+            self.frozen = False
+        self.place_files()
+        return self.sandbox
+
+    def _revive(self) -> Sandbox:
+        dossier, site = self.dossier, self._site
+        runtime = self._runtime()
+        limits = runtime.limits(site.settings.limits)
+        limits = replace(limits, memory_bytes=min(limits.memory_bytes, self._memory_bytes))
+        dossier.manifest.disk_bytes = limits.disk_bytes
+
+        def start() -> Sandbox:
+            sandbox = site.tier.start(runtime, limits)
+            try:
+                dossier.manifest.detach()
+                self._place(sandbox)  # first, because a snapshot may import the user's own modules
+            except BaseException:
+                sandbox.close()
+                raise
+            return sandbox
+
+        self._settle()
+        if (snapshot := dossier.snapshot) is None:
+            return start()
+        blobs, skip = self._store.blobs, dossier.ledger.skip
+        revival = snapshots.revive(start, blobs, self.tenant, snapshot, skip, limits.memory_bytes)
+        try:
+            if revival.fault:
+                dossier.amend(ledgers.emptied(dossier.ledger, revival.fault), None, Revision(), None)
+            elif (ledger := ledgers.woken(dossier.ledger, snapshot, revival.lost)) != dossier.ledger:
+                dossier.amend(ledger, snapshot, Revision(), None)
+        except BaseException:
+            revival.sandbox.close()
+            raise
+        return revival.sandbox
+
+    def _settle(self) -> None:
+        if (ledger := self.dossier.settled_ledger()) is not self.dossier.ledger:
+            self.dossier.amend(ledger, self.dossier.snapshot, Revision(), None)
+
+    def _runtime(self) -> Runtime:
+        dossier, catalog = self.dossier, self._site.catalog
+        if runtime := catalog.find(dossier.container.runtime_id):
+            return runtime
+        try:
+            runtime = catalog.get(dossier.container.runtime)
+        except NotFound:
+            runtime = catalog.get()
+        notice = notices.runtime_changed(dossier.container.runtime_id, runtime.name, runtime.id)
+        with dossier.writing(runtime=runtime.name, runtime_id=runtime.id):
+            dossier.amend(ledgers.told(dossier.ledger, notice), dossier.snapshot, Revision(), None)
+        dossier.container = replace(dossier.container, runtime=runtime.name, runtime_id=runtime.id)
+        return runtime
+
+    def place_files(self) -> None:
+        """Give an awake sandbox what callers added, and take away what they deleted."""
+        if self.sandbox and not self.frozen and self.dossier.manifest.unplaced:
+            self._place(self.sandbox)
+
+    def _place(self, sandbox: Sandbox) -> None:
+        dossier = self.dossier
+        missing, told = dossier.manifest.place(sandbox.workspace, self._store.blobs)
+        if told:
+            dossier.amend(ledgers.told(dossier.ledger, *told), dossier.snapshot, Revision(old=missing), None)
+            dossier.manifest.accept(Revision(old=missing), {})
+
+    def run(
+        self, cell: Cell, execution_id: str, on_output: Callable[[Output], None] | None, cancellation: Cancellation
+    ) -> Execution:
+        started_at, self.stopped_for_memory = time.time(), False
+        outcome = self._attempt(cell, on_output, cancellation)
+        try:
+            with self._store.blobs.staging(self.tenant) as staging:
+                return self._record(cell, execution_id, started_at, outcome, staging)
+        finally:
+            self.used_at = time.monotonic()
+            if outcome.memory is Memory.NEEDS_MOVING:
+                with suppress(ClocheError, SnapshotFailed):  # the ledger names whatever this fails to keep
+                    self.save()
+            if outcome.memory in (Memory.NEEDS_MOVING, Memory.LOST):
+                self.drop()
+
+    def _attempt(self, cell: Cell, on_output: Callable[[Output], None] | None, cancellation: Cancellation) -> Outcome:
+        """A sandbox may have died while idle. The cell never started then, so it is safe to try another."""
+        for _ in range(3):
+            try:
+                sandbox = self.wake()
+                self.unsaved_since = self.unsaved_since or time.monotonic()
+                return sandbox.run(cell, on_output, cancellation)
+            except SandboxLost as error:
+                failure = error
+                self.salvage()
+        raise Unavailable(f"The sandbox keeps ending before the code starts ({failure}). Run `cloche doctor`.")
+
+    def _record(
+        self, cell: Cell, execution_id: str, started_at: float, outcome: Outcome, staging: Staging
+    ) -> Execution:
+        dossier, ledger = self.dossier, self.dossier.ledger
+        changes = self._scan(staging)
+        displays, dropped = screen_displays(outcome.displays)
+        told: tuple[Notice, ...] = (*ledger.notices, *_AFTER[outcome.memory], *changes.notices, *dropped)
+        if self.stopped_for_memory and outcome.status is Status.CANCELLED:
+            outcome, told = replace(outcome, status=Status.OUT_OF_MEMORY), (*told, notices.HOST_SHORT_OF_MEMORY)
+        gone = {kept.file_id for kept in changes.revision.old}
+        files = [file for file in self._unreported.values() if file.id not in gone] + changes.revision.versions
+        execution = Execution(
+            id=execution_id,
+            container_id=self.id,
+            number=dossier.executions + 1,
+            created_at=started_at,
+            code=cell.code,
+            language=cell.language,
+            status=outcome.status,
+            stdout=outcome.stdout,
+            stderr=outcome.stderr,
+            truncated=outcome.truncated,
+            result=outcome.result,
+            error=outcome.error,
+            exit_code=outcome.exit_code,
+            displays=displays,
+            files=tuple(files),
+            notices=told,
+            duration_ms=outcome.duration_ms,
+        )
+        trace = Trace(undone=True)
+        if outcome.memory is Memory.KEPT:
+            trace = Trace(words=words_of(cell.code) if cell.language == "python" else ())
+            if outcome.names is not None:
+                trace = replace(trace, made=tuple(set(outcome.names).difference(ledger.names)))
+                ledger = replace(ledger, names=outcome.names)
+        ledger = replace(ledger, notices=()) if ledger.notices else ledger
+        session, began = self._site.rules.after_cell(dossier.session, started_at, time.time())
+        counters = self._metered() | {"sessions": began}
+        dossier.add_execution(execution, trace, ledger, changes.revision, session, counters, staging)
+        self._unreported = {}
+        self._accept(changes)
+        return execution
+
+    def _scan(self, staging: Staging) -> Changes:
+        if self.sandbox is None:
+            return Changes()
+        policy = self._site.settings.policy_of(self.tenant)
+        return find_changes(self.dossier.manifest, self.sandbox.workspace, self._store.blobs, staging, policy)
+
+    def _accept(self, changes: Changes) -> None:
+        self.dossier.manifest.accept(changes.revision, changes.seen)
+        self.dossier.manifest.complete = changes.complete
+
+    def _metered(self) -> dict[str, float]:
+        return self.meter.read(frozen=self.frozen) if self.meter else {}
+
+    def variables(self) -> tuple[Variable, ...]:
+        """From the snapshot wherever that is what waking would give."""
+        if self.sandbox and self.unsaved_since is not None:
+            try:
+                return self.wake().variables()
+            except SandboxLost:
+                self.salvage()
+        snapshot = self.dossier.snapshot or Snapshot()
+        if self.sandbox is None:
+            self._settle()
+        names = set(self.dossier.ledger.names).difference(() if self.sandbox else snapshot.lost)
+        return tuple(variable for variable in snapshot.variables if variable.name in names)
+
+    def notice_background_work(self) -> None:
+        """Threads and child processes change variables and files between cells. They cannot without CPU time."""
+        if self.unsaved_since is None and not self.frozen and self.meter:
+            self.unsaved_since = time.monotonic() if self.meter.look().cpu_s > self._saved_cpu_s else None
+
+    def save(self, cancellation: Cancellation | None = None) -> None:
+        """Store the files and variables. Whatever is raised, the previous snapshot stays."""
+        if self.sandbox is None or self.unsaved_since is None:
+            return
+        dossier, was_frozen, started = self.dossier, self.frozen, time.monotonic()
+        try:
+            sandbox = self.wake()
+            self._keep_files()
+            with self._store.blobs.staging(self.tenant) as staging:
+                cancellation = cancellation or Cancellation()
+                snapshot = snapshots.take(sandbox, staging, dossier.snapshot, self._memory_bytes, cancellation)
+                dossier.amend(
+                    ledgers.saved(dossier.ledger, snapshot, dossier.executions), snapshot, Revision(), staging
+                )
+            self.unsaved_since, self.last_save_s = None, time.monotonic() - started
+            self._saved_cpu_s = self.meter.look().cpu_s if self.meter else 0
+        except SandboxLost:
+            self.salvage()
+        finally:
+            if was_frozen:
+                self.freeze()
+
+    def _keep_files(self) -> None:
+        dossier = self.dossier
+        with self._store.blobs.staging(self.tenant) as staging:
+            changes = self._scan(staging)
+            if changes.revision.old or changes.revision.new:
+                dossier.amend(
+                    ledgers.told(dossier.ledger, *changes.notices), dossier.snapshot, changes.revision, staging
+                )
+        self._accept(changes)
+        self._unreported |= {file.path: file for file in changes.revision.versions}
+        if changes.no_room:
+            raise StorageFull(f"Some of the container's files could not be stored. {changes.no_room}")
+
+    def freeze(self) -> None:
+        if self.sandbox and not self.frozen:
+            self.sandbox.freeze()
+            counters, self.frozen = self._metered(), True
+            self.dossier.mark(counters, frozen=True)
+
+    def hibernate(self) -> None:
+        """Store everything and drop the sandbox. When the store has no room, raises and keeps the sandbox."""
+        self.notice_background_work()
+        with suppress(SnapshotFailed):  # no later try would do better, and the ledger names what it costs
+            self.save()
+        self.drop()
+
+    def salvage(self) -> None:
+        """The interpreter is dead, but its files may still be there."""
+        with suppress(StorageFull):
+            self._keep_files()
+        self.drop()
+
+    def drop(self) -> None:
+        if self.sandbox is None:
+            return
+        counters = self._metered()
+        sandbox, self.sandbox, self.meter = self.sandbox, None, None
+        self.frozen, self.unsaved_since = False, None
+        sandbox.close()
+        self.dossier.manifest.detach()
+        with suppress(ClocheError):
+            self._store.usage.add(self.tenant, **counters)

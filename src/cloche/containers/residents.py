@@ -1,0 +1,166 @@
+"""The containers that this process owns: taking one, from another process if need be, and letting it go."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+
+from cloche.containers.gate import Ticket
+from cloche.containers.resident import Resident, Site
+from cloche.containers.turns import Turns
+from cloche.core.cancellation import Cancellation
+from cloche.core.errors import ClocheError, Unavailable
+from cloche.store.containers import Claim, Dispossessed, Handover, OwnedElsewhere, no_such_container
+
+# An idle owner agrees within one round of housekeeping, so one that has not by now is running code.
+_AGREEMENT_WAIT_S = 4
+# ... and once it has agreed, only its snapshot is left to wait for.
+_HANDOVER_WAIT_S = 180
+_POLL_S = 0.02
+
+
+class Abandoned(Exception):
+    """The wait for a turn was cancelled, or ran out."""
+
+
+@dataclass(eq=False)
+class Slot:
+    """A container that is owned here, or that someone here is waiting for. `work` stops what holds its turn."""
+
+    tenant: str
+    id: str
+    turns: Turns = field(default_factory=Turns)
+    resident: Resident | None = None
+    work: Cancellation | None = None
+    ticket: Ticket | None = None
+    doomed: bool = False
+    visitors: int = 0
+    save_after: float = 0
+
+    def interrupt(self) -> None:
+        if work := self.work:
+            work.cancel()
+
+
+class Residents:
+    """A container is owned while it has a sandbox or a piece of work in hand, and no longer."""
+
+    def __init__(self, site: Site) -> None:
+        self._site, self._records = site, site.store.containers
+        self._lock = threading.Lock()
+        self._slots: dict[tuple[str, str], Slot] = {}
+        self.closing = False
+
+    def find(self, tenant: str, container_id: str) -> Slot | None:
+        return self._slots.get((tenant, container_id))
+
+    def all(self) -> list[Slot]:
+        with self._lock:
+            return list(self._slots.values())
+
+    @contextmanager
+    def visiting(self, tenant: str, container_id: str) -> Iterator[Slot]:
+        with self._lock:
+            slot = self._slots.get(key := (tenant, container_id)) or self._slots.setdefault(key, Slot(*key))
+            slot.visitors += 1
+        try:
+            yield slot
+        finally:
+            with self._lock:
+                slot.visitors -= 1
+                if not slot.visitors and slot.resident is None:
+                    del self._slots[key]
+
+    @contextmanager
+    def turn(
+        self, tenant: str, container_id: str, work: Cancellation | None = None, *, to_delete: bool = False
+    ) -> Iterator[tuple[Slot, Resident]]:
+        """Wait for the container and own it. `work` is cancelled by an interrupt, a deletion or a stop."""
+        with self.visiting(tenant, container_id) as slot:
+            if not slot.turns.take(work, bounded=not to_delete):
+                raise Abandoned
+            with self._holding(slot, work):
+                if self.closing:
+                    raise Unavailable("cloche is stopping. Nothing ran. Try again when it is back.")
+                if slot.doomed and not to_delete:
+                    raise no_such_container(container_id)
+                if slot.resident is None:
+                    slot.resident = self._admit(self._claim(slot))
+                yield slot, slot.resident
+
+    @contextmanager
+    def chore(
+        self, slot: Slot, *, wait_s: float | None = 0, work: Cancellation | None = None
+    ) -> Iterator[Resident | None]:
+        """A turn for background work, or None. Without a wait, `work` gives way to whoever arrives."""
+        with self.visiting(slot.tenant, slot.id) as slot:
+            if slot.turns.take_if_free(work) if wait_s == 0 else slot.turns.take(None, wait_s, bounded=False):
+                with self._holding(slot, work):
+                    yield slot.resident
+            else:
+                yield None
+
+    @contextmanager
+    def _holding(self, slot: Slot, work: Cancellation | None) -> Iterator[None]:
+        slot.work = work
+        try:
+            yield
+        except Dispossessed:
+            if slot.resident:
+                slot.resident.drop()
+            raise
+        finally:
+            try:
+                slot.work = None
+                if (resident := slot.resident) and resident.sandbox is None:
+                    slot.resident = None
+                    with suppress(ClocheError):  # then it stays in our name until someone asks for it
+                        self._records.release(resident.dossier.claim)
+            finally:
+                slot.turns.leave()
+
+    def _admit(self, claim: Claim) -> Resident:
+        try:
+            return Resident(self._site, claim)
+        except BaseException:
+            self._records.release(claim)
+            raise
+
+    def _claim(self, slot: Slot) -> Claim:
+        started = agreed_at = time.monotonic()
+        while True:
+            try:
+                return self._records.claim(slot.tenant, slot.id)
+            except OwnedElsewhere as busy:
+                now = time.monotonic()
+                agreed_at = now if busy.handover is Handover.AGREED else agreed_at
+                cancelled = self.closing or (slot.work is not None and slot.work.cancelled)
+                if cancelled or now - agreed_at > _AGREEMENT_WAIT_S or now - started > _HANDOVER_WAIT_S:
+                    self._records.move_handover(slot.id, busy.owner, Handover.ASKED, None)
+                    if cancelled and slot.work:
+                        raise Abandoned from None
+                    raise
+                if busy.handover is None:
+                    self._records.move_handover(slot.id, busy.owner, None, Handover.ASKED)
+            time.sleep(_POLL_S)
+
+    def hand_over(self, tenant: str, container_id: str) -> None:
+        """Give a container to the process that asked for it, unless it stays busy."""
+        me = self._site.store.owners.id
+        with self.visiting(tenant, container_id) as slot:
+            if not slot.turns.take(None, _AGREEMENT_WAIT_S, bounded=False):
+                return
+            with self._holding(slot, None):
+                if not self._records.move_handover(container_id, me, Handover.ASKED, Handover.AGREED):
+                    return
+                try:
+                    resident = slot.resident = slot.resident or self._admit(self._records.claim(tenant, container_id))
+                    resident.hibernate()
+                except BaseException:
+                    self._records.move_handover(container_id, me, Handover.AGREED, None)
+                    raise
+                slot.resident = None
+                self._records.release(resident.dossier.claim)
+                # Or else a request that is queued here would take it back before the other process looks again.
+                time.sleep(3 * _POLL_S)

@@ -1,0 +1,277 @@
+"""Containers, as every way in sees them. Each call names the tenant first, and may block while it waits its turn."""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from cloche.containers import paths
+from cloche.containers.admission import Admission
+from cloche.containers.files import ContainerFiles
+from cloche.containers.gate import Gate, Ticket
+from cloche.containers.headroom import Headroom
+from cloche.containers.housekeeping import Housekeeping
+from cloche.containers.lifecycle import Rules
+from cloche.containers.resident import Resident, Site
+from cloche.containers.residents import Abandoned, Residents, Slot
+from cloche.core.cancellation import Cancellation
+from cloche.core.containers import STANDARD_RUNTIME, Container, State
+from cloche.core.errors import Conflict, ContainerBusy, InvalidInput, TooLarge, Unavailable
+from cloche.core.executions import Cell, Execution, ExecutionError, Output, Status, Variable
+from cloche.core.ids import new_id
+from cloche.core.paging import Page, Window
+from cloche.core.settings import Settings
+from cloche.core.sizes import MIB, format_size
+from cloche.runtimes.catalog import Catalog
+from cloche.sandbox.interface import Entry, Kind, Outcome, SandboxLost, SnapshotFailed, Tier
+from cloche.store.store import Store
+
+MIN_MEMORY_BYTES = 64 * MIB
+MAX_CODE_CHARS = 4 * MIB
+MAX_LABEL_CHARS = 512
+MAX_METADATA_KEYS = 64
+# Most cells are short or wait on something, so a CPU serves several.
+_SEATS_PER_CPU = 8
+
+
+@dataclass(frozen=True)
+class Load:
+    """This process's sandboxes and cells, now."""
+
+    awake: int
+    frozen: int
+    running: int
+    waiting: int
+
+
+class Containers(ContainerFiles):
+    def __init__(
+        self, settings: Settings, store: Store, tier: Tier, catalog: Catalog, headroom: Headroom | None = None
+    ) -> None:
+        rules = Rules(settings.idle_timeout_s, settings.session_lifetime_s, settings.snapshot_delay_s)
+        site, cpus = Site(settings, store, tier, catalog, rules), len(os.sched_getaffinity(0))
+        super().__init__(site, Residents(site))
+        self._tier, self._catalog, self._records = tier, catalog, store.containers
+        self._gate = Gate(settings.max_running or _SEATS_PER_CPU * cpus, settings.queue_wait_s)
+        self._admission = Admission(settings, self._residents, headroom or Headroom())
+        self._housekeeping = Housekeeping(site, self._residents, self._admission, self._gate, max(2, cpus // 2))
+
+    def close(self) -> None:
+        """A clean stop: running cells are cancelled, and every container is stored. Safe to call twice."""
+        if not self._residents.closing:
+            self._housekeeping.close()
+
+    def create(
+        self,
+        tenant: str,
+        *,
+        name: str = "",
+        alias: str | None = None,
+        runtime: str = STANDARD_RUNTIME,
+        memory_limit_bytes: int | None = None,
+        metadata: Mapping[str, str] | None = None,
+    ) -> Container:
+        """Starts nothing: the first cell does."""
+        _check_label("name", name)
+        _check_label("alias", alias or "")
+        built, now = self._catalog.get(runtime), time.time()
+        most = built.limits(self._settings.limits).memory_bytes
+        if memory_limit_bytes is not None and not min(MIN_MEMORY_BYTES, most) <= memory_limit_bytes <= most:
+            raise InvalidInput(
+                f"memory_limit is {format_size(memory_limit_bytes)}; it must be from {format_size(MIN_MEMORY_BYTES)} "
+                f"to {format_size(most)} (CLOCHE_MEMORY_LIMIT).",
+                param="memory_limit",
+            )
+        container = Container(
+            id=new_id("cntr_"),
+            tenant=tenant,
+            name=name,
+            alias=alias,
+            runtime=built.name,
+            runtime_id=built.id,
+            memory_limit_bytes=memory_limit_bytes or most,
+            created_at=now,
+            last_active_at=now,
+            metadata=_checked_metadata(metadata or {}),
+        )
+        self._store.blobs.check_quota(tenant)
+        self._records.add(container)
+        return container
+
+    def by_alias(self, tenant: str, alias: str, **options: Any) -> Container:
+        """Found or made. `options` are those of `create`, and apply only to a new one."""
+        while (found := self.find(tenant, alias)) is None:
+            with suppress(Conflict):  # made by someone else just now
+                return self.create(tenant, alias=alias, **options)
+        return found
+
+    def find(self, tenant: str, alias: str) -> Container | None:
+        found = self._records.by_alias(tenant, alias)
+        return found and self._as_now(found)
+
+    def get(self, tenant: str, container_id: str) -> Container:
+        return self._as_now(self._records.get(tenant, container_id))
+
+    def list(self, tenant: str, window: Window, name: str | None = None) -> Page[Container]:
+        page = self._records.list(tenant, window, name)
+        return Page([self._as_now(container) for container in page.items], page.has_more)
+
+    def _as_now(self, container: Container) -> Container:
+        slot = self._residents.find(container.tenant, container.id)
+        if slot is None or (resident := slot.resident) is None:
+            return container
+        meter = resident.meter
+        resting = State.STORED if meter is None else State.FROZEN if resident.frozen else State.IDLE
+        memory_bytes = meter.look().memory_bytes if meter else 0
+        return replace(container, state=State.RUNNING if slot.ticket else resting, memory_bytes=memory_bytes)
+
+    def set_metadata(self, tenant: str, container_id: str, metadata: Mapping[str, str]) -> Container:
+        self._records.set_metadata(tenant, container_id, _checked_metadata(metadata))
+        return self.get(tenant, container_id)
+
+    def delete(self, tenant: str, container_id: str) -> None:
+        """Stops its code, and removes its history and every byte that no fork or upload shares."""
+        with self._residents.visiting(tenant, container_id) as slot:
+            slot.doomed = True
+            try:
+                slot.interrupt()
+                with self._residents.turn(tenant, container_id, to_delete=True) as (_, resident):
+                    self._housekeeping.remove(slot, resident)
+            finally:
+                slot.doomed = False
+        self._store.blobs.collect()
+
+    def run(
+        self,
+        tenant: str,
+        container_id: str,
+        cell: Cell,
+        *,
+        on_output: Callable[[Output], None] | None = None,
+        cancellation: Cancellation | None = None,
+        execution_id: str | None = None,
+    ) -> Execution:
+        """Stored before it returns. A cell that is cancelled before it starts is not stored, and has number 0."""
+        _check_cell(cell)
+        self._store.blobs.check_quota(tenant)
+        execution_id, work = execution_id or new_id("exec_"), Cancellation()
+        try:
+            with (
+                cancellation.calling(work.cancel) if cancellation else nullcontext(),
+                self._residents.turn(tenant, container_id, work) as (slot, resident),
+                self._seated(slot, resident, work),
+            ):
+                return resident.run(cell, execution_id, on_output, work)
+        except Abandoned:
+            return Execution(
+                id=execution_id,
+                container_id=container_id,
+                created_at=time.time(),
+                code=cell.code,
+                language=cell.language,
+                status=Status.CANCELLED,
+                error=ExecutionError("Cancelled", "The cell was cancelled before it started."),
+            )
+
+    @contextmanager
+    def _seated(self, slot: Slot, resident: Resident, work: Cancellation) -> Iterator[None]:
+        with self._ticket(slot.tenant, work) as slot.ticket:
+            try:
+                if resident.sandbox is None:
+                    with self._admission.room(slot.tenant, resident.wake_bytes, work), suppress(SandboxLost):
+                        resident.wake()
+                if work.cancelled or self._residents.closing:
+                    raise Abandoned
+                yield
+            finally:
+                slot.ticket = None
+
+    @contextmanager
+    def _ticket(self, tenant: str, work: Cancellation) -> Iterator[Ticket]:
+        if (ticket := self._gate.enter(tenant, work)) is None:
+            raise Abandoned
+        try:
+            yield ticket
+        finally:
+            self._gate.leave(ticket)
+
+    def run_once(self, cell: Cell, files: Mapping[str, tuple[str, str]], runtime: str = STANDARD_RUNTIME) -> Outcome:
+        """Run a cell in a throwaway sandbox, with stored files (name to tenant and digest). Nothing is recorded."""
+        _check_cell(cell)
+        built, work = self._catalog.get(runtime), Cancellation()
+        tenant = next((tenant for tenant, _ in files.values()), "")
+        with ExitStack() as held:
+            contents = {name: held.enter_context(self._store.blobs.open(*blob)) for name, blob in files.items()}
+            sizes = {name: content.seek(0, os.SEEK_END) for name, content in contents.items()}
+            held.enter_context(self._ticket(tenant, work))
+            try:
+                with self._admission.room(tenant, sum(sizes.values()), work):
+                    sandbox = self._tier.start(built, built.limits(self._settings.limits))
+                    held.callback(sandbox.close)
+                    for name, content in contents.items():
+                        content.seek(0)
+                        entry = Entry(paths.checked(name), Kind.FILE, 0o644, sizes[name], time.time_ns())
+                        sandbox.workspace.put(entry, content)
+                return sandbox.run(cell)
+            except OSError as error:
+                raise TooLarge(f"The files do not fit in a sandbox: {error.strerror} (CLOCHE_DISK_LIMIT).") from None
+            except SandboxLost as error:
+                raise Unavailable(f"The sandbox ended before the code started ({error}). Try again.") from None
+
+    def interrupt(self, tenant: str, container_id: str) -> None:
+        """Stop the running cell, if there is one. Cells that are waiting still run."""
+        if self._records.get(tenant, container_id).state is State.IDLE:
+            raise ContainerBusy(f"Container {container_id} is awake in another cloche process. Interrupt it there.")
+        if slot := self._residents.find(tenant, container_id):
+            slot.interrupt()
+
+    def hibernate(self, tenant: str, container_id: str) -> None:
+        """Store a snapshot and drop the sandbox."""
+        with self._residents.turn(tenant, container_id) as (_, resident):
+            resident.hibernate()
+
+    def fork(self, tenant: str, container_id: str) -> Container:
+        """An independent copy of the files and variables. The parent stays as it is."""
+        self._store.blobs.check_quota(tenant)
+        with self._residents.turn(tenant, container_id) as (_, resident):
+            resident.notice_background_work()
+            with suppress(SnapshotFailed):  # then the copy's first execution names what it lacks
+                resident.save()
+            return resident.dossier.fork()
+
+    def variables(self, tenant: str, container_id: str) -> tuple[Variable, ...]:
+        """Starts no sandbox. For a stored container, these are the variables that its snapshot holds."""
+        with self._residents.turn(tenant, container_id) as (_, resident):
+            return resident.variables()
+
+    def executions(self, tenant: str, container_id: str, window: Window) -> Page[Execution]:
+        self._records.get(tenant, container_id)
+        return self._store.executions.list(tenant, container_id, window)
+
+    def execution(self, tenant: str, execution_id: str) -> Execution | None:
+        return self._store.executions.get(tenant, execution_id)
+
+    def load(self) -> Load:
+        live = [resident for slot in self._residents.all() if (resident := slot.resident) and resident.sandbox]
+        frozen = sum(resident.frozen for resident in live)
+        return Load(len(live) - frozen, frozen, *self._gate.load())
+
+
+def _check_cell(cell: Cell) -> None:
+    if len(cell.code) > MAX_CODE_CHARS:
+        raise TooLarge(f"The code is over {MAX_CODE_CHARS:,} characters. Upload data as a file instead.", param="code")
+    if cell.timeout_s is not None and not cell.timeout_s > 0:
+        raise InvalidInput(f"timeout_s is {cell.timeout_s}; it must be above zero.", param="timeout_s")
+
+
+def _check_label(field: str, text: str) -> None:
+    if len(text) > MAX_LABEL_CHARS:
+        raise InvalidInput(f"{field} is over {MAX_LABEL_CHARS} characters. Shorten it.", param=field)
+
+
+def _checked_metadata(metadata: Mapping[str, str]) -> dict[str, str]:
+    if len(metadata) > MAX_METADATA_KEYS or sum(len(key) + len(value) for key, value in metadata.items()) > 64 * 1024:
+        raise InvalidInput(f"metadata may have {MAX_METADATA_KEYS} keys and 64 KiB of text.", param="metadata")
+    return dict(metadata)

@@ -1,0 +1,100 @@
+"""Moves snapshots between a sandbox and the store. The guest describes them, so the host counts and hashes itself."""
+
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+
+from cloche.core.cancellation import Cancellation
+from cloche.core.errors import ClocheError, TooLarge
+from cloche.sandbox.interface import RestoreFailed, Sandbox, SandboxLost, SnapshotFailed
+from cloche.store.blobs import Blobs, Damaged, Staging
+from cloche.store.ledgers import SNAPSHOT_VERSION, Snapshot
+
+# Each failure costs a fresh sandbox, and perhaps a wait for a hang.
+_MAX_FAILURES = 12
+_NO_DIGEST = "0" * 64
+
+
+def take(
+    sandbox: Sandbox, staging: Staging, previous: Snapshot | None, max_bytes: int, cancellation: Cancellation
+) -> Snapshot:
+    """Stages the parts that `previous` lacks. Raises `SnapshotFailed`, `SandboxLost` or the store's own errors."""
+    parts = {part.sha256: part for part in previous.parts} if previous else {}
+    room, stop = max_bytes, Cancellation()
+    failures: list[ClocheError] = []
+
+    def store_part(chunks: Iterator[bytes]) -> str:
+        nonlocal room
+        try:
+            blob = staging.add(chunks, room)
+        except ClocheError as error:
+            # The sandbox must be left between messages, or a full disk would cost the variables too.
+            failures.append(error)
+            stop.cancel()
+            deque(chunks, maxlen=0)
+            return _NO_DIGEST
+        room -= blob.size
+        parts[blob.sha256] = blob
+        return blob.sha256
+
+    try:
+        with cancellation.calling(stop.cancel):
+            state = sandbox.save(store_part, frozenset(parts), max_bytes, stop)
+    except SnapshotFailed:
+        if not failures:
+            raise
+    if failures:
+        raise SnapshotFailed("The snapshot is too large.") if isinstance(failures[0], TooLarge) else failures[0]
+    if not parts.keys() >= set(state.parts):
+        raise SnapshotFailed("The snapshot refers to a part that this container never sent.")
+    snapshot = Snapshot(
+        parts=tuple(parts[sha256] for sha256 in state.parts),
+        variables=state.variables,
+        names=tuple(name for name in state.names if name not in state.lost),
+        lost=state.lost,
+    )
+    if snapshot.size > max_bytes:
+        raise SnapshotFailed("The snapshot is too large.")
+    return snapshot
+
+
+@dataclass(frozen=True)
+class Revival:
+    """`lost` maps names to reasons. With a `fault`, the sandbox has no variables at all."""
+
+    sandbox: Sandbox
+    lost: dict[str, str]
+    fault: str | None = None
+
+
+def revive(
+    start: Callable[[], Sandbox], blobs: Blobs, tenant: str, snapshot: Snapshot, skip: Collection[str], max_bytes: int
+) -> Revival:
+    """Load a snapshot into a sandbox from `start`. A variable that kills it is left out of the next try."""
+    fault = None
+    if snapshot.version != SNAPSHOT_VERSION:
+        fault = "is from a newer version of cloche" if snapshot.version > SNAPSHOT_VERSION else "is damaged"
+    elif snapshot.size > max_bytes:
+        fault = "is larger than the container's memory limit"
+    fatal: dict[str, str] = {}
+    unexplained = 0
+    while fault is None:
+        sandbox = start()
+        try:
+            parts = ((part.size, blobs.verified(tenant, part)) for part in snapshot.parts)
+            return Revival(sandbox, sandbox.restore(parts, {*skip, *fatal}) | fatal)
+        except Damaged:
+            fault = "is damaged"
+        except SandboxLost as error:
+            culprit = error.variable if isinstance(error, RestoreFailed) else None
+            if culprit in snapshot.names and culprit not in fatal:
+                fatal[culprit] = "loading it crashed or hung the interpreter"
+            else:
+                unexplained += 1  # once may be bad luck
+            if unexplained > 1 or len(fatal) > _MAX_FAILURES:
+                fault = "could not be loaded"
+        except BaseException:
+            sandbox.close()
+            raise
+        sandbox.close()
+    return Revival(start(), {}, fault)
