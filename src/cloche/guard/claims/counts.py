@@ -1,0 +1,93 @@
+"""Accepts a figure that anyone can count in the output or the answer: "four regions", "a 158-digit number"."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import groupby, islice
+
+from cloche.guard.claims.derivation import Operand
+from cloche.guard.claims.evidence import Evidence
+from cloche.guard.claims.prose import Prose
+from cloche.guard.claims.windows import Stated
+
+MAX_COUNTED = 60
+_MAX_PASSAGES = 24
+
+_DIGITS = re.compile(r"\**[ -](?:decimal )?(?:digit|chiffre|dígito|stell|ziffer|cifre)|位", re.IGNORECASE)
+_ZEROS = re.compile(r"\** (?:trailing )?zero", re.IGNORECASE)
+_BRACKETED = re.compile(r"[\[{(]([^\[\]{}()]{1,2000}+)[\]})]")
+_LIST_ITEM = re.compile(r"[ \t]*+(?:[-*•+]|\d{1,2}[.)]) ")
+_PLURAL = re.compile(r"[*_]*[ -](?:[\w-]+ ){0,2}[^\W\d_]{2}|[个项种]")
+_FIELD = re.compile(r"[^\s,|]+")
+
+
+class Counts:
+    def __init__(self, prose: Prose, evidence: Evidence) -> None:
+        self._prose = prose
+        self._evidence = evidence
+
+    def explain(self, stated: Stated) -> Operand | None:
+        """What was counted, as the operand's `text`."""
+        figure = stated.figure
+        if not figure.is_integer or figure.value < 2:
+            return None
+        if _DIGITS.match(stated.after) or _ZEROS.match(stated.after):
+            is_length = bool(_DIGITS.match(stated.after))
+            for value in (value for pool in self._evidence.outputs() for value in pool.values):
+                digits = value.literal.lstrip("-")
+                if digits.isdigit() and figure.value == len(digits) - (0 if is_length else len(digits.rstrip("0"))):
+                    return Operand(figure.value, "counted in the digits of a printed number", origin=value)
+        if figure.value > MAX_COUNTED or not _PLURAL.match(stated.after) or stated.unit == "times":
+            return None
+        if figure.value in self._in_output:
+            return Operand(figure.value, "a count of printed items", computed=False)
+        if figure.value in self._in_answer or figure.value in _enumerated(stated):
+            return Operand(figure.value, "a count of listed items", computed=False)
+        return None
+
+    @cached_property
+    def _in_output(self) -> set[int]:
+        counts = {
+            len(self._evidence.turn.files),
+            len({f.path for e in self._evidence.turn.executions for f in e.files}),
+        }
+        for passage in islice(self._evidence.passages(), _MAX_PASSAGES):
+            counts.update(_rows_and_columns(passage.text), _bracketed(passage.text))
+        for run in self._evidence.current:
+            counts.update(_bracketed(run.execution.code, brackets="[{"))
+        return counts
+
+    @cached_property
+    def _in_answer(self) -> set[int]:
+        lines = [line for line in self._prose.lines if line.strip() and not line.startswith("   ")]
+        counts = set()
+        for kind, run in groupby(lines, lambda line: "|" if "|" in line else bool(_LIST_ITEM.match(line))):
+            length = len(list(run))
+            counts |= {length - 2, length - 3} if kind == "|" else {length} if kind else set()
+        return counts
+
+
+def _rows_and_columns(text: str) -> Iterator[int]:
+    lines = [line for line in text.split("\n") if not line.startswith(("Name:", "dtype:", "Freq:"))]
+    for has_digits, run in groupby(lines, lambda line: bool(re.search(r"\d", line)) if line.strip() else None):
+        rows = list(run)
+        if has_digits is not None and len(rows) > 1:
+            yield from (len(rows), len(rows) - 1) if rows[0].startswith(" ") else (len(rows),)
+            yield from Counter(len(_FIELD.findall(row)) for row in rows).values()
+        if has_digits is False:
+            yield len(_FIELD.findall(rows[0]))
+
+
+def _bracketed(text: str, brackets: str = "[{(") -> Iterator[int]:
+    for match in islice(_BRACKETED.finditer(text), 200):
+        if match[0][0] in brackets:
+            yield match[1].count(",") + 1 if "," in match[1] else len(match[1].split())
+    yield from (text.count(opening) + 1 for opening in ("), (", "}, {", "], [", "), '"))
+
+
+def _enumerated(stated: Stated) -> set[int]:
+    """The length of a list in the figure's own sentence: "three columns: a, b and c"."""
+    sentence = stated.prose.sentence(stated.figure.start)
+    lists = re.split(r"[:(—–)]", sentence)
+    return {len(re.split(r",? (?:and|or|&) |[,;] ", part)) for part in lists if re.search(r", | and ", part)}

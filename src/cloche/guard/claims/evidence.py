@@ -1,0 +1,221 @@
+"""What an answer may rest on: accepted output as the model saw it, the user's words, and the code's parameters.
+
+Everything is read on first use, so an answer without figures costs almost nothing.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from decimal import Decimal, localcontext
+from functools import cached_property
+
+from cloche.core.executions import Execution, Status
+from cloche.guard.claims.figure import Figure, Form, Sign
+from cloche.guard.claims.figures import find_figures, take_whole_figures
+from cloche.guard.claims.laundering import Follower
+from cloche.guard.claims.literals import CellLiterals, Printed
+from cloche.guard.claims.masks import LIST_MARKER, SEED, blank
+from cloche.guard.claims.numerals import EXACT, power_of_ten, significand
+from cloche.guard.claims.prose import Prose
+from cloche.guard.claims.values import Passage, Pool, Role, Value, read_values, value_of
+from cloche.guard.claims.vocabulary import IMPLIED_NUMBERS, words_in
+from cloche.guard.quarantine import Presented, present
+from cloche.guard.turn import Turn
+
+MAX_EARLIER = 200
+"""Executions before this turn that are searched. A figure from an older one has to be printed again."""
+_SHORT_TEXT_CHARS = 4_000
+
+
+class Run:
+    """One execution, with its printed numbers sorted into computed and typed."""
+
+    def __init__(self, execution: Execution, max_chars: int, *, earlier: bool) -> None:
+        self.execution = execution
+        self.earlier = earlier
+        self.code = Passage(execution.code, "code", execution.id)
+        self.literals = CellLiterals()
+        self._max_chars = max_chars
+
+    @cached_property
+    def presented(self) -> Presented:
+        return present(self.execution, max_chars=self._max_chars)
+
+    @cached_property
+    def passages(self) -> list[Passage]:
+        evidence = self.presented.evidence
+        return [Passage(text, name, self.execution.id, self.earlier) for name, text in evidence.items()]
+
+    @property
+    def computed(self) -> Pool:
+        return self._sorted[0]
+
+    @property
+    def typed(self) -> dict[Value, Printed]:
+        return self._sorted[1]
+
+    @cached_property
+    def _sorted(self) -> tuple[Pool, dict[Value, Printed]]:
+        pool = Pool(value for passage in self.passages for value in read_values(passage, self._start_of(passage)))
+        times = Counter(printed.literal.value for printed in self.literals.printed)
+        typed: dict[tuple[Passage, int], Printed] = {}
+        for printed in {printed.literal.value: printed for printed in self.literals.printed}.values():
+            shown = _appearances(printed.literal.value, pool)
+            # A number that appears more often than it was typed was also computed, as in "expected 42, got 42".
+            places = {value.start for value in shown if value.role is not Role.LABEL}
+            if printed.repeated or len(places) <= times[printed.literal.value]:
+                typed |= {(value.passage, value.start): printed for value in shown}
+        if not typed:
+            return pool, {}
+        by_value = {value: typed[key] for value in pool.values if (key := (value.passage, value.start)) in typed}
+        return Pool(value for value in pool.values if (value.passage, value.start) not in typed), by_value
+
+    def _start_of(self, passage: Passage) -> int:
+        """A traceback quotes the code, so only the message at its end is output."""
+        error = self.execution.error
+        return max(0, passage.text.rfind(f"{error.name}:")) if error and passage.artifact == "error" else 0
+
+
+def _appearances(typed: Decimal, pool: Pool) -> list[Value]:
+    """Where a typed number shows in the output: as it is, or else rounded or as a percentage."""
+
+    def near(number: Decimal, slack: Decimal) -> list[Value]:
+        low, high = number - slack, number + slack
+        return pool.between(low, high, 10_000) + (pool.between(-high, -low, 10_000) if number else [])
+
+    if same := near(typed, typed.scaleb(-13) if typed % 1 else Decimal(0)):
+        return same
+    return [
+        value
+        for value in near(typed, typed / 20)
+        if len(significand(value.exact)) >= 2
+        and 2 * abs(abs(value.exact) - typed) <= power_of_ten(int(value.exact.as_tuple().exponent))
+    ]
+
+
+class Evidence:
+    def __init__(self, turn: Turn) -> None:
+        self.turn = turn
+        self.current = [Run(execution, turn.max_chars, earlier=False) for execution in turn.executions]
+        self._followed: list[Run] = []
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        """The newest first."""
+        turn = self.turn
+        now = {execution.id for execution in turn.executions}
+        earlier = [Run(e, turn.max_chars, earlier=True) for e in turn.earlier[-MAX_EARLIER:] if e.id not in now]
+        follower = Follower(self._is_known, has_data=bool(turn.files))
+        for run in (*earlier, *self.current):
+            run.literals = follower.follow(run.execution.code, run.execution.language)
+            self._followed.append(run)
+        return self._followed[::-1]
+
+    def outputs(self) -> Iterator[Pool]:
+        """This turn's output as one pool, then each earlier execution's, then the profiles."""
+        yield self.fresh
+        yield from (run.computed for run in self.runs if run.earlier)
+        if self.turn.profiles:
+            yield self._profile_values
+
+    def passages(self) -> Iterator[Passage]:
+        yield from (passage for run in self.runs for passage in run.passages)
+        yield from self._profiles
+
+    @cached_property
+    def fresh(self) -> Pool:
+        pools = [run.computed for run in self.runs if not run.earlier]
+        return pools[0] if len(pools) == 1 else Pool(value for pool in pools for value in pool.values)
+
+    @cached_property
+    def _profiles(self) -> list[Passage]:
+        return [Passage(text, "profile", recalled=True) for text in self.turn.profiles]
+
+    @cached_property
+    def _profile_values(self) -> Pool:
+        return Pool(value for passage in self._profiles for value in read_values(passage))
+
+    @cached_property
+    def said(self) -> list[Passage]:
+        """What the user and the caller's functions said, without seeds and list markers."""
+        texts = [blank(t, [m.span() for p in (SEED, LIST_MARKER) for m in p.finditer(t)]) for t in self.turn.given]
+        return [Passage(text, "given") for text in texts]
+
+    @cached_property
+    def given(self) -> Pool:
+        return Pool(value for passage in self.said for value in _given_values(passage))
+
+    @cached_property
+    def _given_digits(self) -> set[str]:
+        return {significand(value.exact) for value in self.given.values}
+
+    @cached_property
+    def parameters(self) -> Pool:
+        """Numbers that the code computed with, or printed as a label."""
+        values = []
+        for run in self.runs:
+            used = {literal.value for literal in run.literals.typed if literal.used}
+            used |= {printed.literal.value for printed in run.literals.printed if printed.as_label}
+            values += [value_of(number, run.code) for number in used]
+        return Pool(values)
+
+    @cached_property
+    def laundered(self) -> Pool:
+        """Printed numbers that were typed, and that are neither parameters nor labels."""
+        runs = [run for run in self.runs if run.literals.printed]
+        return Pool(value for run in runs for value, printed in run.typed.items() if self._is_idle(printed))
+
+    def was_typed(self, passage: Passage, start: int, end: int) -> bool:
+        """Whether a date or a digest in an output is spelled out in a string that its cell printed."""
+        text = passage.written[start:end]
+        runs = (run for run in self.runs if run.execution.id == passage.execution_id)
+        return any(text in printed for run in runs for printed in run.literals.texts)
+
+    def _is_idle(self, printed: Printed) -> bool:
+        literal = printed.literal
+        names_a_parameter = literal.label and self.parameters.between(literal.value, literal.value)
+        return not (literal.used or printed.as_label or names_a_parameter)
+
+    def _is_known(self, number: Decimal) -> bool:
+        """Whether a typed number is the user's, at any sign or scale, or is copied from an earlier output."""
+        digits = significand(number)
+        if len(digits) > 1 and digits in self._given_digits:
+            return True
+        percents = (number * 100, abs(number - 1) * 100) if number < 2 else ()
+        if any(self.given.between(each, each) or self.given.between(-each, -each) for each in (number, *percents)):
+            return True
+        slack = power_of_ten(int(number.as_tuple().exponent)) / 2 if len(digits) > 1 else Decimal(0)
+        pools = [run.computed for run in self._followed] + [self._profile_values]
+        centres = (number, -number)
+        return any(pool.between(centre - slack, centre + slack) for pool in pools for centre in centres)
+
+    def last_computed_output(self) -> str:
+        """This turn's last accepted output, unless it holds a typed number: a refusal must not deliver that."""
+        with localcontext(EXACT):
+            for run in self.runs if self.current else ():
+                shown = [p.written for p in run.passages if p.artifact in ("stdout", "result", "display")]
+                if shown and not run.earlier and run.execution.status is Status.OK:
+                    return "" if any(map(self._is_idle, run.typed.values())) else "\n".join(shown)
+        return ""
+
+
+def _given_values(passage: Passage) -> Iterator[Value]:
+    """People write `£10k` and `4,5 %`; pasted data and function results look like output. Both are read."""
+    yield from read_values(passage)
+    if len(passage.text) <= 25 * _SHORT_TEXT_CHARS:
+        prose = Prose(passage.written)
+        for figure in find_figures(prose, take_whole_figures(prose.text)[1]):
+            yield from _values_of(figure, passage)
+    if len(passage.text) <= _SHORT_TEXT_CHARS:
+        implied = [IMPLIED_NUMBERS[word][0] for word in words_in(passage.text) & IMPLIED_NUMBERS.keys()]
+        yield from (value_of(number, passage, role=Role.LABEL) for number in implied)
+
+
+def _values_of(figure: Figure, passage: Passage) -> Iterator[Value]:
+    for part in figure.parts if figure.form is not Form.NUMBER or not figure.readings else ():
+        yield from _values_of(part, passage)
+    for index, reading in enumerate(figure.readings):
+        number = -reading.value if figure.sign is Sign.MINUS else reading.value
+        role = Role.PERCENT if figure.percent else Role.SCALED if figure.scaled and index else Role.PLAIN
+        yield value_of(number, passage, figure.start, figure.end, role)
+        if figure.percent:
+            yield value_of(number / 100, passage, figure.start, figure.end, Role.SCALED)

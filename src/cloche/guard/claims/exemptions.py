@@ -1,0 +1,167 @@
+"""Recognises a number that reports no result, once it is known to have no source.
+
+These rules run last, so they never hide where a figure came from. They take only short or conventional numbers:
+a precise figure needs a source wherever it stands.
+"""
+
+import re
+from decimal import Decimal
+
+from cloche.guard.claims.figure import Form
+from cloche.guard.claims.numerals import is_year
+from cloche.guard.claims.vocabulary import TENTATIVE
+from cloche.guard.claims.windows import Stated
+
+
+def _pattern(source: str) -> re.Pattern[str]:
+    return re.compile(source, re.IGNORECASE)
+
+
+_NUMBERED = _pattern(
+    r"(?:\b(?:step|figure|fig\.|table|chart|plot|panel|section|part|option|method|approach|case|scenario|example|"
+    r"question|note|phase|stage|appendix|page|item|point|rule|tip|task|cell|line|sheet|top|bottom|first|last|rank|"
+    r"quarter|tier|level|type|no\.|étape|paso|passo|schritt|шаг)[ *]{1,3}|#|第|前)$"
+)
+_PRODUCT = _pattern(
+    r"\b(?:python|pandas|numpy|scipy|matplotlib|scikit-learn|sklearn|seaborn|statsmodels|excel|office|windows|ubuntu|"
+    r"java|version|release|iso|ieee|rfc|pep|http|s&p|fortune|ftse|nasdaq|nikkei|russell|base|formula|web)[ *]{1,3}$"
+)
+_ORDINAL = re.compile(r"(?:st|nd|rd|th|er|ère|ème|e|º|ª|\^\{?(?:\\text\{)?th)\b|ᵗʰ")
+_DISCOURSE = _pattern(
+    r"[ *]+(?:[a-z-]+ ){0,2}(?:things?|ways?|steps?|options?|points|reasons?|insights?|takeaways?|findings?|notes?|"
+    r"caveats?|observations?|ideas?|suggestions?|tips?|approaches|methods?|parts?|questions?|examples?|kinds?|"
+    r"recommendations?|patterns?|issues?|assumptions?|factors|choices|possibilities|sections?|trends|highlights)\b"
+)
+_PRECISION = _pattern(
+    r"[ -](?:decimals?|d\.?p\b|significant|sig\b|s\.f|places|décimales|decimales|casas|nachkomma)|位小数"
+)
+_DEFINITE = _pattern(r"\b(?:the|these|those|both|all|other|next|your|its|their|any|every|each|in|into|by|or) \**$")
+_PER = _pattern(r"(?:\bper|/|\bout of|\bnearest|\bevery|\bpour|\bpor|\bpro|每) ?\**[$€£]?$")
+_CONFIDENCE = _pattern(r"confiden|confian|konfidenz|\bCI\b|\bIC\b|credible|interval|signific|\balpha\b|α|\bVaR\b|置信")
+_P_BOUND = _pattern(r"\bp(?:-values?)?[\s*$]*(?:is |was )?(?:[<>≤≥]|\\[lg]|below|less|above|greater)\D{0,8}$")
+_ASSERTED_LEVEL = _pattern(r"\bp(?:[ -]values?)?[\s*$]*(?:=|≈|:|is|of|was)[\s*$]*$")
+_SCALE_ENDS = _pattern(
+    r"(?:\b(?:between|from|ranges?|scale(?: of)?|scaled to) \S{0,2}[01]%?\$? (?:and|to) \S{0,2}|\b[01] ?(?:[-–]|to) ?|"
+    r"\b(?:close|closer|near|nearer|equal|sums?|summing|adds? up|normali[sz]ed|clos\w+|relative|compared) to \S{0,2}|"
+    r"\b(?:near|above|below|than|from|between|around|non-?|toward|towards|includes?|contains?|crosses|excludes?) ?\S{0,2}|"
+    r"[<>≤≥≠±(\[] ?-?|\[[01], ?)$"
+)
+_DEFINITION = _pattern(
+    r"divisible|multiple of|modulo|\bmod\b|\bmeans\b|would (?:be|mean|indicate)|indicates? (?:a )?(?:no|perfect)|perfect"
+)
+_FORMULA = re.compile(r"(?:[A-Za-z)²³}] ?[-+×*/·^]|\\times|\\cdot|\\frac\{|\}\{|√|\\sqrt\{?) ?$")
+_FORMULA_AFTER = re.compile(r" ?(?:[-+×*/·]|\\times|\\cdot) ?[A-Za-zπσ(\\]|[πσ(]|\\pi|\}\{")
+_CONSTANTS = {
+    unit: set(map(Decimal, values.split()))
+    for units, values in {
+        "day days": "7 28 29 30 31 360 365 365.25 365.2425 366",
+        "hour hours": "24 168 8760",
+        "minute minutes": "60 1440",
+        "second seconds": "60 3600 86400",
+        "month months": "12",
+        "week weeks": "52",
+        "quarters": "4",
+        "bytes kb kib mb mib": "1024 1048576",
+        "bits": "8",
+    }.items()
+    for unit in units.split()
+}
+_CALENDAR_CUE = _pattern(
+    r"\b(?:per|a|an|in a|in an|each|every|leap|one|all|full|calendar)\b.{0,12}\b(?:year|month|week|day|hour|minute|[kmg]i?b|byte)"
+)
+_LEVELS = set(map(Decimal, ["90", "95", "99", "99.9", "1", "5", "10", "0.1", "0.05", "0.01", "0.001", "1.96", "2.5", "97.5"]))
+_WHOLE = _pattern(r"total|\bsum|\badd|\ball\b|overall|together|out of|gesamt|合计")
+_QUARTILES = _pattern(r"percentile|quartile|quantile|middle|\bIQR\b|interquartile|median|\bQ[13]\b")
+_NORMAL_RULE = _pattern(r"normal|empirical rule|bell")
+
+
+def is_exempt(stated: Stated, *, stands_alone: bool) -> bool:
+    """`stands_alone` when nothing else in the answer is a result, so that a small word may be the whole answer."""
+    figure = stated.figure
+    if figure.form is Form.VERBATIM:
+        return stated.prose.text.count(".", figure.start, figure.end) == 2  # a version
+    if not figure.readings:
+        return figure.form is Form.DATE and _is_example(stated)
+    if figure.form is Form.WORD and _is_only_a_word(stated, stands_alone):
+        return True
+    return _is_a_name(stated) or _is_conventional(stated) or _is_a_scale(stated) or _is_advice(stated)
+
+
+def _is_example(stated: Stated) -> bool:
+    return bool(re.search(r"(?i)(?:e\.g\.,?|for example,?|such as|like|format) \W{0,2}$", stated.before))
+
+
+def _is_only_a_word(stated: Stated, stands_alone: bool) -> bool:
+    figure = stated.figure
+    if figure.percent or figure.scaled:
+        return False
+    if stated.after.startswith("-") or _DEFINITE.search(stated.before) or stated.after.startswith((" of ", " or ")):
+        return True
+    if stated.unit == "times":
+        return False
+    return figure.value <= 1 or (figure.value <= 3 and not stands_alone)
+
+
+def _is_a_name(stated: Stated) -> bool:
+    """Step 2, Python 3.11, the 90th percentile, three things, 2 decimal places, a table's row number."""
+    figure = stated.figure
+    if _PRODUCT.search(stated.before) and not figure.percent:
+        return True
+    if not figure.is_integer:
+        return False
+    if _ORDINAL.match(stated.after) or _PRECISION.match(stated.after):
+        return True
+    cell = stated.prose.cell(figure.start)
+    if cell and cell.column == 0 and figure.value in (cell.row, cell.row - 1):
+        return True
+    return 0 <= figure.value <= 25 and bool(
+        _NUMBERED.search(stated.before) or (figure.value <= 10 and _DISCOURSE.match(stated.after))
+    )
+
+
+def _is_conventional(stated: Stated) -> bool:
+    """95% confidence, 1.5 × IQR, 365 days in a year, divisible by 400."""
+    figure, context = stated.figure, stated.context
+    value = abs(figure.value)
+    near = f"{stated.before[-30:]} {stated.after[:30]}"
+    if value in _LEVELS and (figure.percent or not figure.is_integer) and _CONFIDENCE.search(near):
+        return not (_P_BOUND.search(stated.before) or _ASSERTED_LEVEL.search(stated.before))
+    if value in _CONSTANTS.get(stated.unit, ()) and (_CALENDAR_CUE.search(context) or _DEFINITE.search(stated.before)):
+        return True
+    if figure.percent:
+        return (
+            (value == 100 and bool(_WHOLE.search(context)))
+            or (value in (25, 50, 75) and bool(_QUARTILES.search(near)))
+            or (value in (68, 95, Decimal("99.7")) and bool(_NORMAL_RULE.search(context)))
+        )
+    if value in (Decimal("1.5"), 2, 3) and re.match(
+        r"\W{0,3}(?:x|times|\\times)?\W{0,3}(?:the )?(?:IQR|interq|σ|sigma)", stated.after
+    ):
+        return True
+    return (figure.digits <= 1 or value % 100 == 0) and bool(_DEFINITION.search(near))
+
+
+def _is_a_scale(stated: Stated) -> bool:
+    """Per 1,000; out of 5; from -1 to 1; the 2 and the 100 of a formula."""
+    figure = stated.figure
+    value = abs(figure.value)
+    is_power_of_ten = value > 0 and value.normalize().as_tuple().digits == (1,)
+    if (is_power_of_ten or value == 5) and not figure.percent and _PER.search(stated.before):
+        return True
+    if value in (0, 1) and not figure.percent and _SCALE_ENDS.search(stated.before):
+        return True
+    if value in (5, 10, 100) and re.search(r"\b[01]%? ?(?:[-–]|to|and) ?$", stated.before):
+        return True
+    if value in (0, 1) and re.match(r"%? ?(?:[-–]|to) ?\+?(?:1|5|10|100)\b(?![.,]\d)", stated.after):
+        return True
+    return value in (1, 2, 4, 100) and bool(_FORMULA.search(stated.before) or _FORMULA_AFTER.match(stated.after))
+
+
+def _is_advice(stated: Stated) -> bool:
+    """A round number after the words that make it a suggestion or an example: "try an 80/20 split"."""
+    figure = stated.figure
+    if max(part.digits for part in figure.parts or (figure,) if part.readings) > 2 and not is_year(figure.value):
+        return False
+    start, end = stated.prose.sentence_span(figure.start)
+    cue = TENTATIVE.search(stated.prose.text, start, end)
+    return bool(cue and (cue.start() < figure.start or re.match(r"\?|consider|rule|convention", cue[0], re.IGNORECASE)))

@@ -1,0 +1,70 @@
+"""Blanks the digits in an answer that assert nothing: markers, names, notation and example code."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from cloche.guard.claims.prose import Span, fenced_blocks
+
+BLANK = "\x00"
+
+SEED = re.compile(
+    r"(?:\b(?:seed(?:ed)?|random[_ ]state|graine|semilla|semente|seme|startwert)\b|种子|シード)"
+    r"(?: (?:of|value|with|is|was|to|de))?[\s=:(`*]{0,4}\d+",
+    re.IGNORECASE,
+)
+"""A seed says nothing about the data, so it neither needs a source nor is one."""
+
+LIST_MARKER = re.compile(
+    r"^[ \t>#*]*+(?:\d{1,2}[.)](?:\d{1,2}\.)*+|\(\d{1,2}\))(?=[ \t*]++[^\s])|^\d{1,2}[、．]", re.MULTILINE
+)
+
+_DATA_BLOCKS = {"", "text", "txt", "plain", "plaintext", "output", "stdout", "console", "json", "csv", "tsv", "yaml"}
+_PROSE_BLOCKS = {"markdown", "md", "math", "latex", "tex"}
+_INLINE_CODE = re.compile(r"`[^`\n]{1,300}`")
+_CODE_LIKE = re.compile(r"[A-Za-z_][\w.]*[(\[]|[A-Za-z_]=|^`(?:pip|python|import) |--[a-z]")
+_ADDRESS = re.compile(r"(?:https?|ftp)://[^\s)>\]]++|(?<![\w.+-])[\w.+-]{1,64}+@[\w-]++\.[\w.]++")
+_NOTATION = re.compile(
+    r"""
+      ^\#{1,6}[ *]++\d{1,2}(?:\.\d{1,2})++(?=[ ][A-Z]) | (?<=[ ])\([1-9]\)(?=[ ][A-Za-z]) | \d\ufe0f?\u20e3
+    | \[\^\d++\] | (?<=[a-z.])\[\d{1,2}\] | 【[^】]{0,60}】 | &\#?\w{1,8}; | \#[0-9a-fA-F]{6}\b(?<!\#\d{6})
+    | </?[a-z]{1,10}(?:[ ][a-z-]++=[^<>\n]{0,200})?> | \\u[0-9a-fA-F]{4}
+    | _\{[^{}\n]{0,40}\} | (?<=[A-Za-z}])_\d++                                    # subscripts
+    | (?<=[A-Za-zα-ω)}\]])(?<!\\times)\^(?:\{[^{}\n]{0,40}\}|\(?-?\d++)                 # powers of a symbol
+    | (?<![\w'])[nkNK][ ]?[-+][ ]?[12](?![\d%]|[.,]\d)                            # n - 1
+    | \b(?!USD|EUR|GBP|INR|JPY|CNY|CHF|CAD|AUD|BRL|RMB|Rs)[A-Za-z]++(?<!\dx)(?<!\de)(?<!\dE)(?<!\\times)(?<!\\approx)
+        (?<!\\cdot)(?<!\\pm)(?<!\\frac)\d\w*+(?:\.\d++)*+                          # Q3, p95, float32, v2.1
+    | \b(?:[A-Z][A-Za-z]++|utf|sha|latin|base|top|type)-\d++(?![.,]\d|%)            # COVID-19, Top-5
+    | \b[1-4][dD]\b | \b24/7\b | \b401\(?k\)? (?=[ ](?:plan|account|contrib)) | \b401\(k\)
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+
+
+def blank_addresses(text: str) -> str:
+    return blank(text, [match.span() for match in _ADDRESS.finditer(text)]) if "@" in text or "//" in text else text
+
+
+def blank_notation(text: str) -> str:
+    return blank(text, [match.span() for pattern in (_NOTATION, LIST_MARKER, SEED) for match in pattern.finditer(text)])
+
+
+def example_code(text: str) -> Iterator[Span]:
+    """Blocks in a programming language, and inline calls. A block without a language still holds claims."""
+    if "`" not in text and "~~~" not in text:
+        return
+    for block in fenced_blocks(text):
+        if block.language not in _DATA_BLOCKS and block.language not in _PROSE_BLOCKS:
+            yield block.start, block.end
+    for code in _INLINE_CODE.finditer(text):
+        if _CODE_LIKE.search(code[0]) and not text.endswith("@", 0, code.start() + 2):
+            yield code.span()
+
+
+def blank(text: str, spans: Iterable[Span]) -> str:
+    pieces, done = [], 0
+    for start, end in sorted(spans):
+        if end > done:
+            start = max(start, done)
+            pieces += [text[done:start], BLANK * (end - start)]
+            done = end
+    return "".join([*pieces, text[done:]])

@@ -1,0 +1,207 @@
+"""Gives each figure and file reference in an answer its verdict."""
+
+from bisect import bisect_left, insort
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from decimal import localcontext
+from operator import attrgetter
+
+from cloche.core.files import ContainerFile
+from cloche.core.verdicts import ArtifactVerdict, Claim, ClaimVerdict
+from cloche.guard.claims.counts import Counts
+from cloche.guard.claims.derivation import Operand, derive
+from cloche.guard.claims.evidence import Evidence
+from cloche.guard.claims.exemptions import is_exempt
+from cloche.guard.claims.figure import Figure, Form
+from cloche.guard.claims.figures import find_figures, take_whole_figures
+from cloche.guard.claims.masks import blank, blank_addresses, blank_notation, example_code
+from cloche.guard.claims.matching import PARAMETER, Match, match
+from cloche.guard.claims.numerals import EXACT, MAX_DIGITS
+from cloche.guard.claims.prose import Prose, Span
+from cloche.guard.claims.references import Reference, find_references
+from cloche.guard.claims.windows import Stated
+from cloche.guard.turn import Turn
+
+MAX_DERIVATIONS = 400
+"""Attempts in one answer. Each tries some hundreds of sums, and no honest answer works out so many in its head."""
+
+_UNTRACED = (ClaimVerdict.MISMATCH, ClaimVerdict.LAUNDERED)
+_COMPUTED = (ClaimVerdict.SUPPORTED, ClaimVerdict.DERIVED)
+_POSITION = attrgetter("position")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A claim, placed in the answer as the model wrote it."""
+
+    claim: Claim
+    span: Span
+    recalled: bool = False
+    reference: Reference | None = None
+
+    @property
+    def untraced(self) -> bool:
+        return self.claim.verdict in _UNTRACED
+
+    @property
+    def computed(self) -> bool:
+        return self.claim.verdict in _COMPUTED
+
+
+@dataclass(frozen=True)
+class Trace:
+    findings: list[Finding]
+    references: list[Reference]
+    files: list[ContainerFile]
+
+
+def is_deliverable(file: ContainerFile) -> bool:
+    return file.verdict is ArtifactVerdict.ACCEPTED and file.sha256 is not None
+
+
+def trace(turn: Turn, evidence: Evidence) -> Trace:
+    prose = Prose(turn.answer)
+    files = _current_files(turn)
+    references = find_references(prose, files)
+    text = blank(prose.text, [*(reference.span for reference in references), *example_code(prose.text)])
+    with localcontext(EXACT):
+        whole, text = take_whole_figures(blank_addresses(text))
+        figures = sorted([*whole, *find_figures(prose, blank_notation(text))], key=lambda figure: figure.start)
+        findings = [*_Tracer(prose, evidence).findings(figures)]
+        findings += (found for reference in references if (found := _file_finding(reference, prose, evidence)))
+    return Trace(sorted(findings, key=lambda finding: finding.span), references, files)
+
+
+def _current_files(turn: Turn) -> list[ContainerFile]:
+    """This turn's record of a file wins, since the budget may have blocked it. A blocked file is in no listing."""
+    made = {file.path: file for execution in turn.executions for file in execution.files}
+    held = {file.path: file for file in turn.files}
+    blocked = {path: file for path, file in made.items() if not is_deliverable(file)}
+    return list((held | {path: file for path, file in blocked.items() if held.get(path, file).id == file.id}).values())
+
+
+def _file_finding(reference: Reference, prose: Prose, evidence: Evidence) -> Finding | None:
+    file, turn = reference.file, evidence.turn
+    text = prose.written[reference.start : reference.end]
+    if file and is_deliverable(file):
+        makers = (e for e in (*turn.earlier, *turn.executions) if any(made.id == file.id for made in e.files))
+        maker = next(makers, None)
+        verdict = ClaimVerdict.GIVEN if file.source == "user" else ClaimVerdict.SUPPORTED
+        claim = Claim(text, verdict, maker.id if maker else None, *reference.span, note=f"SHA-256 {file.sha256}")
+        return Finding(claim, reference.span, verdict in _COMPUTED and maker not in turn.executions, reference)
+    if reference.label is None:
+        texts = (passage.written for passage in (*evidence.said, *evidence.passages()))
+        only_named = not reference.delivered and (not turn.executions or any(reference.name in text for text in texts))
+        if not reference.asserted or (only_named and not file):
+            return None
+    note = f"blocked: {file.verdict}" if file else "no such file"
+    return Finding(
+        Claim(text, ClaimVerdict.MISMATCH, None, *reference.span, note=note), reference.span, False, reference
+    )
+
+
+class _Tracer:
+    def __init__(self, prose: Prose, evidence: Evidence) -> None:
+        self._prose = prose
+        self._evidence = evidence
+        self._counts = Counts(prose, evidence)
+        self._matches: dict[Figure, Match] = {}
+        self._operands: list[Operand] = []
+        self._derivations = 0
+
+    def findings(self, figures: Sequence[Figure]) -> Iterator[Finding]:
+        waiting = [stated for figure in figures for stated in self._match(figure)]
+        # Twice, because a share may come before the total that it is a share of.
+        for _ in range(2):
+            known = len(self._operands)
+            waiting = [stated for stated in waiting if not self._derive(stated)]
+            if len(self._operands) == known:
+                break
+        stands_alone = not any(found.verdict in _COMPUTED for found in self._matches.values())
+        stands_alone &= bool(self._evidence.current and not self._evidence.turn.files) or len(self._prose.text) < 80
+        exempt = {stated.figure for stated in waiting if self._is_excused(stated, stands_alone)}
+        for figure in figures:
+            parts = [part for part in figure.parts if part not in exempt]
+            if figure in exempt or (figure.parts and figure not in self._matches and self._is_exempt(figure)):
+                continue
+            if figure.parts and figure not in self._matches and self._trace_together(parts):
+                yield from map(self._finding, parts)
+            else:
+                yield self._finding(figure)
+
+    def _is_traced(self, figure: Figure) -> bool:
+        return figure in self._matches and self._matches[figure].verdict not in _UNTRACED
+
+    def _trace_together(self, parts: Sequence[Figure]) -> bool:
+        """A parameter that happens to be 7 does not turn a printed 5/54 into 7/54."""
+        found = [self._matches[part] for part in parts if self._is_traced(part)]
+        is_mixed = any(each.verdict in _COMPUTED for each in found) and found[0].note == PARAMETER
+        return len(found) == len(parts) and not is_mixed
+
+    def _is_exempt(self, figure: Figure) -> bool:
+        untraced = not all(map(self._is_traced, figure.parts))
+        return untraced and bool(figure.readings) and is_exempt(Stated(figure, self._prose), stands_alone=False)
+
+    def _match(self, figure: Figure) -> list[Stated]:
+        """Returns whatever is still without a source: the figure, or some of its parts."""
+        stated = Stated(figure, self._prose)
+        found = match(stated, self._evidence)
+        if found:
+            self._record(figure, found)
+        if self._is_traced(figure):
+            return []
+        if figure.parts and not found:
+            return [stated, *(waiting for part in figure.parts for waiting in self._match(part))]
+        return [stated]
+
+    def _record(self, figure: Figure, found: Match) -> None:
+        self._matches[figure] = found
+        if found.value is not None and found.verdict not in _UNTRACED and figure.form is not Form.DURATION:
+            text = self._prose.written[figure.start : figure.end][:40]
+            computed, cell = found.verdict in _COMPUTED, self._prose.cell(figure.start)
+            value = abs(found.value) if figure.value > 0 and found.note else found.value
+            operand = Operand(value, text, figure.percent, computed, found.origin, figure.start, cell, figure.value)
+            insort(self._operands, operand, key=_POSITION)
+
+    def _derive(self, stated: Stated) -> bool:
+        figure = stated.figure
+        self._derivations += 1
+        if not figure.readings or figure.form is Form.DURATION or self._derivations > MAX_DERIVATIONS:
+            return False
+        if figure.parts and all(map(self._is_traced, figure.parts)):
+            return False
+        earlier = self._matches.get(figure)
+        if not self._evidence.runs and not self._evidence.turn.profiles:
+            return False  # arithmetic on the user's numbers with no run at all is an answer from memory
+        if (earlier and figure.digits < 3) or (figure.digits < 2 and is_exempt(stated, stands_alone=False)):
+            return False
+        index = bisect_left(self._operands, figure.start, key=_POSITION)
+        step = derive(stated, self._operands, index, (self._evidence.fresh, self._evidence.given))
+        if step is None or (earlier and not any(operand.computed for operand in step.operands)):
+            return False
+        origin = next((operand.origin for operand in step.operands if operand.computed), None)
+        self._record(figure, Match(ClaimVerdict.DERIVED, origin, step.value, step.note))
+        return True
+
+    def _is_excused(self, stated: Stated, stands_alone: bool) -> bool:
+        figure = stated.figure
+        if figure.parts:
+            return False
+        if is_exempt(stated, stands_alone=stands_alone):
+            return True
+        if figure not in self._matches and (counted := self._counts.explain(stated)):
+            verdict = ClaimVerdict.DERIVED if counted.computed else ClaimVerdict.GIVEN
+            self._matches[figure] = Match(verdict, counted.origin, note=counted.text)
+        return False
+
+    def _finding(self, figure: Figure) -> Finding:
+        found = self._matches.get(figure, Match(ClaimVerdict.MISMATCH))
+        span = figure.start, figure.end
+        text = self._prose.written[figure.start : min(figure.end, figure.start + 2 * MAX_DIGITS)]
+        passage = found.origin.passage if found.origin else None
+        if passage is None or found.origin is None:
+            return Finding(Claim(text, found.verdict, None, *span, note=found.note), span)
+        is_output = passage.artifact not in ("given", "code")
+        source = passage.source(found.origin.start, found.origin.end) if is_output else None
+        claim = Claim(text, found.verdict, passage.execution_id, *span, source, found.note)
+        return Finding(claim, span, passage.recalled and found.verdict in _COMPUTED)

@@ -1,0 +1,74 @@
+"""What the guard says: reasons for the caller, a refusal for the reader, and the repair request for the model."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from cloche.core.verdicts import Artifact, Claim, ClaimVerdict
+
+MAX_NAMED = 12
+MAX_SHOWN_CHARS = 4_000
+
+STRICT_NO_RUN = "No code ran in this turn, and the strict guard requires a run."
+REMOTE_IMAGE = "The answer holds a remote image or HTML that loads content."
+RUN_FIRST = "Run Python code that works out the answer and prints it, then answer from its output."
+
+
+def reasons(figures: Sequence[Claim], files: Sequence[Claim], blocked: Sequence[Artifact], ran: bool) -> Iterator[str]:
+    """Sentences that never repeat an untraced figure, since a refusal shows them."""
+    typed = sum(claim.verdict is ClaimVerdict.LAUNDERED for claim in figures)
+    if unmatched := len(figures) - typed:
+        count = _count(unmatched, "figure")
+        yield f"{count} could not be traced to the code's output." if ran else f"No code ran to back {count}."
+    if typed:
+        yield f"{_count(typed, 'figure')} had been typed into the code, not computed."
+    if files:
+        yield f"The answer refers to {_count(len(files), 'file')} that cannot be delivered."
+    for artifact in blocked[:MAX_NAMED]:
+        yield f"{_quoted(artifact.name)} was blocked ({artifact.verdict})."
+    if len(blocked) > MAX_NAMED:
+        yield f"{_count(len(blocked) - MAX_NAMED, 'more output')} had to be blocked."
+
+
+def refusal(why: Sequence[str], output: str) -> str:
+    """`output` is shown in place of the answer: a model that garbles a long number has still computed it."""
+    text = " ".join(["The answer was withheld.", *why])
+    if not output.strip():
+        return f"{text} Ask again, and ask for the result to be computed and printed."
+    if len(output) > MAX_SHOWN_CHARS:
+        output = f"{output[:MAX_SHOWN_CHARS]}\n[cut: the execution holds the rest]"
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", output)), default=0))
+    return f"{text}\n\nThis is what the code printed:\n\n{fence}text\n{output.strip(chr(10))}\n{fence}"
+
+
+def repair(figures: Sequence[Claim], files: Sequence[Claim], ran: bool) -> str:
+    typed = [claim for claim in figures if claim.verdict is ClaimVerdict.LAUNDERED]
+    unmatched = [claim for claim in figures if claim.verdict is not ClaimVerdict.LAUNDERED]
+    lines = ["Your answer was not delivered." if ran else "Your answer was not delivered, because you ran no code."]
+    if unmatched:
+        lines.append(f"These figures are not in the output of your code: {_listed(unmatched)}.")
+    if typed:
+        lines.append(f"These figures were typed into your code, not computed by it: {_listed(typed)}.")
+    if figures:
+        lines.append("Run code that computes and prints each one, or leave it out. Copy figures exactly as printed.")
+    if files:
+        lines.append(f"These files cannot be delivered: {_listed(files)}. Save each in /mnt/data, or leave it out.")
+    return "\n".join([*lines, "Then give your whole answer again, without mentioning this message."])
+
+
+def _listed(claims: Sequence[Claim]) -> str:
+    named = list(dict.fromkeys(_short(claim.text) + (f" ({claim.note})" if claim.note else "") for claim in claims))
+    rest = [f"and {len(named) - MAX_NAMED} more"] if len(named) > MAX_NAMED else []
+    return "; ".join(named[:MAX_NAMED] + rest)
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= 80 else f"{text[:40]}…{text[-20:]}"
+
+
+def _quoted(name: str) -> str:
+    """Code in the sandbox chose the name, so it must not be read as Markdown."""
+    return "`" + re.sub(r"[^\w ./-]", "?", _short(name)) + "`"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
