@@ -84,7 +84,8 @@ def compile_filter(has_cgroups: bool) -> bytes:
             number = library.seccomp_syscall_resolve_name(name.encode())
             if number < 0:  # not on this architecture, or newer than the library
                 continue
-            array = (_Comparison * len(conditions))(*((arg, _MASKED_EQUAL, *test) for arg, test in conditions.items()))
+            tests = [_Comparison(arg, _MASKED_EQUAL, *test) for arg, test in conditions.items()]
+            array = (_Comparison * len(tests))(*tests)
             _check(library.seccomp_rule_add_array(context, action, number, len(conditions), array))
         with os.fdopen(os.memfd_create("filter"), "rb") as program:
             _check(library.seccomp_export_bpf(context, program.fileno()))
@@ -104,7 +105,7 @@ def _rules(has_cgroups: bool) -> list[tuple[int, str, dict[int, tuple[int, int]]
         # clone3 stays unlisted: its flags are in memory, where a filter cannot see them.
         (_ALLOW, "clone", {0: (sum(_NEW_NAMESPACES), 0)}),
         *((_ERRNO | errno.EPERM, "clone", {0: (flag, flag)}) for flag in _NEW_NAMESPACES),
-        *((_ALLOW, name, {0: (_INT, socket.AF_UNIX)}) for name in ("socket", "socketpair")),
+        *((_ALLOW, name, {0: (_INT, int(socket.AF_UNIX))}) for name in ("socket", "socketpair")),
         *(
             (_ALLOW, "socket", {0: (_INT, family), 1: (0xF, kind), 2: (_INT, protocol)})
             for family in (socket.AF_INET, socket.AF_INET6)

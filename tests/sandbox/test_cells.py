@@ -1,0 +1,215 @@
+"""Code behaves as it does in a notebook."""
+
+import base64
+import json
+import threading
+
+import pytest
+
+from cloche.core.cancellation import Cancellation
+from cloche.core.executions import Cell, Status
+
+
+@pytest.mark.parametrize(
+    ("code", "result"),
+    [
+        ("6 * 7", "42"),
+        ("6 * 7;", None),
+        ("", None),
+        ("# only a comment", None),
+        ("    indented = 3\n    indented", "3"),
+        ("import asyncio\nawait asyncio.sleep(0, 'woke')", "'woke'"),
+        ("import asyncio\nasyncio.run(asyncio.sleep(0, 5))", "5"),
+        ("lines = !echo a; echo b\nlist(lines)", "['a', 'b']"),
+        ("%%time\n2 + 3", "5"),
+        ("pwd", "'/mnt/data'"),
+        ("import sys; __name__, sys.argv", "('__main__', [''])"),
+        ("import inspect\ndef f(): return 1\ninspect.getsource(f)", "'def f(): return 1\\n'"),
+        ("import math; len(str(math.factorial(2000)))", "5736"),
+        ("from __future__ import annotations\ndef f(x: Missing): ...\nf.__annotations__", "{'x': 'Missing'}"),
+    ],
+)
+def test_last_expression_is_the_result(notebook, code, result):
+    assert notebook.value(code) == result
+
+
+def test_variables_last_and_changes_to_their_names_are_reported(notebook):
+    assert notebook.ok("total = 40").names == ("total",)
+    outcome = notebook.ok("total += 2; total")
+    assert (outcome.result, outcome.names) == ("42", None)
+
+
+def test_output_of_python_c_and_children_keeps_its_order(notebook):
+    outcome = notebook.ok(
+        "import ctypes, os\nprint('a')\nos.system('echo b; echo warn > /dev/stderr')\n!echo c\n"
+        "n = ctypes.CDLL(None).printf(b'd')"
+    )
+    assert (outcome.stdout, outcome.stderr) == ("a\nb\nc\nd", "warn\n")
+
+
+@pytest.mark.parametrize(
+    "preamble",
+    [
+        "sys.stdout = io.TextIOWrapper(sys.stdout.buffer)",
+        "sys.stdout = open(sys.stdout.fileno(), 'w')",
+        "sys.stdout = io.TextIOWrapper(sys.stdout.detach())",
+    ],
+)
+def test_stdout_can_be_rewrapped_in_every_cell(notebook, preamble):
+    for word in ("one", "two", "three"):
+        assert notebook.ok(f"import io, sys\n{preamble}\nprint('{word}')").stdout == f"{word}\n"
+
+
+@pytest.mark.parametrize("closing", ["sys.stdout.close()", "os.close(1)", "os.closerange(3, 100)"])
+def test_closing_descriptors_does_not_silence_later_cells(notebook, closing):
+    notebook.ok(f"import os, sys; {closing}")
+    assert notebook.ok("print('heard')").stdout == "heard\n"
+
+
+def test_character_split_between_writes_arrives_whole(notebook):
+    pieces = []
+    code = "import os, time\nos.write(1, b'\\xe2\\x82'); time.sleep(0.05); os.write(1, b'\\xac \\xff');"
+    assert notebook.sandbox.run(Cell(code), pieces.append).stdout == "€ \ufffd"
+    assert "".join(piece.text for piece in pieces) == "€ \ufffd"
+
+
+def test_output_is_cut_at_its_limit_and_the_cell_finishes(start):
+    notebook = start(max_output_bytes=1000)
+    outcome = notebook.ok("print('€' * 100_000); finished = True; 'r' * 5000")
+    assert (outcome.stdout, len(outcome.result), outcome.truncated) == ("€" * 333, 1000, True)
+    assert not notebook.ok("finished").truncated
+
+
+def test_traceback_shows_only_the_users_frames(notebook):
+    notebook.ok("def share(n):\n    return 1 / n")
+    error = notebook.run("share(0)").error
+    assert (error.name, error.message) == ("ZeroDivisionError", "division by zero")
+    assert error.traceback.count("  File ") == 2
+    assert "return 1 / n" in error.traceback
+    assert "\x1b" not in error.traceback
+
+
+@pytest.mark.parametrize(
+    ("code", "name", "hint"),
+    [
+        ("exit()", "SystemExit", ""),
+        ("if x = 1: pass", "SyntaxError", ""),
+        ("%nonsense", "UsageError", "nonsense"),
+        ("%%time\n[][0]", "IndexError", ""),
+        ("raise ExceptionGroup('both', [KeyError(1), OSError()])", "ExceptionGroup", "both"),
+        ("class Odd(Exception):\n    def __str__(self): 1 / 0\nraise Odd", "Odd", ""),
+        ("def down(): down()\ndown()", "RecursionError", ""),
+        ("input()", "EOFError", "Nobody can answer"),
+        ("import torch", "ModuleNotFoundError", "cloche runtimes build"),
+        ("open('/report.txt', 'w')", "OSError", "/mnt/data"),
+    ],
+)
+def test_errors_end_only_the_cell(notebook, code, name, hint):
+    notebook.ok("kept = 1")
+    outcome = notebook.run(code)
+    assert (outcome.status, outcome.error.name) == (Status.ERROR, name)
+    assert hint in outcome.error.message
+    assert notebook.value("kept") == "1"
+
+
+def test_failed_pip_install_says_what_is_installed_instead(notebook):
+    stderr = notebook.ok("!pip install torch").stderr
+    assert "no network" in stderr
+    assert "scikit-learn" in stderr
+
+
+def test_shell_cell_gives_its_exit_code_and_its_own_environment(notebook):
+    outcome = notebook.run("echo $WORD; exit 3", language="shell", env=(("WORD", "hello"),))
+    assert (outcome.status, outcome.exit_code, outcome.stdout) == (Status.ERROR, 3, "hello\n")
+    assert notebook.value("import os; 'WORD' in os.environ") == "False"
+
+
+def test_timeout_keeps_output_and_variables_and_stops_only_its_own_children(notebook):
+    notebook.ok("import subprocess; earlier = subprocess.Popen(['sleep', '100'])")
+    outcome = notebook.run(
+        "later = subprocess.Popen(['sleep', '100']); print('so far', end='')\nlater.wait()", timeout_s=1
+    )
+    assert (outcome.status, outcome.stdout) == (Status.TIMEOUT, "so far")
+    assert "later.wait()" in outcome.error.traceback
+    assert notebook.value("earlier.poll(), later.wait()") == "(None, -9)"
+
+
+def test_interrupted_await_does_not_resume_later(notebook):
+    assert notebook.run("import asyncio; n = 1\nawait asyncio.sleep(1.5); n = 2", timeout_s=1).status is Status.TIMEOUT
+    assert notebook.value("await asyncio.sleep(1); n") == "1"
+
+
+def test_cancellation_interrupts(notebook):
+    cancellation = Cancellation()
+    cell = Cell("import time; print('started'); time.sleep(100)")
+    outcome = notebook.sandbox.run(cell, lambda _: threading.Thread(target=cancellation.cancel).start(), cancellation)
+    assert outcome.status is Status.CANCELLED
+
+
+def test_forked_child_does_not_become_a_second_interpreter(notebook):
+    notebook.ok("import os; parent = os.getpid(); child = os.fork()")
+    assert notebook.value("os.getpid() == parent, os.wait() == (child, 0)") == "(True, True)"
+    assert notebook.run("os.wait()").error.name == "ChildProcessError"
+
+
+def test_module_written_in_one_cell_imports_in_the_next(notebook):
+    assert notebook.run("import mine").error.name == "ModuleNotFoundError"
+    notebook.ok("%%writefile mine.py\nANSWER = 42")
+    assert notebook.value("import mine; mine.ANSWER") == "42"
+
+
+@pytest.mark.parametrize(
+    ("code", "count"),
+    [
+        ("plt.plot([1, 2])", 1),
+        ("plt.plot([1, 2]); plt.show(); plt.plot([2, 1]); plt.show()", 2),
+        ("fig, ax = plt.subplots(); fig", 1),
+        ("fig, ax = plt.subplots(); fig.show(); plt.show()", 1),
+        ("plt.plot([1, 2]); plt.savefig('a.png'); plt.close()", 0),
+        ("plt.figure();", 0),
+        ("plt.switch_backend('pdf'); plt.plot([1, 2]); plt.show()", 1),
+        ("from PIL import Image; Image.new('L', (4, 4)).show()", 1),
+    ],
+)
+def test_each_chart_is_shown_once(notebook, code, count):
+    images = notebook.images(f"import matplotlib.pyplot as plt\n{code}")
+    assert [base64.b64decode(image)[:4] for image in images] == [b"\x89PNG"] * count
+    assert notebook.images("pass") == []
+
+
+def test_saving_after_show_saves_the_chart_and_not_a_blank(notebook):
+    code = (
+        "import matplotlib.pyplot as plt\nplt.plot([1, 2]); plt.show(); plt.savefig('a.png'); plt.imread('a.png').min()"
+    )
+    assert float(notebook.value(f"{code}.item()")) == 0
+
+
+@pytest.mark.parametrize("setup", ["pass", "plt.style.use('classic')", "plt.rcParams['font.family'] = 'SimHei'"])
+def test_labels_in_any_script_have_glyphs(notebook, setup):
+    outcome = notebook.ok(
+        f"import matplotlib.pyplot as plt; {setup}\nplt.title('Übersicht Доход Έσοδα 销量 りんご 매출');"
+    )
+    assert (len(outcome.displays), outcome.stderr) == (1, "")
+
+
+def test_plotly_figure_is_a_display(notebook):
+    outcome = notebook.ok("import plotly.graph_objects as go\ngo.Figure(go.Bar(y=[3, 1])).show()")
+    (display,) = outcome.displays
+    assert json.loads(display["application/vnd.plotly.v1+json"])["data"][0]["y"] == [3, 1]
+    assert outcome.stdout == ""
+
+
+def test_frame_has_text_and_html_with_every_column(notebook):
+    outcome = notebook.ok("import pandas as pd; pd.DataFrame([range(30)]).add_prefix('column_')")
+    assert "column_15" in outcome.result
+    assert "<table" in outcome.displays[0]["text/html"]
+
+
+def test_threaded_libraries_work_under_the_filter(notebook):
+    code = """
+import duckdb, multiprocessing, numpy, polars
+with multiprocessing.Pool(2) as pool: pooled = pool.map(abs, [-1])
+square = numpy.ones((400, 400))
+pooled, duckdb.sql('select sum(range) from range(5)').fetchone(), polars.Series([1, 2]).sum(), int((square @ square)[0, 0])
+"""
+    assert notebook.value(code) == "([1], (10,), 3, 400)"
