@@ -74,6 +74,8 @@ def adapt_pyplot(pyplot: Any) -> None:
 
 def adapt_fonts(font_manager: Any) -> None:
     """End every list of fonts with ones that cover most scripts, whichever family a style or a cell asked for."""
+    # The host's fonts have been left out by now. Were this to stay set, fonts that a user adds would be too.
+    os.environ.pop("MPL_IGNORE_SYSTEM_FONTS", None)
     package = importlib.util.find_spec(_CJK_PACKAGE)
     if not (package and package.origin):
         return

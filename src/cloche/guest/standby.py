@@ -43,12 +43,15 @@ class Standby:
         exact = not connections and not processes.has_children()
         with self._about_to_fork():
             try:
-                self._pid, kept_threads = _fork_sibling()
+                with _until_both_leave() if connections else contextlib.nullcontext():
+                    self._pid, kept_threads = _fork_sibling()
+                    if not self._pid:
+                        _let_go(connections)
             except OSError:
                 return None
             if self._pid:
                 return None
-            self._sleep(connections)
+            self._sleep()
             self._take_over(offsets)
         return Takeover(exact and kept_threads)
 
@@ -66,14 +69,10 @@ class Standby:
             resource.setrlimit(resource.RLIMIT_NPROC, slots)
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
-    def _sleep(self, connections: list[int]) -> None:
+    def _sleep(self) -> None:
         try:
             os.setsid()
             processes.set_oom_score(0)
-            if connections:
-                null = os.open(os.devnull, os.O_RDWR)
-                for fd in connections:
-                    os.dup2(null, fd, inheritable=False)
             if os.read(self._control, 1):
                 return
         except OSError:
@@ -91,6 +90,26 @@ class Standby:
         processes.set_oom_score(1000)
         for fd, offset in offsets.items():
             os.lseek(fd, offset, os.SEEK_SET)
+
+
+@contextlib.contextmanager
+def _until_both_leave() -> Iterator[None]:
+    """Around a fork: neither process goes on until the other has finished the block too."""
+    reader, writer = os.pipe()
+    try:
+        yield
+    finally:
+        os.close(writer)
+        os.read(reader, 1)
+        os.close(reader)
+
+
+def _let_go(fds: list[int]) -> None:
+    """The numbers stay taken, because Python objects will close them one day."""
+    for fd in fds:
+        os.close(fd)
+        with contextlib.suppress(OSError):
+            os.dup2(0, fd, inheritable=False)
 
 
 def _read_offsets(fds: list[int]) -> dict[int, int]:
