@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from importlib.metadata import version
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import anyio.to_thread
 from fastapi import FastAPI
@@ -54,7 +54,7 @@ def create_app(engine: Engine, dialects: Sequence[Dialect] = DIALECTS) -> FastAP
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.engine, app.state.door = engine, Door(engine)
-    app.state.workers, app.state.metrics = Workers(), Metrics()
+    app.state.workers, app.state.metrics = Workers(), Metrics(engine)
     engine.store.audit.listeners.append(GuardMetrics(app.state.metrics.registry).count)
     app.state.disclosure = Disclosure(engine.settings, engine.tier)
     app.add_middleware(Edge, dialects, app.state.metrics)
@@ -63,7 +63,21 @@ def create_app(engine: Engine, dialects: Sequence[Dialect] = DIALECTS) -> FastAP
     for dialect in dialects:
         for router in dialect.routers:
             app.include_router(router, prefix=dialect.prefix, include_in_schema=dialect.documented)
+    _document_the_key(app)
     return app
+
+
+def _document_the_key(app: FastAPI) -> None:
+    """Keys are checked before the framework sees a request, so it does not know of them."""
+    describe = app.openapi
+
+    def with_security() -> dict[str, Any]:
+        document = describe()
+        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        document["security"] = [{"key": []}]
+        return document
+
+    app.openapi = with_security  # type: ignore[method-assign]
 
 
 async def _leave_to_the_edge(_: object, error: Exception) -> NoReturn:

@@ -1,15 +1,30 @@
-"""What one server counts for Prometheus. Labels are route patterns, never ids or names."""
+"""What one server counts for Prometheus. Labels are route patterns and tenants, never ids or file names."""
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from cloche.agent.engine import Engine
 
 _BUCKETS_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 300)
+_USAGE = {
+    "sessions": ("cloche_sessions", "Metered waking periods of containers."),
+    "executions": ("cloche_executions", "Cells run."),
+    "cpu_s": ("cloche_cpu_seconds", "CPU time used by sandboxes."),
+    "memory_mib_s": ("cloche_memory_mib_seconds", "Memory held by sandboxes during sessions."),
+    "input_tokens": ("cloche_input_tokens", "Tokens sent to models."),
+    "output_tokens": ("cloche_output_tokens", "Tokens written by models."),
+}
 
 
 class Metrics:
     """One for each server, at `app.state.metrics`."""
 
-    def __init__(self) -> None:
+    def __init__(self, engine: Engine) -> None:
         self.registry = CollectorRegistry()
+        self.registry.register(_EngineCollector(engine))
         ProcessCollector(registry=self.registry)
         self.in_flight = Gauge("cloche_http_requests_in_flight", "Requests being served.", registry=self.registry)
         self._requests = Counter(
@@ -26,3 +41,21 @@ class Metrics:
     def record(self, method: str, route: str, status: int, duration_s: float) -> None:
         self._requests.labels(method, route, status).inc()
         self._durations.labels(method, route).observe(duration_s)
+
+
+class _EngineCollector(Collector):
+    """Read when scraped, so it costs a cell nothing."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def collect(self) -> Iterator[Metric]:
+        usage = self._engine.store.usage
+        counters = {counter: CounterMetricFamily(*about, labels=["tenant"]) for counter, about in _USAGE.items()}
+        stored = GaugeMetricFamily("cloche_stored_bytes", "Files, snapshots and records.", labels=["tenant"])
+        for tenant in sorted({day.tenant for day in usage.by_day()}):
+            total = usage.total(tenant)
+            stored.add_metric([tenant], total["stored_bytes"])
+            for counter, family in counters.items():
+                family.add_metric([tenant], total[counter])
+        yield from (*counters.values(), stored)

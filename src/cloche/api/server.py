@@ -12,12 +12,11 @@ import uvicorn
 
 from cloche.agent.engine import Engine
 from cloche.api.app import create_app
+from cloche.api.connections import HEAD_TIMEOUT_S, BoundedConnection
 from cloche.api.listening import Address
 from cloche.api.logs import log_to_stderr
 
 _log = logging.getLogger("cloche.server")
-# Longer than clients and load balancers keep a connection, so that it is never we who close one as they reuse it.
-_KEEP_ALIVE_S = 75
 _CANCELLED_WORK_S = 8
 
 
@@ -26,14 +25,14 @@ class Server(uvicorn.Server):
         self._app, self._address, self._grace_s = create_app(engine), address, engine.settings.stop_grace_s
         config = uvicorn.Config(
             self._app,
-            http="httptools",
+            http=BoundedConnection,
             ws="none",
             lifespan="on",
             log_config=None,
             access_log=False,
             server_header=False,
             backlog=4096,
-            timeout_keep_alive=_KEEP_ALIVE_S,
+            timeout_keep_alive=HEAD_TIMEOUT_S,
             timeout_graceful_shutdown=int(self._grace_s) + _CANCELLED_WORK_S,
             ssl_certfile=address.tls.certificate if address.tls else None,
             ssl_keyfile=address.tls.key if address.tls else None,

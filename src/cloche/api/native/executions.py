@@ -1,6 +1,6 @@
 """Running code in a container, and looking after the interpreter that runs it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from fastapi import Request, Response
@@ -17,6 +17,9 @@ from cloche.core.errors import ClocheError, NotFound
 from cloche.core.executions import Cell, Execution, Language, Output, Variable
 
 router = new_router(tags=["Executions"], responses=ERRORS)
+
+# An execution may hold megabytes of output.
+_MAX_PAGE = 100
 
 
 class NewExecution(BaseModel):
@@ -68,6 +71,7 @@ def error_event(error: ClocheError) -> bytes:
 
 @router.get("/containers/{container_id}/executions", response_model=Listing[ExecutionObject])
 def list_executions(container_id: str, window: Paging, engine: TheEngine, tenant: Tenant) -> Response:
+    window = replace(window, limit=min(window.limit, _MAX_PAGE))
     return listing(engine.containers.executions(tenant, container_id, window), execution_document)
 
 

@@ -11,7 +11,7 @@ health = new_router(None, tags=["Operations"])
 metrics = new_router(by_operator_key, tags=["Operations"], responses=ERRORS)
 
 
-@health.get("/healthz", response_model=dict[str, str])
+@health.get("/healthz", response_model=dict[str, str], openapi_extra={"security": []})
 async def check_health() -> Response:
     """Needs no key. A server listens only once a sandbox has run a cell, and stops listening when told to stop."""
     return reply({"status": "ok"})

@@ -157,8 +157,8 @@ def create_container(engine: TheEngine, tenant: Tenant, body: NewContainer | Non
 
 
 @router.get("/containers", response_model=Listing[ContainerObject])
-def list_containers(window: Paging, engine: TheEngine, tenant: Tenant) -> Response:
-    page = engine.containers.list(tenant, window)
+def list_containers(window: Paging, engine: TheEngine, tenant: Tenant, name: str | None = None) -> Response:
+    page = engine.containers.list(tenant, window, name=name)
     return listing(page, lambda container: show_container(container, engine.settings.retention_days))
 
 

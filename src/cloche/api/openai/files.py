@@ -71,8 +71,8 @@ def upload_file(form: Multipart, engine: TheEngine, tenant: Tenant) -> Response:
 
 
 @router.get("/files", response_model=Listing[FileObject])
-def list_files(window: Paging, engine: TheEngine, tenant: Tenant) -> Response:
-    return listing(engine.containers.uploads.list(tenant, window), show_upload)
+def list_files(window: Paging, engine: TheEngine, tenant: Tenant, purpose: str | None = None) -> Response:
+    return listing(engine.containers.uploads.list(tenant, window, purpose), show_upload)
 
 
 @router.get("/files/{file_id}", response_model=FileObject)

@@ -1,0 +1,124 @@
+"""Files and Containers through the real SDK. It validates nothing by itself, so each reply is held to its model."""
+
+import openai
+import pytest
+
+CSV = b"region,amount\nnorth,10\nsouth,32\n"
+
+
+@pytest.fixture
+def client(server, request):
+    """A tenant of its own, so that its lists hold only what the test made."""
+    key = server.new_key(f"sdk-{abs(hash(request.node.nodeid))}")
+    with openai.OpenAI(base_url=f"{server.url}/v1", api_key=key, max_retries=0) as opened:
+        yield opened
+
+
+def valid(reply):
+    type(reply).model_validate(reply.to_dict(), strict=True)
+    return reply
+
+
+def test_a_file_is_uploaded_listed_downloaded_and_deleted(client):
+    file = valid(client.files.create(file=("ventes é.csv", CSV), purpose="user_data"))
+    assert (file.filename, file.bytes, file.purpose) == ("ventes é.csv", len(CSV), "user_data")
+    assert valid(client.files.retrieve(file.id)) == file
+    assert [valid(each) for each in client.files.list()] == [file]
+    assert list(client.files.list(purpose="assistants")) == []
+    assert client.files.content(file.id).read() == CSV
+    assert valid(client.files.delete(file.id)).deleted
+    with pytest.raises(openai.NotFoundError):
+        client.files.retrieve(file.id)
+
+
+def test_the_sdks_pager_sees_each_container_once_in_either_order(client):
+    made = [valid(client.containers.create(name=f"box {number % 2}")).id for number in range(5)]
+    assert [valid(each).id for each in client.containers.list(limit=2, order="asc")] == made
+    assert [each.id for each in client.containers.list(limit=2)] == made[::-1]
+    assert [each.id for each in client.containers.list(name="box 1", limit=1)] == [made[3], made[1]]
+    for each in client.containers.list(limit=2):
+        client.containers.delete(each.id)
+    assert list(client.containers.list()) == []
+
+
+def test_files_reach_a_container_by_id_or_by_upload(client):
+    upload = client.files.create(file=("sales.csv", CSV), purpose="assistants")
+    box = valid(client.containers.create(name="box", file_ids=[upload.id], memory_limit="1g"))
+    assert (box.memory_limit, box.status, valid(client.containers.retrieve(box.id)).name) == ("1g", "running", "box")
+    files = client.containers.files
+    attached = valid(files.create(box.id, file_id=upload.id))
+    note = valid(files.create(box.id, file=("note.txt", b"hello")))
+    assert (attached.path, note.path) == (f"/mnt/data/{upload.id}-sales.csv", "/mnt/data/note.txt")
+    assert {valid(each).id for each in files.list(box.id, limit=1)} == {attached.id, note.id}
+    assert valid(files.retrieve(note.id, container_id=box.id)).source == "user"
+    assert files.content.retrieve(note.id, container_id=box.id).read() == b"hello"
+    files.delete(note.id, container_id=box.id)
+    assert [each.id for each in files.list(box.id)] == [attached.id]
+
+
+@pytest.mark.parametrize(
+    ("fields", "param"),
+    [
+        ({"network_policy": {"type": "allowlist", "allowed_domains": ["example.com"]}}, "network_policy"),
+        ({"skills": [{"type": "skill_reference", "skill_id": "x"}]}, "skills"),
+        ({"expires_after": {"anchor": "last_active_at", "minutes": 10**6}}, "expires_after"),
+        ({"expires_after": {"anchor": "created_at", "minutes": 5}}, "expires_after.anchor"),
+        ({"memory_limit": "64g"}, "memory_limit"),
+        ({"memory_limit": "plenty"}, "memory_limit"),
+        ({"extra_body": {"gpu": True}}, "gpu"),
+    ],
+)
+def test_what_cannot_be_honoured_is_named_and_makes_nothing(client, fields, param):
+    with pytest.raises(openai.BadRequestError) as refusal:
+        client.containers.create(name="box", **fields)
+    assert refusal.value.param == param
+    assert list(client.containers.list()) == []
+
+
+def test_an_unknown_file_id_makes_no_container(client):
+    with pytest.raises(openai.NotFoundError):
+        client.containers.create(name="box", file_ids=["file-none"])
+    assert list(client.containers.list()) == []
+
+
+@pytest.mark.parametrize(
+    ("fields", "param"),
+    [
+        ({"purpose": "fine-tune"}, "purpose"),
+        ({"purpose": "user_data", "expires_after": {"anchor": "created_at", "seconds": 3600}}, "expires_after"),
+    ],
+)
+def test_an_upload_that_cannot_be_honoured_is_refused(client, fields, param):
+    with pytest.raises(openai.BadRequestError) as refusal:
+        client.files.create(file=("a.csv", CSV), **fields)
+    assert refusal.value.param == param
+
+
+@pytest.mark.parametrize("name", ["../up.csv", "a/../../up.csv", "/etc/up.csv", ".."])
+def test_a_name_cannot_leave_the_workspace(client, name):
+    box = client.containers.create(name="box")
+    with pytest.raises(openai.BadRequestError):
+        client.containers.files.create(box.id, file=(name, CSV))
+    assert list(client.containers.files.list(box.id)) == []
+
+
+def test_a_download_is_never_a_page(server):
+    box = server.container()
+    (file,) = server.run(box, """open('a"; b=é.html', 'w').write('<html><script>1</script></html>')""")["files"]
+    headers = server.http.get(f"/v1/containers/{box}/files/{file['id']}/content").raise_for_status().headers
+    assert headers["content-disposition"] == (
+        "attachment; filename=\"a__ b__.html\"; filename*=UTF-8''a%22%3B%20b%3D%C3%A9.html"
+    )
+    assert headers["x-content-type-options"] == "nosniff"
+    assert headers["content-security-policy"].startswith("sandbox")
+
+
+def test_an_alias_finds_the_same_container(server):
+    assert server.container(alias="again") == server.container(alias="again") != server.container(alias="other")
+
+
+def test_a_file_is_reached_only_through_its_own_container(server):
+    box, other = server.container(), server.container()
+    file = server.http.post(f"/v1/containers/{box}/files", files={"file": ("a.csv", CSV)}).json()["id"]
+    for method, tail in (("GET", ""), ("GET", "/content"), ("DELETE", "")):
+        assert server.http.request(method, f"/v1/containers/{other}/files/{file}{tail}").status_code == 404
