@@ -25,7 +25,7 @@ _SHOWN_CHARS = 100
 
 @dataclass
 class Replay:
-    """`notes` are differences that the answer does not rest on. `obstacles` are why it could not run as it first did."""
+    """`notes` are differences that the answer does not rest on. `obstacles` kept it from running as before."""
 
     steps_run: int = 0
     differences: list[str] = field(default_factory=list)

@@ -8,7 +8,7 @@ from cloche.guard.formats.text import looks_like_text
 
 _SUFFIXES = re.compile(
     "exe|dll|com|scr|pif|cpl|ocx|sys|msi|msix|msp|appx|lnk|scf|reg|hta|chm|bat|cmd|ps1|psm1|vbs|vbe|jse|wsf|wsh|xll"
-    "|sh|bash|zsh|ksh|csh|fish|command|desktop|elf|so|dylib|pyd|pyc|jar|apk|dmg|deb|rpm|appimage|wasm"
+    "|sh|bash|zsh|ksh|csh|fish|command|desktop|elf|so|dylib|pyd|jar|apk|dmg|deb|rpm|appimage|wasm"
 )
 _MAGIC = {
     b"\x7fELF": "a Linux program (ELF)",
@@ -28,12 +28,14 @@ def check_name(name: str) -> None:
         raise executable(f"named as a program or shell script (.{suffix})")
 
 
-def check_head(head: bytes) -> None:
+def check_head(head: bytes, *, starts_with_name: bool) -> None:
+    """A tar `starts_with_name`, which could be MZ.csv."""
     if kind := _MAGIC.get(head[:4]):
         raise executable(kind)
     if head.startswith(b"MZ"):  # so does a table of Mozambique's figures
         offset = int.from_bytes(head[0x3C:0x40], "little")
-        if head[offset : offset + 4] == b"PE\0\0" or not looks_like_text(head) or b"\0\0" in head:
+        is_binary = not looks_like_text(head) or b"\0\0" in head
+        if head[offset : offset + 4] == b"PE\0\0" or (is_binary and not starts_with_name):
             raise executable("a Windows program")
     if _SHELL_SCRIPT.match(head):
         raise executable("a shell script")

@@ -106,9 +106,10 @@ def _examine(name: str, stream: Stream, look: _Look) -> Kind:
 
 
 def _recognise(name: str, head: bytes) -> Kind | None:
-    if tars.is_tar(head) and not head.startswith(b"\x7fELF"):  # a tar starts with a name, which could be anything
+    is_tar = tars.is_tar(head)
+    programs.check_head(head, starts_with_name=is_tar)
+    if is_tar:
         return Kind.TAR
-    programs.check_head(head)
     if kind := next((kind for kind, signature in _SIGNATURES.items() if re.match(signature, head, re.DOTALL)), None):
         return kind
     if _known_other(name, head):
@@ -163,7 +164,7 @@ def _check_part(kind: Kind | None, stream: Stream, look: _Look) -> None:
     if kind is Kind.XLS:  # any compound file: Office embeds foreign files in one, and keeps text there as UTF-16
         (look.scan or _drain)(chunk.replace(b"\0", b"") for chunk in _without_programs(stream))
     elif kind is Kind.TEXT and look.scan:
-        look.scan(text.narrowed(stream, stream.head))
+        look.scan(text.narrowed(stream, stream.head, errors="replace"))
     _drain(stream)
 
 
@@ -204,8 +205,6 @@ def _check_archive(kind: Kind, name: str, stream: Stream, look: _Look) -> Kind:
 
 def _check_member(name: str, chunks: Iterable[bytes], look: _Look, *, label: bool = True) -> None:
     try:
-        if name.lower().endswith("vbaproject.bin"):
-            raise macros()
         _examine(name, Stream(chunks), replace(look, lenient=True) if is_desktop_litter(name) else look)
     except Rejected as rejected:
         if label:

@@ -40,12 +40,12 @@ def looks_like_text(head: bytes) -> bool:
     return wide_encoding(head) is not None or _is_text(head.rstrip(b"\0") or head)
 
 
-def narrowed(chunks: Iterable[bytes], head: bytes) -> Iterator[bytes]:
+def narrowed(chunks: Iterable[bytes], head: bytes, *, errors: str = "strict") -> Iterator[bytes]:
     """The chunks, in an encoding where ASCII stands for itself."""
     if not (encoding := wide_encoding(head)):
         yield from chunks
         return
-    decoder = codecs.getincrementaldecoder(encoding)()
+    decoder = codecs.getincrementaldecoder(encoding)(errors)
     try:
         for chunk in chunks:
             yield decoder.decode(chunk).encode()

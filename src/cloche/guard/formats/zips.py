@@ -93,9 +93,8 @@ class Zip:
         return next(self.chunks(entry), b"")
 
     def _check_office(self, entries: dict[str, zipfile.ZipInfo]) -> None:
-        types = self._start_of(entries["[content_types].xml"]).lower()
-        declared = b"vbaproject" in types and any(name.endswith(".bin") and "vba" in name for name in entries)
-        if declared or b"macrosheet" in types or any(name.endswith("vbaproject.bin") for name in entries):
+        old_macros = b"macrosheet" in self._start_of(entries["[content_types].xml"]).lower()
+        if old_macros or any(name.endswith("vbaproject.bin") for name in entries):
             raise macros()
         if "xl/workbook.bin" in entries:
             raise disallowed("a binary Excel workbook (XLSB)")

@@ -1,0 +1,30 @@
+"""Cells that a spreadsheet would run."""
+
+import io
+
+import pytest
+
+from cloche.guard.formats.content import CHUNK_BYTES
+from cloche.guard.formulas import escaped, has_formulas
+
+
+def both(content):
+    return has_formulas(io.BytesIO(content), len(content)), b"".join(escaped(io.BytesIO(content), len(content)))
+
+
+@pytest.mark.parametrize("cell", ["=1+1", '=HYPERLINK(""x"")', "@SUM(A1)", "+cmd|' /C calc'!A0", "-2+3+cmd|x", "\t=1"])
+@pytest.mark.parametrize("form", ["{}", "a,{}\n", 'a;"{}"\r\n', "\ufeff{},b"])
+def test_formula_is_found_and_disarmed(cell, form):
+    disarmed = "\t'=1" if cell == "\t=1" else f"'{cell}"
+    assert both(form.format(cell).encode()) == (True, form.format(disarmed).encode())
+
+
+def test_numbers_phones_and_handles_are_left_alone():
+    content = b"-5,-1.5e-3,+44 20 7946 0958,+1 (555) 010,@anna,-,-n/a,a=b,=,===\n"
+    assert both(content) == (False, content)
+
+
+@pytest.mark.parametrize("shift", range(-8, 3))
+def test_formula_at_the_edge_of_a_chunk_is_disarmed_once(shift):
+    start = b"x" * (CHUNK_BYTES + shift)
+    assert both(start + b",@SUM(1),2\n") == (True, start + b",'@SUM(1),2\n")

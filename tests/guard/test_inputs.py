@@ -1,0 +1,255 @@
+"""The input gate: caps, the allowlist, programs and credentials."""
+
+import gzip
+import io
+import pickle
+import random
+import struct
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cloche.core.errors import ClocheError, TooLarge
+from cloche.core.policy import Policy
+from cloche.core.sizes import MIB
+from cloche.guard.formats.content import CHUNK_BYTES
+from cloche.guard.inputs import check_upload
+from tests.guard.samples import BINARY, CSV, ELF, PE, TOKEN, compound, npy, ods, png, sqlite, xlsx, zipped
+
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le"]
+
+
+def check(name, content, held_bytes=0, **policy):
+    return check_upload(name, io.BytesIO(content), len(content), Policy(**policy), held_bytes=held_bytes)
+
+
+def refusal(name, content, **options):
+    with pytest.raises(ClocheError) as caught:
+        check(name, content, **options)
+    return caught.value
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("Ort;Wert\r\nKöln;1,5 €\r\n", encoding) for encoding in [*ENCODINGS, "cp1252", "mac-roman", "iso8859-15"]]
+    + [("都市,額\n東京,1\n", encoding) for encoding in [*ENCODINGS, "shift_jis", "euc-jp", "iso2022_jp", "gb18030"]]
+    + [("Город;Сумма\nОмск;1\n", encoding) for encoding in ("cp1251", "koi8-r", "utf-16-le")],
+)
+def test_text_passes_in_any_usual_encoding(text, encoding):
+    assert check("Umsatz März.CSV", text.encode(encoding)) == "text/csv"
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["MZ,DZ", "MZ", "BMI,age", "ID3,x", "PK,name", "PAR1,PAR2", "PAR1ä,b", "GIF89a,n", "RIFF", "II*", "BZh9", "#!,a"],
+)
+def test_header_that_resembles_a_signature_is_still_a_table(header):
+    assert check("t.csv", f"{header}\n1,2\n".encode()) == "text/csv"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [CSV + b"\x1a", CSV + bytes(3000), b"a\x01b\x01c\n", b"\x1b[31mred\x1b[0m\n", CSV + b"x\0y\n" + CSV, b"\n"],
+)
+def test_stray_controls_do_not_make_text_binary(content):
+    assert check("t.txt", content) == "text/plain"
+
+
+@pytest.mark.parametrize("name", BINARY)
+def test_type_comes_from_content_not_from_name(name):
+    assert check("unnamed", BINARY[name]) == check(name, BINARY[name]) != "text/plain"
+
+
+@pytest.mark.parametrize("name", BINARY)
+def test_truncated_file_is_called_truncated(name):
+    content = BINARY[name].rstrip(b"\0") if name == "a.tar" else BINARY[name]
+    error = refusal(name, content[: -600 if name == "a.xls" else -3])
+    assert (error.code, "truncated" in error.message) == ("damaged_file", True)
+
+
+@pytest.mark.parametrize("name", BINARY)
+@pytest.mark.parametrize(
+    "rider", [ELF, zipped({"x.exe": PE}), b"<script>alert(1)</script>"], ids=["elf", "zip", "html"]
+)
+def test_polyglot_is_refused(name, rider):
+    refusal(name, BINARY[name] + rider)
+
+
+def test_zip_hidden_inside_an_image_is_refused():
+    assert "hidden" in refusal("a.png", png(zipped({"x.exe": PE}))).message
+
+
+def test_program_behind_a_long_table_is_refused():
+    assert "binary data" in refusal("a.csv", CSV * 50_000 + ELF + b"x").message
+
+
+def test_theme_that_excel_keeps_in_an_xls_is_no_polyglot():
+    theme = zipped({"theme/theme1.xml": "<a/>"})
+    assert check("a.xls", compound(records=struct.pack("<HH", 0x896, len(theme)) + theme)) == "application/vnd.ms-excel"
+
+
+@pytest.mark.parametrize(
+    "content", [ELF, PE, b"MZ\x90\0" + bytes(99), b"\xcf\xfa\xed\xfe" + bytes(99), b"#!/bin/sh\nls\n"]
+)
+@pytest.mark.parametrize("name", ["photo.png", "table.csv", "notes"])
+def test_program_is_refused_whatever_its_name(name, content):
+    assert refusal(name, content).code == "executable_rejected"
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["a.EXE", "a.csv.bat", "a.exe. ", "a.exe::$DATA", "a\u202evsc.exe", "a.e\u200bxe", "a.ｅｘｅ", "x/run.sh", "a.ps1"],
+)
+def test_executable_name_is_refused_whatever_its_content(name):
+    error = refusal(name, CSV)
+    assert (error.code, error.message.isprintable()) == ("executable_rejected", True)
+
+
+@pytest.mark.parametrize("name", ["a.exe.csv", "sh", "amazon.com.csv", "v1.2", "tool.py"])
+def test_innocent_name_passes(name):
+    assert check(name, b"#!/usr/bin/env python3\nprint(1)\n").startswith("text/")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "code", "words"),
+    [
+        ("a.csv", b"", "empty_file", "is empty"),
+        ("a.csv", xlsx(), "mislabelled_file", "is an Excel workbook. Rename it to .xlsx"),
+        ("a.xlsx", CSV, "mislabelled_file", "is text"),
+        ("a.png", BINARY["a.pdf"], "mislabelled_file", "is a PDF"),
+        ("a.csv", "a,b\n".encode("utf-16")[:-1], "damaged_file", "UTF-16"),
+        ("a.xlsx", compound("EncryptedPackage"), "encrypted_file", "password"),
+        ("a.xls", compound(records=struct.pack("<HH6x", 0x2F, 6)), "encrypted_file", "password"),
+        ("a.ods", ods({"META-INF/manifest.xml": "<manifest:encryption-data/>"}), "encrypted_file", "password"),
+        ("a.parquet", BINARY["a.parquet"].replace(b"PAR1", b"PARE"), "encrypted_file", "password"),
+        ("a.xlsm", xlsx({"xl/vbaProject.bin": b"\0"}), "executable_rejected", "macros"),
+        ("a.xlsx", xlsx({"xl/other.bin": compound("_VBA_PROJECT")}), "executable_rejected", "macros"),
+        ("a.xls", compound(others=["_VBA_PROJECT_CUR"]), "executable_rejected", "macros"),
+        ("a.xls", compound(records=struct.pack("<HH5xB", 0x85, 6, 1)), "executable_rejected", "macros"),
+        ("a.ods", ods({"Basic/Standard/Module1.xml": "<m/>"}), "executable_rejected", "macros"),
+        ("a.xlsx", xlsx({"xl/media/image1.png": ELF}), "executable_rejected", "xl/media/image1.png in a.xlsx"),
+        ("a.xlsx", xlsx({"xl/embeddings/o.bin": compound("Ole", PE)}), "executable_rejected", "embedded"),
+        ("a.doc", compound("WordDocument"), "disallowed_type", "old Office file"),
+        ("a.dat", pickle.dumps(["text"] * 50), "disallowed_type", "pickle"),
+        ("a.pkl", pickle.dumps([1], 0), "disallowed_type", "pickle"),
+        ("a.npy", npy("'|O'"), "disallowed_type", "pickle"),
+        ("a.7z", b"7z\xbc\xaf\x27\x1c", "disallowed_type", "7-Zip"),
+        ("a.csv", random.Random(1).randbytes(200), "disallowed_type", "unknown binary data"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_refusal_says_which_fault_it_is(name, content, code, words):
+    error = refusal(name, content)
+    assert (error.code, words in error.message, name in error.message) == (code, True, True), error.message
+
+
+def test_office_file_may_hold_any_part_that_does_not_run():
+    parts = {
+        "xl/printerSettings/p.bin": b"\xff\xfe\0\xd8\0\0\x03",
+        "xl/media/a.emf": b"\x01\0\0\0",
+        "xl/e.bin": compound("Ole"),
+    }
+    assert check("a.xlsx", xlsx(parts)).endswith("spreadsheetml.sheet")
+
+
+def test_caps_name_their_setting():
+    error = refusal("sales.csv", b"x" * 3 * MIB, max_file_bytes=2 * MIB)
+    assert isinstance(error, TooLarge)
+    assert error.message == "sales.csv is 3 MiB; the limit is 2 MiB (CLOCHE_MAX_FILE_BYTES)."
+    assert "2,097,153 bytes" in refusal("a.csv", b"x" * (2 * MIB + 1), max_file_bytes=2 * MIB).message
+    assert "CLOCHE_MAX_INPUT_BYTES" in refusal("a.csv", CSV, held_bytes=100, max_input_bytes=110).message
+    assert check("a.csv", CSV, max_file_bytes=len(CSV), max_input_bytes=len(CSV)) == "text/csv"
+
+
+SECRETS = [
+    TOKEN,
+    "github_" + "pat_" + "F" * 22 + "_" + "F" * 59,
+    "AK" + "IA" + "FAKE" * 4,
+    "AS" + "IA" + "FAK3" * 4,
+    "s" + "k-" + "FAKE" * 12,
+    "s" + "k-proj-" + "FAKE_fake-" * 10,
+    "s" + "k-ant-api03-" + "FAKE" * 23,
+    "AI" + "za" + "FAKE5" * 7,
+    "xo" + "xb-1234567890-1234567890-" + "FAKE" * 6,
+    "s" + "k_live_" + "FAKE" * 6,
+    "h" + "f_" + "FA" * 17,
+    "Account" + "Key=" + "FAKE" * 21 + "FA==",
+    "-----BEGIN RSA " + "PRIVATE KEY-----\\nFAKE",
+    "ey" + "J" + "FAKE" * 4 + ".ey" + "J" + "FAKE" * 4 + "." + "FAKE" * 8,
+]
+
+
+@pytest.mark.parametrize("secret", SECRETS, ids=lambda secret: secret[:7])
+@pytest.mark.parametrize("form", ["{}", "name,token\nci,{}\n", '{{"key":"{}"}}'])
+def test_secret_is_refused_and_not_repeated(secret, form):
+    error = refusal("a.txt", form.format(secret).encode())
+    assert (error.code, "FA" in error.message) == ("secret_detected", False)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        *((f"{encoding}.csv", f"a,b\n1,{TOKEN}\n".encode(encoding)) for encoding in ENCODINGS),
+        ("a.xlsx", xlsx({"xl/sharedStrings.xml": f"<t>{TOKEN}</t>"})),
+        ("a.xls", compound(records=f" {TOKEN} ".encode("utf-16-le"))),
+        ("a.db", sqlite(f" {TOKEN}")),
+        ("a.zip", zipped({"a.gz": gzip.compress(TOKEN.encode())})),
+        ("a.zip", zipped({f"{TOKEN}.exe": CSV, "b.txt": TOKEN})),
+        (f"{TOKEN}.csv", CSV),
+    ],
+    ids=lambda value: value[-14:] if isinstance(value, str) else "",
+)
+def test_secret_is_found_wherever_text_is_kept(name, content):
+    error = refusal(name, content)
+    assert error.code in ("secret_detected", "executable_rejected")
+    assert "FAKE" not in error.message
+
+
+@pytest.mark.parametrize("before", [1, 20, 39])
+def test_secret_across_two_chunks_is_found_on_its_line(before):
+    lines = CHUNK_BYTES - before
+    assert f"on line {lines + 1:,}." in refusal("a.txt", b"\n" * lines + TOKEN.encode()).message
+
+
+def test_words_that_resemble_secrets_pass():
+    words = [
+        "task-force-quarterly-planning-review-meeting",
+        "risk-" + "a1" * 24,
+        "sk-learn-is-a-library-for-machine-learning-in-python",
+        "ASIAPACIFICREGIONSALES",
+        "ASIAPACIFICSALESTEAM",
+        "SLOVAKIA" + "A" * 16,
+        "e3b0c442" * 8,
+        'line.startswith("-----BEGIN ' + 'PRIVATE KEY-----")',
+        "-----BEGIN PUBLIC KEY-----",
+        "eyJ" * 20_000,
+    ]
+    assert check("a.csv", "\n".join(words).encode()) == "text/csv"
+
+
+def test_content_is_left_at_its_start():
+    content = io.BytesIO(BINARY["a.zip"])
+    check_upload("a.zip", content, len(BINARY["a.zip"]), Policy())
+    assert content.tell() == 0
+
+
+@given(
+    st.text(st.characters(exclude_categories=["Cc", "Cs"]), max_size=300),
+    st.sampled_from(["utf-8", "utf-16", "utf-32"]),
+)
+def test_any_printable_table_passes(cell, encoding):
+    assert check("a.csv", f"name\n{cell}\n".encode(encoding)) == "text/csv"
+
+
+@given(st.sampled_from(sorted(BINARY)), st.lists(st.tuples(st.integers(0, 2000), st.binary(max_size=4)), max_size=4))
+def test_any_corruption_ends_in_a_type_or_a_refusal(name, edits):
+    content = bytearray(BINARY[name])
+    for offset, patch in edits:
+        offset %= len(content)
+        content[offset : offset + len(patch)] = patch
+    try:
+        outcome = check(name, bytes(content))
+    except ClocheError as error:
+        outcome = error.message
+    assert "/" in outcome or name in outcome
