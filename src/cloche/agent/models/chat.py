@@ -9,14 +9,12 @@ import httpx
 import msgspec
 
 from cloche.agent.models.calls import Caller
-from cloche.agent.models.endpoint import Endpoint
+from cloche.agent.models.endpoint import CONNECT_TIMEOUT_S, MAX_REPLY_BYTES, Endpoint
 from cloche.agent.models.port import Called, Entry, ModelReply, ModelRequest, Returned
 from cloche.core.cancellation import Cancellation
 from cloche.core.ids import new_id
-from cloche.core.sizes import MIB, format_size
+from cloche.core.sizes import format_size
 
-MAX_REPLY_BYTES = 8 * MIB  # many times the longest reply that any model can write
-CONNECT_TIMEOUT_S = 10
 _ROUTE = "/chat/completions"
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _THOUGHTS = re.compile(r"\A\s*<think>.*?(?:</think>\s*|\Z)", re.S)
@@ -121,7 +119,7 @@ class ChatModel:
 def _body(request: ModelRequest, limit_field: str) -> dict[str, Any]:
     options = {"temperature": request.temperature, "top_p": request.top_p, limit_field: request.max_output_tokens}
     body: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    body["messages"] = _messages(request.instructions, request.entries)
+    body["messages"] = messages_of(request.instructions, request.entries)
     if request.functions:
         body["tools"] = [
             {
@@ -140,7 +138,7 @@ def _body(request: ModelRequest, limit_field: str) -> dict[str, Any]:
     return body
 
 
-def _messages(instructions: str, entries: Sequence[Entry]) -> list[dict[str, Any]]:
+def messages_of(instructions: str, entries: Sequence[Entry]) -> list[dict[str, Any]]:
     """Many chat templates insist on one system message, first, and on turns that alternate."""
     system = [instructions] if instructions else []
     messages: list[dict[str, Any]] = []

@@ -1,15 +1,19 @@
 """Where a model is served, and what to tell its user when it fails. No message repeats a key."""
 
 import json
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from cloche.agent.models.calls import Transient, asked_wait_s
 from cloche.agent.models.port import ContextTooLong
 from cloche.core.errors import InvalidInput, ModelError
+from cloche.core.sizes import MIB
 
+MAX_REPLY_BYTES = 8 * MIB  # many times the longest reply that any model can write
+CONNECT_TIMEOUT_S = 10
 _MAX_DETAIL_CHARS = 300
 _MIN_SECRET_CHARS = 6  # shorter ones are placeholders such as "none", and would garble ordinary words
 _TOO_LONG = re.compile(
@@ -44,10 +48,11 @@ class Endpoint:
         if self.key and not (self.key.isascii() and self.key.isprintable()):
             raise InvalidInput(f"The key in {self._key_setting} has a character that no key can hold. Copy it again.")
 
-    def unreachable(self, cause: BaseException) -> Transient:
-        while cause.__cause__ or cause.__context__:
-            cause = cause.__cause__ or cause.__context__ or cause
-        detail = self._quote(str(cause) or type(cause).__name__)
+    def unreachable(self, error: BaseException) -> Transient:
+        numbers = (cause.errno for cause in causes(error) if isinstance(cause, ConnectionError))
+        told = [text for cause in causes(error) if (text := str(cause))]
+        number = next(filter(None, numbers), None)
+        detail = os.strerror(number) if number else self.quote(told[-1] if told else type(error).__name__)
         return Transient(
             f"Cannot reach the model at {self._shown_url} ({detail}). "
             f"Check that its server is running, and {self._setting('url')}.",
@@ -56,7 +61,7 @@ class Endpoint:
 
     def unreadable(self, problem: str) -> ModelError:
         return ModelError(
-            f"The reply from {self._shown_url} is not a model's: {self._quote(problem)}. Check {self._setting('url')}."
+            f"The reply from {self._shown_url} is not a model's: {self.quote(problem)}. Check {self._setting('url')}."
         )
 
     def refused(self, status: int, body: str, headers: Mapping[str, str]) -> ModelError:
@@ -65,7 +70,7 @@ class Endpoint:
             # The server's own words stay out: they often quote part of the key.
             problem = "it did not accept the key" if self.key else "it wants a key"
             return ModelError(f"{said}: {problem}. Check {self._key_setting}.", code="model_key_refused")
-        said += f" ({detail})." if (detail := self._quote(_message_in(body))) else "."
+        said += f" ({detail})." if (detail := self.quote(_message_in(body))) else "."
         if _NO_TOOLS.search(body):
             fences = f'manner = "fences" in [models.{self.table}]' if self.table else "CLOCHE_MODEL_MANNER=fences"
             return ModelError(f"{said} It cannot call tools: set {fences}.", code="model_lacks_tools")
@@ -95,13 +100,21 @@ class Endpoint:
         parts = urlsplit(self.url)
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
-    def _quote(self, text: str) -> str:
+    def quote(self, text: str) -> str:
+        """A server's words, made short and safe to show."""
         parts = urlsplit(self.url)
         for secret in (self.key, unquote(parts.password or ""), *(value for _, value in parse_qsl(parts.query))):
             if secret and len(secret) >= _MIN_SECRET_CHARS:
                 text = text.replace(secret, "***")
         words = " ".join(text.split())[:_MAX_DETAIL_CHARS]
         return "".join(filter(str.isprintable, words)).rstrip(".")
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The error, then what led to it."""
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__
 
 
 def _is_http(url: str) -> bool:

@@ -1,0 +1,134 @@
+"""Leads a model that is too small to run an analysis by itself. No I/O beyond reading the primer.
+
+It reads worked examples in place of instructions. The coach decides whether code or an answer comes next, and writes
+the line that loads the table; the model writes the rest.
+"""
+
+import dataclasses
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+from cloche.agent.instructions import instructions
+from cloche.agent.models.embedded import answers
+from cloche.agent.models.embedded.imports import with_imports, without_imports
+from cloche.agent.models.embedded.reading import Situation, brief, situation_of
+from cloche.agent.models.fences import with_calls, without_tools
+from cloche.agent.models.port import (
+    PYTHON,
+    Called,
+    Entry,
+    ModelReply,
+    ModelRequest,
+    Returned,
+    Said,
+    code_of,
+    python_call,
+)
+
+MAX_FAILURES = 4
+_CODE_TOKENS = 500
+_ANSWER_TOKENS = 200
+_PRIMER_TOKENS = 1700
+_SMALL_TALK_WORDS = 3
+_CODE_OPENING = "```python\n"
+_CODE_END = "\n```"
+
+
+def _read_primer() -> tuple[Said, ...]:
+    parts: list[Any] = re.split(r"^=== (\w+)\n", (files(__package__) / "primer.txt").read_text(), flags=re.M)
+    return tuple(Said(role, text.strip()) for role, text in zip(parts[1::2], parts[2::2], strict=True))
+
+
+PRIMER = _read_primer()
+
+
+@dataclass(frozen=True)
+class Step:
+    """What to send to llama.cpp. The model continues `opening`; `finish` makes the whole text a reply."""
+
+    request: ModelRequest
+    options: Mapping[str, Any]
+    finish: Callable[[ModelReply], ModelReply]
+    opening: str = ""
+
+
+def room_chars(context_tokens: int) -> int:
+    return (context_tokens - _PRIMER_TOKENS - _CODE_TOKENS) * 5 // 2
+
+
+def next_step(request: ModelRequest) -> Step | ModelReply:
+    """A reply, where the model could only make it worse."""
+    if [function.name for function in request.functions] != [PYTHON.name]:
+        return _unled(request)
+    now = situation_of(request.entries)
+    may_run = request.tool_choice != "none" and now.failures < MAX_FAILURES
+    if may_run and (request.tool_choice != "auto" or _needs_code(now)):
+        return _code_step(request, now)
+    if request.output_schema is not None:
+        return _unled(dataclasses.replace(request, tool_choice="none"))
+    if now.outcome is None:
+        return _open_step(request, now)
+    if (text := answers.without_model(now)) is not None:
+        return ModelReply(text)
+    return Step(
+        _primed(request, [], _ANSWER_TOKENS),
+        {"stop": ["```"]},
+        lambda reply: ModelReply(answers.checked(reply, now), (), reply.input_tokens, reply.output_tokens),
+    )
+
+
+def _needs_code(now: Situation) -> bool:
+    if now.outcome is not None:
+        return now.outcome.failed or now.outcome.silent
+    return now.has_data and len(now.question.split()) > _SMALL_TALK_WORDS
+
+
+def _code_step(request: ModelRequest, now: Situation) -> Step:
+    opening = _CODE_OPENING + (f"{now.load_line}\n" if now.load_line else "")
+    step_request = _primed(request, [Said("assistant", opening)], _CODE_TOKENS)
+    if now.failures and request.temperature is None:
+        step_request = dataclasses.replace(step_request, temperature=0.6)  # or it writes the same code again
+    return Step(step_request, {"stop": [_CODE_END], "seed": now.failures}, lambda r: _as_call(r, request, now), opening)
+
+
+def _open_step(request: ModelRequest, now: Situation) -> Step:
+    """The model chooses between code and words."""
+    return Step(_primed(request, [], _CODE_TOKENS), {}, lambda reply: _as_call(reply, request, now))
+
+
+def _unled(request: ModelRequest) -> Step:
+    """Other functions, or none: the examples would only mislead."""
+    plain = _limited(without_tools(request), 2 * _CODE_TOKENS)
+    return Step(plain, {}, lambda reply: with_calls(reply, request))
+
+
+def _as_call(reply: ModelReply, request: ModelRequest, now: Situation) -> ModelReply:
+    reply = with_calls(reply, request)
+    calls = (python_call(call.call_id, with_imports(code_of(call) or "", now.variables)) for call in reply.calls[:1])
+    return dataclasses.replace(reply, calls=tuple(calls))
+
+
+def _primed(request: ModelRequest, ending: Sequence[Entry], max_tokens: int) -> ModelRequest:
+    """The primer must open the prompt unchanged, so a caller's instructions come after it, as the user's."""
+    own = request.instructions.removeprefix(instructions(None)).strip()
+    entries = [*([Said("user", own)] if own else []), *map(_as_read, request.entries)]
+    plain = without_tools(ModelRequest("", entries)).entries
+    primed = ModelRequest("", [*PRIMER, *plain, *ending], temperature=request.temperature, top_p=request.top_p)
+    return _limited(dataclasses.replace(primed, max_output_tokens=request.max_output_tokens), max_tokens)
+
+
+def _limited(request: ModelRequest, max_tokens: int) -> ModelRequest:
+    limit = min(request.max_output_tokens or max_tokens, max_tokens)
+    return dataclasses.replace(request, max_output_tokens=limit, temperature=request.temperature or 0)
+
+
+def _as_read(entry: Entry) -> Entry:
+    if isinstance(entry, Called):
+        code = code_of(entry)
+        return entry if code is None else python_call(entry.call_id, without_imports(code))
+    if isinstance(entry, Returned):
+        return Returned(entry.call_id, brief(entry.text))
+    return entry if entry.role == "assistant" else Said("user", brief(entry.text))
