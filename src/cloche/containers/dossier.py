@@ -53,7 +53,7 @@ class Dossier:
         self.ledger, self.snapshot = ledger, snapshot
 
     def mark(self, counters: dict[str, float], **row: object) -> None:
-        with self.writing(**row):
+        with self.writing(None, **row):
             self._store.usage.add(self.container.tenant, **counters)
 
     def add_execution(

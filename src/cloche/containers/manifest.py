@@ -92,12 +92,12 @@ class Manifest:
                 failures[paths.shown(path)] = error
                 with suppress(OSError):  # half a file would be taken for a change
                     workspace.remove(path)
-        # Filling a folder needs the right to write to it, and changes its time.
+        # Filling a folder needs the right to write to it, so its own mode comes last.
         for kept in reversed(folders):
             with suppress(OSError):
                 self.seen[kept.path] = workspace.put(_entry(kept))
         told = [notices.files_lost([paths.shown(kept.path) for kept in missing])] if missing else []
-        return missing, told + ([notices.files_not_placed(failures, [*failures.values()][0])] if failures else [])
+        return missing, told + ([notices.files_not_placed(failures, next(iter(failures.values())))] if failures else [])
 
     def _remove(self, workspace: Workspace, path: bytes) -> None:
         if self.seen.pop(path, None):

@@ -13,7 +13,7 @@ from cloche.containers.meter import Meter
 from cloche.containers.scanning import Changes, find_changes
 from cloche.containers.staleness import words_of
 from cloche.core.cancellation import Cancellation
-from cloche.core.errors import ClocheError, NotFound, StorageFull, Unavailable
+from cloche.core.errors import ClocheError, InvalidInput, NotFound, StorageFull, Unavailable
 from cloche.core.executions import Cell, Execution, Notice, Output, Status, Variable
 from cloche.core.files import ContainerFile
 from cloche.core.settings import Settings
@@ -27,13 +27,6 @@ from cloche.store.executions import Trace
 from cloche.store.files import Revision
 from cloche.store.ledgers import Snapshot
 from cloche.store.store import Store
-
-_AFTER = {
-    Memory.KEPT: (),
-    Memory.ROLLED_BACK: (notices.ROLLED_BACK,),
-    Memory.NEEDS_MOVING: (notices.ROLLED_BACK,),
-    Memory.LOST: (notices.INTERPRETER_LOST,),
-}
 
 
 @dataclass(frozen=True)
@@ -60,6 +53,7 @@ class Resident:
         self.last_save_s = 0.0
         self.stopped_for_memory = False
         self._saved_cpu_s = 0.0
+        self._timeout_s = site.settings.timeout_s
         self._memory_bytes = claim.container.memory_limit_bytes
         # Files that background work wrote, found by a save. The next execution lists them.
         self._unreported: dict[str, ContainerFile] = {}
@@ -87,7 +81,7 @@ class Resident:
         runtime = self._runtime()
         limits = runtime.limits(site.settings.limits)
         limits = replace(limits, memory_bytes=min(limits.memory_bytes, self._memory_bytes))
-        dossier.manifest.disk_bytes = limits.disk_bytes
+        dossier.manifest.disk_bytes, self._timeout_s = limits.disk_bytes, limits.timeout_s
 
         def start() -> Sandbox:
             sandbox = site.tier.start(runtime, limits)
@@ -165,6 +159,11 @@ class Resident:
         for _ in range(3):
             try:
                 sandbox = self.wake()
+                if cell.timeout_s and cell.timeout_s > self._timeout_s:
+                    raise InvalidInput(
+                        f"timeout_s is {cell.timeout_s:g}; the limit is {self._timeout_s:g} (CLOCHE_TIMEOUT_S).",
+                        param="timeout_s",
+                    )
                 self.unsaved_since = self.unsaved_since or time.monotonic()
                 return sandbox.run(cell, on_output, cancellation)
             except SandboxLost as error:
@@ -178,7 +177,7 @@ class Resident:
         dossier, ledger = self.dossier, self.dossier.ledger
         changes = self._scan(staging)
         displays, dropped = screen_displays(outcome.displays)
-        told: tuple[Notice, ...] = (*ledger.notices, *_AFTER[outcome.memory], *changes.notices, *dropped)
+        told: tuple[Notice, ...] = (*ledger.notices, *_fate_of_variables(outcome), *changes.notices, *dropped)
         if self.stopped_for_memory and outcome.status is Status.CANCELLED:
             outcome, told = replace(outcome, status=Status.OUT_OF_MEMORY), (*told, notices.HOST_SHORT_OF_MEMORY)
         gone = {kept.file_id for kept in changes.revision.old}
@@ -203,7 +202,7 @@ class Resident:
             duration_ms=outcome.duration_ms,
         )
         trace = Trace(undone=True)
-        if outcome.memory is Memory.KEPT:
+        if outcome.memory in (Memory.KEPT, Memory.NEEDS_MOVING):
             trace = Trace(words=words_of(cell.code) if cell.language == "python" else ())
             if outcome.names is not None:
                 trace = replace(trace, made=tuple(set(outcome.names).difference(ledger.names)))
@@ -311,3 +310,11 @@ class Resident:
         self.dossier.manifest.detach()
         with suppress(ClocheError):
             self._store.usage.add(self.tenant, **counters)
+
+
+def _fate_of_variables(outcome: Outcome) -> tuple[Notice, ...]:
+    if outcome.memory is Memory.LOST:
+        return (notices.INTERPRETER_LOST,)
+    # A sandbox that lost its threads between cells needs moving after a cell that ran to its end, too.
+    finished = outcome.memory is Memory.KEPT or outcome.status in (Status.OK, Status.ERROR)
+    return () if finished else (notices.ROLLED_BACK,)

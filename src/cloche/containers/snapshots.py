@@ -1,18 +1,15 @@
 """Moves snapshots between a sandbox and the store. The guest describes them, so the host counts and hashes itself."""
 
-from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 from cloche.core.cancellation import Cancellation
-from cloche.core.errors import ClocheError, TooLarge
 from cloche.sandbox.interface import RestoreFailed, Sandbox, SandboxLost, SnapshotFailed
 from cloche.store.blobs import Blobs, Damaged, Staging
 from cloche.store.ledgers import SNAPSHOT_VERSION, Snapshot
 
 # Each failure costs a fresh sandbox, and perhaps a wait for a hang.
 _MAX_FAILURES = 12
-_NO_DIGEST = "0" * 64
 
 
 def take(
@@ -20,33 +17,17 @@ def take(
 ) -> Snapshot:
     """Stages the parts that `previous` lacks. Raises `SnapshotFailed`, `SandboxLost` or the store's own errors."""
     parts = {part.sha256: part for part in previous.parts} if previous else {}
-    room, stop = max_bytes, Cancellation()
-    failures: list[ClocheError] = []
 
     def store_part(chunks: Iterator[bytes]) -> str:
-        nonlocal room
-        try:
-            blob = staging.add(chunks, room)
-        except ClocheError as error:
-            # The sandbox must be left between messages, or a full disk would cost the variables too.
-            failures.append(error)
-            stop.cancel()
-            deque(chunks, maxlen=0)
-            return _NO_DIGEST
-        room -= blob.size
+        blob = staging.add(chunks, max_bytes)
         parts[blob.sha256] = blob
         return blob.sha256
 
     try:
-        with cancellation.calling(stop.cancel):
-            state = sandbox.save(store_part, frozenset(parts), max_bytes, stop)
-    except SnapshotFailed:
-        if not failures:
-            raise
-    if failures:
-        raise SnapshotFailed("The snapshot is too large.") if isinstance(failures[0], TooLarge) else failures[0]
-    if not parts.keys() >= set(state.parts):
-        raise SnapshotFailed("The snapshot refers to a part that this container never sent.")
+        state = sandbox.save(store_part, frozenset(parts), max_bytes, cancellation)
+    except SandboxLost as error:
+        sandbox.variables()  # raises in its turn, unless a standby has taken over with the variables intact
+        raise SnapshotFailed("Saving cost the interpreter.") from error
     snapshot = Snapshot(
         parts=tuple(parts[sha256] for sha256 in state.parts),
         variables=state.variables,

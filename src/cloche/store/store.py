@@ -5,8 +5,8 @@ from contextlib import ExitStack, suppress
 
 from cloche.core.errors import ClocheError, Unsupported
 from cloche.core.settings import Settings
-from cloche.store.audit import Audit
 from cloche.store.answers import AnswerRecords
+from cloche.store.audit import Audit
 from cloche.store.blobs import Blobs
 from cloche.store.containers import ContainerRecords
 from cloche.store.conversations import ConversationRecords
