@@ -38,18 +38,19 @@ def is_plain_utf8(start: bytes) -> bool:
     return b"\0" not in start
 
 
-def decode(content: bytes, name: str, given: str | None, report: Report) -> str:
+def decode(content: bytes, name: str, given: str | None, report: Report) -> tuple[str, str]:
+    """The text, and the encoding that it was read in."""
     encoding = given or _marked(content)
     if encoding:
         text = _decode_as(content, encoding, name, report)
         if not given:
             report.note(f"encoding {encoding}")
     else:
-        text = _decode_unmarked(content, name, report)
+        text, encoding = _decode_unmarked(content, name, report)
     start = text[:_SAMPLE_BYTES].rstrip("\0")
     if len(_CONTROLS.findall(start)) > 4 + len(start) / 50:
         raise TableError(f"{name} is binary data, not text or a table: it may be encrypted, damaged or mislabelled.")
-    return text.lstrip("\ufeff").rstrip("\x1a").replace("\0", "")
+    return text.lstrip("\ufeff").rstrip("\x1a").replace("\0", ""), encoding
 
 
 def _marked(content: bytes) -> str | None:
@@ -74,19 +75,19 @@ def _decode_as(content: bytes, encoding: str, name: str, report: Report) -> str:
     return text
 
 
-def _decode_unmarked(content: bytes, name: str, report: Report) -> str:
+def _decode_unmarked(content: bytes, name: str, report: Report) -> tuple[str, str]:
     try:
-        return content.decode()
+        return content.decode(), "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
     except UnicodeDecodeError as error:
         if error.reason == "unexpected end of data" and not content[: error.start].isascii():
-            return _decode_as(content, "utf-8", name, report)
+            return _decode_as(content, "utf-8", name, report), "utf-8"
         at = content.rfind(b"\n", 0, error.start) + 1
     sample = content[max(0, at - _SAMPLE_BYTES) : at + _SAMPLE_BYTES]
     sample = b"\n".join(line for line in sample.splitlines() if not line.isascii())
     if sum(is_plain_utf8(line + b"\n") for line in sample.splitlines()) * 3 > sample.count(b"\n") + 1:
         report.doubt("UTF-8 mixed with other bytes, which were read as cp1252", fix="check accented text")
         escaped = content.decode(errors="surrogateescape")
-        return escaped.translate({0xDC00 + byte: _WESTERN[byte] for byte in range(128, 256)})
+        return escaped.translate({0xDC00 + byte: _WESTERN[byte] for byte in range(128, 256)}), "cp1252"
     encoding = _guess(sample)
     text = codecs.charmap_decode(content, "strict", _WESTERN)[0] if encoding == "cp1252" else None  # type: ignore[arg-type]
     text = content.decode(encoding, "replace") if text is None else text
@@ -94,7 +95,7 @@ def _decode_unmarked(content: bytes, name: str, report: Report) -> str:
     report.note(f"encoding guessed as {encoding}", example=word[0] if word else "", fix="else give encoding=")
     if "\ufffd" in text:
         report.doubt(f"some bytes are not valid {encoding} and became \ufffd", fix="give encoding=")
-    return text
+    return text, encoding
 
 
 def _guess(sample: bytes) -> str:

@@ -48,7 +48,7 @@ _CODES = {
 
 @dataclass(frozen=True)
 class Habits:
-    """What the rest of the file suggests. `decimal` is the mark that it shows or that was given; `sep` its separator."""
+    """What the rest of the file suggests. `decimal` and `dayfirst` are what it shows, or what was given."""
 
     decimal: str | None = None
     decimal_given: bool = False

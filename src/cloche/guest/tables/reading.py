@@ -97,7 +97,7 @@ def _read_text(source: Source, options: Options, report: Report) -> Body:
         else:
             report.extend(trial)
             return body
-    text = decode(source.read(), source.name, options.encoding, report)
+    text, _ = decode(source.read(), source.name, options.encoding, report)
     if looks_like_markup(text[:1000]):
         return read_html(text, source.name, options, report)
     if _is_structured(text[: 1 << 16], source):

@@ -105,7 +105,7 @@ class Records:
 
 
 def refit(row: list[str], kinds: Sequence[set[Kind]], sep: str) -> list[str] | None:
-    """A row with one separator too many, rejoined in the only way that suits its columns; None if there is no one way."""
+    """A row with one separator too many, rejoined in the only way that suits its columns; else None."""
     if len(row) != len(kinds) + 1 or len(row) > MAX_MENDED_FIELDS:
         return None
     fits = set()

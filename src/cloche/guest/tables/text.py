@@ -20,9 +20,8 @@ Texts = Any
 MISSING = ("NA", "N/A", "n/a", "NaN", "nan", "-NaN", "-nan", "NULL", "null", "None", "#N/A", "#NA", "<NA>")
 """What pandas takes for missing in any column. None is longer than four bytes."""
 SHEET_ERRORS = ("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#n/a n/a", "-1.#ind", "1.#ind", "1.#qnan")
-PLACEHOLDERS = frozenset(
-    [*(word.lower() for word in MISSING), *SHEET_ERRORS, *"- -- --- – — . .. ... … ? n.a. n.a n/d k.a. nat \\n".split()]
-)
+_GAPS = ("-", "--", "---", "–", "—", ".", "..", "...", "…", "?", "n.a.", "n.a", "n/d", "k.a.", "nat", "\\n")
+PLACEHOLDERS = frozenset([*(word.lower() for word in MISSING), *SHEET_ERRORS, *_GAPS])
 """In lower case, what stands for a missing number or date."""
 _PLACE_NAME = re.compile(r"country|countries|nation|iso|region|continent|market|territory|land\b|pays|país", re.I)
 _DECOMPOSED = r"[\x{300}-\x{36f}\x{1161}-\x{11c2}\x{3099}\x{309a}]"
@@ -107,4 +106,4 @@ def sample(texts: Texts, count: int = 48) -> list[str]:
     """Values from all along the column."""
     present = texts.drop_null() if texts.null_count > len(texts) / 2 else texts
     picked = (present[at].as_py() for at in range(0, len(present), max(1, len(present) // count)))
-    return [text.strip() for text in picked if text] or [text for text in present.drop_null()[:count].to_pylist()]
+    return [text.strip() for text in picked if text] or present.drop_null()[:count].to_pylist()
