@@ -5,7 +5,7 @@ import time
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
@@ -23,16 +23,13 @@ from cloche.guard.statement import Input, Record, RuntimeRecord, digest_of, stat
 from cloche.store.audit import RECEIPT_KIND
 from cloche.store.store import Store
 
-if TYPE_CHECKING:
-    from cloche.containers.service import Containers
-
 MAX_EARLIER_STEPS = 100
 MAX_EARLIER_CODE_CHARS = MIB
 _RING = ("", "receipt_keys", "ring")  # no tenant has the empty name, and every node of a cluster reads this one row
 
 
 class Receipts:
-    def __init__(self, settings: Settings, store: Store, containers: "Containers | None" = None) -> None:
+    def __init__(self, settings: Settings, store: Store) -> None:
         self._settings, self._store = settings, store
 
     def issue(
@@ -132,8 +129,8 @@ class Receipts:
 
     def _history(self, container: Container, executions: Sequence[Execution]) -> tuple[list[Execution], bool]:
         """The container's executions up to this answer's last, oldest first, and whether that is all of them."""
-        window = Window(after=executions[-1].id if executions else None, limit=MAX_EARLIER_STEPS + len(executions))
-        own = {execution.id: execution for execution in executions}
+        own = {execution.id: execution for execution in executions if execution.number}  # 0 never started
+        window = Window(after=next(reversed(own), None), limit=MAX_EARLIER_STEPS + len(own))
         page = self._store.executions.list(container.tenant, container.id, window)
         kept, code_chars = dict(own), 0
         for execution in page.items:

@@ -6,10 +6,12 @@ from contextlib import suppress
 from typing import BinaryIO
 
 from cloche.containers import paths
+from cloche.containers.auditing import audit_acceptance, audit_blocked, auditing_refusal
 from cloche.containers.resident import Resident, Site
 from cloche.containers.residents import Residents
 from cloche.containers.uploads import Content, Uploads, through_the_gate
-from cloche.core.errors import Forbidden
+from cloche.core.errors import Forbidden, InvalidInput
+from cloche.core.executions import Execution
 from cloche.core.files import WORKSPACE, ContainerFile
 from cloche.core.ids import new_id
 from cloche.core.paging import Page, Window
@@ -33,11 +35,13 @@ class ContainerFiles:
         """`name` may have folders. A file that is already there is replaced, and its old version stays."""
         path = paths.checked(name)
         self._store.containers.get(tenant, container_id)
-        with self._store.blobs.staging(tenant) as staging:
+        with auditing_refusal(self._store, tenant, name, container_id), self._store.blobs.staging(tenant) as staging:
             blob, media_type = through_the_gate(staging, path.decode(), content, self._settings.policy_of(tenant))
             staging.publish()
             with self._residents.turn(tenant, container_id) as (_, resident):
-                return self._add(resident, path, blob, media_type, staging)
+                file = self._add(resident, path, blob, media_type, staging)
+        audit_acceptance(self._store, tenant, file.name, blob.sha256, container_id)
+        return file
 
     def attach(self, tenant: str, container_id: str, upload_id: str, *, prefixed: bool = True) -> ContainerFile:
         """Puts an upload at /mnt/data/{file-id}-{name}. Attaching it again changes nothing."""
@@ -92,8 +96,42 @@ class ContainerFiles:
     def keep_display(self, tenant: str, container_id: str, name: str, content: bytes, media_type: str) -> ContainerFile:
         """Make a chart that was only shown downloadable. It is not put in the workspace, and is not listed."""
         verdict, _ = judge_file(name, io.BytesIO(content), len(content), self._settings.policy_of(tenant))
+        return self._keep_loose(tenant, container_id, name, [content], len(content), media_type, verdict)
+
+    def escaped_copy(self, tenant: str, container_id: str, file_id: str) -> ContainerFile:
+        """A copy of a CSV file in which no cell runs as a formula. It is not put in the workspace either."""
+        from cloche.guard import formulas  # slow to import
+
+        file = self.file(tenant, file_id)
+        if file.container_id != container_id:
+            raise no_such_file(file_id)
+        with self.open_file(tenant, file_id) as content:
+            if file.media_type not in formulas.MEDIA_TYPES:
+                raise InvalidInput(f"{file.id} is {file.media_type}; only CSV and TSV are escaped.", param="file_id")
+            stem, _, suffix = file.name.rpartition(".")
+            name, chunks = f"{stem}.escaped.{suffix}", formulas.escaped(content, file.bytes)
+            return self._keep_loose(tenant, container_id, name, chunks, 2 * file.bytes, file.media_type, file.verdict)
+
+    def block_over_budget(self, tenant: str, execution: Execution) -> None:
+        """Store the verdicts that an answer's budget gave to an execution's files, so that they are not served."""
+        if late := [file for file in execution.files if file.verdict is ArtifactVerdict.BUDGET_EXCEEDED]:
+            with self._store.database.write() as connection:
+                self._store.files.block(connection, tenant, [file.id for file in late], ArtifactVerdict.BUDGET_EXCEEDED)
+                self._store.executions.rewrite(connection, tenant, execution)
+            audit_blocked(self._store, tenant, execution.id, late)
+
+    def _keep_loose(
+        self,
+        tenant: str,
+        container_id: str,
+        name: str,
+        content: Content,
+        max_bytes: int,
+        media_type: str,
+        verdict: ArtifactVerdict,
+    ) -> ContainerFile:
         with self._store.blobs.staging(tenant) as staging:
-            blob = staging.add([content], len(content))
+            blob = staging.add(content, max_bytes)
             file = ContainerFile(
                 id=new_id("cfile_"),
                 container_id=container_id,

@@ -17,7 +17,7 @@ from cloche.core.ids import new_id
 from cloche.core.policy import Policy
 from cloche.core.sizes import MIB
 from cloche.core.verdicts import ArtifactVerdict
-from cloche.guard.quarantine import UNKNOWN_MEDIA_TYPE, judge_file
+from cloche.guard.quarantine import MAX_FILE_WARNINGS, UNKNOWN_MEDIA_TYPE, judge_file, warnings_about
 from cloche.sandbox.interface import Entry, Kind, Workspace
 from cloche.store.blobs import CHUNK_BYTES, Blob, Blobs, Staging
 from cloche.store.files import Kept, Revision
@@ -162,6 +162,8 @@ class _Reader:
             # The stored copy is judged, for that is what will be served.
             with self.staging.open(staged) as content:
                 verdict, media_type = judge_file(path.rpartition("/")[2], content, staged.size, self.policy)
+                if len(self.changes.notices) < MAX_FILE_WARNINGS:
+                    self.changes.notices += warnings_about(path, content, staged.size, media_type)
         else:
             verdict, media_type = staged.verdict, UNKNOWN_MEDIA_TYPE
         file = ContainerFile(

@@ -9,6 +9,7 @@ from typing import Any
 
 from cloche.containers import paths
 from cloche.containers.admission import Admission
+from cloche.containers.auditing import audit_blocked
 from cloche.containers.files import ContainerFiles
 from cloche.containers.gate import Gate, Ticket
 from cloche.containers.headroom import Headroom
@@ -163,7 +164,10 @@ class Containers(ContainerFiles):
                 self._residents.turn(tenant, container_id, work) as (slot, resident),
                 self._seated(slot, resident, work),
             ):
-                return resident.run(cell, execution_id, on_output, work)
+                execution = resident.run(cell, execution_id, on_output, work)
+            if execution.files:
+                audit_blocked(self._store, tenant, execution.id, execution.files)
+            return execution
         except Abandoned:
             return Execution(
                 id=execution_id,

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import BinaryIO
 
 from cloche.containers import paths
+from cloche.containers.auditing import audit_acceptance, auditing_refusal
 from cloche.core.errors import TooLarge
 from cloche.core.files import Upload
 from cloche.core.ids import new_id
@@ -55,7 +56,7 @@ class Uploads:
     def add(self, tenant: str, name: str, content: Content, purpose: str = "user_data") -> Upload:
         """Of a name with folders, the last part is kept."""
         name = paths.checked(name).decode().rpartition("/")[2]
-        with self._store.blobs.staging(tenant) as staging:
+        with auditing_refusal(self._store, tenant, name), self._store.blobs.staging(tenant) as staging:
             blob, media_type = through_the_gate(staging, name, content, self._settings.policy_of(tenant))
             upload = Upload(
                 id=new_id("file-"),
@@ -68,6 +69,7 @@ class Uploads:
             )
             with staging.commit() as connection:
                 self._store.uploads.add(connection, tenant, upload)
+        audit_acceptance(self._store, tenant, name, upload.sha256)
         return upload
 
     def get(self, tenant: str, upload_id: str) -> Upload:

@@ -34,7 +34,7 @@ def escaped(content: BinaryIO, size: int) -> Iterator[bytes]:
 def _windows(content: BinaryIO, size: int) -> Iterator[bytes]:
     """The text after a line feed, in pieces that each start at a cell's separator."""
     stream, carried = Stream(Extent(content, size).chunks()), b"\n"
-    for chunk in narrowed(stream, stream.head):
+    for chunk in narrowed(stream, stream.head, errors="replace"):
         window = carried + chunk
         cut = max(window.rfind(separator, -_MAX_LOOK_BYTES) for separator in (b",", b";", b"\t", b"\r", b"\n"))
         cut = len(window) if cut < 0 else cut

@@ -11,11 +11,13 @@ from typing import BinaryIO
 from cloche.core.executions import Display, Execution, Notice, Status
 from cloche.core.files import ContainerFile
 from cloche.core.policy import Policy
-from cloche.core.sizes import format_size
+from cloche.core.sizes import MIB, format_size
 from cloche.core.verdicts import Artifact, ArtifactVerdict
 from cloche.guard.fence import Screened, enclose, screen
 
 UNKNOWN_MEDIA_TYPE = "application/octet-stream"
+MAX_FILE_WARNINGS = 5
+_FORMULA_LOOK_BYTES = MIB  # the search is slow beside the cell that wrote the file
 _MEDIA_TYPE = re.compile(r"[a-z]{1,20}/[\w.+-]{1,100}", re.ASCII)
 _TEXT_MEDIA_TYPE = re.compile(r"text/.*|.*[/+](?:json|xml)|application/javascript")
 _MAX_LISTED_FILES = 50
@@ -62,6 +64,16 @@ def judge_file(name: str, content: BinaryIO, size: int, policy: Policy) -> tuple
     except Rejected as rejected:
         verdicts = {Fault.EXECUTABLE: ArtifactVerdict.EXECUTABLE_REJECTED, Fault.OVERSIZED: ArtifactVerdict.OVERSIZED}
         return verdicts.get(rejected.fault, ArtifactVerdict.DISALLOWED_MIME), UNKNOWN_MEDIA_TYPE
+
+
+def warnings_about(path: str, content: BinaryIO, size: int, media_type: str) -> list[Notice]:
+    """What a user should know before opening an accepted file."""
+    from cloche.guard.formulas import MEDIA_TYPES, has_formulas
+
+    if media_type not in MEDIA_TYPES or not has_formulas(content, min(size, _FORMULA_LOOK_BYTES)):
+        return []
+    message = f"{path} has cells that a spreadsheet would run as formulas. Unless that is meant, use an escaped copy."
+    return [Notice("formula_cells", message)]
 
 
 def screen_displays(displays: Iterable[Display]) -> tuple[tuple[Display, ...], tuple[Notice, ...]]:

@@ -46,6 +46,11 @@ class ExecutionRecords:
         connection.execute(_INSERT, row | {"body": body, "trace": codec.encode(trace)})
         self._usage.grow(connection, tenant, len(body))
 
+    def rewrite(self, connection: Connection, tenant: str, execution: Execution) -> None:
+        """For verdicts that are reached after the execution was stored."""
+        named = (executions.c.id == execution.id, executions.c.tenant == tenant)
+        connection.execute(executions.update().where(*named).values(body=codec.encode(execution)))
+
     def get(self, tenant: str, execution_id: str) -> Execution | None:
         query = select(executions.c.body).where(executions.c.id == execution_id, executions.c.tenant == tenant)
         with self._database.read() as connection:

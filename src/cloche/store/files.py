@@ -82,6 +82,12 @@ class FileRecords:
         if file.sha256 and file.verdict is ArtifactVerdict.ACCEPTED:
             self._blobs.hold(connection, tenant, [(file.id, file.sha256)], file.container_id)
 
+    def block(self, connection: Connection, tenant: str, file_ids: Sequence[str], verdict: ArtifactVerdict) -> None:
+        for batch in batches(file_ids):
+            named = (files.c.tenant == tenant, files.c.id.in_(batch))
+            connection.execute(files.update().where(*named).values(verdict=verdict.value))
+        self._blobs.release(connection, file_ids)
+
     def remove(self, connection: Connection, file_ids: Sequence[str]) -> None:
         for batch in batches(file_ids):
             connection.execute(files.delete().where(files.c.id.in_(batch)))

@@ -1,17 +1,18 @@
-"""Signed receipts, the keys that check them, and the audit log."""
+"""The guard's own routes: signed receipts, the keys that check them, the audit log, and escaped copies."""
 
 from typing import Any
 
 import msgspec
 from fastapi import Response
 
+from cloche.api.openai.containers import ContainerFileObject, show_file
 from cloche.api.openai.shapes import ERRORS, Listing, listing
 from cloche.api.replies import reply
 from cloche.api.routing import Paging, Tenant, TheEngine, new_router
 from cloche.core.audit import AuditEntry, AuditEvent
 from cloche.guard.receipts import PublicKey
 
-router = new_router(tags=["Receipts and audit"], responses=ERRORS)
+router = new_router(tags=["Guard"], responses=ERRORS)
 
 
 @router.get("/receipts/{receipt_id}", response_model=dict[str, Any])
@@ -30,3 +31,9 @@ def list_receipt_keys(engine: TheEngine) -> Response:
 def list_audit_entries(window: Paging, engine: TheEngine, tenant: Tenant, event: AuditEvent | None = None) -> Response:
     """The guard's verdicts for the caller's tenant, newest first."""
     return listing(engine.store.audit.list(tenant, window, event), msgspec.to_builtins)
+
+
+@router.post("/containers/{container_id}/files/{file_id}/escaped", response_model=ContainerFileObject)
+def escape_formulas(container_id: str, file_id: str, engine: TheEngine, tenant: Tenant) -> Response:
+    """A copy of a CSV or TSV file, under its own id and hash, in which no cell runs as a spreadsheet formula."""
+    return reply(show_file(engine.containers.escaped_copy(tenant, container_id, file_id)))
