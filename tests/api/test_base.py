@@ -214,7 +214,7 @@ PART = b'--b\r\nContent-Disposition: form-data; name="file"; filename="%s"\r\n\r
     ("body", "words"),
     [
         (PART % b"a.csv", "ends before its closing boundary"),
-        (b"nonsense", "malformed"),
+        (b"--b\r\nno colon\r\n\r\n", "malformed"),
         (PART % b"\xff.csv" + b"--b--\r\n", "not UTF-8"),
         (PART % b"a" * 300 + b"--b--\r\n", "more than 256 parts"),
         (b'--b\r\nContent-Disposition: form-data; name="file"\r\n\r\n' + b"x" * 20_000, "needs a filename"),

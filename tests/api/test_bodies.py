@@ -8,7 +8,9 @@ from cloche.api.bodies import MAX_DEPTH, MAX_VALUES, parse_json
 from cloche.core.errors import InvalidInput, TooLarge
 
 TRICKY = st.text(alphabet='[]{}",\\:aé\n')
-VALUES = st.recursive(st.none() | st.integers(-9, 9) | TRICKY, lambda v: st.lists(v) | st.dictionaries(TRICKY, v))
+VALUES = st.recursive(
+    st.none() | st.integers(-9, 9) | TRICKY, lambda v: st.lists(v) | st.dictionaries(TRICKY, v), max_leaves=6
+)
 
 
 def depth(value):

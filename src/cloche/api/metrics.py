@@ -50,6 +50,9 @@ class _EngineCollector(Collector):
         self._engine = engine
 
     def collect(self) -> Iterator[Metric]:
+        load = self._engine.containers.load()
+        yield _by_state("cloche_sandboxes", "This server's sandboxes.", awake=load.awake, frozen=load.frozen)
+        yield _by_state("cloche_cells", "This server's cells.", running=load.running, waiting=load.waiting)
         usage = self._engine.store.usage
         counters = {counter: CounterMetricFamily(*about, labels=["tenant"]) for counter, about in _USAGE.items()}
         stored = GaugeMetricFamily("cloche_stored_bytes", "Files, snapshots and records.", labels=["tenant"])
@@ -59,3 +62,10 @@ class _EngineCollector(Collector):
             for counter, family in counters.items():
                 family.add_metric([tenant], total[counter])
         yield from (*counters.values(), stored)
+
+
+def _by_state(name: str, about: str, **counts: int) -> Metric:
+    family = GaugeMetricFamily(name, about, labels=["state"])
+    for state, count in counts.items():
+        family.add_metric([state], count)
+    return family

@@ -63,5 +63,15 @@ class Server(uvicorn.Server):
         workers = self._app.state.workers
         _log.info("stopping", extra={"fields": {"running": len(workers)}})
         asyncio.get_running_loop().call_later(self._grace_s, workers.cancel_all)
+        hanging_up = asyncio.create_task(self._hang_up())
         await super().shutdown(sockets)
+        hanging_up.cancel()
         workers.cancel_all()
+
+    async def _hang_up(self) -> None:
+        """Closing TLS waits for the client's goodbye, which an idle client never sends."""
+        while True:
+            await asyncio.sleep(0.2)
+            for connection in list(self.server_state.connections):
+                if connection.transport.is_closing() and not connection.transport.get_write_buffer_size():
+                    connection.transport.abort()

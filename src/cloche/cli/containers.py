@@ -14,7 +14,7 @@ from cloche.client.embedded import Embedded
 from cloche.client.folders import Folder
 from cloche.client.interpreter import CONTAINER_ID, Interpreter
 from cloche.core.containers import NAMED, Container
-from cloche.core.errors import NotFound
+from cloche.core.errors import ContainerBusy, NotFound
 from cloche.core.paging import Window, every
 from cloche.core.settings import Settings
 from cloche.core.sizes import format_size
@@ -57,7 +57,10 @@ def show(settings: Settings, container: str, tenant: str, as_json: bool) -> None
     with Engine(settings, lasting=False) as engine:
         found = _find(engine, tenant, container)
         files = engine.containers.current_files(found.tenant, found.id)
-        variables = engine.containers.variables(found.tenant, found.id)
+        try:
+            variables = engine.containers.variables(found.tenant, found.id)
+        except ContainerBusy:
+            variables = None
         count = sum(last.number for last in engine.containers.executions(found.tenant, found.id, Window(limit=1)).items)
     if as_json:
         say_json(_document(found) | {"executions": count, "files": files, "variables": variables})
@@ -77,6 +80,9 @@ def show(settings: Settings, container: str, tenant: str, as_json: bool) -> None
     say()
     say_table(("FILE", "SIZE", "VERDICT"), ((file.path, format_size(file.bytes), file.verdict) for file in files))
     say()
+    if variables is None:
+        say("It is awake in another process, which alone can list its variables.")
+        return
     say_table(("VARIABLE", "TYPE", "SUMMARY"), ((each.name, each.type, each.summary[:80]) for each in variables))
 
 
@@ -110,9 +116,8 @@ def _find(engine: Engine, tenant: str, name: str) -> Container:
     for owner in engine.store.containers.tenants() if CONTAINER_ID.fullmatch(name) else ():
         with suppress(NotFound):
             return engine.containers.get(owner, name)
-    for container in every(partial(engine.containers.list, tenant)):
-        if container.alias in (NAMED + name, name):
-            return container
+    if container := engine.containers.find(tenant, NAMED + name) or engine.containers.find(tenant, name):
+        return container
     raise NotFound(f"There is no container {name!r}. `cloche containers list` shows them.")
 
 

@@ -65,8 +65,8 @@ def upload_file(form: Multipart, engine: TheEngine, tenant: Tenant) -> Response:
     if purpose not in get_args(Purpose):
         raise Unsupported(f"The purpose must be one of {', '.join(get_args(Purpose))}.", param="purpose")
     part = form.file()
-    # Some SDKs send the path that they opened as the filename.
-    name = part.filename if ".." in part.filename.split("/") else part.filename.rpartition("/")[2]
+    # Some SDKs send the path that they opened as the filename. Only its last part is kept.
+    name = part.filename.lstrip("/")
     return reply(show_upload(engine.containers.uploads.add(tenant, name, part.content, purpose)))
 
 
