@@ -1,10 +1,17 @@
 """The one object that every way in holds: the parts of cloche, wired together and closed in order."""
 
+import threading
 from contextlib import ExitStack
-from typing import Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
 
 from cloche.core.settings import Settings
 from cloche.runtimes.catalog import Catalog
+
+if TYPE_CHECKING:
+    from cloche.agent.profiles import Profiles
+    from cloche.agent.receipts import Receipts
+    from cloche.agent.service import Agent
 
 
 class Engine:
@@ -17,6 +24,8 @@ class Engine:
         from cloche.sandbox.tiers import open_tier
 
         self.settings = settings
+        self._lock = threading.Lock()
+        self._agent: Agent | None = None
         self.catalog = Catalog(settings)
         with ExitStack() as parts:
             self.tier = open_tier(settings, lasting=lasting)
@@ -32,6 +41,29 @@ class Engine:
             self.containers = Containers(settings, self.store, self.tier, self.catalog)
             parts.callback(self.containers.close)
             self._parts = parts.pop_all()
+
+    # These are imported on first use, because running code with no model needs none of them.
+    @cached_property
+    def receipts(self) -> "Receipts":
+        from cloche.agent.receipts import Receipts
+
+        return Receipts(self.settings, self.store)
+
+    @cached_property
+    def profiles(self) -> "Profiles":
+        from cloche.agent.profiles import Profiles
+
+        return Profiles(self.store, self.containers)
+
+    @property
+    def agent(self) -> "Agent":
+        with self._lock:
+            if self._agent is None:
+                from cloche.agent.service import Agent
+
+                self._agent = Agent(self.settings, self.store, self.containers, self.receipts, self.profiles)
+                self._parts.callback(self._agent.close)
+            return self._agent
 
     def close(self) -> None:
         """A clean stop: variables are stored and sandboxes ended. Safe to call twice."""

@@ -16,6 +16,7 @@ from cloche.api.bridge import MAX_WORKERS, Workers
 from cloche.api.dialect import Dialect
 from cloche.api.edge import Edge
 from cloche.api.guard_metrics import GuardMetrics
+from cloche.api.foundry.dialect import FOUNDRY
 from cloche.api.metrics import Metrics
 from cloche.api.native.dialect import NATIVE, PROBES
 from cloche.api.openai.dialect import OPENAI
@@ -25,6 +26,7 @@ from cloche.client.disclosure import Disclosure
 DIALECTS = (
     NATIVE,
     OPENAI,
+    FOUNDRY,
     PROBES,
 )
 

@@ -78,13 +78,6 @@ class Containers(ContainerFiles):
         _check_label("name", name)
         _check_label("alias", alias or "")
         built, now = self._catalog.get(runtime), time.time()
-        most = built.limits(self._settings.limits).memory_bytes
-        if memory_limit_bytes is not None and not min(MIN_MEMORY_BYTES, most) <= memory_limit_bytes <= most:
-            raise InvalidInput(
-                f"memory_limit is {format_size(memory_limit_bytes)}; it must be from {format_size(MIN_MEMORY_BYTES)} "
-                f"to {format_size(most)} (CLOCHE_MEMORY_LIMIT).",
-                param="memory_limit",
-            )
         container = Container(
             id=new_id("cntr_"),
             tenant=tenant,
@@ -92,7 +85,7 @@ class Containers(ContainerFiles):
             alias=alias,
             runtime=built.name,
             runtime_id=built.id,
-            memory_limit_bytes=memory_limit_bytes or most,
+            memory_limit_bytes=self.memory_limit(runtime, memory_limit_bytes),
             created_at=now,
             last_active_at=now,
             metadata=_checked_metadata(metadata or {}),
@@ -100,6 +93,17 @@ class Containers(ContainerFiles):
         self._store.blobs.check_quota(tenant)
         self._records.add(container)
         return container
+
+    def memory_limit(self, runtime: str, asked_bytes: int | None) -> int:
+        """What a new container of this runtime would get. Raises if it cannot be made as asked."""
+        most = self._catalog.get(runtime).limits(self._settings.limits).memory_bytes
+        if asked_bytes is not None and not min(MIN_MEMORY_BYTES, most) <= asked_bytes <= most:
+            raise InvalidInput(
+                f"memory_limit is {format_size(asked_bytes)}; it must be from {format_size(MIN_MEMORY_BYTES)} "
+                f"to {format_size(most)} (CLOCHE_MEMORY_LIMIT).",
+                param="memory_limit",
+            )
+        return asked_bytes or most
 
     def by_alias(self, tenant: str, alias: str, **options: Any) -> Container:
         """Found or made. `options` are those of `create`, and apply only to a new one."""
@@ -256,6 +260,12 @@ class Containers(ContainerFiles):
 
     def execution(self, tenant: str, execution_id: str) -> Execution | None:
         return self._store.executions.get(tenant, execution_id)
+
+    def amend(self, tenant: str, execution: Execution) -> None:
+        """Record that an answer's budget blocked some of a stored execution's files, so that none is served."""
+        with self._store.database.write() as connection:
+            self._store.files.set_verdicts(connection, tenant, execution.files)
+            self._store.executions.replace(connection, tenant, execution)
 
     def load(self) -> Load:
         live = [resident for slot in self._residents.all() if (resident := slot.resident) and resident.sandbox]

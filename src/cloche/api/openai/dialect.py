@@ -1,11 +1,13 @@
 """The OpenAI dialect. Foundry serves the same routers under its own prefixes."""
 
 from cloche.api.dialect import Dialect
-from cloche.api.openai import containers, files
+from cloche.api.openai import containers, conversations, files, responses
 from cloche.api.openai.shapes import error_reply
 
 ROUTERS = (
     containers.router,
     files.router,
+    responses.router,
+    conversations.router,
 )
 OPENAI = Dialect(prefix="/v1", routers=ROUTERS, error=error_reply, documented=True)

@@ -1,0 +1,99 @@
+"""Turns the way that a loop ended into an answer: its message, citations, grounding and receipt."""
+
+import logging
+import time
+from dataclasses import replace
+
+from cloche.agent.loop import Ending, Loop, Task
+from cloche.agent.prompt import last_question
+from cloche.agent.receipts import Receipts
+from cloche.core.answers import Answer, AnswerStatus, Failure
+from cloche.core.errors import ClocheError, explain_os_error
+from cloche.core.executions import Execution
+from cloche.core.ids import new_id
+from cloche.core.policy import GuardLevel
+from cloche.core.transcript import Citation, CodeRun, Message
+from cloche.core.verdicts import ArtifactVerdict, Mode
+
+_log = logging.getLogger("cloche.agent")
+
+
+def concluded(answer: Answer, task: Task, loop: Loop, ending: Ending) -> Answer:
+    judgement = ending.judgement
+    has_text = not ending.calls and ending.status in (AnswerStatus.COMPLETED, AnswerStatus.INCOMPLETE)
+    items = answer.items + ending.calls
+    if has_text:
+        refused = judgement.grounding.mode is Mode.REFUSED
+        message = Message(
+            id=new_id("msg_"),
+            role="assistant",
+            text=judgement.text,
+            citations=_citations(task, loop, ending),
+            answer_id=answer.id,
+            withheld=refused and judgement.text != ending.draft,
+        )
+        items = (*items, message)
+    return replace(answer, status=ending.status, items=items, grounding=judgement.grounding)
+
+
+def interrupted(answer: Answer, loop: Loop, failure: Failure | None) -> Answer:
+    """An answer that failed, or without a failure was cancelled. What it ran is still accounted for."""
+    reason = failure.message if failure else "The answer was cancelled."
+    return replace(
+        answer,
+        status=AnswerStatus.FAILED if failure else AnswerStatus.CANCELLED,
+        error=failure,
+        grounding=loop.judged("", stopped_by=reason, level=GuardLevel.REPORT).grounding,
+    )
+
+
+def signed(answer: Answer, tenant: str, task: Task, receipts: Receipts) -> Answer:
+    assert answer.grounding is not None
+    asked = task.history.items[last_question(task.history.items)]
+    receipt_id = receipts.issue(
+        tenant,
+        question=asked.text if isinstance(asked, Message) else "",
+        text=answer.text,
+        grounding=answer.grounding,
+        container_id=answer.container_id,
+        executions=answer.executions,
+        model=answer.model,
+        interpreter_offered=task.workbench is not None,
+    )
+    return replace(answer, grounding=replace(answer.grounding, receipt_id=receipt_id))
+
+
+def failed(answer: Answer, error: Exception) -> Answer:
+    """For a failure in the making of the record itself. Text that could not be recorded is not delivered."""
+    runs = tuple(item for item in answer.items if isinstance(item, CodeRun))
+    return replace(answer, status=AnswerStatus.FAILED, items=runs, error=failure_of(error), finished_at=time.time())
+
+
+def failure_of(error: Exception) -> Failure:
+    known = error if isinstance(error, ClocheError) else explain_os_error(error)
+    if known:
+        return Failure(known.code, known.message, known.status)
+    _log.error("an answer failed", exc_info=error)
+    return Failure("internal_error", "cloche failed unexpectedly. Its log has the cause.")
+
+
+def _citations(task: Task, loop: Loop, ending: Ending) -> tuple[Citation, ...]:
+    if task.workbench is None:
+        return ()
+    cited = [Citation(each.file, each.start, each.end) for each in ending.judgement.citations if each.file.id]
+    paths = {citation.file.path for citation in cited}
+    paused = _before_the_function_calls(task)
+    made = {file.path: file for execution in paused for file in execution.files if file.path not in paths}
+    files = [file for file in made.values() if file.verdict is ArtifactVerdict.ACCEPTED]
+    return (*cited, *map(Citation, files + task.workbench.keep_charts(paused + loop.executions)))
+
+
+def _before_the_function_calls(task: Task) -> list[Execution]:
+    """Runs that no message has followed yet: their answer stopped to call the caller's functions."""
+    executions: list[Execution] = []
+    for item in task.history.items:
+        if isinstance(item, Message):
+            executions = []
+        elif isinstance(item, CodeRun) and item.execution:
+            executions.append(item.execution)
+    return executions

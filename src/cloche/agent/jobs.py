@@ -1,0 +1,100 @@
+"""An answer in progress: the events so far, which any number of listeners can follow from the start."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from cloche.core.answers import Answer, Failure
+from cloche.core.cancellation import Cancellation
+from cloche.core.events import (
+    Answered,
+    CodeFinished,
+    CodeStarted,
+    Event,
+    Finished,
+    FunctionCalled,
+    Noticed,
+    Started,
+)
+from cloche.core.transcript import CodeRun, FunctionCall, Item, Message
+
+
+class Job:
+    def __init__(self, answer: Answer) -> None:
+        self.first = self.answer = answer
+        """As it began, and as it stands now."""
+        self.stopped_by: Failure | None = None
+        self.cancellation = Cancellation()
+        self.done = threading.Event()
+        self._events: list[Event] = [Started(answer)]
+        self._changed = threading.Condition()
+
+    def emit(self, event: Event) -> None:
+        with self._changed:
+            self.answer = _after(self.answer, event)
+            self._events.append(event)
+            self._changed.notify_all()
+        if isinstance(event, Finished):
+            self.done.set()
+
+    def stop_for(self, failure: Failure) -> None:
+        if not self.cancellation.cancelled:
+            self.stopped_by = failure
+            self.cancellation.cancel()
+
+    def lead(self, cancellation: Cancellation) -> Iterator[Event]:
+        """Every event, for the one caller on whom the work depends: it stops when they cancel or leave."""
+        try:
+            with cancellation.calling(self.cancellation.cancel):
+                yield from self.follow(Cancellation())
+        finally:
+            if not self.done.is_set():
+                self.cancellation.cancel()
+
+    def follow(self, leaving: Cancellation) -> Iterator[Event]:
+        """Every event, until the last or until `leaving` is cancelled. Leaving does not stop the work."""
+        seen = 0
+        with leaving.calling(self._wake):
+            while not leaving.cancelled:
+                with self._changed:
+                    while seen == len(self._events) and not leaving.cancelled:
+                        self._changed.wait()
+                    news = self._events[seen:]
+                seen += len(news)
+                yield from news
+                if news and isinstance(news[-1], Finished):
+                    return
+
+    def _wake(self) -> None:
+        with self._changed:
+            self._changed.notify_all()
+
+
+def closing_events(answer: Answer) -> Iterator[Event]:
+    """What is held back until the answer has been judged and recorded."""
+    yield from events_of_items([item for item in answer.items if not isinstance(item, CodeRun)])
+    yield Finished(answer)
+
+
+def events_of_items(items: Sequence[Item]) -> Iterator[Event]:
+    for item in items:
+        if isinstance(item, CodeRun):
+            yield CodeStarted(replace(item, execution=None))
+            yield CodeFinished(item)
+        elif isinstance(item, Message):
+            yield Answered(item)
+        elif isinstance(item, FunctionCall):
+            yield FunctionCalled(item)
+
+
+def _after(answer: Answer, event: Event) -> Answer:
+    match event:
+        case CodeStarted(run):
+            return replace(answer, container_id=run.container_id)
+        case CodeFinished(run):
+            return replace(answer, items=(*answer.items, run))
+        case Noticed(notice):
+            return replace(answer, notices=(*answer.notices, notice))
+        case Finished():
+            return event.answer
+    return answer

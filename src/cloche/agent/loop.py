@@ -1,0 +1,282 @@
+"""The model loop: the model writes code, reads what it did, and answers, until the answer traces or the budget ends."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from cloche.agent import structured
+from cloche.agent.history import History
+from cloche.agent.instructions import instructions
+from cloche.agent.models.port import (
+    Called,
+    ContextTooLong,
+    Model,
+    ModelReply,
+    ModelRequest,
+    ModelTimeout,
+    Returned,
+    Said,
+)
+from cloche.agent.prompt import Prompt
+from cloche.agent.tools import Malformed, Tools
+from cloche.agent.workbench import Briefing, Workbench
+from cloche.core.answers import AnswerStatus, Question, Tokens
+from cloche.core.cancellation import Cancellation
+from cloche.core.errors import ModelError
+from cloche.core.events import CodeFinished, CodeOutput, CodeStarted, Event, Noticed, Thinking
+from cloche.core.executions import Cell, Execution, Notice, Status
+from cloche.core.ids import new_id
+from cloche.core.policy import GuardLevel, Policy
+from cloche.core.transcript import CodeRun, FunctionCall, FunctionResult, Message
+from cloche.guard.budget import Budget
+from cloche.guard.judgement import Judgement, Turn, judge
+from cloche.guard.quarantine import present
+
+MAX_WASTED_REPLIES = 3
+"""Replies that neither ran code nor answered, before the model is made to answer."""
+MAX_OUTPUT_CHARS = 20_000
+_MIN_ROOM_CHARS = 2_000
+_ANSWER_NOW = "Answer now from the output that you have, and say what is left undone."
+_SAME_RESULT = "You have run this code before, with the same result. Give your answer now."
+_SAME_ERROR = "This code failed in the same way before. Change it, or say what is wrong."
+_SHORTENED = Notice("history_shortened", "The history is longer than the model's context, so it saw only the end.")
+
+
+@dataclass(frozen=True)
+class Ending:
+    """`draft` is the model's own text, which `judgement` may have changed."""
+
+    judgement: Judgement
+    draft: str = ""
+    calls: tuple[FunctionCall, ...] = ()
+    status: AnswerStatus = AnswerStatus.COMPLETED
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """A question that has been checked, with all that is needed to answer it."""
+
+    question: Question
+    history: History
+    tools: Tools
+    workbench: Workbench | None
+    model: Model
+    policy: Policy
+
+    @property
+    def container_id(self) -> str | None:
+        """A lost container is still named, so that the turn which replaces it can say so."""
+        return (self.workbench and self.workbench.container_id) or self.history.container_id
+
+    @property
+    def file_ids(self) -> tuple[str, ...]:
+        return self.workbench.file_ids if self.workbench else self.history.file_ids
+
+
+class Loop:
+    """Used once. `executions` and `usage` hold what was done, also when `run` raises."""
+
+    def __init__(self, task: Task, emit: Callable[[Event], None], cancellation: Cancellation) -> None:
+        self._task, self._question, self._emit, self._cancellation = task, task.question, emit, cancellation
+        self.executions: list[Execution] = []
+        self.usage = Tokens()
+        self._budget = Budget(task.policy, time.monotonic(), self._question.max_tool_calls)
+        self._budget_reason: str | None = None
+        self._briefing = Briefing()
+        self._choice = task.tools.first_choice
+        self._max_chars = min(MAX_OUTPUT_CHARS, task.model.context_chars // 5)
+        own = self._question.instructions
+        self._instructions = instructions(own) if task.workbench else own or ""
+        self._room_chars = task.model.context_chars - len(self._instructions) - len(repr(task.tools.functions))
+        self._wasted = 0
+        self._closed = self._choice == "none"
+        self._shortened = False
+
+    def run(self, briefing: Briefing) -> Ending:
+        self._briefing = briefing
+        self._budget = replace(self._budget, started_s=time.monotonic())
+        self._prompt = Prompt(self._task.history.items, briefing.text, self._max_chars)
+        draft = self._draft(repairing=False)
+        if isinstance(draft, Ending):
+            return draft
+        first = Ending(self.judged(draft), draft)
+        fault = self._fault_in(draft)
+        advice = f"Your answer must be JSON in the schema, but {fault}." if fault else first.judgement.repair
+        if not advice or self._budget_reason or not (fault or self._task.workbench):
+            return self._checked(first)
+        self._prompt.add(Said("assistant", draft), Said("user", advice))
+        try:
+            mended = self._draft(repairing=True)
+        except ModelError:
+            if self._cancellation.cancelled or fault:
+                raise
+            mended = ""  # the first answer, with what does not trace marked, is better than none
+        if isinstance(mended, Ending):
+            return mended
+        return self._checked(Ending(self.judged(mended or draft), mended or draft))
+
+    def judged(self, text: str, *, stopped_by: str | None = None, level: GuardLevel | None = None) -> Judgement:
+        items, workbench = self._task.history.items, self._task.workbench
+        given = [item.text for item in items if isinstance(item, Message) and item.role != "assistant"]
+        given += [item.output for item in items if isinstance(item, FunctionResult)]
+        turn = Turn(
+            answer=text,
+            executions=self.executions,
+            earlier=[item.execution for item in items if isinstance(item, CodeRun) and item.execution],
+            given=[*given, self._question.instructions or ""],
+            profiles=self._briefing.profiles,
+            files=workbench.files() if workbench and not stopped_by else (),
+            budget_reason=stopped_by or self._budget_reason,
+            interpreter_offered=workbench is not None,
+            structured=self._question.output_schema is not None,
+            max_chars=self._max_chars,
+        )
+        return judge(turn, level or self._task.policy.guard)
+
+    def _draft(self, *, repairing: bool) -> str | Ending:
+        """The model's next answer, unjudged; or an ending that leaves nothing to repair."""
+        while reply := self._ask(repairing):
+            repairing = False
+            text = structured.bare_json(reply.text) if self._question.output_schema is not None else reply.text
+            if reply.cut_short:  # half of a call must not run
+                return Ending(self.judged(text), text, status=AnswerStatus.INCOMPLETE)
+            if not reply.calls and text.strip():
+                return text
+            was_told_to_answer = self._budget_reason is not None or self._wasted >= MAX_WASTED_REPLIES
+            if was_told_to_answer and self._closed:
+                self._budget_reason = self._budget_reason or "The model kept replying without an answer."
+                return text
+            if calls := self._act_on(reply):
+                return Ending(self.judged("", level=GuardLevel.REPORT), calls=calls)
+            if self._tokens_left() == 0:
+                return Ending(
+                    self.judged("", stopped_by="max_output_tokens was reached."), status=AnswerStatus.INCOMPLETE
+                )
+        return ""
+
+    def _ask(self, repairing: bool) -> ModelReply | None:
+        """None when the time is up."""
+        while True:
+            if self._cancellation.cancelled:
+                raise Stopped
+            if not (left_s := self._budget.remaining_s(time.monotonic())):
+                break
+            self._emit(Thinking(repairing))
+            try:
+                reply = self._task.model.reply(self._request(), timeout_s=left_s, cancellation=self._cancellation)
+            except ContextTooLong:  # the model's context was an estimate
+                self._room_chars = min(self._room_chars, self._prompt.chars) // 2
+                if self._room_chars < _MIN_ROOM_CHARS or not self._prompt.can_shrink(self._room_chars):
+                    raise
+                continue
+            except ModelTimeout:
+                if not self.executions:
+                    raise
+                break
+            self.usage = Tokens(self.usage.input + reply.input_tokens, self.usage.output + reply.output_tokens)
+            self._choice = "none" if self._closed else "auto"
+            return reply
+        self._budget_reason = self._budget.overdrawn(math.inf)
+        return None
+
+    def _request(self) -> ModelRequest:
+        entries = self._prompt.entries(self._room_chars)
+        if self._prompt.shortened and not self._shortened:
+            self._shortened = True
+            self._emit(Noticed(_SHORTENED))
+        return ModelRequest(
+            instructions=self._instructions,
+            entries=entries,
+            functions=self._task.tools.functions,
+            tool_choice=self._choice,
+            output_schema=self._question.output_schema,
+            temperature=self._question.temperature,
+            top_p=self._question.top_p,
+            max_output_tokens=self._tokens_left(),
+        )
+
+    def _tokens_left(self) -> int | None:
+        limit = self._question.max_output_tokens
+        return None if limit is None else max(limit - self.usage.output, 0)
+
+    def _act_on(self, reply: ModelReply) -> tuple[FunctionCall, ...]:
+        """Run the reply's code and tell the model the results. Returns the calls that are the caller's to make."""
+        ran_before = len(self.executions)
+        calls = reply.calls if self._question.parallel_calls else reply.calls[:1]
+        theirs: list[FunctionCall] = []
+        results: list[Returned] = []
+        for call in calls:
+            meaning = Malformed(f"Nothing ran. {_ANSWER_NOW}") if self._closed else self._task.tools.read(call)
+            if meaning is None:
+                theirs.append(self._hand_over(call, theirs))
+            else:
+                results.append(
+                    Returned(call.call_id, self._run(meaning) if isinstance(meaning, Cell) else meaning.advice)
+                )
+        if not calls:
+            self._prompt.add(Said("user", "Your reply was empty. Give your answer."))
+        else:
+            self._prompt.add(*([Said("assistant", reply.text)] if reply.text.strip() else []), *calls, *results)
+        self._wasted += len(self.executions) == ran_before
+        if self._budget_reason or self._wasted >= MAX_WASTED_REPLIES:
+            self._closed, self._choice = True, "none"
+        return tuple(theirs)
+
+    def _hand_over(self, call: Called, others: list[FunctionCall]) -> FunctionCall:
+        """The model's own id is kept where it can be, since some servers hang state on it."""
+        taken = {item.call_id for item in (*self._task.history.items, *others) if isinstance(item, FunctionCall)}
+        call_id = call.call_id if call.call_id and call.call_id not in taken else new_id("call_")
+        return FunctionCall(id=new_id("fc_"), call_id=call_id, name=call.name, arguments=call.arguments or "{}")
+
+    def _run(self, cell: Cell) -> str:
+        """What the model is told about its cell."""
+        if self._cancellation.cancelled:
+            raise Stopped
+        # The budget has run out only when it stops something: an answer may use its last round.
+        if reason := self._budget.exhausted(time.monotonic()):
+            self._budget_reason = reason
+            return f"Nothing ran. {reason} {_ANSWER_NOW}"
+        workbench = self._task.workbench
+        assert workbench is not None
+        run = CodeRun(id=new_id("exec_"), code=cell.code, language=cell.language, container_id=workbench.open())
+        self._emit(CodeStarted(run))
+        try:
+            left_s = self._budget.remaining_s(time.monotonic())
+            ran = workbench.run(run, left_s, lambda output: self._emit(CodeOutput(run.id, output)), self._cancellation)
+            self._budget, execution = self._budget.charge(ran)
+            self.executions.append(execution)
+            if execution is not ran:
+                workbench.amend(execution)
+            run = replace(run, execution=execution)
+        finally:
+            self._emit(CodeFinished(run))
+        self._budget_reason = self._budget.overdrawn(time.monotonic())
+        return present(execution, max_chars=self._max_chars).text + self._steer(execution)
+
+    def _steer(self, execution: Execution) -> str:
+        """Small models run one cell again and again, where they should answer."""
+        repeats = sum(_gist(earlier) == _gist(execution) for earlier in self.executions[:-1])
+        if not repeats:
+            return ""
+        if execution.status is Status.OK or repeats > 1:
+            self._choice = "none"
+        return "\n" + (_SAME_RESULT if execution.status is Status.OK else _SAME_ERROR)
+
+    def _fault_in(self, draft: str) -> str | None:
+        schema = self._question.output_schema
+        return structured.fault_in(draft, schema) if schema is not None and not self._budget_reason else None
+
+    def _checked(self, ending: Ending) -> Ending:
+        if fault := self._fault_in(ending.draft):
+            raise ModelError(f"The model's answer does not fit the output schema: {fault}.", code="invalid_output")
+        return ending
+
+
+class Stopped(Exception):
+    """The answer was cancelled."""
+
+
+def _gist(execution: Execution) -> tuple[object, ...]:
+    error = execution.error and (execution.error.name, execution.error.message)
+    return execution.code.split(), execution.status, execution.stdout, execution.result, error

@@ -1,0 +1,39 @@
+"""Lets answers take turns at a conversation or a container, so that the cells of two answers never interleave."""
+
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from cloche.core.cancellation import Cancellation
+
+
+class Queues:
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._lines: dict[str, deque[object]] = {}
+
+    @contextmanager
+    def turn(self, key: str | None, cancellation: Cancellation) -> Iterator[None]:
+        """Wait for those who came earlier with this key. Cancellation ends the wait; no key means no wait."""
+        if key is None:
+            yield
+            return
+        ticket = object()
+        with self._changed:
+            line = self._lines.setdefault(key, deque())
+            line.append(ticket)
+        try:
+            with cancellation.calling(self._wake), self._changed:
+                self._changed.wait_for(lambda: line[0] is ticket or cancellation.cancelled)
+            yield
+        finally:
+            with self._changed:
+                line.remove(ticket)
+                if not line:
+                    del self._lines[key]
+                self._changed.notify_all()
+
+    def _wake(self) -> None:
+        with self._changed:
+            self._changed.notify_all()

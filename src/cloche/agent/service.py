@@ -1,0 +1,257 @@
+"""Answers questions. Each answer is worked out in a thread of its own, and whoever asked follows its events."""
+
+import contextvars
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+
+from cloche.agent import conclusion, structured
+from cloche.agent.conversations import Conversations, check_room
+from cloche.agent.history import attached, recall
+from cloche.agent.jobs import Job, closing_events, events_of_items
+from cloche.agent.loop import Loop, Stopped, Task
+from cloche.agent.models.registry import Models
+from cloche.agent.profiles import Profiles
+from cloche.agent.queues import Queues
+from cloche.agent.receipts import Receipts
+from cloche.agent.tools import Tools
+from cloche.agent.workbench import Briefing, Workbench
+from cloche.containers.service import Containers
+from cloche.core.answers import Answer, AnswerStatus, Question
+from cloche.core.cancellation import Cancellation
+from cloche.core.errors import ClocheError, InvalidInput, NotFound, Overloaded, Unavailable, Unsupported
+from cloche.core.events import CodeFinished, CodeStarted, Event, Finished, Noticed, Started, Thinking
+from cloche.core.ids import new_id
+from cloche.core.paging import Page, Window
+from cloche.core.settings import Settings
+from cloche.core.transcript import Item
+from cloche.core.verdicts import Grounding
+from cloche.store.answers import SERVER_STOPPED
+from cloche.store.store import Store
+
+MAX_RUNNING_PER_TENANT = 512
+"""Answers in progress or queued. Each holds a thread."""
+_STOP_WAIT_S = 15.0
+_POLL_S = 0.5
+
+
+class Agent:
+    def __init__(
+        self, settings: Settings, store: Store, containers: Containers, receipts: Receipts, profiles: Profiles
+    ) -> None:
+        self._settings, self._store, self._containers = settings, store, containers
+        self._receipts, self._profiles = receipts, profiles
+        self.models = Models(settings)
+        self.conversations = Conversations(store, containers)
+        self._queues = Queues()
+        self._lock = threading.Lock()
+        self._jobs: dict[tuple[str, str], Job] = {}
+        self._running: Counter[str] = Counter()
+        self._closing = False
+
+    def ask(self, tenant: str, question: Question, cancellation: Cancellation | None = None) -> Iterator[Event]:
+        """A bad request raises here. The last event holds the answer.
+
+        Cancelling, or dropping the iterator, stops the work. A background answer goes on, and only the events stop.
+        """
+        job, cancellation = self._start(tenant, question), cancellation or Cancellation()
+        return job.follow(cancellation) if question.background else job.lead(cancellation)
+
+    def start(self, tenant: str, question: Question) -> Answer:
+        """Begin a background answer, and return it as it stands."""
+        return self._start(tenant, replace(question, background=True)).first
+
+    def follow(self, tenant: str, answer_id: str, leaving: Cancellation) -> Iterator[Event]:
+        """A stored answer's events from the start, whether it is finished or in progress, here or elsewhere."""
+        answer = self.answer(tenant, answer_id)
+        job = self._jobs.get((tenant, answer_id))
+        return job.follow(leaving) if job else self._replay(tenant, answer, leaving)
+
+    def answer(self, tenant: str, answer_id: str) -> Answer:
+        answer = self._store.answers.get(tenant, answer_id)
+        if answer is None:
+            raise NotFound(f"There is no response {answer_id!r}.", param="response_id")
+        return self._filled(tenant, answer)
+
+    def answers(self, tenant: str, window: Window, conversation_id: str | None = None) -> Page[Answer]:
+        page = self._store.answers.page(tenant, window, conversation_id)
+        return Page([self._filled(tenant, answer) for answer in page.items], page.has_more)
+
+    def inputs(self, tenant: str, answer_id: str) -> tuple[Item, ...]:
+        return self._store.answers.inputs(tenant, self.answer(tenant, answer_id).id)
+
+    def item(self, tenant: str, item_id: str) -> Item:
+        """An item of any stored answer or conversation."""
+        item = self._store.answers.item(tenant, item_id)
+        if item is None:
+            raise NotFound(f"There is no item {item_id!r}. Items are kept only with `store`.", param="input")
+        return item
+
+    def grounding(self, tenant: str, answer_id: str) -> Grounding:
+        grounding = self._store.answers.grounding(tenant, answer_id)
+        if grounding is None:
+            raise NotFound(f"There is no finished reply with the id {answer_id!r}.", param="reply_id")
+        return grounding
+
+    def cancel(self, tenant: str, answer_id: str) -> Answer:
+        """A finished answer stays as it is."""
+        self.answer(tenant, answer_id)
+        if job := self._jobs.get((tenant, answer_id)):
+            job.cancellation.cancel()
+            job.done.wait(_STOP_WAIT_S)
+        self._store.answers.cancel(tenant, answer_id)
+        return self.answer(tenant, answer_id)
+
+    def delete(self, tenant: str, answer_id: str) -> None:
+        self.cancel(tenant, answer_id)
+        self._store.answers.delete(tenant, answer_id)
+
+    def close(self) -> None:
+        """Stop what is in progress, and give it time to record that."""
+        with self._lock:
+            self._closing = True
+            jobs = list(self._jobs.values())
+        for job in jobs:
+            job.stop_for(SERVER_STOPPED)
+        deadline = time.monotonic() + _STOP_WAIT_S
+        for job in jobs:
+            job.done.wait(deadline - time.monotonic())
+        self.models.close()
+
+    def _start(self, tenant: str, question: Question) -> Job:
+        task = self._prepare(tenant, question)
+        answer = Answer(
+            id=new_id(question.id_prefix),
+            created_at=time.time(),
+            model=task.model.name,
+            container_id=task.container_id,
+            file_ids=task.file_ids,
+            conversation_id=question.conversation_id,
+            previous_id=question.previous_id,
+            background=question.background,
+            echo=question.echo,
+        )
+        job = Job(answer)
+        self._admit(tenant, job)
+        try:
+            if question.store:
+                self._store.answers.add(tenant, answer, task.history.new)
+            context = contextvars.copy_context()  # so that its log lines carry the request's id
+            threading.Thread(
+                target=context.run, args=(self._work, tenant, task, job), name="answer", daemon=True
+            ).start()
+        except BaseException:
+            self._dismiss(tenant, job)
+            raise
+        return job
+
+    def _prepare(self, tenant: str, question: Question) -> Task:
+        if question.background and not question.store:
+            raise InvalidInput("A background answer must be stored, or nobody could fetch it.", param="store")
+        if question.interpreter is None and attached(question.items):
+            raise Unsupported("Files are read by code. Offer the code interpreter tool, or remove them.", param="input")
+        if question.output_schema is not None:
+            structured.check_schema(question.output_schema, "text.format")
+        tools = Tools(question)
+        history = recall(self._store, self._containers, tenant, question)
+        check_room(len(history.items))
+        wanted = question.interpreter
+        return Task(
+            question=question,
+            history=history,
+            tools=tools,
+            workbench=wanted and Workbench(self._settings, self._containers, tenant, wanted, history),
+            model=self.models.get(question.model),
+            policy=self._settings.policy_of(tenant),
+        )
+
+    def _admit(self, tenant: str, job: Job) -> None:
+        with self._lock:
+            if self._closing:
+                raise Unavailable("The server is stopping. Ask again shortly.")
+            if self._running[tenant] >= MAX_RUNNING_PER_TENANT:
+                raise Overloaded(f"This tenant has {MAX_RUNNING_PER_TENANT} answers in progress. Try again shortly.")
+            self._running[tenant] += 1
+            self._jobs[tenant, job.answer.id] = job
+
+    def _dismiss(self, tenant: str, job: Job) -> None:
+        with self._lock:
+            self._running[tenant] -= 1
+            del self._jobs[tenant, job.answer.id]
+
+    def _work(self, tenant: str, task: Task, job: Job) -> None:
+        try:
+            with ExitStack() as turns:
+                if task.question.conversation_id:
+                    turns.enter_context(self._queues.turn(task.question.conversation_id, job.cancellation))
+                    task = self._prepare(tenant, task.question)  # earlier turns may have ended since it was checked
+                turns.enter_context(self._queues.turn(task.container_id, job.cancellation))
+                answer = conclusion.signed(self._answered(tenant, task, job), tenant, task, self._receipts)
+                self._record(tenant, task, answer)
+        except Exception as error:  # noqa: BLE001 - whoever follows the job must get its end
+            answer = conclusion.failed(job.answer, error)
+            with suppress(ClocheError):
+                self._store.answers.save(tenant, answer)
+        for event in closing_events(answer):
+            job.emit(event)
+        self._dismiss(tenant, job)
+
+    def _answered(self, tenant: str, task: Task, job: Job) -> Answer:
+        loop = Loop(task, lambda event: self._progress(tenant, task, job, event), job.cancellation)
+        try:
+            ending = loop.run(self._briefed(task, job))
+            answer = conclusion.concluded(job.answer, task, loop, ending)
+        except Exception as error:  # noqa: BLE001 - once code has run, a failure is part of the answer
+            stopped = isinstance(error, Stopped) or job.cancellation.cancelled
+            answer = conclusion.interrupted(
+                job.answer, loop, job.stopped_by if stopped else conclusion.failure_of(error)
+            )
+        container_id, file_ids = task.container_id, task.file_ids
+        return replace(answer, usage=loop.usage, container_id=container_id, file_ids=file_ids, finished_at=time.time())
+
+    def _briefed(self, task: Task, job: Job) -> Briefing:
+        if job.cancellation.cancelled:
+            raise Stopped
+        if task.workbench is None:
+            return Briefing()
+        for notice in task.workbench.notices:
+            job.emit(Noticed(notice))
+        return task.workbench.brief(self._profiles, task.policy.profile_rows, task.model.context_chars // 4)
+
+    def _progress(self, tenant: str, task: Task, job: Job, event: Event) -> None:
+        known_container = job.answer.container_id
+        job.emit(event)
+        if isinstance(event, CodeStarted) and event.run.container_id != known_container:
+            self.conversations.record(tenant, job.answer)  # at once, so that a crash cannot lose the container
+        if not task.question.store:
+            return
+        if isinstance(event, CodeFinished):
+            self._store.answers.save(tenant, job.answer)
+        elif isinstance(event, Thinking | CodeStarted) and not self._store.answers.is_wanted(tenant, job.answer.id):
+            job.cancellation.cancel()
+
+    def _record(self, tenant: str, task: Task, answer: Answer) -> None:
+        with self._store.database.write():
+            self._store.usage.add(tenant, input_tokens=answer.usage.input, output_tokens=answer.usage.output)
+            if answer.items:  # otherwise the question can be sent again, and must not be there twice
+                self.conversations.record(tenant, answer, task.history.new + answer.items)
+            if task.question.store:
+                self._store.answers.save(tenant, answer)
+            else:
+                self._store.answers.add_grounding(tenant, answer)
+
+    def _filled(self, tenant: str, answer: Answer) -> Answer:
+        return replace(answer, items=self.conversations.filled(tenant, answer.items))
+
+    def _replay(self, tenant: str, answer: Answer, leaving: Cancellation) -> Iterator[Event]:
+        yield Started(replace(answer, status=AnswerStatus.IN_PROGRESS, items=(), grounding=None, error=None))
+        yield from events_of_items(answer.items)
+        while answer.status is AnswerStatus.IN_PROGRESS:
+            if leaving.wait(_POLL_S):
+                return
+            seen, answer = len(answer.items), self.answer(tenant, answer.id)
+            yield from events_of_items(answer.items[seen:])
+        yield Finished(answer)

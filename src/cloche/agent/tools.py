@@ -1,0 +1,91 @@
+"""The functions that a question offers the model, and what each of the model's calls turns out to be."""
+
+import json
+import re
+from dataclasses import dataclass
+
+from cloche.agent import structured
+from cloche.agent.models.port import PYTHON, Called, Function, code_of, python_call
+from cloche.core.answers import Question
+from cloche.core.errors import InvalidInput
+from cloche.core.executions import Cell, Language
+
+MAX_FUNCTIONS = 128
+_ANY_OBJECT = {"type": "object"}
+_NAME = re.compile(r"[\w.:-]{1,128}", re.ASCII)
+
+SHELL = Function(
+    "shell",
+    "Run a bash command in /mnt/data. Files last; there is no network. Returns its output and exit code.",
+    {"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]},
+)
+_RUNNERS: dict[Language, Function] = {"python": PYTHON, "shell": SHELL}
+
+
+@dataclass(frozen=True)
+class Malformed:
+    """A call that cannot be made, and what to tell the model about it."""
+
+    advice: str
+
+
+class Tools:
+    def __init__(self, question: Question) -> None:
+        languages = question.interpreter.languages if question.interpreter else ()
+        self._runners = {_RUNNERS[language].name: language for language in languages}
+        self.functions = [_RUNNERS[language] for language in languages]
+        if len(question.functions) > MAX_FUNCTIONS:
+            raise InvalidInput(f"At most {MAX_FUNCTIONS} functions can be offered.", param="tools")
+        for tool in question.functions:
+            if not _NAME.fullmatch(tool.name):
+                raise InvalidInput(
+                    f"{tool.name[:80]!r} is no function name: use letters, digits, _ and -.", param="tools"
+                )
+            if self._offers(tool.name):
+                raise InvalidInput(f"Two tools are named {tool.name!r}. Rename your function.", param="tools")
+            self.functions.append(Function(tool.name, tool.description, tool.parameters))
+        self._strict = {tool.name: tool.parameters for tool in question.functions if tool.strict}
+        for schema in self._strict.values():
+            structured.check_schema(schema, "tools")
+        self.first_choice = self._choice(question)
+
+    def read(self, call: Called) -> Cell | Malformed | None:
+        """Code to run, a mistake, or None for a sound call of one of the caller's functions."""
+        if not self._offers(call.name):
+            names = ", ".join(function.name for function in self.functions) or "none"
+            return Malformed(f"There is no such function. The functions are: {names}.")
+        if call.name not in self._runners:
+            fault = structured.fault_in(call.arguments or "{}", self._strict.get(call.name, _ANY_OBJECT))
+            return Malformed(f"The arguments must be one JSON object in the schema, but {fault}.") if fault else None
+        language = self._runners[call.name]
+        code = code_of(call) if language == "python" else (_object_in(call) or {}).get("command")
+        if not isinstance(code, str) or not code.strip():
+            key = "code" if language == "python" else "command"
+            return Malformed(f'Nothing ran. The arguments must be one JSON object: {{"{key}": "..."}}.')
+        return Cell(code, language)
+
+    def _offers(self, name: str) -> bool:
+        return any(function.name == name for function in self.functions)
+
+    def _choice(self, question: Question) -> str:
+        choice = question.tool_choice
+        name = _RUNNERS[choice.language].name if choice.language else choice.function
+        if name is not None and not self._offers(name):
+            raise InvalidInput(f"tool_choice asks for {name!r}, which is not among the tools.", param="tool_choice")
+        if choice.mode == "required" and not self.functions:
+            raise InvalidInput("tool_choice requires a tool, but none is offered.", param="tool_choice")
+        return name or choice.mode
+
+
+def call_of(call_id: str, code: str, language: Language) -> Called:
+    if language == "python":
+        return python_call(call_id, code)
+    return Called(call_id, SHELL.name, json.dumps({"command": code}))
+
+
+def _object_in(call: Called) -> dict[str, object] | None:
+    try:
+        arguments = json.loads(call.arguments or "{}", strict=False)
+    except (ValueError, RecursionError):
+        return None
+    return arguments if isinstance(arguments, dict) else None

@@ -1,0 +1,1 @@
+"""Microsoft Foundry: prompt agents and toolboxes, around the OpenAI dialect."""

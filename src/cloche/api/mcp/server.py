@@ -1,0 +1,74 @@
+"""An MCP server over synchronous tools, and its reply to one HTTP request."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import anyio.to_thread
+from fastapi import Response
+from mcp import types
+from mcp.server.lowlevel import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.types import Receive, Scope, Send
+
+from cloche.api.failures import explain
+from cloche.core.cancellation import Cancellation
+from cloche.core.errors import NotFound
+
+_VERSION = version("cloche")
+
+
+@dataclass(frozen=True)
+class Tool:
+    """`call` runs in a thread. An error that it raises becomes a result that the caller's model can read."""
+
+    described: types.Tool
+    call: Callable[[dict[str, Any], Cancellation], types.CallToolResult]
+
+
+def new_server(name: str, tools: Sequence[Tool]) -> Server[Any]:
+    by_name = {tool.described.name: tool for tool in tools}
+
+    async def list_tools(_context: object, _parameters: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[tool.described for tool in tools])
+
+    async def call_tool(_context: object, parameters: types.CallToolRequestParams) -> types.CallToolResult:
+        cancellation = Cancellation()
+        try:
+            if parameters.name not in by_name:
+                raise NotFound(f"There is no tool {parameters.name[:80]!r}. The tools are: {', '.join(by_name)}.")
+            call = by_name[parameters.name].call
+            return await anyio.to_thread.run_sync(
+                call, parameters.arguments or {}, cancellation, abandon_on_cancel=True
+            )
+        except anyio.get_cancelled_exc_class():
+            with anyio.CancelScope(shield=True):
+                await anyio.to_thread.run_sync(cancellation.cancel)
+            raise
+        except Exception as error:  # noqa: BLE001 - every failure becomes a result
+            return types.CallToolResult(content=[types.TextContent(text=explain(error).message)], is_error=True)
+
+    return Server(name, version=_VERSION, on_list_tools=list_tools, on_call_tool=call_tool)
+
+
+class McpReply(Response):
+    """Serves one request, in either era of the protocol, and keeps nothing.
+
+    Replies are JSON, because clients refuse a server-sent event as large as a chart. The route has checked the key,
+    which is what stops a foreign page, so the package's own check of `Host` is off.
+    """
+
+    def __init__(self, server: Server[Any], max_request_bytes: int) -> None:
+        super().__init__()
+        self._sessions = StreamableHTTPSessionManager(
+            server,
+            json_response=True,
+            stateless=True,
+            max_request_body_size=max_request_bytes,
+            json_cancel_on_disconnect=True,
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with self._sessions.run():
+            await self._sessions.handle_request(scope, receive, send)

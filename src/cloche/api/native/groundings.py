@@ -1,0 +1,15 @@
+"""The grounding of any dialect's reply, for SDKs that drop fields which they do not know."""
+
+from fastapi import Response
+
+from cloche.api.openai.shapes import ERRORS
+from cloche.api.replies import reply
+from cloche.api.routing import Tenant, TheEngine, new_router
+from cloche.core.verdicts import Grounding
+
+router = new_router(tags=["Groundings"], responses=ERRORS)
+
+
+@router.get("/groundings/{reply_id}", response_model=Grounding)
+def retrieve_grounding(reply_id: str, engine: TheEngine, tenant: Tenant) -> Response:
+    return reply(engine.agent.grounding(tenant, reply_id))

@@ -1,0 +1,163 @@
+"""Reads input items into the neutral transcript. Output that is replayed with them is dropped: the store has it."""
+
+import base64
+import mimetypes
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from cloche.agent.attachments import inline_upload
+from cloche.agent.engine import Engine
+from cloche.api.fields import Path, checked, param
+from cloche.api.openai.containers import Label
+from cloche.api.openai.outputs import SHELL_OUTPUT_SUFFIX
+from cloche.core.errors import InvalidInput, Unsupported
+from cloche.core.ids import new_id
+from cloche.core.transcript import CodeRun, FunctionCall, FunctionResult, Item, Message
+
+Json = dict[str, Any]
+_NOTHING_TO_READ = ("reasoning", "shell_call_output")
+
+
+class _Item(BaseModel):
+    id: Label | None = None
+    type: str | None = None
+
+
+class _Message(_Item):
+    role: Literal["user", "assistant", "system", "developer"]
+    content: str | list[Json]
+
+
+class _Text(BaseModel):
+    text: str
+
+
+class _Refusal(BaseModel):
+    refusal: str
+
+
+class _File(BaseModel):
+    file_id: Label | None = None
+    filename: str | None = None
+    file_data: str | None = None
+    file_url: str | None = None
+    image_url: str | None = None
+
+
+class _CodeCall(_Item):
+    code: str | None = None
+    container_id: Label | None = None
+
+
+class _Action(BaseModel):
+    commands: list[str]
+
+
+class _Environment(BaseModel):
+    container_id: Label | None = None
+
+
+class _ShellCall(_Item):
+    call_id: Label
+    action: _Action
+    environment: _Environment | None = None
+
+
+class _FunctionCall(_Item):
+    call_id: Label
+    name: Label
+    arguments: str
+
+
+class _FunctionOutput(_Item):
+    call_id: Label
+    output: str | list[Json]
+
+
+class Inputs:
+    def __init__(self, engine: Engine, tenant: str) -> None:
+        self._engine, self._tenant = engine, tenant
+
+    def read(self, items: Sequence[Json], field: str) -> tuple[Item, ...]:
+        read = (self._item(item, (field, index)) for index, item in enumerate(items))
+        return tuple(item for item in read if item is not None)
+
+    def _item(self, item: Json, path: Path) -> Item | None:
+        head = checked(_Item, item, path)
+        match head.type or ("item_reference" if item.keys() <= {"id", "type"} and head.id else "message"):
+            case "message":
+                return self._message(checked(_Message, item, path), path)
+            case "code_interpreter_call":
+                run = checked(_CodeCall, item, path)
+                return CodeRun(id=run.id or new_id("exec_"), code=run.code or "", container_id=run.container_id)
+            case "shell_call":
+                shell = checked(_ShellCall, item, path)
+                container_id = shell.environment.container_id if shell.environment else None
+                code = "\n".join(shell.action.commands)
+                return CodeRun(id=shell.id or shell.call_id, code=code, language="shell", container_id=container_id)
+            case "function_call":
+                call = checked(_FunctionCall, item, path)
+                return FunctionCall(
+                    id=call.id or new_id("fc_"), call_id=call.call_id, name=call.name, arguments=call.arguments
+                )
+            case "function_call_output":
+                result = checked(_FunctionOutput, item, path)
+                output = _only_text(result.output, (*path, "output"))
+                return FunctionResult(id=result.id or new_id("fco_"), call_id=result.call_id, output=output)
+            case "item_reference":
+                item_id = head.id or ""
+                return None if item_id.endswith(SHELL_OUTPUT_SUFFIX) else self._engine.agent.item(self._tenant, item_id)
+            case kind if kind in _NOTHING_TO_READ:
+                return None
+            case kind:
+                raise Unsupported(f"Items of type {kind[:80]!r} are not supported.", param=param(*path, "type"))
+
+    def _message(self, message: _Message, path: Path) -> Message:
+        parts = _parts(message.content)
+        texts, file_ids = [], []
+        for index, part in enumerate(parts):
+            here = (*path, "content", index)
+            if part.get("type") in ("input_file", "input_image"):
+                file_ids.append(self._file_id(checked(_File, part, here), here))
+            else:
+                texts.append(_text(part, here))
+        role = "system" if message.role == "developer" else message.role
+        return Message(id=message.id or new_id("msg_"), role=role, text="\n".join(texts), file_ids=tuple(file_ids))
+
+    def _file_id(self, file: _File, path: Path) -> str:
+        if file.file_id:
+            return file.file_id
+        field = "file_url" if file.file_url else "image_url" if file.image_url else "file_data"
+        data = file.file_url or file.image_url or file.file_data
+        if not data:
+            raise InvalidInput("A file needs file_id, or file_data and filename.", param=param(*path))
+        if field != "file_data" and not data.startswith("data:"):
+            raise Unsupported(
+                "cloche fetches no URLs. Upload the file, and send its file_id.", param=param(*path, field)
+            )
+        header, _, encoded = data.rpartition(",") if data.startswith("data:") else ("", "", data)
+        try:
+            content = base64.b64decode("".join(encoded.split()), validate=True)
+        except ValueError:
+            raise InvalidInput(f"{field} is not valid base64.", param=param(*path, field)) from None
+        name = file.filename or "file" + (mimetypes.guess_extension(header[5:200].partition(";")[0]) or "")
+        return inline_upload(self._engine.store, self._engine.containers, self._tenant, name, content).id
+
+
+def _parts(content: str | list[Json]) -> list[Json]:
+    return [{"type": "input_text", "text": content}] if isinstance(content, str) else content
+
+
+def _only_text(content: str | list[Json], path: Path) -> str:
+    return "\n".join(_text(part, (*path, index)) for index, part in enumerate(_parts(content)))
+
+
+def _text(part: Json, path: Path) -> str:
+    kind = part.get("type")
+    if kind in ("input_text", "output_text", "text"):
+        return checked(_Text, part, path).text
+    if kind == "refusal":
+        return checked(_Refusal, part, path).refusal
+    raise Unsupported(f"Content of type {str(kind)[:80]!r} is not supported here.", param=param(*path, "type"))

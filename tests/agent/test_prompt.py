@@ -1,0 +1,34 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cloche.agent.models.port import Called, Returned, Said
+from cloche.agent.prompt import Prompt
+from cloche.core.transcript import FunctionCall, FunctionResult, Message
+
+SIZES = st.lists(st.integers(1, 400), max_size=8)
+
+
+@given(past=SIZES, work=SIZES, room=st.integers(700, 6000))
+def test_entries_fit_and_keep_the_rules_the_question_and_whole_calls(past, work, room):
+    items = [Message(id="rules", role="system", text="Be kind.")]
+    for turn, size in enumerate(past):
+        items += [
+            Message(id=f"u{turn}", role="user", text="u" * size),
+            FunctionCall(id=f"c{turn}", call_id=f"p{turn}", name="f", arguments="{}"),
+            FunctionResult(id=f"r{turn}", call_id=f"p{turn}", output="r" * size),
+        ]
+    prompt = Prompt([*items, Message(id="q", role="user", text="Why?")], "Files: none", 1000)
+    for step, size in enumerate(work):
+        prompt.add(Called(f"w{step}", "python", "c" * (size // 4)), Returned(f"w{step}", "o" * size))
+
+    entries = prompt.entries(room)
+
+    assert sum(len(entry.arguments if isinstance(entry, Called) else entry.text) for entry in entries) <= room
+    assert entries[0] == Said("system", "Be kind.")
+    assert entries[entries.index(Said("user", "Why?")) - 1] == Said("user", "Files: none")
+    assert [e.call_id for e in entries if isinstance(e, Called)] == [
+        e.call_id for e in entries if isinstance(e, Returned)
+    ]
+    assert not work or entries[-1].text == "o" * work[-1]
+    whole = len("Be kind.Files: noneWhy?") + sum(2 * size + 2 for size in past) + sum(size + size // 4 for size in work)
+    assert prompt.shortened == (whole > room)
