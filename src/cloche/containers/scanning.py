@@ -18,7 +18,7 @@ from cloche.core.policy import Policy
 from cloche.core.sizes import MIB
 from cloche.core.verdicts import ArtifactVerdict
 from cloche.guard.quarantine import MAX_FILE_WARNINGS, UNKNOWN_MEDIA_TYPE, judge_file, warnings_about
-from cloche.sandbox.interface import Entry, Kind, Workspace
+from cloche.sandbox.interface import Entry, Kind, Scan, Workspace
 from cloche.store.blobs import CHUNK_BYTES, Blob, Blobs, Staging
 from cloche.store.files import Kept, Revision
 
@@ -61,8 +61,7 @@ def find_changes(manifest: Manifest, workspace: Workspace, blobs: Blobs, staging
     changed = [e for e in scan.entries if seen.get(e.path) != e or (e.stamp is None and e.kind is Kind.FILE)]
     changes = Changes()
     if changed or len(scan.entries) != len(seen):
-        present = {entry.path for entry in scan.entries}
-        gone = [kept for path, kept in manifest.kept.items() if path not in present and path not in manifest.unplaced]
+        gone = _gone(manifest, workspace, scan)
         reader = _Reader(manifest, workspace, staging, policy, blobs.room_bytes(manifest.tenant))
         changes = reader.read(changed, gone)
         try:
@@ -74,6 +73,23 @@ def find_changes(manifest: Manifest, workspace: Workspace, blobs: Blobs, staging
     if manifest.complete and not scan.complete:
         changes.notices.append(notices.SCAN_INCOMPLETE)
     return changes
+
+
+def _gone(manifest: Manifest, workspace: Workspace, scan: Scan) -> list[Kept]:
+    """A scan that failed in part proves nothing about what it did not list, so then each path is asked for."""
+    kinds = {entry.path: entry.kind for entry in scan.entries}
+
+    def is_absent(path: bytes) -> bool:
+        if any(kinds.get(parent, Kind.FOLDER) is not Kind.FOLDER for parent in paths.parents(path)):
+            return True
+        try:
+            with workspace.open(path):
+                return False
+        except OSError as error:
+            return isinstance(error, FileNotFoundError)
+
+    unlisted = (kept for path, kept in manifest.kept.items() if path not in kinds and path not in manifest.unplaced)
+    return [kept for kept in unlisted if scan.complete or is_absent(kept.path)]
 
 
 @dataclass
