@@ -1,16 +1,106 @@
-"""Brings the variables of a snapshot back into a namespace."""
+"""Brings a snapshot back into a fresh interpreter, one variable at a time."""
 
+import gc
+import io
 import pickle
+import warnings
 from collections.abc import Callable
 from typing import Any
+
+from cloche.guest.snapshot import instances
+from cloche.guest.snapshot.graph import fixtures
+from cloche.guest.snapshot.layout import Reader, Role, Segment
+from cloche.guest.snapshot.recipes import Unsavable, explain
 
 
 def load(
     namespace: dict[str, Any], parts: list[bytearray], skip: set[str], loading: Callable[[str], None]
 ) -> dict[str, str]:
+    """Returns every name that was lost, in saving or now, with the reason. `parts` is used up.
+
+    `loading` hears each name before its value is touched, so that a caller can start again with it in `skip`.
+    Raises `ValueError` when the snapshot is corrupt or has another format.
+    """
+    loader = _Loader(namespace, Reader(parts), loading)
+    collecting = gc.isenabled()
+    gc.disable()  # there is no garbage yet, and looking for it among millions of new objects is slow
     try:
-        variables, lost = pickle.loads(parts[0])
-    except Exception as error:
-        raise ValueError("the snapshot is corrupt") from error
-    namespace.update(pickle.loads(variables))
-    return dict(lost)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            for index, segment in enumerate(loader.reader.manifest.segments):
+                if skip.isdisjoint(segment.names):
+                    loader.attempt(segment, loader.load, index, segment)
+                else:
+                    loader.lost.update(dict.fromkeys(segment.names, "loading it crashed or hung the interpreter"))
+    finally:
+        if collecting:
+            gc.enable()
+    for segment, (apply, *arguments) in loader.late:
+        loader.attempt(segment, apply, *arguments)
+    for name in loader.reader.manifest.order:
+        if name in loader.lost:
+            namespace.pop(name, None)  # such as the shell's own `open`, which must not pass for the user's
+        elif name in namespace:
+            namespace[name] = namespace.pop(name)
+    return loader.lost
+
+
+class _Loader:
+    def __init__(self, namespace: dict[str, Any], reader: Reader, loading: Callable[[str], None]) -> None:
+        self.namespace, self.reader, self.loading = namespace, reader, loading
+        self.fixtures = fixtures(namespace)
+        self.lost = dict(reader.manifest.lost)
+        self.exports: dict[int, list[Any]] = {}
+        self.late: list[tuple[Segment, Any]] = []
+
+    def attempt(self, segment: Segment, action: Callable[..., None], *arguments: Any) -> None:
+        self.loading(segment.names[0])
+        try:
+            action(*arguments)
+        except BaseException as error:  # noqa: BLE001 - a `__setstate__` may even call `sys.exit`
+            self.lost.update(dict.fromkeys(segment.names, explain(error)))
+
+    def load(self, index: int, segment: Segment) -> None:
+        unpickler = _Unpickler(self, segment)
+        value = unpickler.load()
+        exports, keyed = unpickler.load()
+        instances.check_keys(keyed)
+        self.exports[index] = exports
+        if segment.role is Role.VARIABLE:
+            self.namespace.update(dict.fromkeys(segment.names, value))
+        elif segment.role is Role.EARLY:
+            value[0](*value[1:])
+        else:
+            self.late.append((segment, value))
+
+
+class _Stream(io.RawIOBase):
+    """Reads a bytearray without the copy that `BytesIO` makes of it."""
+
+    def __init__(self, data: bytearray) -> None:
+        self._rest = memoryview(data)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, space: Any) -> int:
+        count = min(len(space), len(self._rest))
+        space[:count], self._rest = self._rest[:count], self._rest[count:]
+        return count
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, loader: _Loader, segment: Segment) -> None:
+        super().__init__(io.BufferedReader(_Stream(loader.reader.take(segment.piece))))
+        self._loader, self._segment = loader, segment
+
+    def persistent_load(self, reference: Any) -> Any:
+        loader = self._loader
+        if isinstance(reference, str):
+            return loader.fixtures[reference]
+        if isinstance(reference, int):
+            return loader.reader.buffer(self._segment.buffers[reference])
+        owner, position = reference
+        if owner not in loader.exports:
+            raise Unsavable(f"it shares data with {loader.reader.manifest.segments[owner].names[0]}, which was lost")
+        return loader.exports[owner][position]

@@ -1,0 +1,190 @@
+"""Saves numpy arrays as the memory that they own or as views of the array that does, so that views stay views."""
+
+import ctypes
+import mmap
+import os
+import pickle
+from typing import Any
+
+from cloche.guest.snapshot import origins
+from cloche.guest.snapshot.recipes import Buffer, Call, Recipe, Reducer, Unsavable, attributes_of, two_steps
+
+# A larger array wakes on top of the part that it was read into: no copy, but `flags.owndata` is false.
+COPIED_BYTES = 4 * 1024 * 1024
+_MANY_TEXTS = 1000
+_PICKLED_BY_NUMPY = ("numpy.ndarray", "numpy.ma.MaskedArray", "numpy.ma.core.MaskedArray")
+
+
+def _reduce_array(array: Any) -> Recipe | None:
+    import numpy as np
+
+    kind = type(array)
+    pickler = next(each for each in kind.__mro__ if {"__reduce__", "__setstate__"} & vars(each).keys())
+    if f"{pickler.__module__}.{pickler.__name__}" not in _PICKLED_BY_NUMPY:
+        return None
+    plain = np.ndarray.view(array, np.ndarray)
+    form = (kind, plain.shape, plain.dtype, plain.strides)
+    attributes = attributes_of(array)
+    root, memory = _root(array)
+    if root is not array and plain.size:
+        offset = _address(plain) - _extent(root)[0]
+        if attributes and "_mmap" in attributes:
+            attributes = attributes | {"_mmap": None}
+        return _with(attributes, make_view, root, offset, form, plain.flags.writeable)
+    if isinstance(memory, mmap.mmap) and plain.size:
+        return _reduce_mapped(array)
+    if plain.dtype.hasobject:
+        items: Any = np.ndarray.__reduce__(plain)[2]
+        if plain.size > _MANY_TEXTS and set(map(type, items[-1])) <= {str, float, type(None)}:
+            # A column of texts has no identities to keep. Apart, it is quicker, and stored once while unchanged.
+            items = Call(pickle.loads, Buffer(id(array), memoryview(pickle.dumps(items, 5)), array))
+        return two_steps(make_empty, (form,), fill_objects, (items, attributes, plain.flags.writeable))
+    return _with(attributes, *_owned(array, plain, memory, form))
+
+
+def _owned(array: Any, plain: Any, memory: Any, form: Recipe) -> Recipe:
+    if type(memory) is bytearray and plain.size:
+        start = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+        return make_over, memory, _address(plain) - start, form, plain.flags.writeable
+    if type(memory).__name__ == "array" and type(memory).__module__ == "array" and plain.size:
+        return make_over, memory, _address(plain) - memory.buffer_info()[0], form, plain.flags.writeable
+    low, high = _extent(plain)
+    content = memoryview((ctypes.c_char * (high - low)).from_address(low)).cast("B") if high > low else memoryview(b"")
+    stored = Buffer(id(array), content, array)
+    if high - low == plain.nbytes <= COPIED_BYTES and low == _address(plain):
+        return make_copy, stored if len(content) > 256 else bytes(content), form, plain.flags.writeable
+    return make_over, stored, _address(plain) - low, form, plain.flags.writeable
+
+
+def _with(attributes: dict[str, Any] | None, make: Any, *arguments: Any) -> Recipe:
+    return two_steps(make, arguments, origins.update_attributes, attributes or None)
+
+
+def _root(array: Any) -> tuple[Any, Any]:
+    """The last array in the chain of bases that spans this one, and whatever ends the chain."""
+    import numpy as np
+
+    root = link = array
+    low, high = _extent(array)
+    while True:
+        if isinstance(link, np.ndarray):
+            start, end = _extent(link)
+            if start <= low and high <= end and _is_dense(link):
+                root = link
+            below = np.ndarray.base.__get__(link)
+        elif type(link) is memoryview:
+            below = link.obj
+        else:  # `as_strided` puts an object of its own between a view and its base
+            below = link.base if type(link).__name__ == "DummyArray" else None
+        if below is None:
+            return root, link
+        link = below
+
+
+def _address(array: Any) -> int:
+    import numpy as np
+
+    return int(np.ndarray.ctypes.__get__(array).data)
+
+
+def _extent(array: Any) -> tuple[int, int]:
+    start = _address(array)
+    if not array.size:
+        return start, start
+    reaches = [(length - 1) * stride for length, stride in zip(array.shape, array.strides, strict=True)]
+    return start + sum(min(each, 0) for each in reaches), start + sum(max(each, 0) for each in reaches) + array.itemsize
+
+
+def _is_dense(array: Any) -> bool:
+    return bool(array.flags.forc or _in_memory_order(array).flags.c_contiguous)
+
+
+def _in_memory_order(array: Any) -> Any:
+    import numpy as np
+
+    return np.ndarray.transpose(array, sorted(range(array.ndim), key=lambda axis: -array.strides[axis]))
+
+
+def _new(form: Recipe, memory: Any = None, offset: int = 0) -> Any:
+    import numpy as np
+
+    kind, shape, dtype, strides = form
+    return np.ndarray.__new__(kind, shape, dtype, memory, offset, strides)
+
+
+def _flagged(array: Any, writeable: bool) -> Any:
+    if array.flags.writeable != writeable:
+        array.flags.writeable = writeable
+    return array
+
+
+def make_copy(content: bytes | bytearray, form: Recipe, writeable: bool) -> Any:
+    array = _new(form if content else (*form[:3], None))
+    if content:
+        source = content if isinstance(content, bytes) else (ctypes.c_char * len(content)).from_buffer(content)
+        ctypes.memmove(_address(array), source, len(content))
+    if isinstance(content, bytearray):
+        del source
+        content.clear()  # or many middling arrays would need twice their memory to load
+    return _flagged(array, writeable)
+
+
+def make_over(memory: Any, offset: int, form: Recipe, writeable: bool) -> Any:
+    return _flagged(_new(form, memory, offset), writeable)
+
+
+def make_view(root: Any, offset: int, form: Recipe, writeable: bool) -> Any:
+    kind, shape, dtype, strides = form
+    locked = writeable and not root.flags.writeable  # the view was made before its base was locked
+    if locked:
+        root.flags.writeable = True
+    # Variable-width strings live in the memory of the dtype object, so the view needs the very same one.
+    form = (kind, shape, root.dtype if dtype.kind == "T" else dtype, strides)
+    view = _new(form, root if root.flags.forc else _in_memory_order(root), offset)
+    if locked:
+        root.flags.writeable = False
+    return _flagged(view, writeable)
+
+
+def make_empty(form: Recipe) -> Any:
+    import numpy as np
+
+    kind, shape, dtype, strides = form
+    dense = 0 not in shape and min(strides, default=1) > 0
+    dense = dense and sum((n - 1) * s for n, s in zip(shape, strides, strict=True)) < np.prod(shape) * dtype.itemsize
+    return _new((kind, shape, dtype, strides if dense else None))
+
+
+def fill_objects(array: Any, state: tuple[Any, dict[str, Any] | None, bool]) -> None:
+    import numpy as np
+
+    items, attributes, writeable = state
+    filled: Any = np.empty(0)
+    filled.__setstate__(items)  # not on the array itself: it reallocates, and views may exist by now
+    np.copyto(np.ndarray.view(array, np.ndarray), filled)
+    if attributes:
+        origins.update_attributes(array, attributes)
+    _flagged(array, writeable)
+
+
+def _reduce_mapped(array: Any) -> Recipe:
+    """The file is the content, so it is mapped again; never in mode `w+`, which would empty it."""
+    path, mode = getattr(array, "filename", None), getattr(array, "mode", None)
+    if path is None or mode == "c":
+        raise Unsavable("it is mapped memory that no file holds")
+    order = "C" if array.flags.c_contiguous else "F"
+    arguments = {"dtype": array.dtype, "offset": array.offset, "shape": array.shape, "order": order}
+    return map_again, (path, os.path.getsize(path), mode, arguments, array.flags.writeable)
+
+
+def map_again(path: str, size: int, mode: str, arguments: dict[str, Any], writeable: bool) -> Any:
+    import numpy as np
+
+    if os.path.getsize(path) != size:
+        raise Unsavable(f"it maps {path}, which has changed size")
+    array = np.memmap(path, mode="r" if mode == "r" else "r+", **arguments)
+    array.mode = mode
+    return _flagged(array, writeable)
+
+
+REDUCERS: dict[str, Reducer] = {"numpy.ndarray": _reduce_array}

@@ -1,0 +1,240 @@
+"""Pickles each variable by itself, yet keeps one object one object.
+
+The first variable to reach an object owns it. Later ones refer to it as (segment, position), and each segment ends with
+a second pickle that lists what others want from it. So a variable that fails, now or while loading, takes with it only
+those that hold a part of it. Variables that run the user's code go last: they are the ones that fail or meddle.
+"""
+
+import builtins
+import collections
+import sys
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import cloudpickle
+
+from cloche.guest.snapshot import layout, origins
+from cloche.guest.snapshot.layout import Chunks, Manifest, Role, Segment
+from cloche.guest.snapshot.recipes import Buffer, Unsavable, explain
+from cloche.guest.snapshot.reducers import Treatment, treatment_of
+
+_SHORT = 256  # shorter texts, and tuples a sixteenth as long, are cheaper to repeat than to keep track of
+_LOWEST_ADDRESS, _HIGHEST_ADDRESS = 1 << 44, 1 << 48  # where 64-bit Linux puts the heap
+_KEYED = (dict, set, frozenset, collections.OrderedDict, collections.defaultdict, collections.Counter)
+
+
+@dataclass(frozen=True)
+class Item:
+    """Something to save: a value and all its names, or a setting as a function and its arguments."""
+
+    names: list[str]
+    value: Any
+    role: Role = Role.VARIABLE
+
+
+class NeedsIsolation(BaseException):
+    """The namespace is too large, or too strange, to pickle in the live process."""
+
+
+class _Postponed(BaseException):
+    pass
+
+
+def fixtures(namespace: dict[str, Any]) -> dict[str, Any]:
+    """Objects that every interpreter has its own of."""
+    streams = {name: getattr(sys, name, None) for name in ("__stdin__", "__stdout__", "__stderr__", "stdout", "stderr")}
+    found = {"namespace": namespace, "builtins": vars(builtins), "path": sys.path, "modules": sys.modules, **streams}
+    return {name: value for name, value in found.items() if not hasattr(value, "getvalue")}
+
+
+class Graph:
+    """One pass over the items. `progress` hears of each item as it starts, and of None while it is under way."""
+
+    def __init__(
+        self,
+        namespace: dict[str, Any],
+        max_bytes: int,
+        progress: Callable[[Item | None], None],
+        max_objects: int | None,
+    ) -> None:
+        """With `max_objects`, anything large or not known to be harmless raises `NeedsIsolation`."""
+        self.max_bytes, self.progress, self.objects_left = max_bytes, progress, max_objects
+        self.fixtures = {id(value): name for name, value in fixtures(namespace).items()}
+        self.treatments: dict[int, tuple[type, Treatment]] = {}
+        self.owners: dict[int, int] = {}
+        self.buffers: dict[Hashable, Buffer] = {}
+        self.picklers: list[_Pickler] = []
+        self.lost: dict[str, str] = {}
+        self.roots: set[int] = set()
+        self.waiting: set[int] = set()
+        self.allows_users_code = False
+
+    def add_all(self, items: list[Item]) -> None:
+        self.roots = {id(item.value) for item in items}
+        items = self._add(items)
+        self.allows_users_code = True
+        # One that holds another of these waits for it, so that the holder's failure is not also the other's.
+        self.waiting = {id(item.value) for item in items}
+        items = self._add(items)
+        self.waiting.clear()
+        self._add(reversed(items))
+
+    def _add(self, items: Iterable[Item]) -> list[Item]:
+        postponed = []
+        for item in items:
+            self.progress(item)
+            self.waiting.discard(id(item.value))
+            marks = len(self.owners), len(self.buffers)
+            pickler = _Pickler(self, item)
+            try:
+                pickler.dump(item.value)
+            except _Postponed:
+                postponed.append(item)
+            except BaseException as error:
+                if self.objects_left is not None:
+                    raise NeedsIsolation from error
+                self.lost.update(dict.fromkeys(item.names, explain(error)))
+            else:
+                self.picklers.append(pickler)
+                continue
+            for table, mark in zip((self.owners, self.buffers), marks, strict=True):
+                while len(table) > mark:
+                    table.popitem()
+        return postponed
+
+    def treatment(self, kind: type) -> Treatment:
+        if id(kind) not in self.treatments:
+            self.treatments[id(kind)] = kind, treatment_of(kind)
+        return self.treatments[id(kind)][1]
+
+    def holding_addresses(self) -> list[Item]:
+        """Those that hold the `id()` of a saved object, which will be another number after waking."""
+        return [
+            pickler.item
+            for pickler in self.picklers
+            if not pickler.keeps_addresses and any(each in self.owners for each in pickler.addresses)
+        ]
+
+    def sizes(self) -> list[tuple[Item, int]]:
+        return [(pickler.item, pickler.output.size) for pickler in self.picklers]
+
+    def finish(self, order: list[str], lost: dict[str, str]) -> list[Chunks]:
+        pieces: list[Chunks] = [[buffer.memory] for buffer in self.buffers.values()]
+        positions = {key: position for position, key in enumerate(self.buffers)}
+        segments = []
+        for pickler in self.picklers:
+            self.progress(pickler.item)
+            pickler.finish()
+            buffers = [positions[key] for key in pickler.buffers]
+            segments.append(Segment(pickler.item.names, pickler.item.role, len(pieces), buffers))
+            pieces.append(pickler.output.chunks)
+        return layout.pack(Manifest(segments, order, lost), pieces)
+
+
+class _Output:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.chunks: Chunks = []
+        self.size = 0
+
+    def write(self, chunk: Any) -> None:
+        self.chunks.append(chunk if type(chunk) is bytes else bytes(chunk))
+        self.count(len(self.chunks[-1]))
+
+    def count(self, size: int) -> None:
+        self.size += size
+        if self.size > self.graph.max_bytes:
+            raise Unsavable(too_large(self.graph.max_bytes))
+        self.graph.progress(None)
+
+
+def too_large(max_bytes: int) -> str:
+    return f"it does not fit in a snapshot, which is limited to {max_bytes:,} bytes"
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, graph: Graph, item: Item) -> None:
+        self.graph, self.item, self.index = graph, item, len(graph.picklers)
+        self.output = _Output(graph)
+        self.buffers: dict[Hashable, int] = {}
+        self.exports: dict[int, tuple[int, Any]] = {}
+        self.addresses: set[int] = set()
+        self.keyed: list[Any] = []
+        self.has_users_hash = self.keeps_addresses = False
+        super().__init__(self.output, protocol=5)
+
+    def finish(self) -> None:
+        keyed = [(each, len(each)) for each in self.keyed if not all(type(key) is str for key in each)]
+        self.dump(([value for _, value in self.exports.values()], keyed if self.has_users_hash else []))
+
+    def persistent_id(self, value: Any) -> Any:
+        """Called for every object, so the commonest go first."""
+        kind, graph = type(value), self.graph
+        if graph.objects_left is not None:
+            self._spend(value)
+        if kind is str or kind is bytes:
+            if len(value) < _SHORT:
+                return None
+        elif kind is float or value is None or kind is bool:
+            return None
+        elif kind is int:
+            if _LOWEST_ADDRESS < value < _HIGHEST_ADDRESS and not value & 7:
+                self.addresses.add(value)
+            return None
+        elif kind is tuple and len(value) < _SHORT // 16 and (id(value) not in graph.roots or not value):
+            return None
+        return self._reference(value, kind)
+
+    def _spend(self, value: Any) -> None:
+        graph = self.graph
+        assert graph.objects_left is not None
+        graph.objects_left -= 1 + (len(value) // _SHORT if type(value) is str or type(value) is bytes else 0)
+        if graph.objects_left < 0:
+            raise NeedsIsolation
+
+    def _reference(self, value: Any, kind: type) -> Any:
+        graph, key = self.graph, id(value)
+        owner = graph.owners.get(key)
+        if owner is not None:
+            if owner == self.index:
+                return None
+            exports = graph.picklers[owner].exports
+            return owner, exports.setdefault(key, (len(exports), value))[0]
+        if key in graph.fixtures:
+            return graph.fixtures[key]
+        if kind is Buffer or (kind is bytearray and len(value) >= layout.LARGE_BYTES):
+            return self._buffer(value if kind is Buffer else Buffer(key, memoryview(value), value))
+        if key in graph.waiting:
+            raise _Postponed
+        if kind is dict or kind is list or not self._is_shared_anyway(value, kind):
+            graph.owners[key] = self.index
+            if kind in _KEYED:
+                self.keyed.append(value)
+        return None
+
+    def _is_shared_anyway(self, value: Any, kind: type) -> bool:
+        treatment = self.graph.treatment(kind)
+        if treatment.is_definition:
+            return origins.is_importable(value)
+        return treatment.is_value and id(value) not in self.graph.roots
+
+    def _buffer(self, buffer: Buffer) -> int:
+        if buffer.key not in self.graph.buffers:
+            self.graph.buffers[buffer.key] = buffer
+            self.output.count(len(buffer.memory))
+        return self.buffers.setdefault(buffer.key, len(self.buffers))
+
+    def reducer_override(self, value: Any) -> Any:
+        graph = self.graph
+        treatment = graph.treatment(type(value))
+        if graph.objects_left is not None and not treatment.is_harmless:
+            raise NeedsIsolation
+        if treatment.runs_users_code and not graph.allows_users_code:
+            raise _Postponed
+        self.has_users_hash |= treatment.has_users_hash
+        self.keeps_addresses |= treatment.keeps_addresses
+        recipe = treatment.reducer(value) if treatment.reducer else None
+        if recipe is None and id(value) in origins.singletons:
+            recipe = origins.reduce_singleton(value)
+        return super().reducer_override(value) if recipe is None else recipe

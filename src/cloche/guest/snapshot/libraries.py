@@ -1,0 +1,136 @@
+"""Saves the objects of data libraries whose own pickling copies, deadlocks, guesses or forgets."""
+
+import contextlib
+import importlib.util
+from typing import Any
+
+from cloche.guest.snapshot import instances
+from cloche.guest.snapshot.recipes import Buffer, Recipe, Reducer, Unsavable, two_steps
+
+# pandas: frames that share memory also share a `BlockValuesRefs`, which makes a write copy first. Arrays keep their
+# sharing here, so those must too, or a write to one frame would show in the other.
+
+
+def _reduce_references(references: Any) -> Recipe:
+    return type(references), ()
+
+
+def _reduce_block(block: Any) -> Recipe:
+    return make_block, (type(block), block.values, block.mgr_locs.indexer, block.ndim, block.refs)
+
+
+def make_block(kind: Any, values: Any, placement: Any, ndim: int, references: Any) -> Any:
+    from pandas._libs.internals import BlockPlacement
+
+    return kind(values, placement=BlockPlacement(placement), ndim=ndim, refs=references)
+
+
+def _reduce_series_manager(manager: Any) -> Recipe:
+    return type(manager), (manager.blocks[0], manager.axes[0])
+
+
+def _reduce_index(index: Any) -> Recipe:
+    """Its own way copies the data. A range keeps its references, and the array that they are about, in its cache."""
+    cache = vars(index).get("_cache", {})
+    kept = {name: cache[name] for name in ("_references", "_data") if name in cache and "_references" in cache}
+    return two_steps(object.__new__, (type(index),), fill_index, vars(index) | {"_cache": kept})
+
+
+def fill_index(index: Any, attributes: dict[str, Any]) -> None:
+    vars(index).update(attributes)
+    references = attributes.get("_references", attributes["_cache"].get("_references"))
+    if references is not None:
+        references.add_index_reference(index)
+
+
+def _reduce_arrow_backed(array: Any) -> Recipe:
+    """Its own way joins the chunks, which is a copy of the whole column."""
+    attributes = vars(array) | ({"_cache": {}} if "_cache" in vars(array) else {})
+    return instances.reduce_as(type(array), attributes)
+
+
+def _reduce_arrow_buffer(buffer: Any) -> Recipe | None:
+    """Slices of a column each name its whole buffer, which is stored once."""
+    import pyarrow
+
+    if buffer.size <= 256:
+        return None
+    return pyarrow.py_buffer, (Buffer((buffer.address, buffer.size), memoryview(buffer).cast("B"), buffer),)
+
+
+# polars serialises on its thread pool, which a forked process does not have. Handing columns to Arrow needs no thread.
+
+
+def _reduce_polars_series(series: Any) -> Recipe | None:
+    import polars
+
+    if series.dtype == polars.Object:
+        return make_polars_series, (series.name, series.to_list(), series.dtype)
+    if importlib.util.find_spec("pyarrow") is None:
+        return None
+    import pyarrow
+
+    try:
+        return make_polars_series, (series.name, pyarrow.chunked_array(series), series.dtype)
+    except pyarrow.ArrowException:  # a type that Arrow lacks, such as Int128
+        return None
+
+
+def make_polars_series(name: str, values: Any, dtype: Any) -> Any:
+    import polars
+
+    if isinstance(values, list):
+        return polars.Series(name, values, dtype=dtype)
+    series: Any = polars.from_arrow(values, rechunk=False)
+    return (series if series.dtype == dtype else series.cast(dtype)).alias(name)
+
+
+def _reduce_polars_frame(frame: Any) -> Recipe | None:
+    import polars
+
+    return (make_polars_frame, (frame.get_columns(),)) if type(frame) is polars.DataFrame and frame.width else None
+
+
+def make_polars_frame(columns: list[Any]) -> Any:
+    import polars
+
+    return polars.DataFrame({column.name: column for column in columns})
+
+
+def _reduce_expression(expression: Any) -> Recipe | None:
+    """sympy's own way evaluates again, which turns `x + x` that was held unevaluated into `2*x`."""
+    import sympy
+
+    kind = type(expression)
+    own = any(getattr(kind, hook) is not getattr(sympy.Basic, hook) for hook in ("__getnewargs__", "__getstate__"))
+    return None if own or hasattr(kind, "__getnewargs_ex__") else (make_expression, (kind, expression.args))
+
+
+def make_expression(kind: Any, arguments: tuple[Any, ...]) -> Any:
+    for options in ({"evaluate": False}, {}):
+        with contextlib.suppress(TypeError):
+            if type(expression := kind(*arguments, **options)) is kind and expression.args == arguments:
+                return expression
+    raise Unsavable(f"sympy does not build the same {kind.__name__} again")
+
+
+def _reduce_patsy(value: Any) -> Recipe | None:
+    """patsy refuses to be pickled only because it promises nothing across versions."""
+    refuses = getattr(type(value).__getstate__, "__name__", "") == "no_pickling"
+    return instances.reduce_plain(value) if refuses else None
+
+
+REDUCERS: dict[str, Reducer] = {
+    "pandas.BlockValuesRefs": _reduce_references,
+    "pandas.Block": _reduce_block,
+    "pandas.SingleBlockManager": _reduce_series_manager,
+    "pandas.Index": _reduce_index,
+    "pandas.ArrowExtensionArray": _reduce_arrow_backed,
+    "pyarrow.Buffer": _reduce_arrow_buffer,
+    "polars.Series": _reduce_polars_series,
+    "polars.DataFrame": _reduce_polars_frame,
+    **{f"sympy.{name}": _reduce_expression for name in ("AssocOp", "Pow", "Application", "Relational")},
+    "patsy.*": _reduce_patsy,
+    # Its own way evaluates the formula again while loading, in whichever frame it guesses to be the caller's.
+    "statsmodels.ModelData": instances.reduce_plain,
+}

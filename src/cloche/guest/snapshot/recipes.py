@@ -1,0 +1,67 @@
+"""The words in which reducers say how to make an object again.
+
+A pickle names the functions that rebuild its objects. Their names and parameters are therefore part of the format.
+"""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+Recipe = tuple[Any, ...]
+Reducer = Callable[[Any], Recipe | None]
+"""Returns None to leave an object to its own way of pickling."""
+
+_ATOMS = frozenset(map(id, (type(None), bool, int, float, complex, str, bytes)))
+
+
+class Unsavable(Exception):
+    """An object cannot be brought back exactly. The message completes "the variable is lost because ..."."""
+
+
+@dataclass(eq=False)
+class Buffer:
+    """Memory that is stored beside the pickle, once for each `key`, and is loaded as a bytearray."""
+
+    key: Hashable
+    memory: memoryview
+    owner: Any
+
+
+class Call:
+    """Is loaded as the result of a call."""
+
+    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
+        self.recipe = (function, arguments)
+
+    def __reduce__(self) -> Recipe:
+        return self.recipe
+
+
+def two_steps(make: Callable[..., Any], arguments: tuple[Any, ...], fill: Callable[..., Any], state: Any) -> Recipe:
+    """Make an empty object and then fill it, so that `state` may refer back to it."""
+    return make, arguments, state, None, None, fill
+
+
+def is_atom(value: Any) -> bool:
+    """Whether it is immutable through and through, and compares without running anyone's code."""
+    if type(value) is tuple:
+        return all(map(is_atom, value))
+    return id(type(value)) in _ATOMS
+
+
+def attributes_of(value: Any) -> dict[str, Any] | None:
+    """The instance dictionary itself, whatever the class does about attribute access."""
+    try:
+        found = object.__getattribute__(value, "__dict__")
+    except AttributeError:
+        return None
+    return found if isinstance(found, dict) else None
+
+
+def explain(error: BaseException) -> str:
+    """A reason for a loss, in one short line."""
+    try:
+        text = str(error) if isinstance(error, Unsavable) else f"{type(error).__name__}: {error}"
+    except Exception:  # noqa: BLE001 - the exception's class may be the user's
+        text = type(error).__name__
+    return " ".join(text[:200].split()).encode(errors="backslashreplace").decode()

@@ -1,0 +1,70 @@
+"""Chooses how each class's instances are saved."""
+
+import copyreg
+import functools
+from dataclasses import dataclass
+from types import FunctionType, ModuleType
+from typing import Any
+
+from cloche.guest.snapshot import arrays, definitions, instances, libraries, origins, resources
+from cloche.guest.snapshot.recipes import Call, Recipe, Reducer
+
+# Keyed by top-level package and class name, so that nothing is imported and a class may move between submodules.
+_REDUCERS = arrays.REDUCERS | definitions.REDUCERS | libraries.REDUCERS | resources.REDUCERS
+_VALUES = frozenset(
+    {"numpy.dtype", "numpy.generic", "numpy.ufunc", "pandas.ExtensionDtype", "pyarrow.DataType", "decimal.Decimal"}
+    | {"datetime.date", "datetime.timedelta", "datetime.tzinfo", "re.Pattern", "logging.Logger", "cloche.Call"}
+    | {"builtins.range", "builtins.slice", "builtins.complex", "builtins.code", "builtins.builtin_function_or_method"}
+)
+_HARMLESS = frozenset(
+    {"builtins.cell", "builtins.code", "builtins.range", "builtins.complex", "builtins.builtin_function_or_method"}
+    | {"datetime.date", "datetime.timedelta", "numpy.ndarray", "numpy.dtype", "numpy.generic"}
+)
+
+
+@dataclass(frozen=True)
+class Treatment:
+    reducer: Reducer | None
+    is_definition: bool = False
+    is_value: bool = False
+    """Immutable, so variables that share one need not be tied together by it."""
+    is_harmless: bool = False
+    """Saving it runs only the code of this package, and so is safe in the live process."""
+    runs_users_code: bool = False
+    has_users_hash: bool = False
+    keeps_addresses: bool = False
+    """It keys things by `id()`, and does not mind that those go stale."""
+
+
+def treatment_of(kind: type) -> Treatment:
+    if kind is FunctionType or issubclass(kind, (type, ModuleType)):
+        return Treatment(_reduce_definition, is_definition=True, is_harmless=kind in (FunctionType, type, ModuleType))
+    users = origins.is_users(kind)
+    keys = [f"{str(each.__module__).partition('.')[0]}.{each.__name__}" for each in kind.__mro__]
+    reducer = next((_REDUCERS[key] for key in (*keys, f"{keys[0].partition('.')[0]}.*") if key in _REDUCERS), None)
+    registered = copyreg.dispatch_table.get(kind) if kind.__hash__ is not None or users else None
+    hooked = instances.has_users_hooks(kind)
+    if registered is not None and origins.is_users(registered):
+        reducer, hooked = None, True
+    elif hooked:
+        reducer = instances.reduce_hooked
+    elif reducer is None and users and (base := instances.plain_base(kind)):
+        reducer = functools.partial(instances.reduce_plain, base=base)
+    hashed = instances.has_users_hash(kind)
+    return Treatment(
+        reducer,
+        is_value=not users and not _VALUES.isdisjoint(keys),
+        is_harmless=kind is Call or (not users and not _HARMLESS.isdisjoint(keys)),
+        runs_users_code=hooked or hashed,
+        has_users_hash=hashed,
+        keeps_addresses=keys[0].startswith("matplotlib."),
+    )
+
+
+def _reduce_definition(definition: Any) -> Recipe | None:
+    kind = type(definition)
+    if issubclass(kind, ModuleType):
+        return definitions.reduce_module(definition)
+    if origins.is_importable(definition) or kind in copyreg.dispatch_table:
+        return None
+    return definitions.reduce_function(definition) if kind is FunctionType else definitions.reduce_class(definition)

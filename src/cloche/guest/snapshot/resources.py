@@ -1,0 +1,198 @@
+"""Decides about objects that stand for something outside themselves: brought back exactly, or refused by name."""
+
+import collections
+import gc
+import io
+import logging
+import os
+import threading
+import weakref
+from types import MappingProxyType
+from typing import Any
+
+from cloche.guest.snapshot import instances
+from cloche.guest.snapshot.recipes import Recipe, Reducer, Unsavable
+
+_SQLITE_PRAGMAS = ("foreign_keys", "recursive_triggers", "query_only", "ignore_check_constraints", "automatic_index")
+_SQLITE_TRAITS = (
+    "pragma database_list",
+    "select * from temp.sqlite_master",
+    "select name, narg from pragma_function_list where not builtin order by 1, 2",
+    "select name from pragma_collation_list order by 1",
+    "select 'a' like 'A'",
+)
+
+
+def _refuse(what: str) -> Reducer:
+    def refuse(_: Any) -> Recipe:
+        raise Unsavable(f"it is or holds {what}")
+
+    return refuse
+
+
+def _reduce_file(file: Any) -> Recipe:
+    """A closed file, as `with open(...) as f` leaves behind, wakes closed. Its path is never opened."""
+    if not file.closed:
+        raise Unsavable("it is or holds an open file")
+    text = isinstance(file, io.TextIOWrapper)
+    mode = getattr(file, "mode", "r" if text else "rb")
+    return make_closed_file, (file.name, mode, file.encoding if text else None, isinstance(file, io.FileIO))
+
+
+def make_closed_file(name: Any, mode: str, encoding: str | None, raw: bool) -> Any:
+    with open(name, mode, 0 if raw else -1, encoding, opener=lambda *_: os.open(os.devnull, os.O_RDWR)) as file:
+        return file
+
+
+def _reduce_lock(lock: Any) -> Recipe:
+    recursive = hasattr(lock, "_is_owned")
+    if (recursive and lock._is_owned()) or not lock.acquire(blocking=False):
+        raise Unsavable("it is or holds a lock that is held")
+    lock.release()
+    return make_lock, (recursive,)
+
+
+def make_lock(recursive: bool) -> Any:
+    return threading.RLock() if recursive else threading.Lock()
+
+
+def _reduce_process(process: Any) -> None:
+    if process.returncode is None:
+        raise Unsavable("it is or holds a running process")
+
+
+def _reduce_file_handler(handler: Any) -> Recipe:
+    """It opens its file again when it next writes, and then appends."""
+    attributes = vars(handler) | {"stream": None, "mode": "a"}
+    return instances.reduce_as(type(handler), attributes)
+
+
+def _reduce_view(method: str) -> Reducer:
+    """cloudpickle would detach `d.keys()` from `d`."""
+    return lambda view: (make_dict_view, (gc.get_referents(view)[0], method))
+
+
+def make_dict_view(mapping: Any, method: str) -> Any:
+    return getattr(collections.OrderedDict if isinstance(mapping, collections.OrderedDict) else dict, method)(mapping)
+
+
+def _reduce_proxy(proxy: Any) -> Recipe:
+    return make_proxy, (gc.get_referents(proxy)[0],)
+
+
+def make_proxy(mapping: Any) -> Any:
+    return MappingProxyType(mapping)
+
+
+def _reduce_memoryview(view: memoryview) -> Recipe:
+    whole = memoryview(view.obj)
+    if any(getattr(view, name) != getattr(whole, name) for name in ("shape", "strides", "format", "readonly")):
+        raise Unsavable("it is or holds a memoryview of a part of a buffer")
+    return memoryview, (view.obj,)
+
+
+def _reduce_weak_reference(reference: Any) -> Recipe:
+    if type(reference) is not weakref.ref or reference.__callback__ is not None:
+        raise Unsavable("it is or holds a weak reference with a callback")
+    target = reference()
+    return weakref.ref, (set() if target is None else target,)  # the set dies at once
+
+
+def _reduce_weak_mapping(mapping: Any) -> Recipe:
+    return type(mapping), (), None, None, iter(list(mapping.items()))
+
+
+def _reduce_sqlite(connection: Any) -> Recipe:
+    """Only a database that is wholly in memory, committed, and extended in no way that its bytes do not show."""
+    import sqlite3
+
+    if type(connection) is not sqlite3.Connection or connection.in_transaction:
+        raise Unsavable("it is or holds a database connection with uncommitted changes")
+    fields = {name: getattr(connection, name) for name in ("row_factory", "text_factory", "isolation_level")}
+    # From here on the connection is changed and queried. This process is a copy, and puts it back for later passes.
+    connection.row_factory, connection.text_factory = None, str
+    try:
+        if any(path for _, _, path in connection.execute("pragma database_list")):
+            raise Unsavable("it is or holds a connection to a database file")
+        if _sqlite_traits(connection) != _sqlite_traits(sqlite3.connect(":memory:")):
+            raise Unsavable("it is or holds a database connection with its own functions or temporary tables")
+        pragmas = {name: connection.execute(f"pragma {name}").fetchone()[0] for name in _SQLITE_PRAGMAS}
+        content = connection.serialize() if connection.execute("pragma page_count").fetchone()[0] else b""
+        return make_sqlite, (content, _sqlite_detection(connection), pragmas, fields)
+    finally:
+        connection.row_factory, connection.text_factory = fields["row_factory"], fields["text_factory"]
+
+
+def _sqlite_traits(connection: Any) -> list[Any]:
+    return [connection.execute(query).fetchall() for query in reversed(_SQLITE_TRAITS)]
+
+
+def _sqlite_detection(connection: Any) -> int:
+    """`detect_types` cannot be read, only seen at work."""
+    import sqlite3
+
+    converters = dict(sqlite3.converters)
+    sqlite3.converters.update(TEXT=lambda _: sqlite3.PARSE_DECLTYPES, PROBE=lambda _: sqlite3.PARSE_COLNAMES)
+    connection.execute("attach ':memory:' as probe")
+    try:
+        connection.executescript("create table probe.t(a text); insert into probe.t values ('x')")
+        [row] = connection.execute("select a, 'x' as 'b [probe]' from probe.t").fetchall()
+        return sum(each for each in row if each != "x")
+    finally:
+        connection.execute("detach probe")
+        sqlite3.converters.clear()
+        sqlite3.converters.update(converters)
+
+
+def make_sqlite(content: bytes, detect_types: int, pragmas: dict[str, int], fields: dict[str, Any]) -> Any:
+    import sqlite3
+
+    connection = sqlite3.connect(":memory:", detect_types=detect_types, check_same_thread=False)
+    if content:
+        # Copied over, because a deserialised database has a size limit and a file name that a plain one has not.
+        source = sqlite3.connect(":memory:")
+        source.deserialize(content)
+        source.backup(connection)
+        source.close()
+    for name, value in pragmas.items():
+        connection.execute(f"pragma {name} = {value}")
+    for name, field in fields.items():
+        setattr(connection, name, field)
+    return connection
+
+
+def _reduce_logger(logger: logging.Logger) -> Recipe:
+    return logging.getLogger, () if logger is logging.root else (logger.name,)
+
+
+_REFUSED = {
+    "a socket": ("_socket.socket",),
+    "a generator or coroutine": ("builtins.generator", "builtins.coroutine", "builtins.async_generator"),
+    "a thread": ("threading.Thread",),
+    "a pool of workers": ("concurrent.Executor", "multiprocessing.Pool"),
+    "a process": ("multiprocessing.BaseProcess", "psutil.Process"),
+    "a pipe": ("multiprocessing._ConnectionBase",),
+    "shared memory": ("multiprocessing.SharedMemory", "mmap.mmap"),
+    "an event loop": ("asyncio.AbstractEventLoop", "selectors.BaseSelector"),
+    "something temporary that is cleaned up with its process": ("weakref.finalize", "tempfile._TemporaryFileCloser"),
+}
+REDUCERS: dict[str, Reducer] = {
+    **{name: _refuse(what) for what, names in _REFUSED.items() for name in names},
+    **{f"builtins.dict_{method}": _reduce_view(method) for method in ("keys", "values", "items")},
+    **dict.fromkeys(
+        (f"_io.{name}" for name in ("TextIOWrapper", "BufferedReader", "BufferedWriter", "BufferedRandom", "FileIO")),
+        _reduce_file,
+    ),
+    "_thread.lock": _reduce_lock,
+    "_thread.RLock": _reduce_lock,
+    "subprocess.Popen": _reduce_process,
+    "logging.Logger": _reduce_logger,
+    "logging.FileHandler": _reduce_file_handler,
+    "builtins.mappingproxy": _reduce_proxy,
+    "builtins.memoryview": _reduce_memoryview,
+    "builtins.BaseException": instances.reduce_exception,
+    "weakref.ReferenceType": _reduce_weak_reference,
+    "weakref.WeakKeyDictionary": _reduce_weak_mapping,
+    "weakref.WeakValueDictionary": _reduce_weak_mapping,
+    "sqlite3.Connection": _reduce_sqlite,
+}
