@@ -14,9 +14,9 @@ import msgspec
 from cloche.containers.service import Containers
 from cloche.core.executions import Cell, Status
 from cloche.core.files import WORKSPACE
+from cloche.store.blobs import PROFILE_KIND
 from cloche.store.store import Store
 
-KIND = "profile"
 TIMEOUT_S = 20
 MAX_REPLY_CHARS = 256_000
 MAX_TEXT_CHARS = 8000
@@ -92,11 +92,11 @@ class Profiles:
         """`name` is the file's path below /mnt/data. With `rows` at 0, no cell or sentence of it is quoted."""
         suffix = found[0] if (found := _SUFFIXES.search(name.lower())) else ""
         key = f"{sha256}:{suffix}:{rows}:{_VERSION}"
-        kept = self._store.documents.get(tenant, KIND, key)
+        kept = self._store.documents.get(tenant, PROFILE_KIND, key)
         if kept is None or kept.get("retry_at", float("inf")) < time.time():
             kept = self._look(tenant, f"upload{suffix}", sha256, rows)
             # Scoped by the hash, so that it is deleted with the content.
-            self._store.documents.put(tenant, KIND, key, kept, scope=sha256)
+            self._store.documents.put(tenant, PROFILE_KIND, key, kept, scope=sha256)
         findings, path = msgspec.convert(kept["findings"], _Findings), f"{WORKSPACE}/{name}"
         text = "\n".join(_lines(findings, path))
         if len(text) > MAX_TEXT_CHARS:

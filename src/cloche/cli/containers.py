@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from cloche.agent.engine import Engine
+from cloche.agent.notebooks import export_notebook
 from cloche.cli import options
 from cloche.cli.terminal import moment, say, say_json, say_table, tell
 from cloche.cli.work import bring_back
@@ -97,6 +98,20 @@ def download(settings: Settings, container: str, out: Path, tenant: str) -> None
         found = _find(engine, tenant, container)
         place = Interpreter(Embedded(engine, found.tenant)).container(found.id)
         bring_back(place, place.files(), Folder(out))
+
+
+@command.command("notebook")
+@_container
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), required=True, metavar="DIR")
+@options.tenant_option
+@options.with_settings
+def notebook(settings: Settings, container: str, out: Path, tenant: str) -> None:
+    """Save a container's history as a Jupyter notebook that runs, with its files beside it."""
+    with Engine(settings, lasting=False) as engine:
+        found = _find(engine, tenant, container)
+        place, folder = Interpreter(Embedded(engine, found.tenant)).container(found.id), Folder(out)
+        bring_back(place, place.files(), folder)
+        tell(f"Saved {folder.save('history.ipynb', [export_notebook(engine.containers, found.tenant, found.id)])}")
 
 
 @command.command("delete")

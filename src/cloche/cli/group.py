@@ -10,6 +10,7 @@ import click
 COMMANDS = {
     "ask": "Ask a question of some files, and get a computed answer.",
     "run": "Run Python in a sandbox, with no model.",
+    "inspect": "Show what the model will be told about a file.",
     "serve": "Serve the HTTP APIs and the console.",
     "doctor": "Check what isolation and limits this machine gives.",
     "verify": "Check an answer's signed receipt, and run its code again.",

@@ -68,8 +68,16 @@ def judge_file(name: str, content: BinaryIO, size: int, policy: Policy) -> tuple
 
 def warnings_about(path: str, content: BinaryIO, size: int, media_type: str) -> list[Notice]:
     """What a user should know before opening an accepted file."""
+    from cloche.guard.formats.kinds import Kind
     from cloche.guard.formulas import MEDIA_TYPES, has_formulas
+    from cloche.guard.workbook_formulas import has_stray_formulas
 
+    if media_type == Kind.XLSX.media_type and has_stray_formulas(content, _FORMULA_LOOK_BYTES):
+        message = (
+            f"{path} has text that a spreadsheet would run as a formula. Unless that is meant, save it with "
+            "engine='xlsxwriter', engine_kwargs={'options': {'strings_to_formulas': False}}."
+        )
+        return [Notice("formula_cells", message)]
     if media_type not in MEDIA_TYPES or not has_formulas(content, min(size, _FORMULA_LOOK_BYTES)):
         return []
     message = f"{path} has cells that a spreadsheet would run as formulas. Unless that is meant, use an escaped copy."

@@ -20,12 +20,13 @@ from cloche.core.settings import Settings
 from cloche.core.sizes import MIB, format_size
 from cloche.store.database import Database
 from cloche.store.owners import Owners
-from cloche.store.schema import blobs, holds
+from cloche.store.schema import blobs, documents, holds
 from cloche.store.shelf import Shelf
 from cloche.store.space import disk_full, spare_bytes, writing_to
 from cloche.store.usage import Usage
 
 CHUNK_BYTES = MIB
+PROFILE_KIND = "profile"
 _ZEROS = bytes(CHUNK_BYTES)
 # Rows for one statement: within every database's limit on parameters, and short enough not to hold up writers.
 _BATCH = 200
@@ -140,6 +141,9 @@ class Blobs:
                 gone = connection.execute(blobs.delete().where(these, ~held).returning(blobs)).all()
                 connection.execute(blobs.update().where(these).values(doubted=False))
                 for row in gone:
+                    # A profile quotes its file, so it must not outlive it.
+                    of_it = (documents.c.tenant == row.tenant, documents.c.scope == row.sha256)
+                    connection.execute(documents.delete().where(documents.c.kind == PROFILE_KIND, *of_it))
                     self.shelf.remove(row.tenant, row.sha256)
                     self._usage.grow(connection, row.tenant, -row.bytes)
 
