@@ -6,7 +6,7 @@ import json
 import re
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import msgspec
@@ -101,8 +101,8 @@ class Profiles:
         text = "\n".join(_lines(findings, path))
         if len(text) > MAX_TEXT_CHARS:
             text = text[:MAX_TEXT_CHARS].rstrip("0123456789.,") + "…"
-        data = {"path": path, "sha256": sha256, "call": _call(findings, path), **msgspec.to_builtins(findings)}
-        data["tables"] = [msgspec.to_builtins(table) | {"call": _table_call(table, path)} for table in findings.tables]
+        data = {"path": path, "sha256": sha256, "call": _call(findings, path), **asdict(findings)}
+        data["tables"] = [asdict(table) | {"call": _table_call(table, path)} for table in findings.tables]
         return Profile(text, data)
 
     def _look(self, tenant: str, name: str, sha256: str, rows: int) -> dict[str, Any]:
