@@ -138,7 +138,8 @@ class Receipts:
             if code_chars <= MAX_EARLIER_CODE_CHARS:
                 kept.setdefault(execution.id, execution)
         history = sorted(kept.values(), key=lambda execution: execution.number)
-        return history, [execution.number for execution in history] == list(range(1, len(history) + 1))
+        whole = [execution.number for execution in history] == list(range(1, len(history) + 1))
+        return history, whole and not self._store.ledgers.get(container.id)[0].inherited
 
 
 def _rotated(ring: dict[str, Any] | None, *, revoke: bool = False) -> dict[str, Any]:

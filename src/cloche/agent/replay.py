@@ -88,8 +88,7 @@ class _Run:
                 self._outcome.obstacles.append(f"{label} was stopped part way, which no replay can repeat exactly.")
                 continue
             for name, difference in self._compare(step, again):
-                matters = self._rests_on(step, name)
-                (self._outcome.differences if matters else self._outcome.notes).append(f"{label}: {difference}")
+                self._list_for(step, name).append(f"{label}: {difference}")
 
     def _give_inputs(self, index: int) -> None:
         for one in self._record.inputs:
@@ -101,11 +100,15 @@ class _Run:
             with content:
                 self._containers.put_file(DEFAULT_TENANT, self._id, one.path.removeprefix(WORKSPACE + "/"), content)
 
-    def _rests_on(self, step: Step, name: str) -> bool:
+    def _list_for(self, step: Step, name: str) -> list[str]:
         """Standard error holds progress bars and once-only warnings, so it counts only where a figure came from it."""
         if name == "stderr":
-            return (step.execution_id, name) in self._cited
-        return not step.earlier or any(execution_id == step.execution_id for execution_id, _ in self._cited)
+            matters = (step.execution_id, name) in self._cited
+        else:
+            matters = not step.earlier or any(execution_id == step.execution_id for execution_id, _ in self._cited)
+        if matters:
+            return self._outcome.differences
+        return self._outcome.obstacles if name == "status" else self._outcome.notes
 
     def _compare(self, step: Step, again: Execution) -> Iterator[tuple[str, str]]:
         if again.status is not step.status:
