@@ -1,5 +1,6 @@
 """Each test runs against `cloche.open()` and `cloche.connect()` alike."""
 
+import signal
 import socket
 import subprocess
 import sys
@@ -61,6 +62,19 @@ def test_output_arrives_live_and_a_cell_can_be_interrupted(interpreter):
         assert heard.wait(60)
         container.interrupt()
     assert (running.result().status, running.result().stdout) == ("cancelled", "a\u2028b\n")
+
+
+def test_ctrl_c_or_a_failing_callback_ends_the_cell_and_keeps_its_variables(interpreter):
+    container, code = interpreter.container(), "n += 1; print(n, flush=True); import time; time.sleep(100)"
+    container.run("n = 0")
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    once = iter([signal.SIGINT])
+    with pytest.raises(KeyboardInterrupt):
+        container.run(code, on_output=lambda _: [signal.raise_signal(number) for number in once])
+    signal.signal(signal.SIGINT, before)
+    with pytest.raises(ZeroDivisionError):
+        container.run(code, on_output=lambda _: 1 / 0)
+    assert container.run("n").result == "2"
 
 
 def test_ask_gives_a_grounded_answer_and_remembers(interpreter, server):

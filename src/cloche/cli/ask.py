@@ -7,13 +7,13 @@ from pathlib import Path
 import click
 
 from cloche.cli import options
-from cloche.cli.interrupts import cancelled_by_signals
 from cloche.cli.progress import Progress
 from cloche.cli.terminal import one_line, say, say_json, tell
-from cloche.cli.work import bring_back, container_with
+from cloche.cli.work import STOP_SIGNALS, bring_back, container_with
 from cloche.client.documents import Answer
 from cloche.client.embedded import ask_in
 from cloche.client.folders import Folder
+from cloche.client.interrupts import cancelled_by_signals
 from cloche.core.answers import AnswerStatus
 from cloche.core.containers import DEFAULT_TENANT
 from cloche.core.events import Event, fold
@@ -68,7 +68,7 @@ def command(
         raise click.BadParameter(f"cloche.toml has no such table. It has: {known}.", param_hint="--model")
     folder = Folder(out) if out else None
     with container_with(settings, container, runtime, files) as (engine, place):
-        with cancelled_by_signals() as cancellation:
+        with cancelled_by_signals(*STOP_SIGNALS) as cancellation:
             events = ask_in(engine, DEFAULT_TENANT, place.id, question, model=model, cancellation=cancellation)
             answer = Answer.of(fold(events if quiet else _watched(events)))
         if as_json:

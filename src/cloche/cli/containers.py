@@ -14,8 +14,8 @@ from cloche.cli.work import bring_back
 from cloche.client.embedded import Embedded
 from cloche.client.folders import Folder
 from cloche.client.interpreter import CONTAINER_ID, Interpreter
-from cloche.core.containers import NAMED, Container
-from cloche.core.errors import ContainerBusy, NotFound
+from cloche.core.containers import NAMED, Container, State
+from cloche.core.errors import NotFound
 from cloche.core.paging import Window, every
 from cloche.core.settings import Settings
 from cloche.core.sizes import format_size
@@ -58,10 +58,8 @@ def show(settings: Settings, container: str, tenant: str, as_json: bool) -> None
     with Engine(settings, lasting=False) as engine:
         found = _find(engine, tenant, container)
         files = engine.containers.current_files(found.tenant, found.id)
-        try:
-            variables = engine.containers.variables(found.tenant, found.id)
-        except ContainerBusy:
-            variables = None
+        # Asking for those of a container that is awake elsewhere would make its owner give it up.
+        variables = engine.containers.variables(found.tenant, found.id) if found.state is State.STORED else None
         count = sum(last.number for last in engine.containers.executions(found.tenant, found.id, Window(limit=1)).items)
     if as_json:
         say_json(_document(found) | {"executions": count, "files": files, "variables": variables})

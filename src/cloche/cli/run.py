@@ -8,11 +8,10 @@ from typing import BinaryIO
 import click
 
 from cloche.cli import options
-from cloche.cli.interrupts import cancelled_by_signals
 from cloche.cli.terminal import one_line, say, say_json, tell
-from cloche.cli.work import bring_back, container_with, tell_notice
-from cloche.client.documents import execution_document
+from cloche.cli.work import STOP_SIGNALS, bring_back, container_with, tell_notice
 from cloche.client.folders import Folder
+from cloche.client.interrupts import cancelled_by_failure, cancelled_by_signals
 from cloche.core.containers import DEFAULT_TENANT
 from cloche.core.errors import InvalidInput, TooLarge
 from cloche.core.executions import Cell, Execution, Output, Status
@@ -63,13 +62,15 @@ def command(
     with container_with(settings, container, runtime, files) as (engine, place):
         disposable = container is None
         try:
-            with cancelled_by_signals() as cancellation:
+            with cancelled_by_signals(*STOP_SIGNALS) as stop, cancelled_by_failure(_echo, stop) as echo:
                 execution = engine.containers.run(
-                    DEFAULT_TENANT, place.id, cell, on_output=None if as_json else _echo, cancellation=cancellation
+                    DEFAULT_TENANT, place.id, cell, on_output=None if as_json else echo, cancellation=stop
                 )
             # Until its files are safely out, the container holds the only copy.
             disposable = False
             if as_json:
+                from cloche.client.documents import execution_document
+
                 say_json(execution_document(execution))
             else:
                 _report(execution)

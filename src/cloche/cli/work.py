@@ -1,14 +1,18 @@
-"""What `ask` and `run` both do around their work: choose a container, fill it, and bring files back."""
+"""What `ask` and `run` both do around their work: choose a container, fill it, and bring files back.
 
+Nothing slow is imported until the engine has started to warm a sandbox, so that the two overlap.
+"""
+
+import gc
+import signal
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cloche.agent.engine import Engine
 from cloche.cli.terminal import one_line, tell
-from cloche.client.embedded import Embedded
 from cloche.client.folders import Folder
-from cloche.client.interpreter import Container, Interpreter
 from cloche.core.containers import STANDARD_RUNTIME
 from cloche.core.errors import InvalidInput
 from cloche.core.executions import Notice
@@ -17,16 +21,28 @@ from cloche.core.settings import Settings
 from cloche.core.sizes import format_size
 from cloche.core.verdicts import ArtifactVerdict
 
+if TYPE_CHECKING:
+    from cloche.client.interpreter import Container
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
 
 @contextmanager
 def container_with(
     settings: Settings, name: str | None, runtime: str | None, files: Sequence[Path]
-) -> Iterator[tuple[Engine, Container]]:
+) -> Iterator[tuple[Engine, "Container"]]:
     first_with: dict[str, Path] = {}
     for path in files:
         if not path.samefile(other := first_with.setdefault(path.name, path)):
             raise InvalidInput(f"{other} and {path} would both be /mnt/data/{path.name}. Rename one.")
+    # Imports make no garbage, so collecting among them, now or at exit, would only cost time.
+    gc.disable()
     with Engine(settings, lasting=False, warm=runtime or STANDARD_RUNTIME) as engine:
+        from cloche.client.embedded import Embedded
+        from cloche.client.interpreter import Interpreter
+
+        gc.freeze()
+        gc.enable()
         container = Interpreter(Embedded(engine)).container(name, runtime=runtime)
         try:
             for path in first_with.values():
@@ -38,7 +54,7 @@ def container_with(
         yield engine, container
 
 
-def bring_back(container: Container, files: Iterable[ContainerFile], folder: Folder | None) -> bool:
+def bring_back(container: "Container", files: Iterable[ContainerFile], folder: Folder | None) -> bool:
     """Save the files, or say how to get them. False when some are left in the container."""
     left = []
     for file in files:

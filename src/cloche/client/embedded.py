@@ -1,13 +1,16 @@
 """The Python API on an engine in this process."""
 
 import atexit
+import signal
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import BinaryIO
 
 from cloche.agent.engine import Engine
 from cloche.client.backend import Handle
 from cloche.client.documents import Answer
+from cloche.client.interrupts import cancelled_by_failure, cancelled_by_signals
 from cloche.core.answers import Interpreter, Question, user_message
 from cloche.core.cancellation import Cancellation
 from cloche.core.containers import DEFAULT_TENANT, NAMED, Container
@@ -70,11 +73,16 @@ class Embedded:
         return map(_handle, every(partial(self._engine.containers.list, self._tenant)))
 
     def run(self, container_id: str, cell: Cell, on_output: Callable[[Output], None] | None) -> Execution:
-        return self._engine.containers.run(self._tenant, container_id, cell, on_output=on_output)
+        with _interruptible() as stop, cancelled_by_failure(on_output, stop) as guarded:
+            return self._engine.containers.run(self._tenant, container_id, cell, on_output=guarded, cancellation=stop)
 
     def ask(self, container_id: str, question: str, model: str | None, instructions: str | None) -> Answer:
-        events = ask_in(self._engine, self._tenant, container_id, question, model=model, instructions=instructions)
-        return Answer.of(fold(events))
+        engine, tenant = self._engine, self._tenant
+        with _interruptible() as stop:
+            events = ask_in(
+                engine, tenant, container_id, question, model=model, instructions=instructions, cancellation=stop
+            )
+            return Answer.of(fold(events))
 
     def upload(self, container_id: str, name: str, content: BinaryIO) -> ContainerFile:
         return self._engine.containers.put_file(self._tenant, container_id, name, content)
@@ -109,6 +117,14 @@ class Embedded:
         engine, self._open_engine = self._open_engine, None
         if engine:
             engine.close()
+
+
+@contextmanager
+def _interruptible() -> Iterator[Cancellation]:
+    with cancelled_by_signals(signal.SIGINT) as cancellation:
+        yield cancellation
+    if cancellation.cancelled:
+        raise KeyboardInterrupt
 
 
 def _handle(container: Container) -> Handle:
