@@ -44,12 +44,14 @@ class NewContainer(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     name: Label = ""
-    alias: Label | None = Field(None, min_length=1, description="Unique in the tenant. Posting it again finds it.")
+    alias: Label | None = Field(
+        default=None, min_length=1, description="Unique in the tenant. Posting it again finds it."
+    )
     runtime: Label = STANDARD_RUNTIME
-    file_ids: list[Label] | None = Field(None, max_length=MAX_FILE_IDS)
-    memory_limit: Label | None = Field(None, examples=["1g"])
+    file_ids: list[Label] | None = Field(default=None, max_length=MAX_FILE_IDS)
+    memory_limit: Label | None = Field(default=None, examples=["1g"])
     expires_after: ExpiresAfter | None = None
-    network_policy: dict[str, Any] | None = Field(None, examples=[{"type": "disabled"}])
+    network_policy: dict[str, Any] | None = Field(default=None, examples=[{"type": "disabled"}])
     skills: list[Any] | None = None
 
 
