@@ -83,3 +83,10 @@ def test_full_database_keeps_earlier_work(store):
     store.documents.put("acme", "note", "small", {"n": 2})
     found = [store.documents.get("acme", "note", name) for name in ("early", "late", "small")]
     assert found == [{"n": 1}, None, {"n": 2}]
+
+
+def test_upkeep_empties_a_long_log(store, tmp_path):
+    store.documents.put("acme", "note", "long", {"text": "x" * 9 * 2**20})
+    store.database.maintain()
+    assert (tmp_path / "home/cloche.db-wal").stat().st_size < 2**14
+    assert len(store.documents.get("acme", "note", "long")["text"]) == 9 * 2**20

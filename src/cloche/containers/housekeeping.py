@@ -135,6 +135,7 @@ class Housekeeping:
                 log.warning("No snapshot of %s: %s", slot.id, error if isinstance(error, ClocheError) else "it failed")
 
     def _tidy(self) -> None:
+        _logged(self._store.database.maintain)
         if time.monotonic() >= self._upkeep_at:
             self._upkeep_at = time.monotonic() + min(_UPKEEP_S, self._site.settings.retention_days * _DAY_S / 4)
             self._store.sweep()

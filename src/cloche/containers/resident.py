@@ -40,6 +40,12 @@ class Site:
     rules: Rules
 
 
+@dataclass(frozen=True)
+class _Effects:
+    names: tuple[str, ...]
+    words: tuple[str, ...]
+
+
 class Resident:
     def __init__(self, site: Site, claim: Claim) -> None:
         self._site, self._store = site, site.store
@@ -57,6 +63,8 @@ class Resident:
         self._memory_bytes = claim.container.memory_limit_bytes
         # Files that background work wrote, found by a save. The next execution lists them.
         self._unreported: dict[str, ContainerFile] = {}
+        # What cells did to variables. If a commit fails, this goes into the next one.
+        self._unrecorded: _Effects | None = None
 
     @property
     def wake_bytes(self) -> int:
@@ -143,6 +151,10 @@ class Resident:
     ) -> Execution:
         started_at, self.stopped_for_memory = time.time(), False
         outcome = self._attempt(cell, on_output, cancellation)
+        if outcome.memory in (Memory.KEPT, Memory.NEEDS_MOVING):
+            before = self._unrecorded or _Effects(self.dossier.ledger.names, ())
+            words = words_of(cell.code) if cell.language == "python" else ()
+            self._unrecorded = _Effects(before.names if outcome.names is None else outcome.names, before.words + words)
         try:
             with self._store.blobs.staging(self.tenant) as staging:
                 return self._record(cell, execution_id, started_at, outcome, staging)
@@ -202,16 +214,15 @@ class Resident:
             duration_ms=outcome.duration_ms,
         )
         trace = Trace(undone=True)
-        if outcome.memory in (Memory.KEPT, Memory.NEEDS_MOVING):
-            trace = Trace(words=words_of(cell.code) if cell.language == "python" else ())
-            if outcome.names is not None:
-                trace = replace(trace, made=tuple(set(outcome.names).difference(ledger.names)))
-                ledger = replace(ledger, names=outcome.names)
+        if self._unrecorded:
+            ledger = replace(ledger, names=self._unrecorded.names)
+            made = set(ledger.names).difference(dossier.ledger.names)
+            trace = Trace(made=tuple(made), words=self._unrecorded.words)
         ledger = replace(ledger, notices=()) if ledger.notices else ledger
         session, began = self._site.rules.after_cell(dossier.session, started_at, time.time())
         counters = self._metered() | {"sessions": began}
         dossier.add_execution(execution, trace, ledger, changes.revision, session, counters, staging)
-        self._unreported = {}
+        self._unreported, self._unrecorded = {}, None
         self._accept(changes)
         return execution
 
@@ -305,7 +316,7 @@ class Resident:
             return
         counters = self._metered()
         sandbox, self.sandbox, self.meter = self.sandbox, None, None
-        self.frozen, self.unsaved_since = False, None
+        self.frozen, self.unsaved_since, self._unrecorded = False, None, None
         sandbox.close()
         self.dossier.manifest.detach()
         with suppress(ClocheError):

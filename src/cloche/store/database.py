@@ -24,4 +24,7 @@ class Database(Protocol):
     def scrub(self) -> bool:
         """Remove what deleted rows left in the log. False when that has to be tried again later."""
 
+    def maintain(self) -> None:
+        """Do now, off the path of requests, the upkeep that some commit would otherwise pay for."""
+
     def close(self) -> None: ...

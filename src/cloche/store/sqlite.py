@@ -5,7 +5,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import cast
 
@@ -14,11 +14,14 @@ from sqlalchemy.dialects.sqlite import Insert, insert
 from sqlalchemy.exc import DBAPIError
 
 from cloche.core.errors import ClocheError, StorageFull, Unavailable
+from cloche.core.sizes import MIB
 from cloche.store import migrate
 from cloche.store.space import disk_full, spare_bytes
 
 # Transactions take about a millisecond, so a longer wait means that another process is stuck.
 _BUSY_TIMEOUT_MS = 20_000
+# Emptying the log syncs the disk. `maintain` does it at the first size, and a commit only at the second.
+_LOG_BYTES, _MAX_LOG_PAGES = 8 * MIB, 16_000
 
 
 class Sqlite:
@@ -52,7 +55,8 @@ class Sqlite:
             self._path, timeout=_BUSY_TIMEOUT_MS / 1000, isolation_level=None, check_same_thread=False
         )
         connection.executescript(
-            f"PRAGMA synchronous={self._synchronous}; PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON"
+            f"PRAGMA synchronous={self._synchronous}; PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON;"
+            f"PRAGMA wal_autocheckpoint={_MAX_LOG_PAGES}"
         )
         return connection
 
@@ -101,9 +105,19 @@ class Sqlite:
         with self._lock, self._explained():
             self._driver.execute("PRAGMA busy_timeout=20").fetchall()
             try:
-                return not self._driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+                busy = self._driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
             finally:
                 self._driver.execute(f"PRAGMA busy_timeout={_BUSY_TIMEOUT_MS}").fetchall()
+            # The first write to an empty log syncs its header, so let that be this one, which changes nothing.
+            self._driver.execute("PRAGMA user_version=0")
+        return not busy
+
+    def maintain(self) -> None:
+        with suppress(FileNotFoundError):
+            log_bytes = os.stat(f"{self._path}-wal").st_size
+            # On a disk that is nearly full, the log must not eat what is kept for the database.
+            if log_bytes > _LOG_BYTES or (log_bytes > _LOG_BYTES // 32 and spare_bytes(self._path.parent) < _LOG_BYTES):
+                self.scrub()
 
     def close(self) -> None:
         with self._lock:
