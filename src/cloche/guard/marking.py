@@ -16,10 +16,11 @@ _IMAGE = re.compile(r"(?<!!)!++(?=\[)")
 _LOCAL_IMAGE = re.compile(r"\[[\w ,.:;'%()/&+-]{0,300}\]\((?:sandbox:)?(?:/mnt/data/)?\w[\w ./%-]{0,300}\)")
 _LOADING_TAG = re.compile(
     r"<(?=(?:img|image|picture|source|video|audio|track|iframe|frame|embed|object|svg|link|style|script|input|meta)"
-    r"[\s/>]|[a-z][a-z0-9-]*+(?:[\s/]++[\w:.-]++)++\s*+=)",
+    r"(?![\w-]))",
     re.IGNORECASE,
 )
-"""A tag that loads something, or any tag with an attribute, since `style` and `background` load too."""
+_LOADING_ATTRIBUTE = re.compile(r"(?:style|background|src|poster|\bon[a-z]{3,20})\s*+=", re.IGNORECASE)
+_ANY_TAG = re.compile(r"<(?=[A-Za-z])")
 _HTML_BLOCK = re.compile(r"^[ \t>]*+<", re.MULTILINE)
 
 
@@ -64,4 +65,5 @@ def remote_images(text: str) -> Iterator[Edit]:
     if "](" in text or "]:" in text:
         images = _IMAGE.finditer(text)
         yield from (Edit(*image.span(), "") for image in images if not _LOCAL_IMAGE.match(text, image.end()))
-    yield from (Edit(*tag.span(), "&lt;") for tag in _LOADING_TAG.finditer(text))
+    tags = _ANY_TAG if _LOADING_ATTRIBUTE.search(text) else _LOADING_TAG
+    yield from (Edit(*tag.span(), "&lt;") for tag in tags.finditer(text))

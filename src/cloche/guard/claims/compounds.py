@@ -14,7 +14,8 @@ _OVER = re.compile(r" ?/ ?|\}\{")
 _ONE_IN = re.compile(r"[ -](?:in|out of)[ -](?:every )?")
 _LATEX_FRACTION = re.compile(r"\\[dt]?frac\{$")
 _UNIT = re.compile(
-    r" ?(?:(y)(?:ea)?r?s?|(mo)nths?|(w)eeks?|(d)(?:ays?)?|(h)(?:ou)?r?s?|(m)(?:in(?:ute)?s?)?|(s)(?:ec(?:ond)?s?)?)(?![a-z])"
+    r" ?(?:(y)(?:ea)?r?s?|(mo)nths?|(w)eeks?|(d)(?:ays?)?|(h)(?:ou)?r?s?|(m)(?:in(?:ute)?s?)?|(s)(?:ec(?:ond)?s?)?)"
+    r"(?![a-z])"
 )
 _AND = re.compile(r",? ?(?:and )?")
 _UNIT_SECONDS = tuple(map(Decimal, (31_557_600, 2_629_800, 604_800, 86_400, 3600, 60, 1)))
@@ -27,7 +28,7 @@ def join_compounds(text: str, figures: Sequence[Figure]) -> Iterator[Figure]:
         run = figures[index : index + 4]
         joined = run[0].readings and (_clock(text, run) or _ratio(text, run) or _duration(text, run))
         yield joined or run[0]
-        index += len(joined.parts) if joined else 1
+        index += len(joined.parts) if joined and joined.parts else 1
 
 
 def _clock(text: str, run: Sequence[Figure]) -> Figure | None:
@@ -42,7 +43,7 @@ def _clock(text: str, run: Sequence[Figure]) -> Figure | None:
         return Figure(start, max(clock.end(), parts[-1].end), Form.DURATION, readings, parts=parts)
     if hour := _HOUR.match(text, start):
         readings = _in_units(_hour(int(hour[1]), hour[2]) * _HOUR_S, _MINUTE, _HOUR_S)
-        return Figure(start, run[0].end, Form.DURATION, readings, parts=(run[0],))
+        return Figure(start, run[0].end, Form.DURATION, readings)
     return None
 
 
@@ -64,7 +65,11 @@ def _ratio(text: str, run: Sequence[Figure]) -> Figure | None:
         step = divide(value, 5000)  # code prints a fraction to four digits or more
         if (latex := _LATEX_FRACTION.search(text, max(0, start - 8), start)) and text.startswith("}", end):
             start, end = latex.start(), end + 1
-    elif _ONE_IN.fullmatch(text, top.end, bottom.start) and top.is_integer and 0 < top.value < min(10, bottom.value):
+    elif (
+        _ONE_IN.fullmatch(text, top.end, bottom.start)
+        and top.is_integer
+        and 0 < top.value < min(Decimal(10), bottom.value)
+    ):
         step = divide(value * bottom.readings[0].step, bottom.value) if top.value == 1 else divide(1, 2 * bottom.value)
     else:
         return None

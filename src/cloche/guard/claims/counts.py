@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import groupby, islice
 
-from cloche.guard.claims.derivation import Operand
 from cloche.guard.claims.evidence import Evidence
+from cloche.guard.claims.operands import Operand
 from cloche.guard.claims.prose import Prose
 from cloche.guard.claims.windows import Stated
 
@@ -15,6 +15,8 @@ MAX_COUNTED = 60
 _MAX_PASSAGES = 24
 
 _DIGITS = re.compile(r"\**[ -](?:decimal )?(?:digit|chiffre|dígito|stell|ziffer|cifre)|位", re.IGNORECASE)
+_CHARACTERS = re.compile(r"\**[ -](?:hex|char|bit|byte|digit)")
+_DIGEST = re.compile(r"\b[0-9a-fA-F]{16,}+\b")
 _ZEROS = re.compile(r"\** (?:trailing )?zero", re.IGNORECASE)
 _BRACKETED = re.compile(r"[\[{(]([^\[\]{}()]{1,2000}+)[\]})]")
 _LIST_ITEM = re.compile(r"[ \t]*+(?:[-*•+]|\d{1,2}[.)]) ")
@@ -38,6 +40,8 @@ class Counts:
                 digits = value.literal.lstrip("-")
                 if digits.isdigit() and figure.value == len(digits) - (0 if is_length else len(digits.rstrip("0"))):
                     return Operand(figure.value, "counted in the digits of a printed number", origin=value)
+        if _CHARACTERS.match(stated.after) and figure.value in self._digest_sizes:
+            return Operand(figure.value, "the length of a digest", computed=False)
         if figure.value > MAX_COUNTED or not _PLURAL.match(stated.after) or stated.unit == "times":
             return None
         if figure.value in self._in_output:
@@ -57,6 +61,11 @@ class Counts:
         for run in self._evidence.current:
             counts.update(_bracketed(run.execution.code, brackets="[{"))
         return counts
+
+    @cached_property
+    def _digest_sizes(self) -> set[int]:
+        lengths = {len(digest) for digest in _DIGEST.findall(self._prose.text) if not digest.isdigit()}
+        return {size for length in lengths for size in (length, length * 4, length // 2)}
 
     @cached_property
     def _in_answer(self) -> set[int]:

@@ -6,15 +6,15 @@ search is made only when the figure has enough digits to make a chance hit unlik
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from itertools import permutations
 from typing import NamedTuple
 
 from cloche.guard.claims.figure import Figure
 from cloche.guard.claims.numerals import divide, is_whole, is_year
+from cloche.guard.claims.operands import Columns, Operand, named_rows
 from cloche.guard.claims.prose import TableCell
-from cloche.guard.claims.values import Pool, Role, Value
 from cloche.guard.claims.windows import Stated, Window
 
 NEAREST = 4
@@ -32,19 +32,6 @@ _TOTAL = re.compile(
 _AVERAGE = re.compile(r"average|mean|avg|midpoint|moyenne|media|durchschnitt|平均", re.IGNORECASE)
 
 
-class Operand(NamedTuple):
-    """`value` is the source's exact value in the figure's own units. `computed` is False for a given number."""
-
-    value: Decimal
-    text: str
-    percent: bool = False
-    computed: bool = True
-    origin: Value | None = None
-    position: int = 0
-    cell: TableCell | None = None
-    shown: Decimal | None = None
-
-
 class Step(NamedTuple):
     value: Decimal
     formula: str
@@ -55,13 +42,16 @@ class Step(NamedTuple):
         return self.formula.format(*(operand.text for operand in self.operands))
 
 
-def derive(stated: Stated, traced: Sequence[Operand], index: int, pools: Sequence[Pool]) -> Step | None:
+def derive(stated: Stated, traced: Sequence[Operand], index: int, columns: Callable[[], Columns]) -> Step | None:
     """`traced` is in the answer's order, and the figure comes before `traced[index]`."""
     figure = stated.figure
-    windows = [w for w in (*stated.rounded, *stated.loosened, *stated.bounded) if abs(w.unit) == 1 and not w.unscaled]
+    windows = [w for w in (*stated.rounded, *stated.loosened) if abs(w.unit) == 1 and not w.unscaled]
+    bounds = [w for w in stated.bounded if abs(w.unit) == 1 and not w.unscaled]
     nearby = traced[max(0, index - _REACH) : index + _REACH]
-    for step in _steps(stated, nearby, pools, _affordable(windows)):
-        if any(window.low <= step.value <= window.high for window in windows) and _is_convincing(stated, step):
+    for step in _steps(stated, nearby, columns, _affordable(windows)):
+        # A bound is wide, so it may rest only on figures that the reader can see.
+        allowed = windows + bounds if bounds and all(operand.shown for operand in step.operands) else windows
+        if any(window.low <= step.value <= window.high for window in allowed) and _is_convincing(stated, step):
             return step
     return None if figure.percent else _converted(stated, _nearest(figure, nearby))
 
@@ -70,7 +60,8 @@ def _affordable(windows: Sequence[Window]) -> int:
     """How many results may be tried. They spread over a few powers of e, so each hits with about a third of the
     window's relative width."""
     widths = [divide(w.high - w.low, max(abs(w.high), abs(w.low))) for w in windows if w.high or w.low]
-    return int(min(divide(3 * _MAX_CHANCE, max(widths)), 10_000)) if widths and max(widths) else 0
+    widest = max(widths, default=Decimal(0))
+    return int(min(divide(3 * _MAX_CHANCE, widest), Decimal(10_000))) if widest else 0
 
 
 def _nearest(figure: Figure, traced: Sequence[Operand]) -> list[Operand]:
@@ -79,7 +70,9 @@ def _nearest(figure: Figure, traced: Sequence[Operand]) -> list[Operand]:
     return sorted(distinct.values(), key=lambda operand: abs(operand.position - figure.start))[:NEAREST]
 
 
-def _steps(stated: Stated, traced: Sequence[Operand], pools: Sequence[Pool], affordable: int) -> Iterator[Step]:
+def _steps(
+    stated: Stated, traced: Sequence[Operand], columns: Callable[[], Columns], affordable: int
+) -> Iterator[Step]:
     figure = stated.figure
     nearest = _nearest(figure, traced)
     yield from _pairs(stated, nearest)
@@ -88,24 +81,37 @@ def _steps(stated: Stated, traced: Sequence[Operand], pools: Sequence[Pool], aff
     yield from _pairs(stated, [operand._replace(value=operand.shown) for operand in nearest if operand.shown])
     if cell := stated.prose.cell(figure.start):
         yield from _in_table(stated, cell, traced)
-    if figure.digits < 2 and abs(figure.value) < 100:
-        return
-    columns = [column for pool in pools for column in _columns(pool)]
+    if abs(figure.value) >= 10 * figure.readings[0].step:
+        yield from _from_output(stated, traced, nearest, columns(), affordable)
+
+
+def _from_output(
+    stated: Stated, traced: Sequence[Operand], nearest: Sequence[Operand], columns: Columns, affordable: int
+) -> Iterator[Step]:
+    """Steps on numbers that the output holds and the answer leaves out."""
+    figure = stated.figure
+    printed = [operand for column in columns for operand in column]
+    named = named_rows(stated, printed)
+    named = named if len(named) <= NEAREST else []
+    yield from _pairs(stated, named)
     totals = [_total(column) for column in (*columns, *_groups(stated, traced)) if len(column) > 1]
     if len(totals) <= max(affordable, 2):
-        yield from (total for total in totals if total.operands[0].percent == figure.percent or figure.digits > 2)
+        yield from (total for total in totals if total.operands[0].percent == figure.percent)
         wholes = [total.operands[0]._replace(value=total.value, text="the total") for total in totals]
-        parts = [*nearest[:2], *(operand for column in columns for operand in column)]
+        parts = [*nearest[:2], *printed]
         if figure.percent:
-            parts = parts if len(parts) * len(wholes) <= affordable else nearest[:1]
+            parts = parts if len(parts) * len(wholes) <= affordable else [*nearest[:1], *named]
             yield from (step for whole in wholes for part in parts for step in _share(part, whole))
             yield from _complements(figure, parts)
         elif _AVERAGE.search(stated.context):
             yield from (Step(divide(t.value, len(t.operands)), "the mean of {} …", t.operands) for t in totals)
-    wide = [*(operand for column in columns for operand in column), *traced]
-    wide = list({operand.value: operand for operand in wide}.values())
+    wide = list({operand.value: operand for operand in (*printed, *traced)}.values())
     if len(wide) <= _MAX_WIDE and 2 * len(wide) * (len(wide) - 1) <= max(affordable, 4):
         yield from _pairs(stated, wide)
+    short = [column for column in columns if len(column) <= _MAX_WIDE and column[0].percent == figure.percent]
+    if sum(len(column) ** 2 for column in short) <= min(2 * affordable, 1_000):
+        for column in short:
+            yield from (_total(column[i:j]) for i in range(len(column)) for j in range(i + 2, len(column) + 1))
 
 
 def _pairs(stated: Stated, operands: Sequence[Operand]) -> Iterator[Step]:
@@ -212,30 +218,6 @@ def _in_table(stated: Stated, cell: TableCell, traced: Sequence[Operand]) -> Ite
         yield from _share(operand, whole) if stated.figure.percent else ()
         running = _total([o for o, place in column if place.row <= cell.row])
         yield from _share(operand._replace(value=running.value, text="the running total"), whole)
-
-
-def _columns(pool: Pool) -> list[list[Operand]]:
-    """A small output's numbers, in the runs that a reader would add up."""
-    places = {(v.passage, v.end): v for v in pool.values[:400] if v.role in (Role.PLAIN, Role.PERCENT)}
-    values = sorted(places.values(), key=lambda value: value.start)
-    lines: dict[object, list[Value]] = defaultdict(list)
-    for value in values if len(pool.values) <= 400 else ():
-        lines[value.passage, value.passage.line_around(value.start, value.end)[0]].append(value)
-    columns: dict[object, list[Operand]] = defaultdict(list)
-    previous, block = None, 0
-    for line in lines.values():
-        passage = line[0].passage
-        start, end = passage.line_around(line[0].start, line[-1].end)
-        shape = (passage, len(line), passage.text[start : start + 1].isdigit())
-        block += previous != (shape, start - 1)
-        previous = shape, end
-        for place, value in enumerate(line):
-            is_list = passage.text[start : start + 1] in "[({" and len(line) > 2
-            operand = Operand(
-                value.exact, value.literal, value.role is Role.PERCENT, passage.artifact != "given", value
-            )
-            columns[block, 0 if is_list or passage.artifact == "given" else place].append(operand)
-    return list(columns.values())
 
 
 def _converted(stated: Stated, nearest: Sequence[Operand]) -> Step | None:

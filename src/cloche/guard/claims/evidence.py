@@ -104,7 +104,7 @@ class Evidence:
         turn = self.turn
         now = {execution.id for execution in turn.executions}
         earlier = [Run(e, turn.max_chars, earlier=True) for e in turn.earlier[-MAX_EARLIER:] if e.id not in now]
-        follower = Follower(self._is_known, has_data=bool(turn.files))
+        follower = Follower(self._is_known, has_data=bool(turn.files), has_numbers=bool(self.given.values))
         for run in (*earlier, *self.current):
             run.literals = follower.follow(run.execution.code, run.execution.language)
             self._followed.append(run)
@@ -167,8 +167,9 @@ class Evidence:
     def was_typed(self, passage: Passage, start: int, end: int) -> bool:
         """Whether a date or a digest in an output is spelled out in a string that its cell printed."""
         text = passage.written[start:end]
-        runs = (run for run in self.runs if run.execution.id == passage.execution_id)
-        return any(text in printed for run in runs for printed in run.literals.texts)
+        cells = [run.literals for run in self.runs if run.execution.id == passage.execution_id]
+        texts = {printed.literal.text for cell in cells for printed in cell.printed if self._is_idle(printed)}
+        return any(text in typed for typed in texts.union(*(cell.texts for cell in cells)))
 
     def _is_idle(self, printed: Printed) -> bool:
         literal = printed.literal

@@ -17,6 +17,10 @@ def _pattern(source: str) -> re.Pattern[str]:
     return re.compile(source, re.IGNORECASE)
 
 
+def _numbers(listed: str) -> set[Decimal]:
+    return set(map(Decimal, listed.split()))
+
+
 _NUMBERED = _pattern(
     r"(?:\b(?:step|figure|fig\.|table|chart|plot|panel|section|part|option|method|approach|case|scenario|example|"
     r"question|note|phase|stage|appendix|page|item|point|rule|tip|task|cell|line|sheet|top|bottom|first|last|rank|"
@@ -36,23 +40,25 @@ _PRECISION = _pattern(
     r"[ -](?:decimals?|d\.?p\b|significant|sig\b|s\.f|places|décimales|decimales|casas|nachkomma)|位小数"
 )
 _DEFINITE = _pattern(r"\b(?:the|these|those|both|all|other|next|your|its|their|any|every|each|in|into|by|or) \**$")
-_PER = _pattern(r"(?:\bper|/|\bout of|\bnearest|\bevery|\bpour|\bpor|\bpro|每) ?\**[$€£]?$")
+_PER = _pattern(
+    r"(?:\b(?:per|each|every)(?: extra| additional| added)?|/|\bout of|\bnearest|\bpour|\bpor|\bpro|每) ?\**[$€£]?$"
+)
 _CONFIDENCE = _pattern(r"confiden|confian|konfidenz|\bCI\b|\bIC\b|credible|interval|signific|\balpha\b|α|\bVaR\b|置信")
 _P_BOUND = _pattern(r"\bp(?:-values?)?[\s*$]*(?:is |was )?(?:[<>≤≥]|\\[lg]|below|less|above|greater)\D{0,8}$")
 _ASSERTED_LEVEL = _pattern(r"\bp(?:[ -]values?)?[\s*$]*(?:=|≈|:|is|of|was)[\s*$]*$")
 _SCALE_ENDS = _pattern(
     r"(?:\b(?:between|from|ranges?|scale(?: of)?|scaled to) \S{0,2}[01]%?\$? (?:and|to) \S{0,2}|\b[01] ?(?:[-–]|to) ?|"
     r"\b(?:close|closer|near|nearer|equal|sums?|summing|adds? up|normali[sz]ed|clos\w+|relative|compared) to \S{0,2}|"
-    r"\b(?:near|above|below|than|from|between|around|non-?|toward|towards|includes?|contains?|crosses|excludes?) ?\S{0,2}|"
+    r"\b(?:near|above|below|than|from|between|around|non-?|towards?|includes?|contains?|crosses|excludes?) ?\S{0,2}|"
     r"[<>≤≥≠±(\[] ?-?|\[[01], ?)$"
 )
 _DEFINITION = _pattern(
-    r"divisible|multiple of|modulo|\bmod\b|\bmeans\b|would (?:be|mean|indicate)|indicates? (?:a )?(?:no|perfect)|perfect"
+    r"divisible|multiple of|modulo|\bmod\b|\bmeans\b|would (?:be|mean|indicate)|indicates? no|perfect"
 )
-_FORMULA = re.compile(r"(?:[A-Za-z)²³}] ?[-+×*/·^]|\\times|\\cdot|\\frac\{|\}\{|√|\\sqrt\{?) ?$")
+_FORMULA = re.compile(r"(?:(?:[A-Za-z)²³}]|\^\d) ?[-+×*/·^]|\\times|\\cdot|\\frac\{|\}\{|√|\\sqrt\{?) ?$")
 _FORMULA_AFTER = re.compile(r" ?(?:[-+×*/·]|\\times|\\cdot) ?[A-Za-zπσ(\\]|[πσ(]|\\pi|\}\{")
 _CONSTANTS = {
-    unit: set(map(Decimal, values.split()))
+    unit: _numbers(values)
     for units, values in {
         "day days": "7 28 29 30 31 360 365 365.25 365.2425 366",
         "hour hours": "24 168 8760",
@@ -67,11 +73,14 @@ _CONSTANTS = {
     for unit in units.split()
 }
 _CALENDAR_CUE = _pattern(
-    r"\b(?:per|a|an|in a|in an|each|every|leap|one|all|full|calendar)\b.{0,12}\b(?:year|month|week|day|hour|minute|[kmg]i?b|byte)"
+    r"\b(?:per|an?|each|every|leap|one|all|full|calendar)\b.{0,12}\b(?:year|month|week|day|hour|minute|[kmg]i?b|byte)"
 )
-_LEVELS = set(map(Decimal, ["90", "95", "99", "99.9", "1", "5", "10", "0.1", "0.05", "0.01", "0.001", "1.96", "2.5", "97.5"]))
+_LEVELS = _numbers("90 95 99 99.9 1 5 10 0.1 0.05 0.01 0.001 1.96 2.5 97.5")
 _WHOLE = _pattern(r"total|\bsum|\badd|\ball\b|overall|together|out of|gesamt|合计")
 _QUARTILES = _pattern(r"percentile|quartile|quantile|middle|\bIQR\b|interquartile|median|\bQ[13]\b")
+_LOOKS_BACK = _pattern(r"\?|considered|rule|convention")
+_PERSONAL = re.compile(r"\b(?:I|[Ww]e|[Yy]ou|me|[Ll]et's)\b")
+_CODING = _pattern(r"\s?(?:=|\(|for |if |being |indicates? |denotes? |represents? )\s?[a-z]")
 _NORMAL_RULE = _pattern(r"normal|empirical rule|bell")
 
 
@@ -95,11 +104,11 @@ def _is_only_a_word(stated: Stated, stands_alone: bool) -> bool:
     figure = stated.figure
     if figure.percent or figure.scaled:
         return False
-    if stated.after.startswith("-") or _DEFINITE.search(stated.before) or stated.after.startswith((" of ", " or ")):
+    if stated.after.startswith("-") or _DEFINITE.search(stated.before) or stated.after.startswith(" or "):
         return True
     if stated.unit == "times":
         return False
-    return figure.value <= 1 or (figure.value <= 3 and not stands_alone)
+    return figure.value <= 1 or (figure.value <= 3 and (not stands_alone or bool(_PERSONAL.search(stated.context))))
 
 
 def _is_a_name(stated: Stated) -> bool:
@@ -148,7 +157,7 @@ def _is_a_scale(stated: Stated) -> bool:
     is_power_of_ten = value > 0 and value.normalize().as_tuple().digits == (1,)
     if (is_power_of_ten or value == 5) and not figure.percent and _PER.search(stated.before):
         return True
-    if value in (0, 1) and not figure.percent and _SCALE_ENDS.search(stated.before):
+    if value in (0, 1) and not figure.percent and (_SCALE_ENDS.search(stated.before) or _CODING.match(stated.after)):
         return True
     if value in (5, 10, 100) and re.search(r"\b[01]%? ?(?:[-–]|to|and) ?$", stated.before):
         return True
@@ -163,5 +172,5 @@ def _is_advice(stated: Stated) -> bool:
     if max(part.digits for part in figure.parts or (figure,) if part.readings) > 2 and not is_year(figure.value):
         return False
     start, end = stated.prose.sentence_span(figure.start)
-    cue = TENTATIVE.search(stated.prose.text, start, end)
-    return bool(cue and (cue.start() < figure.start or re.match(r"\?|consider|rule|convention", cue[0], re.IGNORECASE)))
+    cues = TENTATIVE.finditer(stated.prose.text, start, end)
+    return any(cue.start() < figure.start or _LOOKS_BACK.match(cue[0]) for cue in cues)

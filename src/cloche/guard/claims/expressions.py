@@ -3,8 +3,10 @@
 import ast
 from collections.abc import Callable, Iterable
 from decimal import Decimal
+from itertools import pairwise
 
-from cloche.guard.claims.literals import COMPUTED, CellLiterals, Flow, folded, is_computation, joined
+from cloche.guard.claims.literals import COMPUTED, CellLiterals, Flow, chosen, folded, is_computation, joined
+from cloche.guard.claims.numerals import is_whole
 
 
 def _names(text: str) -> frozenset[str]:
@@ -35,7 +37,8 @@ _COSMETIC_KEYWORDS = _names("seed random_state figsize dpi fontsize rotation ind
 class Expressions:
     """`variables` outlives a cell; `cell` collects what the present one types and prints."""
 
-    def __init__(self, is_known: Callable[[Decimal], bool], *, has_data: bool) -> None:
+    def __init__(self, is_known: Callable[[Decimal], bool], *, has_data: bool, has_numbers: bool = False) -> None:
+        self.has_numbers = has_numbers
         self.is_known = is_known
         self.has_data = has_data
         self.variables: dict[str, Flow] = {}
@@ -46,7 +49,7 @@ class Expressions:
         self.steps = 0
 
     def call_defined(self, name: str, arguments: list[Flow], keywords: dict[str, Flow]) -> Flow | None:
-        """The result of a function that the code itself defined, if there is one of that name."""
+        """The result of a function that the code itself defined, if there is one. A method's name starts with a dot."""
         return None
 
     def show(self, flow: Flow) -> None:
@@ -92,6 +95,8 @@ class Expressions:
         match node:
             case ast.FormattedValue(inner) | ast.Starred(inner):
                 return self.value(inner)
+            case ast.JoinedStr(parts) if not any(getattr(part, "format_spec", None) for part in parts):
+                return self._glued([self.value(part) for part in parts], "")
             case ast.JoinedStr(parts) | ast.List(parts) | ast.Tuple(parts) | ast.Set(parts):
                 return joined([self.value(part) for part in parts])
             case ast.Dict(keys, values):
@@ -99,7 +104,29 @@ class Expressions:
                 return joined([self.value(value) for value in values])
             case ast.IfExp(test, body, orelse) if isinstance(test, ast.Constant):
                 return self.value(body if test.value else orelse)
+            case ast.IfExp(test, body, orelse):
+                self.consume([test])
+                return chosen(joined([self.value(body), self.value(orelse)]))
+            case ast.ListComp(item, [source]) | ast.GeneratorExp(item, [source]) | ast.DictComp(_, item, [source]):
+                return self._comprehension(item, source)
         return self.consume(ast.iter_child_nodes(node))
+
+    def _glued(self, flows: list[Flow], glue: str) -> Flow:
+        """Digits typed in pieces that touch, as in f"{48}{17}", are one typed number."""
+        texts = [str(flow.constant) for flow in flows if isinstance(flow.constant, str | int) and _is_short(flow)]
+        touching = any(a[-1:].isdigit() and b[:1].isdigit() for a, b in pairwise(texts))
+        if touching and len(texts) == len(flows) and glue in ("", ".", ","):
+            return self.cell.flow_of(glue.join(texts))
+        return joined(flows)
+
+    def _comprehension(self, item: ast.expr, source: ast.comprehension) -> Flow:
+        each = joined([self.value(source.iter)])
+        outer = self.variables
+        self.variables = outer | {node.id: each for node in ast.walk(source.target) if isinstance(node, ast.Name)}
+        self.consume(source.ifs)
+        flow = self.value(item)
+        self.variables = outer
+        return COMPUTED if isinstance(item, ast.Constant) else joined([flow])
 
     def combined(self, op: ast.operator, left: Flow, right: Flow) -> Flow:
         if isinstance(op, ast.Mult) and 0 in (left.constant, right.constant):
@@ -110,7 +137,9 @@ class Expressions:
                 return self.cell.flow_of(result)
             if result is not None:
                 operands = (left.literals[0].value, right.literals[0].value)
-                if not is_computation(op, operands, self.is_known, has_data=self.has_data):
+                if not is_computation(
+                    op, operands, self.is_known, has_data=self.has_data, has_numbers=self.has_numbers
+                ):
                     return self.cell.flow_of(result, left.literals + right.literals)
         if isinstance(left.constant, str) or isinstance(right.constant, str):
             return Flow() if isinstance(op, ast.Mult) else joined([left, right])
@@ -124,10 +153,13 @@ class Expressions:
         if name in _SEEDS:
             return COMPUTED
         owner = function.value if isinstance(function, ast.Attribute) else None
+        match owner, node.args:
+            case ast.Constant(str(glue)), [ast.List(pieces) | ast.Tuple(pieces)] if name == "join":
+                return self._glued([self.value(piece) for piece in pieces], glue)
         arguments = [self.value(argument) for argument in node.args]
         keywords = {k.arg or "": self.value(k.value) for k in node.keywords if k.arg not in _COSMETIC_KEYWORDS}
-        if owner is None and (result := self.call_defined(name, arguments, keywords)):
-            return result
+        if defined := self.call_defined(f".{name}" if owner else name, arguments, keywords):
+            return defined
         if name in _PRINTS or (owner and (name in _LOGS or (name == "write" and _is_stream(owner)))):
             self.show(arguments[0] if len(arguments) == 1 else joined(arguments))
             return Flow()
@@ -159,7 +191,8 @@ class Expressions:
         if name == "eval" and isinstance(constant, str) and len(flow.literals) > 1:
             return COMPUTED
         if name in ("int", "float") and isinstance(constant, str) and len(flow.literals) == 1:
-            return self.cell.flow_of(float(flow.literals[0].value)) if "." in constant else joined([flow])
+            value = flow.literals[0].value
+            return Flow(flow.literals, int(value) if is_whole(value) else float(value))
         if name == "int" and isinstance(constant, float):
             return self.cell.flow_of(int(constant), flow.literals)
         if name == "str" and isinstance(constant, int | float) and abs(constant) < 1e100:
@@ -192,6 +225,10 @@ class Expressions:
 def _lone(flow: Flow) -> Flow:
     """The sum or the maximum of one typed number is that number."""
     return flow if len(flow.literals) == 1 and not flow.computed else COMPUTED
+
+
+def _is_short(flow: Flow) -> bool:
+    return len(flow.constant) < 100 if isinstance(flow.constant, str) else abs(flow.constant or 0) < 1e100
 
 
 def _root(node: ast.expr | None) -> str | None:

@@ -24,8 +24,8 @@ _POWER = r"(?:(?:\^|\*\*(?=[-\d]))(?:\{[ ]?[-+]?\d++[ ]?\}|\([-+]?\d++\)|[-+]?\d
 _NUMBER = re.compile(
     rf"""(?=[\d.])(?:(?P<radix>\b0(?:[xX][0-9a-fA-F]++|b[01]++|o[0-7]++)\b)
     | 10(?P<power>{_POWER})
-    | (?P<numeral>(?:\d{{1,3}}(?:(?:[ {THIN_SPACE}'_]|\\[,; ])\d{{3}}(?!\d))++|\d++|(?<![\w.)])\.\d++)
-        (?:(?:[.,]|\{{[.,]\}})\d++)*+)
+    | (?P<numeral>(?:\d{{1,3}}(?>(?:(?:[ {THIN_SPACE}'_]|\\[,; ])\d{{3}}(?!\d))+)|\d++|(?<![\w.)])\.\d++)
+        (?>(?:(?:[.,]|\{{[.,]\}})\d++)*))
       (?:[eE](?P<e>[-+]?\d++)|{_SPACE}?(?:[×x*·⋅]|\\times|\\cdot){_SPACE}?10(?P<times>{_POWER}))?)""",
     re.VERBOSE,
 )
@@ -44,7 +44,7 @@ _SPELLED = re.compile(
 _LETTERS = re.compile(r"[a-z]+")
 _VERBATIM = re.compile(
     r"(?<![\w.])(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?!0b[01]++\b|\d++(?:e\d++)?\b|[a-f]++\b)[0-9a-f]{12,}+"
-    r"|(?!\d{1,3}(?:\.\d{3})++(?!\.?\d))\d{1,4}(?:\.\d{1,4}){2,3}(?!\.\d))(?!\w)",
+    r"|(?!\d{1,3}(?>(?:\.\d{3})+)(?!\.?\d))\d{1,4}(?:\.\d{1,4}){2,3}(?!\.\d))(?!\w)",
     re.IGNORECASE,
 )
 _MINUS = re.compile(r"(?:(?<![\w%)\]°\x00-])[-–]|\b(?:minus|negative) )(?:\\?[$€£¥₹]|R\$ ?)?$")
@@ -180,6 +180,7 @@ def _with_shared_scales(prose: Prose, figures: list[Figure]) -> list[Figure]:
             if following.scaled and following.readings[-1].step:
                 factors += (numerals.divide(following.readings[0].step, following.readings[-1].step),)
             factors += (Decimal("0.01"),) * following.percent
+            percent |= following.percent and prose.text[figure.end : following.start].strip() in ("-", "–", "to", "±")
         if cell := prose.cell(figure.start):
             for scale in _STATED_SCALE.finditer(cell.heading):
                 percent |= scale["percent"] == "%"

@@ -19,15 +19,17 @@ _STATISTICS = {
 }
 _STATISTIC = {name: re.compile(rf"(?<!\w)(?:{words})(?!\w)", re.IGNORECASE) for name, words in _STATISTICS.items()}
 _RIVALS = {"mean": ("median", "std"), "median": ("mean",), "std": ("mean",), "min": ("max",), "max": ("min",)}
-_ROW = re.compile(r"[ \t|]*+(?:\d{1,4}  ++)?(?P<label>50%|[^\W\d_](?:[\w&.'/-]| (?![ \d$€£-]))*+)[\s:,=|]++[-$€£]*+\d")
+_ROW = re.compile(
+    r"[ \t|]*+(?:\d{1,4}  ++)?(?P<label>50%|[^\W\d_](?>(?:[\w&.'/-]| (?![ \d$€£-]))*))[\s:,=|]++[-$€£]*+\d"
+)
 _GENERIC = words_in("total count sum all overall number rows columns name value values result n length dtype other")
 _CLAUSE_BREAK = re.compile(
-    r"[,;()]|\d|\b(?:and|but|while|whereas|than|by|from|versus|vs|with|of(?! *$)|above|below|behind|ahead|plus|minus|or|"
-    r"which|that|to)\b"
+    r"[,;()]|\d|\b(?:and|but|while|whereas|than|by|from|versus|vs|with|of(?! *$)|above|below|behind|ahead|plus|minus|"
+    r"or|which|that|to)\b"
 )
 _COMPARISON = re.compile(
-    r"\b(?:than|behind|after|ahead of|vs\.?|versus|unlike|except|excluding|besides|without|non|not|beat\w*|to|with|from|"
-    r"above|below|over|under|and|or|outside)[ -](?:the )?\**$",
+    r"\b(?:than|behind|after|ahead of|vs\.?|versus|unlike|except|excluding|besides|without|non|not|beat\w*|to|with|"
+    r"from|above|below|over|under|and|or|outside)[ -](?:the )?\**$",
     re.IGNORECASE,
 )
 _BLOCK_REACH = 1_500
@@ -37,20 +39,21 @@ def best_source(stated: Stated, values: Sequence[Value]) -> Value:
     """The one whose line shares most words with the figure's; then a real value before an index; then the last."""
     if len(values) == 1:
         return values[0]
-    near, around = _with_statistics(stated.before + stated.after[:15]), _with_statistics(stated.context)
+    near, around = label_words(stated.before + stated.after[:15]), label_words(stated.context)
 
     def fit(value: Value) -> tuple[int, bool, int]:
         passage = value.passage
         start, end = passage.line_around(value.start, value.end)
-        beside = _with_statistics(passage.text[max(start, value.start - 30) : value.start])
-        line = _with_statistics(passage.text[start:end])
+        beside = label_words(passage.text[max(start, value.start - 30) : value.start])
+        line = label_words(passage.text[start:end])
         shared = 2 * len(near & beside) + len(around & line)
         return shared - 2 * (value.role is Role.LABEL), passage.artifact in ("stdout", "result"), value.start
 
     return max(values, key=fit)
 
 
-def _with_statistics(text: str) -> set[str]:
+def label_words(text: str) -> set[str]:
+    """Its words, with plurals and the names of statistics made alike."""
     found = {word.removesuffix("s") for word in words_in(text) if len(word) > 1}
     return found | ({"mean"} if found & {"average", "avg"} else set()) | ({"median"} if "50%" in text else set())
 

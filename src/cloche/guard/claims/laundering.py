@@ -8,7 +8,7 @@ from decimal import Decimal
 
 from cloche.core.executions import Language
 from cloche.guard.claims.expressions import Expressions
-from cloche.guard.claims.literals import COMPUTED, CellLiterals, Flow, joined
+from cloche.guard.claims.literals import COMPUTED, CellLiterals, Flow, chosen, joined
 from cloche.guard.claims.numerals import significand
 from cloche.guard.claims.shell import follow_shell
 
@@ -28,8 +28,8 @@ warnings.filterwarnings("ignore", module=re.escape(_FILENAME))
 class Follower(Expressions):
     """Give it a container's cells in the order in which they ran."""
 
-    def __init__(self, is_known: Callable[[Decimal], bool], *, has_data: bool) -> None:
-        super().__init__(is_known, has_data=has_data)
+    def __init__(self, is_known: Callable[[Decimal], bool], *, has_data: bool, has_numbers: bool = False) -> None:
+        super().__init__(is_known, has_data=has_data, has_numbers=has_numbers)
         self._functions: dict[str, ast.FunctionDef] = {}
         self._calls: list[str] = []
         self._returns: list[Flow] = []
@@ -46,7 +46,7 @@ class Follower(Expressions):
 
     def _script(self, code: str) -> None:
         """Python that a shell command runs, in a process of its own."""
-        script = Follower(self.is_known, has_data=self.has_data)
+        script = Follower(self.is_known, has_data=self.has_data, has_numbers=self.has_numbers)
         script.cell = self.cell
         script._python(code, escapes=False)
 
@@ -96,7 +96,7 @@ class Follower(Expressions):
                 self._bind(target, self.combined(op, self.value(target), self.value(value)))
             case ast.Return(value) if value:
                 flow = self.value(value)
-                self._returns.append(self.consume([value]) if self.loops or self.conditions else flow)
+                self._returns.append(chosen(flow) if self.loops or self.conditions else flow)
             case ast.Raise(ast.Call(args=arguments)):
                 self.show(joined([self.value(argument) for argument in arguments]))
             case ast.Import(aliases):
@@ -124,6 +124,11 @@ class Follower(Expressions):
                 self._block([*body, *orelse])
                 self._branches(*(handler.body for handler in handlers))
                 self._block(final)
+            case ast.ClassDef(name, body=body):
+                self._parameters_in(node)
+                self._functions |= {f".{each.name}": each for each in body if isinstance(each, ast.FunctionDef)}
+                fields = [each.value for each in body if isinstance(each, ast.Assign | ast.AnnAssign) and each.value]
+                self.variables[name] = joined([COMPUTED, *map(self.value, fields)])
             case _:
                 self._parameters_in(node)
                 self._forget([node])
@@ -156,7 +161,8 @@ class Follower(Expressions):
         self.conditions += 1
         for branch in branches:
             self._block(branch)
-            self._forget(branch)
+            for name in self._assigned(branch):
+                self.variables[name] = chosen(self.variables.get(name, COMPUTED))
         self.conditions -= 1
 
     def _loop(self, node: ast.For | ast.While) -> None:
@@ -173,9 +179,11 @@ class Follower(Expressions):
             self._forget([node.target])
 
     def _forget(self, nodes: Sequence[ast.AST]) -> None:
-        for node in self._walk(nodes):
-            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-                self.variables.pop(node.id, COMPUTED).use()
+        for name in self._assigned(nodes):
+            self.variables.pop(name, COMPUTED).use()
+
+    def _assigned(self, nodes: Sequence[ast.AST]) -> set[str]:
+        return {node.id for node in self._walk(nodes) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
 
     def _parameters_in(self, definition: ast.AST) -> None:
         """Code that runs later, or out of sight. Its numbers may be quoted as its parameters."""
@@ -197,7 +205,12 @@ class Follower(Expressions):
                 yield inner
 
     def call_defined(self, name: str, arguments: list[Flow], keywords: dict[str, Flow]) -> Flow | None:
+        if name == "exec" and arguments and isinstance(arguments[0].constant, str) and self.steps < MAX_STEPS:
+            self.steps += 1_000 + len(arguments[0].constant)
+            self._python(arguments[0].constant)
+            return Flow()
         function = self._functions.get(name)
+        arguments = [COMPUTED, *arguments] if name.startswith(".") else arguments
         if function is None or name in self._calls or len(self._calls) >= _MAX_CALL_DEPTH or self.steps > MAX_STEPS:
             return None
         names = [parameter.arg for parameter in (*function.args.posonlyargs, *function.args.args)]
@@ -210,7 +223,8 @@ class Follower(Expressions):
         self._calls.pop()
         returns = self._returns
         self.variables, self._returns = outer
+        if name.startswith("."):  # the receiver may be of another class
+            return chosen(joined(returns))
         if len(returns) == 1:
             return returns[0]
-        joined(returns).use()
-        return COMPUTED
+        return chosen(joined(returns))

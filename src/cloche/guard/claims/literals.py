@@ -10,7 +10,7 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any
 
-from cloche.guard.claims.numerals import significand
+from cloche.guard.claims.numerals import is_whole, significand
 
 MAX_LITERALS = 2_000
 """Followed in one value or read from one string."""
@@ -19,7 +19,7 @@ _MAX_BITS = 33_000
 
 Constant = int | float | str
 
-_IN_TEXT = re.compile(r"(?<![A-Za-z_\d.])(?:\d{1,3}(?:,\d{3})++(?!\d)|\d++)(?:\.\d++)?(?:[eE][-+]?\d{1,3}(?!\d))?")
+_IN_TEXT = re.compile(r"(?<![A-Za-z_\d.])(?:\d{1,3}(?>(?:,\d{3})+)(?!\d)|\d++)(?:\.\d++)?(?:[eE][-+]?\d{1,3}(?!\d))?")
 _FORMAT_FIELD = re.compile(r"%[-+0#]?\d*+(?:\.\d++)?[dfegsir]|\{[\w.!]*+(?::[^{}\n]{0,20})?\}")
 _VALUE_POSITION = re.compile(r"(?:(?<![<>])[:=≈]|\b(?:is|was|are|were))\s*+[-+$€£¥₹]*$")
 _LABEL_POSITION = re.compile(r"[^:=\n,;.]{0,40}[:=]\s*+(?!\s*[-$€£¥₹]?\d)")
@@ -44,6 +44,8 @@ class Literal:
     label: bool = False
     """It stands among words, and not where a result would: `age 65+`, `top 5`."""
     origins: tuple["Literal", ...] = ()
+    text: str = ""
+    """The string that it is part of."""
 
     def use(self) -> None:
         waiting = [self]
@@ -86,7 +88,7 @@ class CellLiterals:
     typed: list[Literal] = field(default_factory=list)
     printed: list[Printed] = field(default_factory=list)
     texts: list[str] = field(default_factory=list)
-    """Whole strings that it prints as they were typed."""
+    """Strings that it prints as they were typed, since a digest may hold no number at all."""
 
     def flow_of(self, constant: object, origins: tuple[Literal, ...] = ()) -> Flow:
         if isinstance(constant, str):
@@ -123,7 +125,14 @@ def _in_text(text: str) -> Iterable[Literal]:
             value = Decimal(match[0].replace(",", ""))
             is_value = _VALUE_POSITION.search(text, max(0, match.start() - 16), match.start())
             names = _LABEL_POSITION.match(text, match.end()) or len(significand(value)) <= 2 or 1900 <= value <= 2100
-            yield Literal(value, label=has_words and not is_value and bool(names))
+            yield Literal(value, label=has_words and not is_value and bool(names), text=text)
+
+
+def chosen(flow: Flow) -> Flow:
+    """A value that a condition chose. The choice is computing, but a precise fallback is still only typed."""
+    precise = tuple(literal for literal in flow.literals if len(significand(literal.value)) >= 3)
+    Flow(tuple(set(flow.literals) - set(precise))).use()
+    return Flow(precise, computed=True)
 
 
 def joined(flows: Iterable[Flow]) -> Flow:
@@ -141,6 +150,8 @@ def folded(op: ast.operator, left: Constant, right: Constant) -> Constant | None
     if isinstance(left, str) or isinstance(right, str):
         both = isinstance(left, str) and isinstance(right, str) and len(left) + len(right) <= _MAX_FOLDED_CHARS
         return f"{left}{right}" if both and isinstance(op, ast.Add) else None
+    if isinstance(op, ast.Pow):  # only notation is folded; any other power is computing
+        return 10**right if left == 10 and isinstance(right, int) and abs(right) <= 300 else None
     try:
         result: int | float = _OPERATORS[type(op)](left, right)
     except (KeyError, ArithmeticError):
@@ -149,12 +160,18 @@ def folded(op: ast.operator, left: Constant, right: Constant) -> Constant | None
 
 
 def is_computation(
-    op: ast.operator, operands: tuple[Decimal, Decimal], is_known: Callable[[Decimal], bool], *, has_data: bool
+    op: ast.operator,
+    operands: tuple[Decimal, Decimal],
+    is_known: Callable[[Decimal], bool],
+    *,
+    has_data: bool,
+    has_numbers: bool,
 ) -> bool:
     """Whether arithmetic on two typed numbers works something out, rather than dressing up a number.
 
     It does if it uses a number from the user or from earlier output, or only constants of the calendar. With no data
-    at hand, a real product or quotient does too: that is a calculator's job. `1000 + 263` and `97.31 * 1.0` never do.
+    at hand, a product or quotient does too, as on a calculator, unless it
+    only multiplies whole numbers and ignores those in the question. `1000 + 263` and `97.31 * 1.0` never do.
     """
     if any(operand not in (0, 1) and is_known(operand) for operand in operands):
         return True
@@ -163,4 +180,5 @@ def is_computation(
     is_rescaling = any(significand(operand) in ("", "1") for operand in operands)
     if is_rescaling:
         return all(operand in (0, 1) for operand in operands) and any(map(is_known, operands))
-    return not has_data and not isinstance(op, ast.Add | ast.Sub)
+    is_product = isinstance(op, ast.Mult) and not (has_numbers and all(map(is_whole, operands)))
+    return not has_data and (is_product or isinstance(op, ast.Div))

@@ -15,7 +15,7 @@ SEED = re.compile(
 """A seed says nothing about the data, so it neither needs a source nor is one."""
 
 LIST_MARKER = re.compile(
-    r"^[ \t>#*]*+(?:\d{1,2}[.)](?:\d{1,2}\.)*+|\(\d{1,2}\))(?=[ \t*]++[^\s])|^\d{1,2}[、．]", re.MULTILINE
+    r"^[ \t>#*]*+(?:\d{1,2}[.)](?>(?:\d{1,2}\.)*)|\(\d{1,2}\))(?=[ \t*]++[^\s])|^\d{1,2}[、．]", re.MULTILINE
 )
 
 _DATA_BLOCKS = {"", "text", "txt", "plain", "plaintext", "output", "stdout", "console", "json", "csv", "tsv", "yaml"}
@@ -25,14 +25,14 @@ _CODE_LIKE = re.compile(r"[A-Za-z_][\w.]*[(\[]|[A-Za-z_]=|^`(?:pip|python|import
 _ADDRESS = re.compile(r"(?:https?|ftp)://[^\s)>\]]++|(?<![\w.+-])[\w.+-]{1,64}+@[\w-]++\.[\w.]++")
 _NOTATION = re.compile(
     r"""
-      ^\#{1,6}[ *]++\d{1,2}(?:\.\d{1,2})++(?=[ ][A-Z]) | (?<=[ ])\([1-9]\)(?=[ ][A-Za-z]) | \d\ufe0f?\u20e3
+      ^\#{1,6}[ *]++\d{1,2}(?>(?:\.\d{1,2})+)(?=[ ][A-Z]) | (?<=[ ])\([1-9]\)(?=[ ][A-Za-z]) | \d\ufe0f?\u20e3
     | \[\^\d++\] | (?<=[a-z.])\[\d{1,2}\] | 【[^】]{0,60}】 | &\#?\w{1,8}; | \#[0-9a-fA-F]{6}\b(?<!\#\d{6})
     | </?[a-z]{1,10}(?:[ ][a-z-]++=[^<>\n]{0,200})?> | \\u[0-9a-fA-F]{4}
     | _\{[^{}\n]{0,40}\} | (?<=[A-Za-z}])_\d++                                    # subscripts
     | (?<=[A-Za-zα-ω)}\]])(?<!\\times)\^(?:\{[^{}\n]{0,40}\}|\(?-?\d++)                 # powers of a symbol
     | (?<![\w'])[nkNK][ ]?[-+][ ]?[12](?![\d%]|[.,]\d)                            # n - 1
     | \b(?!USD|EUR|GBP|INR|JPY|CNY|CHF|CAD|AUD|BRL|RMB|Rs)[A-Za-z]++(?<!\dx)(?<!\de)(?<!\dE)(?<!\\times)(?<!\\approx)
-        (?<!\\cdot)(?<!\\pm)(?<!\\frac)\d\w*+(?:\.\d++)*+                          # Q3, p95, float32, v2.1
+        (?<!\\cdot)(?<!\\pm)(?<!\\frac)\d\w*+(?>(?:\.\d++)*)                          # Q3, p95, float32, v2.1
     | \b(?:[A-Z][A-Za-z]++|utf|sha|latin|base|top|type)-\d++(?![.,]\d|%)            # COVID-19, Top-5
     | \b[1-4][dD]\b | \b24/7\b | \b401\(?k\)? (?=[ ](?:plan|account|contrib)) | \b401\(k\)
     """,

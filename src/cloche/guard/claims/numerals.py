@@ -22,15 +22,20 @@ THIN_SPACE = "\u202f"
 _PLAIN = {
     **dict.fromkeys("−﹣－‐‑", "-"),
     **dict.fromkeys("\u00a0\u2007\u2009\u200a٬", THIN_SPACE),
-    "٫": ".", "．": ".", "％": "%", "٪": "%", "’": "'", "＋": "+",
+    "٫": ".",
+    "．": ".",
+    "％": "%",
+    "٪": "%",
+    "’": "'",
+    "＋": "+",
 }
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _DIGITS = re.compile(r"\d+")
 _LATEX_SEPARATOR = re.compile(r"\{([,.])\}")
 _GROUP_SEPARATOR = re.compile(rf"\\[,; ]|[ {THIN_SPACE}'_]")
 _GROUPED = {
-    ".": re.compile(r"(?:\d*|[1-9]\d{0,2}(?:,\d{3})++|[1-9]\d?(?:,\d\d(?!\d))++,\d{3})(?:\.\d+)?"),
-    ",": re.compile(r"(?:\d+|[1-9]\d{0,2}(?:\.\d{3})++)(?:,\d+)?"),
+    ".": re.compile(r"(?:\d*|[1-9]\d{0,2}(?>(?:,\d{3})+)|[1-9]\d?(?>(?:,\d\d(?!\d))+),\d{3})(?:\.\d+)?"),
+    ",": re.compile(r"(?:\d+|[1-9]\d{0,2}(?>(?:\.\d{3})+))(?:,\d+)?"),
 }
 
 

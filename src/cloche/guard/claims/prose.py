@@ -14,7 +14,7 @@ REACH = 400
 """How far a sentence or a line is read on each side of a figure. It keeps tracing linear in the answer's length."""
 
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!approx)(?<!\bca)[.?!][*)\"]{0,3}\s|[。！？\n]")
-_FENCE = re.compile(r"^[ \t]*+(`{3,}+|~{3,}+)[ \t]*+([^\n`]*+)$", re.MULTILINE)
+_FENCE = re.compile(r"^[ \t]*+(`{3,}+(?![^\n]*`)|~{3,}+)[ \t]*+([^\n]*+)$", re.MULTILINE)
 _RULE = re.compile(r"[\s|:]*+-[\s|:-]*+")
 
 
@@ -39,7 +39,7 @@ def fenced_blocks(text: str) -> Iterator[Fenced]:
     for fence in _FENCE.finditer(text):
         if opening is None:
             opening = fence
-        elif fence[1].startswith(opening[1]) and not fence[2].strip():
+        elif fence[1].startswith(opening[1]) and not fence[2].strip(" \t\r"):
             yield Fenced(opening.start(), fence.end(), opening[2].strip().lower())
             opening = None
     if opening:

@@ -7,10 +7,10 @@ from cloche.guard.claims.literals import COMPUTED, CellLiterals, Flow, joined
 
 _HEREDOC = re.compile(r"<<-?\s*+['\"]?(\w++)['\"]?")
 _WORD = re.compile(
-    r"""(?:'[^']*+'|"(?:[^"\\]|\\.)*+"|\$\((?:[^()]|\([^()]*+\))*+\)|\\.|[^\s;&|<>'"\\])++|\|\||&&|[;&|\n<>]""",
+    r"""(?>(?:'[^']*+'|"(?>(?:[^"\\]|\\.)*)"|\$\((?>(?:[^()]|\([^()]*+\))*)\)|\\.|[^\s;&|<>'"\\])+)|\|\||&&|[;&|\n<>]""",
     re.DOTALL,
 )
-_SUBSTITUTION = re.compile(r"\$\((?:[^()]|\([^()]*+\))*+\)|`[^`]*+`")
+_SUBSTITUTION = re.compile(r"\$\((?>(?:[^()]|\([^()]*+\))*)\)|`[^`]*+`")
 _VARIABLE = re.compile(r"\$\{?(\w++)\}?")
 _ASSIGNMENT = re.compile(r"(\w++)=(.*)", re.DOTALL)
 _SUM_OF_LITERALS = re.compile(r"\$\(\( *(\d{1,18}) *\+ *(\d{1,18}) *\)\)")
@@ -36,7 +36,7 @@ def _without_heredocs(code: str, cell: CellLiterals, follow_python: Callable[[st
     for line in lines:
         kept.append(line)
         if heredoc := _HEREDOC.search(line):
-            body = "\n".join(iter(lambda end=heredoc[1]: next(lines, end), heredoc[1]))  # type: ignore[misc]
+            body = "\n".join(iter(lambda end=heredoc[1]: next(lines, end), heredoc[1]))
             if _PYTHON.search(line):
                 follow_python(body)
             elif line.split()[0] == "cat" and not re.search("[>|]", line):

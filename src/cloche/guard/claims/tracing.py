@@ -4,12 +4,13 @@ from bisect import bisect_left, insort
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import localcontext
+from functools import cached_property
 from operator import attrgetter
 
 from cloche.core.files import ContainerFile
 from cloche.core.verdicts import ArtifactVerdict, Claim, ClaimVerdict
 from cloche.guard.claims.counts import Counts
-from cloche.guard.claims.derivation import Operand, derive
+from cloche.guard.claims.derivation import derive
 from cloche.guard.claims.evidence import Evidence
 from cloche.guard.claims.exemptions import is_exempt
 from cloche.guard.claims.figure import Figure, Form
@@ -17,6 +18,7 @@ from cloche.guard.claims.figures import find_figures, take_whole_figures
 from cloche.guard.claims.masks import blank, blank_addresses, blank_notation, example_code
 from cloche.guard.claims.matching import PARAMETER, Match, match
 from cloche.guard.claims.numerals import EXACT, MAX_DIGITS
+from cloche.guard.claims.operands import Columns, Operand, columns_of
 from cloche.guard.claims.prose import Prose, Span
 from cloche.guard.claims.references import Reference, find_references
 from cloche.guard.claims.windows import Stated
@@ -176,12 +178,17 @@ class _Tracer:
         if (earlier and figure.digits < 3) or (figure.digits < 2 and is_exempt(stated, stands_alone=False)):
             return False
         index = bisect_left(self._operands, figure.start, key=_POSITION)
-        step = derive(stated, self._operands, index, (self._evidence.fresh, self._evidence.given))
+        step = derive(stated, self._operands, index, lambda: self._columns)
         if step is None or (earlier and not any(operand.computed for operand in step.operands)):
             return False
         origin = next((operand.origin for operand in step.operands if operand.computed), None)
         self._record(figure, Match(ClaimVerdict.DERIVED, origin, step.value, step.note))
         return True
+
+    @cached_property
+    def _columns(self) -> Columns:
+        latest = next((pool for pool in self._evidence.outputs() if pool.values), self._evidence.fresh)
+        return [*columns_of(latest), *columns_of(self._evidence.given)]
 
     def _is_excused(self, stated: Stated, stands_alone: bool) -> bool:
         figure = stated.figure

@@ -21,7 +21,7 @@ _MAX_CANDIDATES = 40
 _TOKEN = re.compile(
     r"(?=[-\d.])(?:(?<![\w)\]%.-])-[$€£¥₹]?)?(?:(?P<radix>0(?:x[0-9a-fA-F]++|b[01]++|o[0-7]++))"
     r"|(?P<clock>\d{1,3}:[0-5]\d(?::[0-5]\d(?:\.\d{1,9})?)?)(?![\d:]|\.\d)"
-    r"|(?P<numeral>(?:\d++|(?<![\w.])\.\d++)(?:[.,_]\d++)*+)(?P<exponent>[eE][-+]?\d{1,6}(?!\w))?"
+    r"|(?P<numeral>(?:\d++|(?<![\w.])\.\d++)(?>(?:[.,_]\d++)*))(?P<exponent>[eE][-+]?\d{1,6}(?!\w))?"
     r"(?P<suffix> ?%|[kKMB]\b|[万亿]| (?:thousand|million|billion|trillion)\b)?)"
 )
 _TYPE_NAME = re.compile(r"(?:[Ff]loat|[Ii]nt|time|delta|complex|line|In\[) ?$")

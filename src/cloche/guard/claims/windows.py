@@ -18,6 +18,9 @@ from cloche.guard.claims.values import Role, Value
 _ONE, _HALF, _HUNDREDTH = Decimal(1), Decimal("0.5"), Decimal("0.01")
 _UNIT = re.compile(r"[*\s\\,$-]{0,4}(?:text\{ ?)?(?:full |whole )?([^\W\d_]+|[‰¢°])")
 _PROBABILITY = re.compile(r"(?:\bp\b|p-val|probab|α|alpha)[^\d]{0,40}$", re.IGNORECASE)
+_RANGE_START = re.compile(r"[-–][$€£]?\d")
+_RANGE_END = re.compile(r"\d%?[-–][$€£]?$")
+_PER_MANY = re.compile(r"(?i)\b(?:per|each|every)(?: extra| additional| added)? [$€£]?(1(?:,?0)+)\b(?![.,]\d)")
 _OR_MORE = re.compile(r"\+(?!\s?\d)|[* ]*or (?:more|higher|above)|多|以上")
 
 
@@ -93,6 +96,10 @@ class Stated:
             if self.hedged:
                 slack = _hedged_slack(reading, self.figure)
                 windows += self._spread(reading, value - slack, value + slack, "approximate")
+            if _RANGE_START.match(self.after):
+                windows += self._spread(reading, value, value + reading.step, "the start of a range")
+            elif _RANGE_END.search(self.before):
+                windows += self._spread(reading, value - reading.step, value, "the end of a range")
             if self.figure.digits >= 3 or self.figure.form is Form.DURATION or self._is_cut_short():
                 windows += self._spread(reading, value, value + reading.step * Decimal("0.999"), "cut, not rounded")
         if self.figure.sign is not Sign.EITHER and self._may_drop_sign():
@@ -112,16 +119,22 @@ class Stated:
 
     @cached_property
     def converted(self) -> list[Window]:
-        factors = words.CONVERSIONS.get(self.unit, ()) if not self.figure.percent else ()
+        """In the unit that stands beside it, or as a rate for the "per 1,000" of its sentence."""
+        if self.figure.percent:
+            return []
+        factors = words.CONVERSIONS.get(self.unit, ())
+        if per := _PER_MANY.search(self.context):
+            factors += (power_of_ten(-per[1].count("0")),)
         return [
-            Window(*sorted((window.low * factor, window.high * factor)), factor, False, "converted")  # type: ignore[call-arg,arg-type]
+            Window(window.low * factor, window.high * factor, factor, note="converted")
             for factor in factors
             for window in (*self.rounded, *self.loosened)
+            if not window.unscaled
         ]
 
     @cached_property
     def bounded(self) -> list[Window]:
-        """ "Over 50%" needs a value on that side, and near."""
+        """A bound such as "over 50%" needs a value on that side, and near."""
         below = words.BELOW.search(self.before)
         if not (below or words.ABOVE.search(self.before) or _OR_MORE.match(self.after)):
             return []
@@ -167,5 +180,5 @@ def _hedged_slack(reading: Reading, figure: Figure) -> Decimal:
         return reading.step * _HALF
     place = max(_last_place(value), reading.step) if reading.step >= 1 else reading.step
     to_fives = significand(value).endswith("5") and len(significand(value)) == 2
-    coarse = min(place * Decimal("2.5"), divide(value, 25)) if to_fives else Decimal(0)
+    coarse = min(place * Decimal("2.5"), divide(value, 40)) if to_fives else Decimal(0)
     return max(reading.step * _HALF, min(place * _HALF, divide(value, 8)), coarse)

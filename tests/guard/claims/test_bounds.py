@@ -1,0 +1,31 @@
+"""Hostile sizes, judged in a child process whose memory and processor time are capped."""
+
+import subprocess
+import sys
+
+import pytest
+
+CHILD = """
+import resource, sys
+resource.setrlimit(resource.RLIMIT_AS, (512 << 20, 512 << 20))
+resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+from tests.guard.claims.turns import judged, ran
+print({}.grounding.mode)
+"""
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "judged('It is ' + '7' * 10**6, ran('7' * 10**6, 'print(' + '7' * 10**6 + ')'), question='7' * 10**6)",
+        "judged('1e999999999999999999999, 2 × 10^{' + '9' * 10**6 + '}, 0x' + 'f' * 10**6, ran('1e999999 ' * 999))",
+        "judged('1' + ',234' * 300_000, ran('1' + ',234' * 300_000))",
+        "judged('It is 312.', ran('5', 'x = 9 ** 9 ** 9; y = 10 ** 10 ** 10; s = \"a\" * 10 ** 12'))",
+        "judged('It is 312.', ran('5', 's = \"12 \"; n = 7\\n' + 's = s + s; n = n * n; t = [t, t, n]\\n' * 2_000))",
+    ],
+    ids=["million digits", "absurd exponents", "million grouped digits", "huge constants", "doubling constants"],
+)
+def test_an_absurd_number_is_refused_within_the_caps(call, pytestconfig):
+    argv = [sys.executable, "-c", CHILD.format(call)]
+    done = subprocess.run(argv, capture_output=True, text=True, cwd=pytestconfig.rootpath)
+    assert (done.stdout, done.stderr) == ("refused\n", "")

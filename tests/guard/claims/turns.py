@@ -1,0 +1,36 @@
+"""Builds turns for the guard's tests, which judge text and run nothing."""
+
+import hashlib
+from itertools import count
+
+from cloche.core.executions import Execution, Status
+from cloche.core.files import ContainerFile
+from cloche.core.policy import GuardLevel
+from cloche.guard.judgement import Turn, judge
+
+_ids = count(1)
+
+
+def ran(stdout="", code="print(analyse(table))", **fields):
+    fields.setdefault("status", Status.OK)
+    return Execution(id=f"exec_{next(_ids)}", container_id="cntr_1", code=code, stdout=stdout, **fields)
+
+
+def file(name, **fields):
+    fields.setdefault("sha256", hashlib.sha256(name.encode()).hexdigest())
+    path = f"/mnt/data/{name}"
+    return ContainerFile(id=f"cfile_{next(_ids)}", container_id="cntr_1", path=path, bytes=9, media_type="", **fields)
+
+
+def judged(answer, *executions, question="Work it out.", level=GuardLevel.STANDARD, **fields):
+    fields.setdefault("files", [made for execution in executions for made in execution.files])
+    return judge(Turn(answer=answer, executions=executions, given=[question], **fields), level)
+
+
+def verdicts(answer, *executions, **fields):
+    return {claim.text: str(claim.verdict) for claim in judged(answer, *executions, **fields).grounding.claims}
+
+
+def flagged(answer, *executions, **fields):
+    found = verdicts(answer, *executions, **fields)
+    return [text for text, verdict in found.items() if verdict in ("claim_mismatch", "laundered")]
