@@ -1,5 +1,8 @@
 """Real analyses print and draw the same with a snapshot and a fresh sandbox between every two cells."""
 
+# The cells are written as people type them.
+# ruff: noqa: E501
+
 import pytest
 
 SALES = """

@@ -1,5 +1,8 @@
 """Each case is a cell and a later cell. After two hibernations, the later one must print what it prints with none."""
 
+# The cells are written as people type them.
+# ruff: noqa: E501
+
 import pytest
 
 PYTHON = {
@@ -169,6 +172,17 @@ PYTHON = {
         """,
         "every(1) is first, recent(1), add(2), recent(7), recent(1), calls, recent.cache_parameters(), show(1), show('')",
     ),
+    "sentinels, matches and new types": (
+        """
+        import math, re, typing, numpy as np, pandas as pd
+        class Missing:
+            def __reduce__(self): return "MISSING"
+        MISSING = Missing(); Id = typing.NewType("Id", int); found = list(re.finditer("(a+)", "a aa"))[1]
+        nan = float("nan"); labels = {np.nan: "numpy", math.nan: "math", nan: "own"}
+        texts = pd.Series(["a", np.nan] * 1000, dtype=object)
+        """,
+        "type(MISSING), Id, found, labels[np.nan], labels[math.nan], labels[nan], labels[texts[1]]",
+    ),
     "a long chain": (
         """
         class Link:
@@ -233,7 +247,8 @@ PYTHON = {
         """
         import decimal, logging, os, random, sys, time, warnings
         os.mkdir("sub"); os.chdir("sub"); os.environ["TZ"] = "Asia/Tokyo"; time.tzset(); del os.environ["HOME"]
-        decimal.getcontext().prec = 5; sys.setrecursionlimit(4321); warnings.filterwarnings("error", "boom")
+        decimal.getcontext().prec = 5; sys.setrecursionlimit(4321); os.umask(0o77)
+        sys.argv = ["a"]; warnings.filterwarnings("error", "boom")
         logging.basicConfig(level=logging.INFO, stream=sys.stdout, format="%(name)s says %(message)s")
         log = logging.getLogger("mine"); log.addHandler(logging.FileHandler("run.log", "w")); log.info("one")
         random.seed(1); random.gauss(0, 1); own = random.Random(2)
@@ -243,7 +258,7 @@ PYTHON = {
         try: warnings.warn("boom")
         except UserWarning: print("raised")
         print(os.getcwd(), time.tzname, "HOME" in os.environ, decimal.Decimal(1) / 3, sys.getrecursionlimit())
-        random.gauss(0, 1), own.random(), open("run.log").read()
+        os.umask(0), sys.argv, random.gauss(0, 1), own.random(), open("run.log").read()
         """,
     ),
     "closed files, free locks and databases in memory": (
@@ -333,6 +348,18 @@ DATA = {
         """
         print(things, df.index.freq, df.attrs, groups.v.mean(), window.sum(), styled.to_string(), things[7] is pd.NA)
         pd.get_option("display.max_rows")
+        """,
+    ),
+    "attributes of frames, and workbooks": (
+        """
+        import openpyxl, pandas as pd
+        df = pd.DataFrame({"a": [1]}); df.name = "sales"; column = df.a; column.unit = "kg"
+        with pd.ExcelWriter("a.xlsx") as writer: df.to_excel(writer)
+        book = openpyxl.load_workbook("a.xlsx"); sheet = book.active
+        """,
+        """
+        sheet["C1"] = 4; sheet.column_dimensions["C"].width = 3; book.save("b.xlsx")
+        df.name, column.unit, list(openpyxl.load_workbook("b.xlsx").active.values)
         """,
     ),
     "polars": (

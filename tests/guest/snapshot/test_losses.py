@@ -1,5 +1,8 @@
 """What cannot come back exactly is named, and costs nothing else."""
 
+# The cells are written as people type them.
+# ruff: noqa: E501
+
 import threading
 import time
 
@@ -42,8 +45,29 @@ def test_live_resources_and_their_holders_are_named(notebook):
     """)
     lost = notebook.hibernate()
     assert sorted(lost) == sorted(
-        "line squares thread holder closure log writer reading held pool pipe running folder memory private mapped "
-        "outside on_disk extended pending by_id".split()
+        [
+            "line",
+            "squares",
+            "thread",
+            "holder",
+            "closure",
+            "log",
+            "writer",
+            "reading",
+            "held",
+            "pool",
+            "pipe",
+            "running",
+            "folder",
+            "memory",
+            "private",
+            "mapped",
+            "outside",
+            "on_disk",
+            "extended",
+            "pending",
+            "by_id",
+        ]
     )
     assert lost["holder"] == "it is or holds a socket"
     assert notebook.run(f"kept, open('log.txt').read(), globals().keys() & {set(lost)}") == "([1], 'precious', set())"

@@ -1,5 +1,8 @@
 """Random graphs of objects, with sharing, cycles and unsavable leaves, keep their shape or are named."""
 
+# The cells are written as people type them.
+# ruff: noqa: E501
+
 import pytest
 
 BUILD = """

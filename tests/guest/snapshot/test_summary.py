@@ -4,7 +4,8 @@ def test_variables_are_described_without_running_the_users_code(notebook):
         def trap(*_): raise SystemExit
         class Sly(list):
             __repr__ = __str__ = __len__ = __iter__ = __getattribute__ = trap
-        df, grid, n, huge, text, mixed, sly = pd.DataFrame({"a": [1]}), np.eye(2), 4, 9**999, "x" * 99, [1, Sly()], Sly()
+        df, grid = pd.DataFrame({"a": [1]}), np.eye(2)
+        n, huge, text, mixed, sly = 4, 9**999, "x" * 99, [1, Sly()], Sly()
         _ = _i1 = "the shell's"
     """)
     assert {each.name: (each.type, each.summary) for each in notebook.sandbox.variables()} == {

@@ -37,7 +37,8 @@ def _reduce_array(array: Any) -> Recipe | None:
         items: Any = np.ndarray.__reduce__(plain)[2]
         if plain.size > _MANY_TEXTS and set(map(type, items[-1])) <= {str, float, type(None)}:
             # A column of texts has no identities to keep. Apart, it is quicker, and stored once while unchanged.
-            items = Call(pickle.loads, Buffer(id(array), memoryview(pickle.dumps(items, 5)), array))
+            missing = [position for position, each in enumerate(items[-1]) if each is np.nan]
+            items = Call(load_texts, Buffer(id(array), memoryview(pickle.dumps((items, missing), 5)), array))
         return two_steps(make_empty, (form,), fill_objects, (items, attributes, plain.flags.writeable))
     return _with(attributes, *_owned(array, plain, memory, form))
 
@@ -153,6 +154,16 @@ def make_empty(form: Recipe) -> Any:
     dense = 0 not in shape and min(strides, default=1) > 0
     dense = dense and sum((n - 1) * s for n, s in zip(shape, strides, strict=True)) < np.prod(shape) * dtype.itemsize
     return _new((kind, shape, dtype, strides if dense else None))
+
+
+def load_texts(data: bytearray) -> Any:
+    import numpy as np
+
+    items, missing = pickle.loads(data)
+    data.clear()
+    for position in missing:
+        items[-1][position] = np.nan
+    return items
 
 
 def fill_objects(array: Any, state: tuple[Any, dict[str, Any] | None, bool]) -> None:

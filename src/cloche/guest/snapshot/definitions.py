@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from types import CellType, CodeType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import Any
 
-from cloche.guest.snapshot import baseline, origins
+from cloche.guest.snapshot import origins
 from cloche.guest.snapshot.recipes import Call, Recipe, Reducer, Unsavable, two_steps
 
 _FUNCTION_FIELDS = ("name", "qualname", "module", "doc", "defaults", "kwdefaults", "annotations", "dict", "type_params")
@@ -30,7 +30,7 @@ def reduce_module(module: ModuleType) -> Recipe:
     if not origins.is_importable(module):
         return two_steps(ModuleType, (name,), origins.update_attributes, dict(vars(module)))
     # `import scipy.stats` binds only `scipy`, so a package brings the public submodules that were imported.
-    imported = sys.modules.keys() - baseline.modules if "__path__" in vars(module) else ()
+    imported = origins.imported_later() if "__path__" in vars(module) else ()
     below = [each for each in imported if each.startswith(f"{name}.") and "._" not in each[len(name) :]]
     return import_module, (name, sorted(below))
 

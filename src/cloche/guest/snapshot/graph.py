@@ -7,6 +7,9 @@ those that hold a part of it. Variables that run the user's code go last: they a
 
 import builtins
 import collections
+import io
+import math
+import struct
 import sys
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
@@ -21,6 +24,8 @@ from cloche.guest.snapshot.reducers import Treatment, treatment_of
 
 _SHORT = 256  # shorter texts, and tuples a sixteenth as long, are cheaper to repeat than to keep track of
 _LOWEST_ADDRESS, _HIGHEST_ADDRESS = 1 << 44, 1 << 48  # where 64-bit Linux puts the heap
+NAN = struct.Struct("<dI")
+_MAX_NANS = 10_000
 _KEYED = (dict, set, frozenset, collections.OrderedDict, collections.defaultdict, collections.Counter)
 
 
@@ -45,7 +50,8 @@ def fixtures(namespace: dict[str, Any]) -> dict[str, Any]:
     """Objects that every interpreter has its own of."""
     streams = {name: getattr(sys, name, None) for name in ("__stdin__", "__stdout__", "__stderr__", "stdout", "stderr")}
     found = {"namespace": namespace, "builtins": vars(builtins), "path": sys.path, "modules": sys.modules, **streams}
-    return {name: value for name, value in found.items() if not hasattr(value, "getvalue")}
+    found |= {"math.nan": math.nan, "numpy.nan": getattr(sys.modules.get("numpy"), "nan", math.nan)}
+    return {name: value for name, value in found.items() if not isinstance(value, io.StringIO)}
 
 
 class Graph:
@@ -62,6 +68,7 @@ class Graph:
         self.max_bytes, self.progress, self.objects_left = max_bytes, progress, max_objects
         self.fixtures = {id(value): name for name, value in fixtures(namespace).items()}
         self.treatments: dict[int, tuple[type, Treatment]] = {}
+        self.nans: dict[int, tuple[float, bytes]] = {}
         self.owners: dict[int, int] = {}
         self.buffers: dict[Hashable, Buffer] = {}
         self.picklers: list[_Pickler] = []
@@ -176,7 +183,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if kind is str or kind is bytes:
             if len(value) < _SHORT:
                 return None
-        elif kind is float or value is None or kind is bool:
+        elif kind is float:
+            return None if value == value else self._nan(value)
+        elif value is None or kind is bool:
             return None
         elif kind is int:
             if _LOWEST_ADDRESS < value < _HIGHEST_ADDRESS and not value & 7:
@@ -185,6 +194,15 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         elif kind is tuple and len(value) < _SHORT // 16 and (id(value) not in graph.roots or not value):
             return None
         return self._reference(value, kind)
+
+    def _nan(self, value: float) -> str | bytes | None:
+        """A NaN equals nothing, so `in` and dictionaries find it only by its identity."""
+        graph = self.graph
+        if id(value) in graph.fixtures:
+            return graph.fixtures[id(value)]
+        if id(value) not in graph.nans and len(graph.nans) < _MAX_NANS:
+            graph.nans[id(value)] = value, NAN.pack(value, len(graph.nans))
+        return graph.nans.get(id(value), (value, None))[1]
 
     def _spend(self, value: Any) -> None:
         graph = self.graph

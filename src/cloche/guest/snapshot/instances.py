@@ -121,7 +121,19 @@ def reduce_hooked(value: Any) -> Any:
     after = attributes_of(value) or {}
     if before.keys() != after.keys() or any(before[name] is not after[name] for name in before):
         raise Unsavable(f"pickling a {type(value).__name__} changes it")
+    base = next(each for each in type(value).__mro__ if not origins.is_users(each))
+    if isinstance(recipe, str) and base in _BASES:  # "find me under this name", which only loading will bind
+        return reduce_plain(value, base)
     return recipe
+
+
+def reduce_collection(value: Any, base: type) -> Recipe | None:
+    """For a library's subclass of dict, list or set, such as the parts of an openpyxl workbook."""
+    return None if id(value) in origins.singletons else reduce_plain(value, base)
+
+
+def reduce_if_from_cell(value: Any) -> Recipe | None:
+    return reduce_plain(value) if value.__module__ == "__main__" and attributes_of(value) else None
 
 
 def reduce_exception(error: BaseException) -> Recipe | None:

@@ -7,8 +7,17 @@ from typing import Any
 from cloche.guest.snapshot import instances
 from cloche.guest.snapshot.recipes import Buffer, Recipe, Reducer, Unsavable, two_steps
 
+_INTERNAL = frozenset({"_attrs", "_flags", "_mgr", "_cache"})
+
 # pandas: frames that share memory also share a `BlockValuesRefs`, which makes a write copy first. Arrays keep their
 # sharing here, so those must too, or a write to one frame would show in the other.
+
+
+def _reduce_pandas_object(value: Any) -> Recipe:
+    """Its own way drops attributes that the user set, as in `df.name = "sales"`."""
+    make, arguments, state, *_ = object.__reduce_ex__(value, 5)
+    internal = value._internal_names_set | _INTERNAL
+    return make, arguments, {name: each for name, each in vars(value).items() if name not in internal} | state
 
 
 def _reduce_references(references: Any) -> Recipe:
@@ -116,12 +125,13 @@ def make_expression(kind: Any, arguments: tuple[Any, ...]) -> Any:
 
 def _reduce_patsy(value: Any) -> Recipe | None:
     """patsy refuses to be pickled only because it promises nothing across versions."""
-    refuses = getattr(type(value).__getstate__, "__name__", "") == "no_pickling"
-    return instances.reduce_plain(value) if refuses else None
+    return None if type(value).__getstate__ is object.__getstate__ else instances.reduce_plain(value)
 
 
 REDUCERS: dict[str, Reducer] = {
     "pandas.BlockValuesRefs": _reduce_references,
+    "pandas.NDFrame": _reduce_pandas_object,
+    "pandas.ExcelWriter": instances.reduce_plain,
     "pandas.Block": _reduce_block,
     "pandas.SingleBlockManager": _reduce_series_manager,
     "pandas.Index": _reduce_index,

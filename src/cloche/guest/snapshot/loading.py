@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from cloche.guest.snapshot import instances
-from cloche.guest.snapshot.graph import fixtures
+from cloche.guest.snapshot.graph import NAN, fixtures
 from cloche.guest.snapshot.layout import Reader, Role, Segment
 from cloche.guest.snapshot.recipes import Unsavable, explain
 
@@ -50,6 +50,7 @@ class _Loader:
         self.namespace, self.reader, self.loading = namespace, reader, loading
         self.fixtures = fixtures(namespace)
         self.lost = dict(reader.manifest.lost)
+        self.nans: dict[bytes, float] = {}
         self.exports: dict[int, list[Any]] = {}
         self.late: list[tuple[Segment, Any]] = []
 
@@ -98,6 +99,8 @@ class _Unpickler(pickle.Unpickler):
         loader = self._loader
         if isinstance(reference, str):
             return loader.fixtures[reference]
+        if isinstance(reference, bytes):
+            return loader.nans.setdefault(reference, NAN.unpack(reference)[0])
         if isinstance(reference, int):
             return loader.reader.buffer(self._segment.buffers[reference])
         owner, position = reference

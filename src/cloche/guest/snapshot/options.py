@@ -45,8 +45,16 @@ def _write_environment(_: Any, changes: Values) -> None:
     time.tzset()
 
 
-def _write_path(_: Any, changes: Values) -> None:
-    sys.path[:] = changes["path"]
+def _write_lists(_: Any, changes: Values) -> None:
+    for name, items in changes.items():
+        getattr(sys, name)[:] = items
+
+
+def _read_umask(_: Any) -> Values:
+    """It can be read only by setting it."""
+    mask = os.umask(0o022)
+    os.umask(mask)
+    return {"umask": mask}
 
 
 def _read_limits(_: Any) -> Values:
@@ -187,7 +195,9 @@ def _attribute(name: str, module: str, holder: str, attribute: str) -> Group:
 GROUPS = (
     Group("working directory", "os", lambda _: {"chdir": os.getcwd()}, _call_each, Role.EARLY, always=True),
     Group("environment variables", "os", lambda _: dict(os.environ), _write_environment, Role.EARLY),
-    Group("sys.path", "sys", lambda _: {"path": list(sys.path)}, _write_path, Role.EARLY),
+    Group("sys.path", "sys", lambda _: {"path": list(sys.path)}, _write_lists, Role.EARLY),
+    Group("sys.argv", "sys", lambda _: {"argv": list(sys.argv)}, _write_lists),
+    Group("umask", "os", _read_umask, _call_each),
     Group("interpreter limits", "sys", _read_limits, _call_each),
     Group(
         "locale",

@@ -10,6 +10,7 @@ from typing import Any
 from cloche.guest.snapshot.recipes import Recipe, Unsavable, attributes_of, is_atom, two_steps
 
 _library_folders: list[str] = []
+_preloaded: list[str] = []
 _scanned: set[str] = set()
 _user_files: dict[str, bool] = {}
 _candidates: set[str] = set()
@@ -20,11 +21,27 @@ singletons: dict[int, tuple[str, str]] = {}
 def record() -> None:
     _library_folders[:] = [os.path.join(path, "") for path in sys.path if os.path.isabs(path) and path != os.getcwd()]
     survey()
+    _preloaded[:] = sys.modules
+
+
+def imported_later() -> list[str]:
+    """The modules that a fresh interpreter lacks. Even reading the others would copy pages shared with the template."""
+    if not _preloaded:
+        return list(sys.modules)
+    at_least, names = len(sys.modules) - len(_preloaded), []
+    try:
+        for name in reversed(sys.modules):
+            if name == _preloaded[-1] and len(names) >= at_least:
+                break
+            names.append(name)
+    except RuntimeError:  # a thread is importing
+        return list(sys.modules)
+    return names
 
 
 def survey() -> None:
     """Look through the modules that were imported since the last call."""
-    for name in sys.modules.keys() - _scanned:
+    for name in set(imported_later()) - _scanned:
         _scanned.add(name)
         module = sys.modules.get(name)
         if not issubclass(type(module), ModuleType) or name == "__main__":

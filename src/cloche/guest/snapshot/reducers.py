@@ -42,14 +42,17 @@ def treatment_of(kind: type) -> Treatment:
     users = origins.is_users(kind)
     keys = [f"{str(each.__module__).partition('.')[0]}.{each.__name__}" for each in kind.__mro__]
     reducer = next((_REDUCERS[key] for key in (*keys, f"{keys[0].partition('.')[0]}.*") if key in _REDUCERS), None)
-    registered = copyreg.dispatch_table.get(kind) if kind.__hash__ is not None or users else None
+    registered = copyreg.dispatch_table.get(kind)
     hooked = instances.has_users_hooks(kind)
     if registered is not None and origins.is_users(registered):
         reducer, hooked = None, True
     elif hooked:
         reducer = instances.reduce_hooked
-    elif reducer is None and users and (base := instances.plain_base(kind)):
-        reducer = functools.partial(instances.reduce_plain, base=base)
+    elif reducer is None and registered is None and (base := instances.plain_base(kind)):
+        if users:
+            reducer = functools.partial(instances.reduce_plain, base=base)
+        elif kind is not base and issubclass(base, (dict, list, set)) and not hasattr(kind, "__getnewargs__"):
+            reducer = functools.partial(instances.reduce_collection, base=base)
     hashed = instances.has_users_hash(kind)
     return Treatment(
         reducer,

@@ -3,6 +3,7 @@
 import collections
 import gc
 import io
+import itertools
 import logging
 import os
 import threading
@@ -161,6 +162,18 @@ def make_sqlite(content: bytes, detect_types: int, pragmas: dict[str, int], fiel
     return connection
 
 
+def _reduce_match(match: Any) -> Recipe:
+    return match_again, (match.re, match.string, match.pos, match.endpos, match.regs, match.lastindex)
+
+
+def match_again(pattern: Any, text: Any, start: int, end: int, spans: Any, last_index: int | None) -> Any:
+    anchored = (method(text, start, end) for method in (pattern.match, pattern.fullmatch))
+    for match in itertools.chain(anchored, pattern.finditer(text, start, end)):
+        if match and (match.regs, match.lastindex) == (spans, last_index):
+            return match
+    raise Unsavable("its pattern no longer matches in the same place")
+
+
 def _reduce_logger(logger: logging.Logger) -> Recipe:
     return logging.getLogger, () if logger is logging.root else (logger.name,)
 
@@ -183,6 +196,8 @@ REDUCERS: dict[str, Reducer] = {
         (f"_io.{name}" for name in ("TextIOWrapper", "BufferedReader", "BufferedWriter", "BufferedRandom", "FileIO")),
         _reduce_file,
     ),
+    **{f"typing.{name}": instances.reduce_if_from_cell for name in ("NewType", "ParamSpec", "TypeVarTuple")},
+    "re.Match": _reduce_match,
     "_thread.lock": _reduce_lock,
     "_thread.RLock": _reduce_lock,
     "subprocess.Popen": _reduce_process,

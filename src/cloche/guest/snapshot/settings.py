@@ -13,7 +13,8 @@ from cloche.guest.snapshot.layout import Role
 from cloche.guest.snapshot.recipes import Recipe, Unsavable, explain, is_atom
 
 _ABSENT = object()
-_REBOUND_BY_THE_SHELL = ("sys", "builtins", "warnings")
+_DUCKDB_OBJECTS = ("tables", "views", "functions")
+_REBOUND_BY_THE_SHELL = ("sys", "warnings")
 
 
 def capture(variables: dict[str, Any]) -> tuple[list[Item], list[Item], dict[str, str]]:
@@ -65,7 +66,7 @@ def _patches(variables: dict[str, Any]) -> Iterator[Item]:
     holders = {}
     for value in (builtins, *variables.values()):
         if issubclass(type(value), ModuleType) and origins.is_importable(value) and value.__name__ != "__main__":
-            holders.update({id(each): each for each in baseline.holders_in(value)})
+            holders.update({id(each): each for each in baseline.perhaps_changed(value)})
         elif type(value) is type and origins.is_importable(value):
             holders[id(value)] = value
     for key, holder in holders.items():
@@ -94,8 +95,8 @@ class _DuckDbTables:
     """Stands for what `duckdb.sql` made. It asks while it is pickled, because a query may hang."""
 
     def __reduce__(self) -> Recipe:
-        query = """select (select count(*) from duckdb_tables()) + (select count(*) from duckdb_views() where not internal)
-            + (select count(*) from duckdb_functions() where not internal)"""
+        counts = (f"(select count(*) from duckdb_{kind}() where not internal)" for kind in _DUCKDB_OBJECTS)
+        query = f"select {' + '.join(counts)}"
         if sys.modules["duckdb"].sql(query).fetchall()[0][0]:
             raise Unsavable("its tables, views and macros are not saved")
         return bool, ()
