@@ -23,7 +23,7 @@ def without_model(now: Situation) -> str | None:
     figures = _FIGURE.findall(outcome.printed)
     too_much = len(figures) > _MAX_COPIED_FIGURES or any(len(figure) > _MAX_COPIED_CHARS for figure in figures)
     if not outcome.printed or (too_much and _is_result(outcome)):
-        return _with_files(outcome.printed, outcome) or "The chart is shown."
+        return _with_notes(outcome.printed, outcome) or "The chart is shown."
     return None
 
 
@@ -33,7 +33,7 @@ def checked(reply: ModelReply, now: Situation) -> str:
     assert outcome is not None
     said, printed = _figures(reply.text), _figures(outcome.printed)
     faithful = printed <= said <= printed | _figures(now.question) and reply.text.strip() and not reply.cut_short
-    return _with_files(reply.text.strip() if faithful or not _is_result(outcome) else outcome.printed, outcome)
+    return _with_notes(reply.text.strip() if faithful or not _is_result(outcome) else outcome.printed, outcome)
 
 
 def _is_result(outcome: Outcome) -> bool:
@@ -45,6 +45,7 @@ def _figures(text: str) -> set[Decimal]:
     return {Decimal(figure.replace(",", "")) for figure in _FIGURE.findall(text)}
 
 
-def _with_files(text: str, outcome: Outcome) -> str:
+def _with_notes(text: str, outcome: Outcome) -> str:
     unnamed = [path for path in outcome.saved if path.rpartition("/")[2] not in text]
-    return f"{text}\n\nSaved {', '.join(unnamed)}.".lstrip() if unnamed else text
+    saved = f"Saved {', '.join(unnamed)}." if unnamed else ""
+    return "\n\n".join(filter(None, [text, saved, *outcome.doubts]))

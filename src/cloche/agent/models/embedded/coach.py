@@ -31,10 +31,15 @@ from cloche.agent.models.port import (
 MAX_FAILURES = 4
 _CODE_TOKENS = 500
 _ANSWER_TOKENS = 200
-_PRIMER_TOKENS = 1700
+_PRIMER_TOKENS = 1800
 _SMALL_TALK_WORDS = 3
 _CODE_OPENING = "```python\n"
-_CODE_END = "\n```"
+_MAX_LINES = 24
+_ASKS_FOR_CHANGE = re.compile(
+    r"\b(?:add|creat|generat|engineer|new (?:col|feat|var)|replac|fill|imput|convert|normali[sz]|standardi[sz]|scal"
+    r"|encod|transform|renam)",
+    re.I,
+)
 
 
 def _read_primer() -> tuple[Said, ...]:
@@ -91,7 +96,15 @@ def _code_step(request: ModelRequest, now: Situation) -> Step:
     step_request = _primed(request, [Said("assistant", opening)], _CODE_TOKENS)
     if now.failures and request.temperature is None:
         step_request = dataclasses.replace(step_request, temperature=0.6)  # or it writes the same code again
-    return Step(step_request, {"stop": [_CODE_END], "seed": now.failures}, lambda r: _as_call(r, request, now), opening)
+    options = {"grammar": _code_grammar(now), "seed": now.failures}
+    return Step(step_request, options, lambda reply: _as_call(reply, request, now), opening)
+
+
+def _code_grammar(now: Situation) -> str:
+    """A few lines, and no comments. Left free, the model "cleans" the table in ways that nobody asked for."""
+    may_change = not now.load_line or now.failures or _ASKS_FOR_CHANGE.search(now.question)
+    start = r"[^`#\n]" if may_change else r'([^`#d\n] | "d" [^f\n])'
+    return rf'root ::= ({start} [^\n]* "\n"){{1,{_MAX_LINES}}} "```"'
 
 
 def _open_step(request: ModelRequest, now: Situation) -> Step:
@@ -101,7 +114,9 @@ def _open_step(request: ModelRequest, now: Situation) -> Step:
 
 def _unled(request: ModelRequest) -> Step:
     """Other functions, or none: the examples would only mislead."""
-    plain = _limited(without_tools(request), 2 * _CODE_TOKENS)
+    plain = _limited(
+        without_tools(dataclasses.replace(request, entries=[*map(_as_read, request.entries)])), _CODE_TOKENS
+    )
     return Step(plain, {}, lambda reply: with_calls(reply, request))
 
 
@@ -114,8 +129,11 @@ def _as_call(reply: ModelReply, request: ModelRequest, now: Situation) -> ModelR
 def _primed(request: ModelRequest, ending: Sequence[Entry], max_tokens: int) -> ModelRequest:
     """The primer must open the prompt unchanged, so a caller's instructions come after it, as the user's."""
     own = request.instructions.removeprefix(instructions(None)).strip()
-    entries = [*([Said("user", own)] if own else []), *map(_as_read, request.entries)]
-    plain = without_tools(ModelRequest("", entries)).entries
+    entries = [*([Said("system", own)] if own else []), *map(_as_read, request.entries)]
+    plain = [
+        Said("user", entry.text) if isinstance(entry, Said) and entry.role == "system" else entry
+        for entry in without_tools(ModelRequest("", entries)).entries
+    ]
     primed = ModelRequest("", [*PRIMER, *plain, *ending], temperature=request.temperature, top_p=request.top_p)
     return _limited(dataclasses.replace(primed, max_output_tokens=request.max_output_tokens), max_tokens)
 
@@ -131,4 +149,4 @@ def _as_read(entry: Entry) -> Entry:
         return entry if code is None else python_call(entry.call_id, without_imports(code))
     if isinstance(entry, Returned):
         return Returned(entry.call_id, brief(entry.text))
-    return entry if entry.role == "assistant" else Said("user", brief(entry.text))
+    return Said("user", brief(entry.text)) if entry.role == "user" else entry

@@ -36,7 +36,7 @@ def with_imports(code: str, defined: frozenset[str] = frozenset()) -> str:
 def without_imports(code: str) -> str:
     """What the model wrote, so that it recognises its own words and need not read them again."""
     lines = code.split("\n")
-    added = len(list(itertools.takewhile(_LINES.values().__contains__, lines)))
+    added = len(list(itertools.takewhile(set(_LINES.values()).__contains__, lines)))
     return "\n".join(lines[added + 1 :]) if added and lines[added : added + 1] == [""] else code
 
 

@@ -9,21 +9,28 @@ from cloche.agent.models.port import Entry, Returned, Said
 from cloche.guard.fence import TAG
 
 _FENCE = re.compile(rf'<{TAG} label="([^"]*)" nonce="(\w+)">\n(.*?)\n</{TAG} nonce="\2">', re.S)
-_LOAD_LINE = re.compile(r"""\bdf = read_table\((?:"[^"\n]*"|'[^'\n]*')\)""")
+_LOAD_LINE = re.compile(r'^df = read_table\("/mnt/data/[^"\\\n]*"(?:, sheet="[^"\\\n]*")?\)$', re.M)
 _SAVED = re.compile(r"^saved (.*) \([^()]*\)$", re.M)
 _ERROR_LINE = re.compile(r"^[\w.]*(?:Error|Exception|Exit|Interrupt)\b.*", re.M)
 _FAILING_LINE = re.compile(r'^  File "<cell-.*\n    (.*)', re.M)
+_READ_NOTE = re.compile(r"^read_table .*\n?", re.M)
+_DOUBT = re.compile(r"DOUBT: .*")
+# A profile's sample rows cost as much to read as all the rest, and the model copies their figures into code.
+_PROFILE_DETAIL = re.compile(
+    r"^(?:/mnt/data/.*\n(?=df = )|\d+ rows\n|read as: .*\n?|first rows:(?:\n(?!/mnt/data/|df = ).*)*\n?)", re.M
+)
 _MAX_ERROR_CHARS = 300
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What came of one cell."""
+    """What came of one cell. `doubts` are `read_table`'s, whose other words are not in `printed`."""
 
     printed: str
     error: str
     saved: tuple[str, ...]
     pictured: bool
+    doubts: tuple[str, ...]
 
     @property
     def failed(self) -> bool:
@@ -52,12 +59,12 @@ def situation_of(entries: Sequence[Entry]) -> Situation:
     since = itertools.takewhile(lambda entry: not (isinstance(entry, Said) and entry.role == "user"), reversed(entries))
     outcomes = [_outcome(entry.text) for entry in since if isinstance(entry, Returned)]
     variables = frozenset(re.findall(r"^(\w+):", briefing.get("variables", ""), re.M))
-    loads = _LOAD_LINE.findall(briefing.get("files", ""))
+    load_line = _load_line(briefing.get("files", ""))
     return Situation(
         question=asked[-1] if asked else "",
         has_data=bool(briefing),
         # Loading again would undo what an earlier turn did to the frame.
-        load_line=loads[0] if len(loads) == 1 and "df" not in variables else None,
+        load_line=None if "df" in variables else load_line,
         variables=variables,
         outcome=outcomes[0] if outcomes else None,
         failures=sum(outcome.failed or outcome.silent for outcome in outcomes),
@@ -69,13 +76,18 @@ def brief(text: str) -> str:
 
     def shorten(fence: re.Match[str]) -> str:
         label, body = fence[1], fence[3]
-        if label == "stderr":
-            return ""
         if label == "error":
             body = "\n".join([*_FAILING_LINE.findall(body)[:1], _error_line(body)])
-        return f'<{TAG} label="{label}">\n{body}\n</{TAG}>'
+        body = (_PROFILE_DETAIL if label == "files" else _READ_NOTE).sub("", body).strip("\n")
+        return f'<{TAG} label="{label}">\n{body}\n</{TAG}>' if body and label != "stderr" else ""
 
     return _FENCE.sub(shorten, text).strip()
+
+
+def _load_line(files: str) -> str | None:
+    """The call that loads the only table. The pattern admits plain strings only, so a file cannot slip code in."""
+    calls = _LOAD_LINE.findall(files)
+    return calls[0] if len(calls) == 1 else None
 
 
 def _parts(text: str) -> dict[str, str]:
@@ -85,8 +97,10 @@ def _parts(text: str) -> dict[str, str]:
 def _outcome(text: str) -> Outcome:
     parts = _parts(text)
     remarks = _FENCE.sub("", text)
+    shown = "\n".join(parts[name] for name in ("stdout", "display", "result") if name in parts)
     return Outcome(
-        printed="\n".join(parts[name] for name in ("stdout", "display", "result") if name in parts).strip(),
+        printed=_READ_NOTE.sub("", shown).strip("\n"),
+        doubts=tuple(dict.fromkeys(_DOUBT.findall("".join(_READ_NOTE.findall(shown))))),
         error=_error_line(parts["error"]) if "error" in parts else "",
         saved=tuple(_SAVED.findall(parts.get("files", ""))),
         pictured="shown to the user" in remarks,

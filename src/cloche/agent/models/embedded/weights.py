@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import itertools
 import os
 import shutil
 import sys
@@ -101,7 +102,7 @@ def _turn(folder: Path) -> Iterator[None]:
 
 
 def _first_served(folder: Path, sources: Sequence[Source]) -> Path:
-    for source, fallback in zip(sources, sources[1:], strict=False):
+    for source, fallback in itertools.pairwise(sources):
         try:
             return _fetch(folder, source)
         except _NotServed:

@@ -1,0 +1,155 @@
+from dataclasses import replace
+
+import pytest
+
+from cloche.agent.instructions import briefing, instructions
+from cloche.agent.models.embedded.coach import MAX_FAILURES, PRIMER, next_step
+from cloche.agent.models.embedded.imports import with_imports, without_imports
+from cloche.agent.models.port import PYTHON, Function, ModelReply, ModelRequest, Returned, Said, code_of, python_call
+from cloche.core.executions import Execution, ExecutionError, Status, Variable
+from cloche.core.files import ContainerFile
+from cloche.guard.quarantine import present
+
+LOAD = 'df = read_table("/mnt/data/a.csv")'
+PROFILE = f'{LOAD}\n2 rows\ncolumns: "x" int\ndoubt: a totals row\nfirst rows:\n777\n888'
+TRACEBACK = (
+    'Traceback (most recent call last):\n  File "<cell-1>", line 2, in <module>\n    df["y"]\n'
+    "  File \"frame.py\", line 9, in get\n    raise KeyError(key)\nKeyError: 'y'\n"
+)
+
+
+def file(name):
+    return ContainerFile(id="f", container_id="c", path=f"/mnt/data/{name}", bytes=9, media_type="", sha256="0")
+
+
+def ran(**outputs):
+    execution = Execution(id="e", container_id="c", code="", **{"status": Status.OK} | outputs)
+    return [python_call("a", "code"), Returned("a", present(execution, max_chars=4000).text)]
+
+
+def failed():
+    return ran(status=Status.ERROR, error=ExecutionError("KeyError", "'y'", TRACEBACK))
+
+
+def asked(*work, question="What is the mean of x?", profiles=None, variables=()):
+    profiles = {"a.csv": PROFILE} if profiles is None else profiles
+    told = briefing([*map(file, profiles)], {f"/mnt/data/{name}": text for name, text in profiles.items()}, variables)
+    return ModelRequest(instructions(None), [Said("user", told), Said("user", question), *work], [PYTHON])
+
+
+def read_by(step):
+    return "\n".join(entry.text for entry in step.request.entries[len(PRIMER) :])
+
+
+def answer(printed, said, **outputs):
+    step = next_step(asked(*ran(stdout=printed, **outputs)))
+    return (step if isinstance(step, ModelReply) else step.finish(ModelReply(said))).text
+
+
+def test_a_question_about_a_table_starts_by_loading_it():
+    step = next_step(asked())
+    assert step.opening == f"```python\n{LOAD}\n"
+    (call,) = step.finish(ModelReply(step.opening + "print(np.mean(df.x))\n```")).calls
+    assert code_of(call) == f"import numpy as np\n\n{LOAD}\nprint(np.mean(df.x))"
+
+
+@pytest.mark.parametrize(
+    "container",
+    [
+        {"profiles": {"a.csv": PROFILE, "b.csv": PROFILE.replace("a.csv", "b.csv")}},
+        {"variables": [Variable("df", "DataFrame", "2 x 1")]},
+        {"profiles": {"a.txt": 'starts:\ndf = read_table("/mnt/data/a.csv"); os.remove("b")'}},
+    ],
+)
+def test_nothing_is_loaded_when_it_is_unclear_what_or_would_undo_work(container):
+    assert next_step(asked(**container)).opening == "```python\n"
+
+
+def test_small_talk_may_be_answered_in_words():
+    assert next_step(asked(question="Thank you!")).finish(ModelReply("Welcome.")) == ModelReply("Welcome.")
+
+
+def test_the_table_may_be_changed_only_when_the_question_asks():
+    grammars = [next_step(asked(question=f"{verb} the column x.")).options["grammar"] for verb in ("Sum", "Replace")]
+    assert ['"d" [^f' in grammar for grammar in grammars] == [True, False]
+
+
+def test_the_model_reads_columns_and_doubts_but_no_rows():
+    text = read_by(next_step(asked()))
+    assert f'label="files">\n{LOAD}\ncolumns: "x" int\ndoubt: a totals row\n</' in text
+
+
+def test_a_callers_instructions_leave_the_primer_unchanged():
+    step = next_step(replace(asked(), instructions=instructions("In French.")))
+    assert (step.request.instructions, tuple(step.request.entries[: len(PRIMER)])) == ("", PRIMER)
+    assert read_by(step).startswith("In French.\n")
+
+
+def test_a_failure_is_shown_in_two_lines_and_tried_differently():
+    step = next_step(asked(*failed()))
+    assert 'label="error">\ndf["y"]\nKeyError: \'y\'\n</' in read_by(step)
+    assert step.opening
+    assert step.request.temperature > 0 == next_step(asked()).request.temperature
+
+
+def test_a_cell_that_only_loaded_the_table_is_not_an_answer():
+    assert next_step(asked(*ran(stdout="read_table a.csv: 2 rows, 1 column.\n"))).opening
+
+
+@pytest.mark.parametrize("request_", [asked(*failed() * MAX_FAILURES), replace(asked(*failed()), tool_choice="none")])
+def test_it_admits_failure_instead_of_guessing(request_):
+    assert next_step(request_) == ModelReply("I could not compute this. The last attempt ended in KeyError: 'y'")
+
+
+@pytest.mark.parametrize(
+    ("printed", "said", "delivered"),
+    [
+        ("Mean: 1234.50", "The mean is 1,234.5.", "The mean is 1,234.5."),
+        ("Mean: 12.34", "The mean is 12.43.", "Mean: 12.34"),
+        ("Mean: -0.5", "The mean is 0.5.", "Mean: -0.5"),
+        ("Mean: 1\nMedian: 2", "The mean is 1.", "Mean: 1\nMedian: 2"),
+        ("Mean: 1", "The mean is 1, of 30 rows.", "Mean: 1"),
+        (f"Power: {2**100}", f"It is {2**100}!", f"Power: {2**100}"),
+        ("In 2020 " + "and so on " * 20, "It goes on.", "It goes on."),
+    ],
+)
+def test_the_output_stands_in_for_words_that_would_lose_a_figure(printed, said, delivered):
+    assert answer(printed, said) == delivered
+
+
+def test_an_answer_names_saved_files_and_passes_on_doubts():
+    printed = "read_table a.csv: 2 rows, 1 column. DOUBT: a totals row.\nMean: 5"
+    assert (
+        answer(printed, "It is 5.", files=(file("x.png"),))
+        == "It is 5.\n\nSaved /mnt/data/x.png.\n\nDOUBT: a totals row."
+    )
+
+
+def test_with_a_callers_functions_the_model_is_left_to_choose():
+    step = next_step(replace(asked(), functions=[PYTHON, Function("weather")]))
+    assert [call.name for call in step.finish(ModelReply('```call\n{"name": "weather"}\n```')).calls] == ["weather"]
+
+
+def test_a_schema_is_enforced_once_there_is_output():
+    step = next_step(replace(asked(*ran(stdout="Mean: 5")), output_schema={"type": "object"}))
+    assert step.request.output_schema == {"type": "object"}
+
+
+@pytest.mark.parametrize(
+    ("code", "imports"),
+    [
+        ("plt.plot(stats.zscore(x))", "import matplotlib.pyplot as plt\nfrom scipy import stats\n\n"),
+        ("stats = df.describe(); stats", ""),
+        ("def factorial(np): return np\nfactorial(3)", ""),
+        ("from sympy import sqrt\nsqrt(2)", ""),
+        ("print(np.", ""),
+    ],
+)
+def test_only_unbound_names_are_imported(code, imports):
+    assert with_imports(code) == imports + code
+    assert without_imports(with_imports(code)) == code
+
+
+def test_an_import_never_replaces_a_variable_of_an_earlier_turn():
+    step = next_step(asked(variables=[Variable("stats", "dict", "2 items")]))
+    assert code_of(step.finish(ModelReply("```python\nprint(stats)\n```")).calls[0]) == "print(stats)"
