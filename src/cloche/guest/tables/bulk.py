@@ -6,10 +6,13 @@ separators, and exactly the zeros that start a number, that the parsed table acc
 
 import warnings
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from .columns import texts_of
 from .dialect import Dialect
@@ -29,12 +32,28 @@ def read(source: Source, dialect: Dialect, start: int, sample: list[list[str]], 
     columns = list(zip(*sample, strict=True))
     by_text = options.dtype is not None or options.na_values is not None or options.decimal == ","
     numeric = [] if by_text else _plain_numbers(columns, dialect)
+    others = [position for position in range(len(columns)) if position not in numeric]
+    missing = {position: ["", *MISSING] for position in numeric} | {position: [""] for position in others}
+    # pandas is quickest with text that it finds to be text by itself.
+    as_text = [position for position in others if not any(map(_only_text, columns[position]))]
+
+    def again_as_text(positions: list[int]) -> None:
+        if positions:
+            cells[positions] = _parse(source, dialect, start, {at: [""] for at in positions}, positions, usecols=positions)
+
     try:
-        cells = _parse(source, dialect, start, len(columns), numeric)
+        with ThreadPoolExecutor(1) as beside:
+            counted = any(not _has_fractions(columns[position]) for position in numeric)
+            zeros = beside.submit(_count, source, dialect, start, partial(_leading_zeros, dialect)) if counted else None
+            cells = _parse(source, dialect, start, missing, as_text)
+        mixed = [position for position in numeric if cells[position].dtype.kind not in "if"]
+        again_as_text(mixed + [position for position in others if cells[position].dtype != "str"])
         if not _is_regular(cells, source, dialect, start, any("\n" in cell for row in sample for cell in row)):
             return None
-        if suspects := _suspects(cells, numeric, columns, source, dialect, start):
-            cells[suspects] = _parse(source, dialect, start, len(columns), [], suspects)
+        numeric = [position for position in numeric if position not in mixed]
+        again_as_text(_suspects(cells, numeric, columns, dialect, zeros.result() if zeros else 0))
+    except pa.ArrowException:
+        return None  # bytes that are not UTF-8, which reading record by record reports
     except (pd.errors.ParserError, pd.errors.ParserWarning, OverflowError):
         return None
     cells.index = pd.RangeIndex(start, start + len(cells))
@@ -56,12 +75,12 @@ def _plain_numbers(columns: list[tuple[str, ...]], dialect: Dialect) -> list[int
 
 
 def _parse(
-    source: Source, dialect: Dialect, start: int, width: int, numeric: list[int], only: list[int] | None = None
+    source: Source, dialect: Dialect, start: int, missing: dict[int, list[str]], as_text: list[int], **only: Any
 ) -> pd.DataFrame:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         warnings.simplefilter("error", pd.errors.ParserWarning)
-        return pd.read_csv(
+        cells = pd.read_csv(
             source.for_library(),
             sep=dialect.sep,
             quotechar=dialect.quote,
@@ -70,11 +89,15 @@ def _parse(
             compression=None,
             header=None,
             skiprows=start,
-            usecols=only,
-            dtype=dict.fromkeys(set(range(width)) - set(numeric), "str"),
+            # Asked for "str", pandas goes by way of Python objects, which takes three times as long.
+            dtype=dict.fromkeys(as_text, pd.ArrowDtype(pa.large_string())) or None,
             keep_default_na=False,
-            na_values={position: [""] for position in range(width)} | {at: ["", *MISSING] for at in numeric},
+            na_values=missing,
+            **only,
         )
+    for position in as_text:
+        cells[position] = pd.array(texts_of(cells[position]), dtype="str")
+    return cells
 
 
 def _is_regular(cells: pd.DataFrame, source: Source, dialect: Dialect, start: int, multiline: bool) -> bool:
@@ -93,37 +116,48 @@ def _is_regular(cells: pd.DataFrame, source: Source, dialect: Dialect, start: in
 
 
 def _suspects(
-    cells: pd.DataFrame, numeric: list[int], sample: list[tuple[str, ...]], source: Source, dialect: Dialect, start: int
+    cells: pd.DataFrame, numeric: list[int], sample: list[tuple[str, ...]], dialect: Dialect, zeros_in_file: int
 ) -> list[int]:
     """The columns of numbers that must be read again as text."""
     suspects, whole = [], []
     for position in numeric:
         values = cells[position].to_numpy()
-        if values.dtype.kind not in "if":
-            suspects.append(position)
-        elif not any("." in cell or "e" in cell.lower() for cell in sample[position]):
+        if not _has_fractions(sample[position]):
             too_long = np.fmax.reduce(values) >= 10**15
             pointed = values.dtype.kind == "f" and dialect.sep == ";" and (np.trunc(values) < values).any()
             phones = any(cell.startswith("+") for cell in sample[position])
             (suspects if too_long or pointed or phones else whole).append(position)
-    if whole and (in_file := _count(source, dialect, start, lambda block: _leading_zeros(block, dialect))):
+    if whole and zeros_in_file:
         in_text = 0
         for bounds, data in _text_buffers(cells):
-            starts = bounds[:-1][np.diff(bounds) > 1]
-            starts = starts[data[starts] == _ZERO]
-            in_text += _leading_zeros(data, dialect) + int(np.count_nonzero(data[starts + 1] - _ZERO < 10))
-        if in_file != in_text:
+            zero = np.flatnonzero(data.take(bounds[:-1], mode="clip") == _ZERO)
+            starts = bounds[zero][bounds[zero + 1] - bounds[zero] > 1]
+            in_text += _leading_zeros(dialect, data) + int(np.count_nonzero(_goes_on(dialect, data[starts + 1])))
+        if zeros_in_file != in_text:
             return numeric
     return suspects
 
 
-def _leading_zeros(data: Any, dialect: Dialect) -> int:
+def _only_text(cell: str) -> bool:
+    return not is_plain(cell.strip()) and cell.strip().lower() not in ("", "true", "false", "nan")
+
+
+def _has_fractions(cells: tuple[str, ...]) -> bool:
+    return any("." in cell or "e" in cell.lower() for cell in cells)
+
+
+def _goes_on(dialect: Dialect, data: Any) -> Any:
+    """True for digits and false for what ends a field. Letters do not matter, which saves a pass."""
+    return data >= _ZERO if ord(dialect.sep) < _ZERO else data - _ZERO < 10
+
+
+def _leading_zeros(dialect: Dialect, data: Any) -> int:
     """Zeros between a digit and what can precede a field: a separator, a quote, a space or a line end."""
     found = data[:-2] <= _COMMA
     if ord(dialect.sep) > _COMMA:
         found |= data[:-2] == ord(dialect.sep)
     found &= data[1:-1] == _ZERO
-    found &= data[2:] - _ZERO < 10
+    found &= _goes_on(dialect, data[2:])
     return int(np.count_nonzero(found))
 
 

@@ -57,7 +57,7 @@ def text_of(cell: object) -> str:
 
 def filled(row: Row) -> list[int]:
     """The positions of the cells that hold something."""
-    return [position for position, cell in enumerate(row) if text_of(cell)]
+    return [position for position, cell in enumerate(row) if (cell.strip() if type(cell) is str else text_of(cell))]
 
 
 def quoted(row: Row) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from .cells import TYPED, Kind, kind_of
 
 # On a tie the rarer character wins: commas turn up inside values, tabs hardly ever.
-_SEPARATORS = "\t;|,"
+_SEPARATORS = "\t;|,#"
 _RARE_SEPARATORS = "\x1f\x01~^¦，"
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 NO_SEPARATOR = "\x1e"
@@ -94,9 +94,13 @@ def _score(dialect: Dialect, lines: Sequence[str]) -> float:
     if width == 1 or (len(rows[0]) == 1 and _is_one_column(dialect, rows, width)):
         return 0
     regular = [row for row in rows if len(row) == width]
+    if dialect.sep == "#" and (width < 3 or len(regular) < 0.9 * len(rows)):
+        return 0
+    if not any(cell.strip() for row in split for cell in row[1:]):
+        return 0.01  # it only ends the lines
     cells = [cell for row in regular[:1] + regular[-5:] for cell in row[:50]]
-    tidy = sum(kind_of(cell) in TYPED or not re.search(r'[\t;|"]|,\S', cell) for cell in cells) / len(cells)
-    return (len(regular) + len(split)) / len(rows) * (1 + tidy)
+    tidy = sum(kind_of(cell) in TYPED or not re.search(r'[\t|"]|[,;]\S', cell) for cell in cells) / len(cells)
+    return (len(regular) + len(split)) / len(rows) * (2 + tidy)
 
 
 def _is_one_column(dialect: Dialect, rows: list[list[str]], width: int) -> bool:
@@ -108,7 +112,7 @@ def _is_one_column(dialect: Dialect, rows: list[list[str]], width: int) -> bool:
     if len(split) < 2 or sum(len(row) == width for row in below) < 0.6 * len(below):
         return sum(len(row) > 1 for row in below) < 0.9 * len(below) or len(split) < 2
     all_text = all(kind_of(cell) not in TYPED for row in split[:20] for cell in row)
-    return all_text and width == 2 and len(below) == len(rows) - 1 and dialect.sep != "\t"
+    return all_text and width == 2 and len(below) == len(rows) - 1 and dialect.sep == ","
 
 
 def _is_spaced(dialect: Dialect, lines: Sequence[str]) -> bool:

@@ -14,6 +14,7 @@ from .report import Report, TableError, counted, file_rows, listed
 
 HEAD_ROWS = 120
 MAX_HEADER_ROWS = 4
+_JUDGED_COLUMNS = 200
 Merge = tuple[tuple[int, int], tuple[int, int]]
 """The first and last cell of a merged range, as (row, column)."""
 _RULE = re.compile(r":?[-=]{3,}:?")
@@ -53,6 +54,7 @@ class _Head:
     def __init__(self, rows: Sequence[Row], used: list[int], merges: Sequence[Merge]) -> None:
         self.rows, self.used, self.merges = rows, used, merges
         self.filled = {index: filled(rows[index]) for index in used}
+        self.kinds: dict[int, list[Kind]] = {}
         counts = sorted(len(positions) for positions in self.filled.values())
         self.width = counts[len(counts) * 4 // 5]
 
@@ -91,7 +93,12 @@ class _Head:
         for index in wide[1:20]:
             apart = index - 1 not in self.filled and len(self.filled[index]) >= len(self.filled[first])
             wider = all(self.filled[index][-1] > self.filled[above][-1] for above in wide if above < index)
-            if (apart or wider) and self._names_typed_columns(index) and self._is_details(first, index):
+            # A title that holds a separator splits into a number of fields that no row of the table has.
+            fields = [{len(self.rows[row]) for row in part} for part in ([first], wide[1:])]
+            if index == wide[1] and len(wide) > 3 and len(fields[1]) == 1 and max(fields[0]) > max(fields[1]):
+                if self._names_typed_columns(index):
+                    return index
+            elif (apart or wider) and self._names_typed_columns(index) and self._is_details(first, index):
                 return index
         if not self._is_header(first):
             # A header can be sparse, as over an unnamed index. It is then the row just above the data.
@@ -123,14 +130,19 @@ class _Head:
 
     def _typed_columns(self, below: int, end: int | None = None, share: float = 0.7) -> dict[int, Kind]:
         """The columns that hold numbers or dates under a row."""
-        rows = [self.rows[index] for index in self.used if below < index < (end or len(self.rows))][:30]
+        rows = [self._kinds(index) for index in [at for at in self.used if below < at < (end or len(self.rows))][:30]]
         typed = {}
-        for position, cells in enumerate(itertools.islice(itertools.zip_longest(*rows), 200)):
-            kinds = Counter(kind for cell in cells if (kind := kind_of(cell)) not in (Kind.EMPTY, Kind.MISSING))
+        for position, column in enumerate(itertools.zip_longest(*rows, fillvalue=Kind.EMPTY)):
+            kinds = [kind for kind in column if kind is not Kind.EMPTY and kind is not Kind.MISSING]
             for kind in TYPED:
-                if kinds and kinds[kind] >= share * kinds.total():
+                if kinds and kinds.count(kind) >= share * len(kinds):
                     typed[position] = kind
         return typed
+
+    def _kinds(self, index: int) -> list[Kind]:
+        if index not in self.kinds:
+            self.kinds[index] = [kind_of(cell) for cell in self.rows[index][:_JUDGED_COLUMNS]]
+        return self.kinds[index]
 
     def _kind(self, index: int, position: int) -> Kind:
         row = self.rows[index]

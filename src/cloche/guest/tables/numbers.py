@@ -106,9 +106,9 @@ def read_numbers(texts: Texts, column: str, habits: Habits, report: Report) -> A
     digits = blanked(digits, pc.invert(pc.match_substring_regex(digits, _GRAMMARS[mark])))
     bare = pc.replace_substring(pc.replace_substring_regex(digits, rf"[{_OTHER[mark]}]|{_GAP}", ""), mark, ".")
     negative = pc.match_substring_regex(signs, "[-−–(]")
-    if mark == "," and any_match(digits, "[.,]"):
+    if mark == "," and any_match(digits, ","):
         report.note("decimal comma", column=column)
-    elif any_match(digits, f",|{_GAP}"):
+    elif any_match(digits, f"[{_OTHER[mark]}]|{_GAP}"):
         report.note("thousands marks removed", column=column)
     if any_match(signs, r"\("):
         report.note("brackets read as negative", column=column)
@@ -145,7 +145,7 @@ def _decimal_mark(digits: Texts, column: str, habits: Habits, report: Report, *,
     # 7.587 is an everyday float, unless whole numbers stand beside 1.200, which no float printer writes.
     grouped = any_match(digits, r"^\d+$") and any_match(digits, r"\.\d\d0$")
     everyday = written == mark == "." and habits.sep != ";" and not grouped
-    if not everyday and (habits.decimal is None or written == "." != mark) and (not plain or mark == "."):
+    if not everyday and habits.decimal is None:
         meaning = "a decimal mark" if mark == written else "a thousands mark"
         example = digits.filter(pc.match_substring(digits, written))[0].as_py()
         fix = f"else give decimal={_OTHER[mark]!r}"

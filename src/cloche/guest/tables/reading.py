@@ -125,12 +125,13 @@ def _frame(body: Body, options: Options, report: Report) -> pd.DataFrame:
             raise ValueError(f"names has {len(options.names)} entries, but the table has {len(names)} columns.")
         names = list(options.names)
     options.check_columns(names)
+    # Each column's text is let go as soon as it is typed.
+    pending = {at: cells[at] for at in kept}
+    large, body.cells = len(cells) >= _PARALLEL_FROM_ROWS, pd.DataFrame()
+    del cells
     columns = [Column(name, habits, options, Report()) for name in names]
-    if len(cells) < _PARALLEL_FROM_ROWS:
-        typed = list(map(Column.typed, columns, (cells[at] for at in kept)))
-    else:
-        with ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1)) as pool:
-            typed = list(pool.map(Column.typed, columns, (cells[at] for at in kept)))
+    with ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1)) as pool:
+        typed = list((pool.map if large else map)(lambda column, at: column.typed(pending.pop(at)), columns, kept))
     for column in columns:
         report.extend(column.report)
     return pd.DataFrame(dict(zip(names, typed, strict=True)), copy=False)

@@ -46,20 +46,27 @@ def data_rows(body: Body, habits: Habits, options: Options, report: Report) -> p
     cells = body.cells
     if body.has_footer:
         cells = _without_empty_rows(cells, report)
-        cells = _without_repeated_headers(cells, body.labels, report)
+    count = len(cells)
+    cells = _without_repeated_headers(cells, body.labels, report) if body.has_footer else cells
+    in_sections = len(cells) < count
     if options.skipfooter:
         cells = cells.iloc[: -options.skipfooter]
     if body.has_footer and not options.footer:
-        cells = _first_table(cells, report)
+        cells = cells if in_sections else _first_table(cells, report)
         cells = _without_notes(cells, report)
         cells = _without_totals(cells, habits, options, report)
+    if in_sections and (titles := list(cells.index[cells.count(axis=1) == 1])):
+        text = f"the file may hold several tables: kept what may be their titles at {file_rows(titles)}"
+        report.doubt(text, fix="header= and nrows= read one table")
     _doubt_ragged(body, cells, report)
     return cells if options.nrows is None else cells.iloc[: options.nrows]
 
 
 def _without_empty_rows(cells: pd.DataFrame, report: Report) -> pd.DataFrame:
+    if cells.empty or any(dtype.kind in "ib" for dtype in cells.dtypes):
+        return cells
     empty = np.ones(len(cells), bool)
-    for position in sorted(cells, key=lambda position: cells[position].dtype.kind not in "ib"):
+    for position in cells:
         empty &= cells[position].isna().to_numpy()
         if not empty.any():
             return cells
@@ -167,7 +174,10 @@ def _called_totals(cells: pd.DataFrame) -> list[int]:
             texts = cells[position].astype("str")
             called = texts.str.fullmatch(rf"\s*({_TOTAL_WORDS}|.+ (sub)?total|subtotal .+)[\s:]*", case=False)
             found.update(cells.index[called] if called.sum() <= len(cells) / 2 else [])
-    return sorted(found)
+    # A company may be called Total, but then its row has other words too.
+    rows = cells.loc[sorted(found)]
+    words = ([cell for cell in row if kind_of(cell) is Kind.TEXT] for row in rows.to_numpy(object))
+    return [index for index, texts in zip(rows.index, words, strict=True) if len(texts) <= 2]
 
 
 def _adds_up(cells: pd.DataFrame, subtotals: list[int], habits: Habits) -> bool:
