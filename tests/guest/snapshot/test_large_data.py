@@ -38,3 +38,15 @@ def test_a_polars_frame_is_saved_by_the_process_that_took_over_after_a_crash(not
     assert notebook.attempt("import ctypes; ctypes.string_at(0)").status == "crashed"
     assert notebook.hibernate() == {}
     assert notebook.run("count(), t.height") == "(7, 800000)"
+
+
+def test_saving_keeps_no_hold_on_the_users_objects(notebook):
+    notebook.run("""
+        import gc, weakref, numpy as np
+        gc.disable(); small, raw, large = np.ones(99), bytearray(200_000), np.ones(10**6)
+        weakref.finalize(small, print, "small"); weakref.finalize(large, print, "large");
+    """)
+    notebook.save()
+    assert notebook.run("del large; raw.append(1)") == "large\n"
+    notebook.save()
+    assert notebook.run("del small; raw.append(1)") == "small\n"

@@ -149,6 +149,12 @@ def test_duckdb_tables_are_named_only_when_there_are_some(notebook):
     assert notebook.hibernate() == {"duckdb default connection": "its tables, views and macros are not saved"}
 
 
+def test_a_redirected_stdout_does_not_wake_as_the_real_one(notebook):
+    notebook.run("import sys; screen = sys.stdout; sys.stdout = log = open('log.txt', 'w')")
+    assert list(notebook.hibernate()) == ["log"]
+    assert notebook.run("screen is sys.stdout") == "True"
+
+
 def test_the_largest_variables_are_left_out_first(notebook):
     notebook.run("import os; small, large, medium = (os.urandom(n * 100_000) for n in (1, 5, 3)); alias = [large]")
     assert sorted(notebook.hibernate(max_bytes=600_000)) == ["alias", "large"]

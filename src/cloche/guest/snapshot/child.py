@@ -22,6 +22,7 @@ from typing import NoReturn
 STALLED_CPU_S = 3.0
 ITEM_CPU_S = 20.0
 BLOCKED_S = 3.0
+_BYTES_PER_ALLOWANCE = 400 * 1024 * 1024  # a larger interpreter has larger values, and gets that much more CPU time
 CHUNK_BYTES = 1024 * 1024
 _POLL_MS = 10
 _TICK_S = 0.2
@@ -167,6 +168,7 @@ class _Watch:
         self._poll = select.poll()
         self._poll.register(descriptor, select.POLLIN)
         self._started_s = time.monotonic()
+        self._allowance = max(1.0, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / _BYTES_PER_ALLOWANCE)
         self._cpu_s = self._item_cpu_s = self._message_cpu_s = 0.0
 
     def messages(self) -> Iterator[tuple[Message, memoryview]]:
@@ -180,8 +182,8 @@ class _Watch:
             if kind != Message.TICK:
                 self._item_cpu_s = self._message_cpu_s
                 yield Message(kind), payload
-            elif self._cpu_s - self._item_cpu_s > ITEM_CPU_S:
-                raise ChildFailed(f"pickling it took more than {ITEM_CPU_S:g} s")
+            elif self._cpu_s - self._item_cpu_s > ITEM_CPU_S * self._allowance:
+                raise ChildFailed("pickling it did not end in time")
 
     def _read_clock(self) -> float:
         try:
@@ -205,6 +207,6 @@ class _Watch:
             used_s = self._read_clock() - self._message_cpu_s
             waited_s = idle_polls * _POLL_MS / 1000
             # Under a fiftieth of a core is sleeping, or polling for something that will not come.
-            if used_s > STALLED_CPU_S or (waited_s > BLOCKED_S and used_s < waited_s / 50):
+            if used_s > STALLED_CPU_S * self._allowance or (waited_s > BLOCKED_S and used_s < waited_s / 50):
                 raise ChildFailed("pickling it hung")
         return space

@@ -26,6 +26,7 @@ _SHORT = 256  # shorter texts, and tuples a sixteenth as long, are cheaper to re
 _LOWEST_ADDRESS, _HIGHEST_ADDRESS = 1 << 44, 1 << 48  # where 64-bit Linux puts the heap
 NAN = struct.Struct("<dI")
 _MAX_NANS = 10_000
+_STANDARD_STREAMS = (0, 1, 2, "<stdin>", "<stdout>", "<stderr>")
 _KEYED = (dict, set, frozenset, collections.OrderedDict, collections.defaultdict, collections.Counter)
 
 
@@ -48,10 +49,12 @@ class _Postponed(BaseException):
 
 def fixtures(namespace: dict[str, Any]) -> dict[str, Any]:
     """Objects that every interpreter has its own of."""
-    streams = {name: getattr(sys, name, None) for name in ("__stdin__", "__stdout__", "__stderr__", "stdout", "stderr")}
-    found = {"namespace": namespace, "builtins": vars(builtins), "path": sys.path, "modules": sys.modules, **streams}
-    found |= {"math.nan": math.nan, "numpy.nan": getattr(sys.modules.get("numpy"), "nan", math.nan)}
-    return {name: value for name, value in found.items() if not isinstance(value, io.StringIO)}
+    found: dict[str, Any] = {"namespace": namespace, "builtins": vars(builtins), "path": sys.path, "modules": sys.modules}
+    for name in ("__stdin__", "__stdout__", "__stderr__", "stdout", "stderr"):
+        stream = getattr(sys, name, None)  # unless a cell has redirected it
+        if type(stream) is io.TextIOWrapper and getattr(stream.buffer, "name", None) in _STANDARD_STREAMS:
+            found[name] = stream
+    return found | {"math.nan": math.nan, "numpy.nan": getattr(sys.modules.get("numpy"), "nan", math.nan)}
 
 
 class Graph:
@@ -92,7 +95,7 @@ class Graph:
         for item in items:
             self.progress(item)
             self.waiting.discard(id(item.value))
-            marks = len(self.owners), len(self.buffers)
+            owned, buffered = len(self.owners), len(self.buffers)
             pickler = _Pickler(self, item)
             try:
                 pickler.dump(item.value)
@@ -105,10 +108,13 @@ class Graph:
             else:
                 self.picklers.append(pickler)
                 continue
-            for table, mark in zip((self.owners, self.buffers), marks, strict=True):
-                while len(table) > mark:
-                    table.popitem()
+            _truncate(self.owners, owned)
+            _truncate(self.buffers, buffered)
         return postponed
+
+    def close(self) -> None:
+        """Let go of the user's objects now. Left to the garbage collector, `del` would not free them."""
+        self.picklers.clear()
 
     def treatment(self, kind: type) -> Treatment:
         if id(kind) not in self.treatments:
@@ -137,6 +143,11 @@ class Graph:
             segments.append(Segment(pickler.item.names, pickler.item.role, len(pieces), buffers))
             pieces.append(pickler.output.chunks)
         return layout.pack(Manifest(segments, order, lost), pieces)
+
+
+def _truncate(table: dict[Any, Any], length: int) -> None:
+    while len(table) > length:
+        table.popitem()
 
 
 class _Output:
@@ -172,8 +183,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         super().__init__(self.output, protocol=5)
 
     def finish(self) -> None:
-        keyed = [(each, len(each)) for each in self.keyed if not all(type(key) is str for key in each)]
-        self.dump(([value for _, value in self.exports.values()], keyed if self.has_users_hash else []))
+        doubtful = self.keyed if self.has_users_hash else []
+        keyed = [(each, len(each)) for each in doubtful if not all(type(key) is str for key in each)]
+        self.dump(([value for _, value in self.exports.values()], keyed))
 
     def persistent_id(self, value: Any) -> Any:
         """Called for every object, so the commonest go first."""
@@ -207,7 +219,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def _spend(self, value: Any) -> None:
         graph = self.graph
         assert graph.objects_left is not None
-        graph.objects_left -= 1 + (len(value) // _SHORT if type(value) is str or type(value) is bytes else 0)
+        size = len(value) if type(value) is str or type(value) is bytes else 0
+        graph.objects_left -= 1 + (value.nbytes if origins.is_array(value) else size) // _SHORT
         if graph.objects_left < 0:
             raise NeedsIsolation
 

@@ -49,7 +49,7 @@ def plain_base(kind: type) -> type | None:
 
 
 def reduce_plain(value: Any, base: type = object) -> Recipe:
-    kind = type(value)
+    kind: Any = type(value)
     attributes, slots = attributes_of(value), _slots(value)
     content = (_IMMUTABLE[base](value),) if base in _IMMUTABLE else ()
     early = None
@@ -117,7 +117,7 @@ def fill_plain(value: Any, state: tuple[Any, Any, Any, Any]) -> None:
 def reduce_hooked(value: Any) -> Any:
     """Leave it to the user's hooks, unless they change the object: the live one has not been changed."""
     before = dict(attributes_of(value) or {})
-    recipe = type(value).__reduce_ex__(value, 5)
+    recipe = object.__getattribute__(value, "__reduce_ex__")(5)
     after = attributes_of(value) or {}
     if before.keys() != after.keys() or any(before[name] is not after[name] for name in before):
         raise Unsavable(f"pickling a {type(value).__name__} changes it")
@@ -137,7 +137,7 @@ def reduce_if_from_cell(value: Any) -> Recipe | None:
 
 
 def reduce_exception(error: BaseException) -> Recipe | None:
-    kind = type(error)
+    kind: Any = type(error)
     base = next(each for each in kind.__mro__ if each.__module__ == "builtins")
     if kind.__reduce__ is not base.__reduce__ or issubclass(kind, BaseExceptionGroup):
         return None

@@ -110,7 +110,7 @@ class Reader:
         segments = [Segment(names, Role(role), *pieces) for names, role, *pieces in fields["segments"]]
         self.manifest = Manifest(segments, fields["order"], fields["lost"])
         self._parts = parts
-        self._places = fields["places"]
+        self._places: list[tuple[int, int, int]] = fields["places"]
         self._buffers: dict[int, bytearray] = {}
 
     def take(self, piece: int) -> bytearray:

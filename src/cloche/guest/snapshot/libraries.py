@@ -15,7 +15,8 @@ _INTERNAL = frozenset({"_attrs", "_flags", "_mgr", "_cache"})
 
 def _reduce_pandas_object(value: Any) -> Recipe:
     """Its own way drops attributes that the user set, as in `df.name = "sales"`."""
-    make, arguments, state, *_ = object.__reduce_ex__(value, 5)
+    recipe: Any = object.__reduce_ex__(value, 5)
+    make, arguments, state, *_ = recipe
     internal = value._internal_names_set | _INTERNAL
     return make, arguments, {name: each for name, each in vars(value).items() if name not in internal} | state
 
@@ -125,7 +126,8 @@ def make_expression(kind: Any, arguments: tuple[Any, ...]) -> Any:
 
 def _reduce_patsy(value: Any) -> Recipe | None:
     """patsy refuses to be pickled only because it promises nothing across versions."""
-    return None if type(value).__getstate__ is object.__getstate__ else instances.reduce_plain(value)
+    refuses = any("__getstate__" in vars(each) for each in type(value).__mro__[:-1])
+    return instances.reduce_plain(value) if refuses else None
 
 
 REDUCERS: dict[str, Reducer] = {

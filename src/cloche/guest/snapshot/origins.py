@@ -28,7 +28,8 @@ def imported_later() -> list[str]:
     """The modules that a fresh interpreter lacks. Even reading the others would copy pages shared with the template."""
     if not _preloaded:
         return list(sys.modules)
-    at_least, names = len(sys.modules) - len(_preloaded), []
+    at_least = len(sys.modules) - len(_preloaded)
+    names: list[str] = []
     try:
         for name in reversed(sys.modules):
             if name == _preloaded[-1] and len(names) >= at_least:
@@ -67,11 +68,11 @@ def reduce_singleton(value: Any) -> Recipe | None:
     module, name = singletons[id(value)]
     if (attributes_of(sys.modules.get(module)) or {}).get(name) is not value:
         return None
-    simple = {key: each for key, each in (attributes_of(value) or {}).items() if is_atom(each) or _is_array(each)}
+    simple = {key: each for key, each in (attributes_of(value) or {}).items() if is_atom(each) or is_array(each)}
     return two_steps(find_singleton, (module, name, type(value).__name__), update_attributes, simple or None)
 
 
-def _is_array(value: Any) -> bool:
+def is_array(value: Any) -> bool:
     return type(value) is getattr(sys.modules.get("numpy"), "ndarray", None)
 
 

@@ -18,7 +18,7 @@ _VALUES = frozenset(
 )
 _HARMLESS = frozenset(
     {"builtins.cell", "builtins.code", "builtins.range", "builtins.complex", "builtins.builtin_function_or_method"}
-    | {"datetime.date", "datetime.timedelta", "numpy.ndarray", "numpy.dtype", "numpy.generic"}
+    | {"datetime.date", "datetime.timedelta", "numpy.dtype", "numpy.generic"}
 )
 
 
@@ -57,7 +57,7 @@ def treatment_of(kind: type) -> Treatment:
     return Treatment(
         reducer,
         is_value=not users and not _VALUES.isdisjoint(keys),
-        is_harmless=kind is Call or (not users and not _HARMLESS.isdisjoint(keys)),
+        is_harmless=kind is Call or keys[0] == "numpy.ndarray" or (not users and not _HARMLESS.isdisjoint(keys)),
         runs_users_code=hooked or hashed,
         has_users_hash=hashed,
         keeps_addresses=keys[0].startswith("matplotlib."),

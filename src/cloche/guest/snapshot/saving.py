@@ -1,5 +1,6 @@
 """Writes the state of the interpreter as the parts of a snapshot, and names what it had to leave out."""
 
+import contextlib
 import functools
 import hashlib
 from collections.abc import Callable, Iterator
@@ -74,12 +75,12 @@ class _Job:
         self.lost, self.known, self.max_bytes = lost, known, max_bytes
 
     def save_here(self, sink: Sink) -> dict[str, str]:
-        graph = Graph(self.namespace, _LIVE_BYTES, lambda _: None, _LIVE_OBJECTS)
-        graph.add_all(self.items)
-        if graph.holding_addresses() or sum(size for _, size in graph.sizes()) > _LIVE_BYTES:
-            raise NeedsIsolation
-        graph.objects_left = None
-        parts = [b"".join(part) for part in graph.finish(self.order, self.lost)]
+        with contextlib.closing(Graph(self.namespace, _LIVE_BYTES, lambda _: None, _LIVE_OBJECTS)) as graph:
+            graph.add_all(self.items)
+            if graph.holding_addresses() or sum(size for _, size in graph.sizes()) > _LIVE_BYTES:
+                raise NeedsIsolation
+            graph.objects_left = None
+            parts = [b"".join(part) for part in graph.finish(self.order, self.lost)]
         if size_of(parts) > self.max_bytes:
             raise NeedsIsolation
         self._send([[part] for part in parts], functools.partial(_deliver, sink), lambda: None)
@@ -116,7 +117,10 @@ class _Job:
 
     def _attempt(self, progress: Callable[[Item | None], None]) -> list[Chunks] | None:
         """The parts, or None after giving up more items: others may have referred to those, so all start over."""
-        graph = Graph(self.namespace, self.max_bytes, progress, None)
+        with contextlib.closing(Graph(self.namespace, self.max_bytes, progress, None)) as graph:
+            return self._fill(graph)
+
+    def _fill(self, graph: Graph) -> list[Chunks] | None:
         graph.add_all([item for item in self.items if item.names[0] not in self.lost])
         self.lost.update(graph.lost)
         if stale := graph.holding_addresses():
