@@ -97,7 +97,7 @@ class Workbench:
         )
 
     def amend(self, execution: Execution) -> None:
-        self._containers.amend(self._tenant, execution)
+        self._containers.block_over_budget(self._tenant, execution)
 
     def keep_charts(self, executions: Sequence[Execution]) -> list[ContainerFile]:
         """Make files of the charts that were only shown, so that they can be cited.

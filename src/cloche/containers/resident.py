@@ -104,8 +104,8 @@ class Resident:
         self._settle()
         if (snapshot := dossier.snapshot) is None:
             return start()
-        blobs, skip = self._store.blobs, dossier.ledger.skip
-        revival = snapshots.revive(start, blobs, self.tenant, snapshot, skip, limits.memory_bytes)
+        blobs, forget = self._store.blobs, dossier.ledger.forgotten
+        revival = snapshots.revive(start, blobs, self.tenant, snapshot, forget, limits.memory_bytes)
         try:
             if revival.fault:
                 dossier.amend(ledgers.emptied(dossier.ledger, revival.fault), None, Revision(), None)

@@ -261,12 +261,6 @@ class Containers(ContainerFiles):
     def execution(self, tenant: str, execution_id: str) -> Execution | None:
         return self._store.executions.get(tenant, execution_id)
 
-    def amend(self, tenant: str, execution: Execution) -> None:
-        """Record that an answer's budget blocked some of a stored execution's files, so that none is served."""
-        with self._store.database.write() as connection:
-            self._store.files.set_verdicts(connection, tenant, execution.files)
-            self._store.executions.replace(connection, tenant, execution)
-
     def load(self) -> Load:
         live = [resident for slot in self._residents.all() if (resident := slot.resident) and resident.sandbox]
         frozen = sum(resident.frozen for resident in live)

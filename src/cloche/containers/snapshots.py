@@ -49,7 +49,7 @@ class Revival:
 
 
 def revive(
-    start: Callable[[], Sandbox], blobs: Blobs, tenant: str, snapshot: Snapshot, skip: Collection[str], max_bytes: int
+    start: Callable[[], Sandbox], blobs: Blobs, tenant: str, snapshot: Snapshot, forget: Collection[str], max_bytes: int
 ) -> Revival:
     """Load a snapshot into a sandbox from `start`. A variable that kills it is left out of the next try."""
     fault = None
@@ -63,12 +63,14 @@ def revive(
         sandbox = start()
         try:
             parts = ((part.size, blobs.verified(tenant, part)) for part in snapshot.parts)
-            return Revival(sandbox, sandbox.restore(parts, {*skip, *fatal}) | fatal)
+            return Revival(
+                sandbox, sandbox.restore(parts, fatal.keys(), set(forget).intersection(snapshot.names)) | fatal
+            )
         except Damaged:
             fault = "is damaged"
         except SandboxLost as error:
             culprit = error.variable if isinstance(error, RestoreFailed) else None
-            if culprit in snapshot.names and culprit not in fatal:
+            if culprit and culprit not in fatal:
                 fatal[culprit] = "loading it crashed or hung the interpreter"
             else:
                 unexplained += 1  # once may be bad luck

@@ -148,6 +148,8 @@ class Interpreter:
             lost = loading.load(self._namespace, parts, set(request["skip"]), announce)
         except ValueError as error:
             return {"type": "restored", "failure": str(error)}
+        for name in request["forget"]:
+            self._namespace.pop(name, None)
         self._streams.flush()
         self._names = names.user_names(self._namespace)
         return {"type": "restored", "lost": lost}

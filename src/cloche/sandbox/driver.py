@@ -80,10 +80,12 @@ class Driver:
             raise result
         return result
 
-    def restore(self, parts: Iterable[tuple[int, Iterable[bytes]]], skip: Collection[str] = ()) -> dict[str, str]:
+    def restore(
+        self, parts: Iterable[tuple[int, Iterable[bytes]]], skip: Collection[str] = (), forget: Collection[str] = ()
+    ) -> dict[str, str]:
         # What unpickling prints belongs to no cell.
         with self._request(Capture(0)):
-            lost = snapshots.restore(self._link, self._turn, parts, skip, self._patience_s)
+            lost = snapshots.restore(self._link, self._turn, parts, skip, forget, self._patience_s)
             self._link.drain_output()
         self._checkpoint = self._turn
         return lost

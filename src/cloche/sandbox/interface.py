@@ -144,8 +144,13 @@ class Sandbox(Protocol):
     ) -> SavedState:
         """`store_part` keeps one part and returns the digest that it computed. Parts in `known` are not sent again."""
 
-    def restore(self, parts: Iterable[tuple[int, Iterable[bytes]]], skip: Collection[str] = ()) -> dict[str, str]:
-        """Load a snapshot, given as the size and chunks of each part. Returns the names lost, with reasons."""
+    def restore(
+        self, parts: Iterable[tuple[int, Iterable[bytes]]], skip: Collection[str] = (), forget: Collection[str] = ()
+    ) -> dict[str, str]:
+        """Load a snapshot, given as the size and chunks of each part. Returns the names lost, with reasons.
+
+        Values in `skip` are never touched. Names in `forget` are loaded and unbound, so what shares their value stays.
+        """
 
     def freeze(self) -> None: ...
 

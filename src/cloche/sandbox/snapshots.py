@@ -89,12 +89,17 @@ class Saving:
 
 
 def restore(
-    link: Link, turn: int, parts: Iterable[tuple[int, Iterable[bytes]]], skip: Collection[str], patience_s: float
+    link: Link,
+    turn: int,
+    parts: Iterable[tuple[int, Iterable[bytes]]],
+    skip: Collection[str],
+    forget: Collection[str],
+    patience_s: float,
 ) -> dict[str, str]:
     end_s = time.monotonic() + patience_s * _WHOLE_TRANSFER
     variable: str | None = None
     try:
-        link.send(end_s, type="restore", turn=turn, skip=list(skip))
+        link.send(end_s, type="restore", turn=turn, skip=list(skip), forget=list(forget))
         for size, chunks in parts:
             _send_part(link, size, chunks, end_s)
         link.send(end_s, type="end")

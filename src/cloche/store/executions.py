@@ -51,10 +51,6 @@ class ExecutionRecords:
         named = (executions.c.id == execution.id, executions.c.tenant == tenant)
         connection.execute(executions.update().where(*named).values(body=codec.encode(execution)))
 
-    def replace(self, connection: Connection, tenant: str, execution: Execution) -> None:
-        which = (executions.c.id == execution.id, executions.c.tenant == tenant)
-        connection.execute(executions.update().where(*which).values(body=codec.encode(execution)))
-
     def get(self, tenant: str, execution_id: str) -> Execution | None:
         query = select(executions.c.body).where(executions.c.id == execution_id, executions.c.tenant == tenant)
         with self._database.read() as connection:

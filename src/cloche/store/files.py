@@ -88,13 +88,6 @@ class FileRecords:
             connection.execute(files.update().where(*named).values(verdict=verdict.value))
         self._blobs.release(connection, file_ids)
 
-    def set_verdicts(self, connection: Connection, tenant: str, judged: Sequence[ContainerFile]) -> None:
-        for verdict in {file.verdict for file in judged} - {ArtifactVerdict.ACCEPTED}:
-            for batch in batches([file.id for file in judged if file.verdict is verdict]):
-                which = (files.c.tenant == tenant, files.c.id.in_(batch))
-                connection.execute(files.update().where(*which).values(verdict=verdict))
-                self._blobs.release(connection, batch)
-
     def remove(self, connection: Connection, file_ids: Sequence[str]) -> None:
         for batch in batches(file_ids):
             connection.execute(files.delete().where(files.c.id.in_(batch)))

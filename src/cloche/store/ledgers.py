@@ -36,7 +36,7 @@ class Ledger:
     """The variables that the caller has reason to believe in. None leaves unless code removes it or a notice does."""
     settled: int = 0
     """The executions up to this number are in the snapshot, or a notice has said that they are not."""
-    skip: tuple[str, ...] = ()
+    forgotten: tuple[str, ...] = ()
     """What the snapshot lists and must not bring back, or be reported for, again."""
     inherited: tuple[str, ...] = ()
     """The variables that a fork began with. Their history is the parent's."""
