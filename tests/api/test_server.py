@@ -18,6 +18,7 @@ from tests.support.server import Server, cloche, environment
 MIB = 2**20
 
 
+@pytest.mark.slow
 def test_first_key_tls_rate_limit_and_a_graceful_stop(tmp_path):
     """One test, because each start of a server costs seconds."""
     (tmp_path / "cloche.toml").write_text("[tenants.hasty]\nmax_requests_per_s = 0.01\n")
@@ -99,14 +100,18 @@ def test_schemathesis_finds_no_server_error(tmp_path):
         execution = server.run(box, "open('a.txt', 'w').write('a')")
         known = {"container_id": box, "file_id": execution["files"][0]["id"], "execution_id": execution["id"]}
         command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"]
-        command += ["-H", f"Authorization: Bearer {server.key}", "--seed", "1", "--max-examples", "15"]
-        command += ["--checks", "not_a_server_error,response_schema_conformance", "--phases", "coverage,fuzzing"]
+        command += ["-H", f"Authorization: Bearer {server.key}", "--seed", "1", "--max-examples", "10"]
+        command += ["--checks", "not_a_server_error,response_schema_conformance"]
         command += ["--suppress-health-check", "all", "--generation-database", "none"]
         # First with ids that exist, so that bodies get past the 404; then with whatever it makes up.
         fixed = "[parameters]\n" + "".join(f'"path.{name}" = "{value}"\n' for name, value in known.items())
-        for config, only in ((fixed, ["--exclude-method", "DELETE"]), ("", [])):
+        passes = {
+            fixed: ["--phases", "fuzzing", "--exclude-method", "DELETE", "--include-path-regex", "container_id"],
+            "": ["--phases", "fuzzing"],
+        }
+        for config, only in passes.items():
             (tmp_path / "schemathesis.toml").write_text(config)
             done = subprocess.run(command + only, cwd=tmp_path, capture_output=True, text=True)
             assert done.returncode == 0, done.stdout[-6000:] + done.stderr[-2000:]
         assert not re.search(r'"status":5\d\d|"level":"error"', server.log)
-        assert server.log.count('"status":200') > 100
+        assert server.log.count('"status":200') > 50

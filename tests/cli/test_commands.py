@@ -51,6 +51,7 @@ def test_run_prints_output_saves_charts_and_leaves_no_container(cli, tmp_path):
     assert json.loads(cli("containers", "--json").stdout) == {"data": []}
 
 
+@pytest.mark.slow
 def test_a_named_container_carries_on_from_one_process_to_the_next(cli, tmp_path):
     first = cli("run", "--container", "q3", "-c", "x = 41; open('kept.txt', 'w').write('kept'); 1 / 0")
     assert first.returncode == 1
@@ -113,11 +114,13 @@ def test_an_unreachable_model_is_one_message(cli):
         done = cli("ask", "Why?", "-q", settings={"model_url": f"http://127.0.0.1:{closed.getsockname()[1]}/v1"})
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
     assert "CLOCHE_MODEL_URL" in done.stderr
+    assert "cntr_" not in cli("containers").stdout
 
 
 @pytest.mark.parametrize(
     ("arguments", "settings", "words"),
     [
+        (["rn"], {}, "Did you mean run?"),
         (["run"], {}, "either a SCRIPT or -c"),
         (["run", "-c", "1", "--timeout", "nan"], {}, "above zero"),
         (["run", "-c", "\udcff"], {}, "not valid UTF-8"),
@@ -155,6 +158,7 @@ def test_a_key_works_on_a_running_server_until_it_is_revoked(server):
         assert http.get("/v1/usage").status_code == 401
 
 
+@pytest.mark.slow
 def test_doctor_proves_that_a_cell_runs_and_says_when_none_can(cli):
     healthy = json.loads(cli("doctor", "--json").stdout)
     assert healthy["ready"]

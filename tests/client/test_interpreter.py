@@ -80,7 +80,7 @@ def test_ctrl_c_or_a_failing_callback_ends_the_cell_and_keeps_its_variables(inte
 def test_ask_gives_a_grounded_answer_and_remembers(interpreter, server):
     container = interpreter.container()
     server.model.script(Run("open('t.csv', 'w').write('a\\n1\\n'); print(1234 * 5)"), Say("It is 6170."))
-    answer = container.ask("Multiply them.", instructions="Be brief.")
+    answer = container.ask("Multiply 1234 by 5.", instructions="Be brief.")
     assert (answer.text, answer.grounding.mode) == ("It is 6170.", "grounded_on_artifacts")
     assert [container.read(file) for file in answer.files] == [b"a\n1\n"]
     assert "Be brief." in server.model.shown("system")

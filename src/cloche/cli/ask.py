@@ -10,7 +10,7 @@ from cloche.cli import options
 from cloche.cli.progress import Progress
 from cloche.cli.terminal import one_line, say, say_json, tell
 from cloche.cli.work import STOP_SIGNALS, bring_back, container_with
-from cloche.client.documents import Answer
+from cloche.client.documents import Answer, answer_document
 from cloche.client.embedded import ask_in
 from cloche.client.folders import Folder
 from cloche.client.interrupts import cancelled_by_signals
@@ -72,7 +72,7 @@ def command(
             events = ask_in(engine, DEFAULT_TENANT, place.id, question, model=model, cancellation=cancellation)
             answer = Answer.of(fold(events if quiet else _watched(events)))
         if as_json:
-            say_json(answer)
+            say_json(answer_document(answer))
         elif answer.text:
             say(answer.text.replace("\r", ""))
         if answer.status in (AnswerStatus.COMPLETED, AnswerStatus.INCOMPLETE):

@@ -60,27 +60,20 @@ def command(
     cell = Cell(_read(script, settings.max_request_bytes) if script else code or "", timeout_s=timeout)
     folder = Folder(out) if out else None
     with container_with(settings, container, runtime, files) as (engine, place):
-        disposable = container is None
-        try:
-            with cancelled_by_signals(*STOP_SIGNALS) as stop, cancelled_by_failure(_echo, stop) as echo:
-                execution = engine.containers.run(
-                    DEFAULT_TENANT, place.id, cell, on_output=None if as_json else echo, cancellation=stop
-                )
-            # Until its files are safely out, the container holds the only copy.
-            disposable = False
-            if as_json:
-                from cloche.client.documents import execution_document
+        with cancelled_by_signals(*STOP_SIGNALS) as stop, cancelled_by_failure(_echo, stop) as echo:
+            on_output = None if as_json else echo
+            execution = engine.containers.run(DEFAULT_TENANT, place.id, cell, on_output=on_output, cancellation=stop)
+        if as_json:
+            from cloche.client.documents import execution_document
 
-                say_json(execution_document(execution))
-            else:
-                _report(execution)
-            all_saved = bring_back(place, execution.files, folder)
-            if folder or not as_json:
-                _save_pictures(execution, folder)
-            disposable = all_saved and container is None
-        finally:
-            if disposable:
-                place.delete()
+            say_json(execution_document(execution))
+        else:
+            _report(execution)
+        all_saved = bring_back(place, execution.files, folder)
+        if folder or not as_json:
+            _save_pictures(execution, folder)
+        if all_saved and container is None:
+            place.delete()
     sys.exit(execution.status is not Status.OK)
 
 

@@ -4,9 +4,10 @@ Nothing slow is imported until the engine has started to warm a sandbox, so that
 """
 
 import gc
+import logging
 import signal
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,7 @@ from cloche.agent.engine import Engine
 from cloche.cli.terminal import one_line, tell
 from cloche.client.folders import Folder
 from cloche.core.containers import STANDARD_RUNTIME
-from cloche.core.errors import InvalidInput
+from cloche.core.errors import ClocheError, InvalidInput
 from cloche.core.executions import Notice
 from cloche.core.files import ContainerFile
 from cloche.core.settings import Settings
@@ -37,7 +38,7 @@ def container_with(
             raise InvalidInput(f"{other} and {path} would both be /mnt/data/{path.name}. Rename one.")
     # Imports make no garbage, so collecting among them, now or at exit, would only cost time.
     gc.disable()
-    with Engine(settings, lasting=False, warm=runtime or STANDARD_RUNTIME) as engine:
+    with _warnings_held(), Engine(settings, lasting=False, warm=runtime or STANDARD_RUNTIME) as engine:
         from cloche.client.embedded import Embedded
         from cloche.client.interpreter import Interpreter
 
@@ -47,11 +48,28 @@ def container_with(
         try:
             for path in first_with.values():
                 container.upload(path)
-        except BaseException:
-            if name is None:
-                container.delete()
+            yield engine, container
+        except (ClocheError, KeyboardInterrupt):
+            # Nobody knows this container's id, and it holds nothing but copies.
+            with suppress(ClocheError):
+                if name is None and not container.executions():
+                    container.delete()
             raise
-        yield engine, container
+
+
+@contextmanager
+def _warnings_held() -> Iterator[None]:
+    """Background work warns of the same cause that an error names, so its warnings are shown only without one."""
+    held: dict[str, None] = {}
+
+    class Holder(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            held[record.getMessage()] = None
+
+    logging.getLogger("cloche").addHandler(Holder(logging.WARNING))
+    yield
+    for message in held:
+        tell(f"Warning: {message}")
 
 
 def bring_back(container: "Container", files: Iterable[ContainerFile], folder: Folder | None) -> bool:

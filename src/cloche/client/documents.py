@@ -48,3 +48,7 @@ class Answer:
 
     def __str__(self) -> str:
         return self.text
+
+
+def answer_document(answer: Answer) -> dict[str, Any]:
+    return vars(answer) | {"executions": [execution_document(execution) for execution in answer.executions]}

@@ -113,7 +113,7 @@ def test_json_labelled_as_curl_labels_it_is_read(server):
 
 def test_an_answer_streams_its_work(server):
     server.model.script(Run("print(1234 * 5)"), Say("It is 6170."))
-    body = {"question": "Multiply them.", "stream": True}
+    body = {"question": "Multiply 1234 by 5.", "stream": True}
     heard = events(server.http.post(f"/v1/containers/{server.container()}/answers", json=body))
     assert list(dict.fromkeys(event["type"] for event in heard)) == [
         "thinking",
