@@ -41,6 +41,8 @@ OUTPUT = "region\nEast     4065\nNorth    3502\nSouth    2334\nWest     1769\n"
         "Note: 1 = yes, 0 = no.",
         "It is a B2B store, open 24/7.",
         "East is #1.",
+        "I took π ≈ 3.14159.",
+        "The normal range is 18.5–24.9.",
     ],
 )
 def test_a_number_that_reports_no_result_is_not_flagged(remark):
@@ -66,6 +68,11 @@ def test_a_number_that_reports_no_result_is_not_flagged(remark):
 )
 def test_a_result_is_flagged_wherever_it_stands(remark, figure):
     assert flagged(f"East leads with 4,065 orders.\n\n{remark}", ran(OUTPUT)) == [figure]
+
+
+@pytest.mark.parametrize("answer", ["You should have 340 left.", "It takes 9 steps.", "It peaked on the 19th."])
+def test_an_answers_only_figure_is_not_taken_for_advice_or_a_name(answer):
+    assert flagged(answer, ran("430"))
 
 
 @pytest.mark.parametrize(

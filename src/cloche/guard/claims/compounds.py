@@ -10,7 +10,7 @@ from cloche.guard.claims.numerals import Reading, divide
 
 _CLOCK = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d{1,9})?))?(?!\d)(?: ?([ap])\.?m\b)?", re.IGNORECASE)
 _HOUR = re.compile(r"(\d\d?)(?:(?: ?[-–] ?| to | and )\d\d?)? ?([ap])\.?m\b", re.IGNORECASE)
-_OVER = re.compile(r" ?/ ?|\}\{")
+_OVER = re.compile(r" ?/ ?|:|\}\{")
 _ONE_IN = re.compile(r"[ -](?:in|out of)[ -](?:every )?")
 _LATEX_FRACTION = re.compile(r"\\[dt]?frac\{$")
 _UNIT = re.compile(
@@ -26,7 +26,7 @@ def join_compounds(text: str, figures: Sequence[Figure]) -> Iterator[Figure]:
     index = 0
     while index < len(figures):
         run = figures[index : index + 4]
-        joined = run[0].readings and (_clock(text, run) or _ratio(text, run) or _duration(text, run))
+        joined = run[0].readings and (_clock(text, run) or _ratio(text, run) or _duration(text, run) or _myriads(run))
         yield joined or run[0]
         index += len(joined.parts) if joined and joined.parts else 1
 
@@ -77,6 +77,20 @@ def _ratio(text: str, run: Sequence[Figure]) -> Figure | None:
         top, bottom = replace(top, percent=True), replace(bottom, percent=True)
     readings = (Reading(value, step), Reading(value * 100, step * 100))
     return Figure(start, end, Form.RATIO, readings, top.sign, parts=(top, bottom))
+
+
+def _myriads(run: Sequence[Figure]) -> Figure | None:
+    """1亿2345万, where each scale carries on from the one before."""
+    parts = [run[0]]
+    for figure in run[1:]:
+        if not (parts[-1].scaled and figure.readings and figure.start == parts[-1].end):
+            break
+        parts.append(figure)
+    if len(parts) < 2:
+        return None
+    total = sum((part.readings[0].value for part in parts), Decimal(0))
+    readings = (Reading(total, parts[-1].readings[0].step),)
+    return Figure(run[0].start, parts[-1].end, readings=readings, sign=run[0].sign, parts=tuple(parts))
 
 
 def _duration(text: str, run: Sequence[Figure]) -> Figure | None:

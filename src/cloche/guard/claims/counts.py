@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import groupby, islice
 
 from cloche.guard.claims.evidence import Evidence
+from cloche.guard.claims.once import once
 from cloche.guard.claims.operands import Operand
 from cloche.guard.claims.prose import Prose
+from cloche.guard.claims.values import Value
 from cloche.guard.claims.windows import Stated
 
 MAX_COUNTED = 60
@@ -17,10 +18,13 @@ _MAX_PASSAGES = 24
 _DIGITS = re.compile(r"\**[ -](?:decimal )?(?:digit|chiffre|dígito|stell|ziffer|cifre)|位", re.IGNORECASE)
 _CHARACTERS = re.compile(r"\**[ -](?:hex|char|bit|byte|digit)")
 _DIGEST = re.compile(r"\b[0-9a-fA-F]{16,}+\b")
+_BEGINS = re.compile(r"\b(?:start|begin|first|leading)", re.IGNORECASE)
+_ENDS = re.compile(r"\b(?:end|last|final|trailing)", re.IGNORECASE)
+_NUMBER_LIST = re.compile(r"(?<![\d.,])\d[\d.]*+(?>(?:(?:[,;] |,? and )-?\d[\d.]*+)+)")
 _ZEROS = re.compile(r"\** (?:trailing )?zero", re.IGNORECASE)
 _BRACKETED = re.compile(r"[\[{(]([^\[\]{}()]{1,2000}+)[\]})]")
 _LIST_ITEM = re.compile(r"[ \t]*+(?:[-*•+]|\d{1,2}[.)]) ")
-_PLURAL = re.compile(r"[*_]*[ -](?:[\w-]+ ){0,2}[^\W\d_]{2}|[个项种]")
+_PLURAL = re.compile(r"[*_]*[ -](?:[\w-]+ ){0,2}[^\W\d_]{2}|[个项种]| ?[×x] ?\d")
 _FIELD = re.compile(r"[^\s,|]+")
 
 
@@ -32,17 +36,21 @@ class Counts:
     def explain(self, stated: Stated) -> Operand | None:
         """What was counted, as the operand's `text`."""
         figure = stated.figure
-        if not figure.is_integer or figure.value < 2:
+        if not figure.is_integer:
             return None
-        if _DIGITS.match(stated.after) or _ZEROS.match(stated.after):
+        if figure.value > 1 and (_DIGITS.match(stated.after) or _ZEROS.match(stated.after)):
             is_length = bool(_DIGITS.match(stated.after))
-            for value in (value for pool in self._evidence.outputs() for value in pool.values):
+            for value in self._integers:
                 digits = value.literal.lstrip("-")
-                if digits.isdigit() and figure.value == len(digits) - (0 if is_length else len(digits.rstrip("0"))):
+                if figure.value == len(digits) - (0 if is_length else len(digits.rstrip("0"))):
                     return Operand(figure.value, "counted in the digits of a printed number", origin=value)
+        if piece := self._end_of_long_number(stated):
+            return piece
         if _CHARACTERS.match(stated.after) and figure.value in self._digest_sizes:
             return Operand(figure.value, "the length of a digest", computed=False)
-        if figure.value > MAX_COUNTED or not _PLURAL.match(stated.after) or stated.unit == "times":
+        if not 2 <= figure.value <= MAX_COUNTED or stated.unit == "times":
+            return None
+        if not (_PLURAL.match(stated.after) or re.search(r"\d ?[×x] ?$", stated.before)):
             return None
         if figure.value in self._in_output:
             return Operand(figure.value, "a count of printed items", computed=False)
@@ -50,7 +58,24 @@ class Counts:
             return Operand(figure.value, "a count of listed items", computed=False)
         return None
 
-    @cached_property
+    def _end_of_long_number(self, stated: Stated) -> Operand | None:
+        """The first or last digits of a printed number, quoted as such."""
+        digits = self._prose.text[stated.figure.start : stated.figure.end].replace(",", "")
+        is_head = stated.after.startswith(("…", "...")) or stated.says(_BEGINS)
+        is_tail = stated.before.endswith(("…", "...")) or stated.says(_ENDS)
+        for value in self._integers if len(digits) > 2 and (is_head or is_tail) else ():
+            whole = value.literal.lstrip("-")
+            if len(whole) > 12 and ((is_head and whole.startswith(digits)) or (is_tail and whole.endswith(digits))):
+                return Operand(stated.figure.value, "part of a printed number", origin=value)
+        return None
+
+    @once
+    def _integers(self) -> list[Value]:
+        """The longest in each output."""
+        values = (value for pool in self._evidence.outputs() for value in (*pool.values[:-50:-1], *pool.values[:5]))
+        return [value for value in values if value.literal.lstrip("-").isdigit()]
+
+    @once
     def _in_output(self) -> set[int]:
         counts = {
             len(self._evidence.turn.files),
@@ -58,16 +83,18 @@ class Counts:
         }
         for passage in islice(self._evidence.passages(), _MAX_PASSAGES):
             counts.update(_rows_and_columns(passage.text), _bracketed(passage.text))
+        for said in self._evidence.said[-_MAX_PASSAGES:]:
+            counts.update(len(re.split(r"[,;] | and ", listed)) for listed in _NUMBER_LIST.findall(said.text[:20_000]))
         for run in self._evidence.current:
             counts.update(_bracketed(run.execution.code, brackets="[{"))
         return counts
 
-    @cached_property
+    @once
     def _digest_sizes(self) -> set[int]:
         lengths = {len(digest) for digest in _DIGEST.findall(self._prose.text) if not digest.isdigit()}
         return {size for length in lengths for size in (length, length * 4, length // 2)}
 
-    @cached_property
+    @once
     def _in_answer(self) -> set[int]:
         lines = [line for line in self._prose.lines if line.strip() and not line.startswith("   ")]
         counts = set()

@@ -29,6 +29,9 @@ _RATE = re.compile(
 _TOTAL = re.compile(
     r"total|sum|overall|\ball\b|combined|together|cumul|year|gesamt|insgesamt|合计|总|共", re.IGNORECASE
 )
+_PERIODS = (12, 52, 365)
+_PER_PERIOD = re.compile(r"[^\d.,;]{0,14}?(?:\b(?:a|an|per|each|every) |/)(year|yr|month|mo|week|day|hour)\b")
+_PER_YEAR = {"year": 1, "yr": 1, "month": 12, "mo": 12, "week": 52, "day": 365, "hour": 8760}
 _AVERAGE = re.compile(r"average|mean|avg|midpoint|moyenne|media|durchschnitt|平均", re.IGNORECASE)
 
 
@@ -78,6 +81,7 @@ def _steps(
     yield from _pairs(stated, nearest)
     yield from _complements(figure, nearest)
     yield from _totals(stated, traced)
+    yield from _periodic(stated, nearest[:2])
     yield from _pairs(stated, [operand._replace(value=operand.shown) for operand in nearest if operand.shown])
     if cell := stated.prose.cell(figure.start):
         yield from _in_table(stated, cell, traced)
@@ -132,6 +136,8 @@ def _percentages(a: Operand, b: Operand) -> Iterator[Step]:
         yield Step(a.value + b.value, "{} + {}", (a, b))
         yield Step(a.value - b.value, "{} - {}", (a, b))
     elif a.percent or b.percent:
+        if a.percent and not b.computed and b.value in _PERIODS:
+            yield Step(divide(a.value, b.value), "{} / {}", (a, b))
         return
     elif max(abs(a.value), abs(b.value)) <= 1:
         yield Step((a.value - b.value) * 100, "{} - {}", (a, b))
@@ -167,6 +173,15 @@ def _complements(figure: Figure, operands: Sequence[Operand]) -> Iterator[Step]:
             yield Step((1 - operand.value) * (100 if figure.percent else 1), "1 - {}", (operand,))
         elif figure.percent and 1 < operand.value < 3 and figure.digits > 1 and not is_whole(operand.value):
             yield Step((operand.value - 1) * 100, "{} - 1", (operand,))
+
+
+def _periodic(stated: Stated, operands: Sequence[Operand]) -> Iterator[Step]:
+    """An amount for one period, restated for another: "$1,250 a month, or $15,000 a year"."""
+    if period := _PER_PERIOD.match(stated.after):
+        times = _PER_YEAR[period[1]]
+        for operand in (operand for operand in operands if operand.computed and not operand.percent):
+            for other in {1, *_PERIODS} - {times}:
+                yield Step(divide(operand.value * other, times), f"{{}} × {other} / {times}", (operand,))
 
 
 def _total(operands: Sequence[Operand]) -> Step:

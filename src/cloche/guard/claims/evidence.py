@@ -6,7 +6,6 @@ Everything is read on first use, so an answer without figures costs almost nothi
 from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal, localcontext
-from functools import cached_property
 
 from cloche.core.executions import Execution, Status
 from cloche.guard.claims.figure import Figure, Form, Sign
@@ -15,6 +14,7 @@ from cloche.guard.claims.laundering import Follower
 from cloche.guard.claims.literals import CellLiterals, Printed
 from cloche.guard.claims.masks import LIST_MARKER, SEED, blank
 from cloche.guard.claims.numerals import EXACT, power_of_ten, significand
+from cloche.guard.claims.once import once
 from cloche.guard.claims.prose import Prose
 from cloche.guard.claims.values import Passage, Pool, Role, Value, read_values, value_of
 from cloche.guard.claims.vocabulary import IMPLIED_NUMBERS, words_in
@@ -36,11 +36,11 @@ class Run:
         self.literals = CellLiterals()
         self._max_chars = max_chars
 
-    @cached_property
+    @once
     def presented(self) -> Presented:
         return present(self.execution, max_chars=self._max_chars)
 
-    @cached_property
+    @once
     def passages(self) -> list[Passage]:
         evidence = self.presented.evidence
         return [Passage(text, name, self.execution.id, self.earlier) for name, text in evidence.items()]
@@ -53,7 +53,7 @@ class Run:
     def typed(self) -> dict[Value, Printed]:
         return self._sorted[1]
 
-    @cached_property
+    @once
     def _sorted(self) -> tuple[Pool, dict[Value, Printed]]:
         pool = Pool(value for passage in self.passages for value in read_values(passage, self._start_of(passage)))
         times = Counter(printed.literal.value for printed in self.literals.printed)
@@ -98,7 +98,7 @@ class Evidence:
         self.current = [Run(execution, turn.max_chars, earlier=False) for execution in turn.executions]
         self._followed: list[Run] = []
 
-    @cached_property
+    @once
     def runs(self) -> list[Run]:
         """The newest first."""
         turn = self.turn
@@ -121,34 +121,34 @@ class Evidence:
         yield from (passage for run in self.runs for passage in run.passages)
         yield from self._profiles
 
-    @cached_property
+    @once
     def fresh(self) -> Pool:
         pools = [run.computed for run in self.runs if not run.earlier]
         return pools[0] if len(pools) == 1 else Pool(value for pool in pools for value in pool.values)
 
-    @cached_property
+    @once
     def _profiles(self) -> list[Passage]:
         return [Passage(text, "profile", recalled=True) for text in self.turn.profiles]
 
-    @cached_property
+    @once
     def _profile_values(self) -> Pool:
         return Pool(value for passage in self._profiles for value in read_values(passage))
 
-    @cached_property
+    @once
     def said(self) -> list[Passage]:
         """What the user and the caller's functions said, without seeds and list markers."""
         texts = [blank(t, [m.span() for p in (SEED, LIST_MARKER) for m in p.finditer(t)]) for t in self.turn.given]
         return [Passage(text, "given") for text in texts]
 
-    @cached_property
+    @once
     def given(self) -> Pool:
         return Pool(value for passage in self.said for value in _given_values(passage))
 
-    @cached_property
+    @once
     def _given_digits(self) -> set[str]:
         return {significand(value.exact) for value in self.given.values}
 
-    @cached_property
+    @once
     def parameters(self) -> Pool:
         """Numbers that the code computed with, or printed as a label."""
         values = []
@@ -158,7 +158,7 @@ class Evidence:
             values += [value_of(number, run.code) for number in used]
         return Pool(values)
 
-    @cached_property
+    @once
     def laundered(self) -> Pool:
         """Printed numbers that were typed, and that are neither parameters nor labels."""
         runs = [run for run in self.runs if run.literals.printed]

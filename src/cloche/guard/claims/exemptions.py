@@ -32,8 +32,8 @@ _PRODUCT = _pattern(
 )
 _ORDINAL = re.compile(r"(?:st|nd|rd|th|er|ère|ème|e|º|ª|\^\{?(?:\\text\{)?th)\b|ᵗʰ")
 _DISCOURSE = _pattern(
-    r"[ *]+(?:[a-z-]+ ){0,2}(?:things?|ways?|steps?|options?|points|reasons?|insights?|takeaways?|findings?|notes?|"
-    r"caveats?|observations?|ideas?|suggestions?|tips?|approaches|methods?|parts?|questions?|examples?|kinds?|"
+    r"[ *]+(?:[a-z-]+ ){0,2}(?:things?|ways?|steps?|options?|(?:key|main) points|reasons?|insights?|takeaways?|"
+    r"findings?|notes?|caveats?|observations?|ideas?|suggestions?|tips?|approaches|methods?|parts?|questions?|examples?|kinds?|"
     r"recommendations?|patterns?|issues?|assumptions?|factors|choices|possibilities|sections?|trends|highlights)\b"
 )
 _PRECISION = _pattern(
@@ -76,16 +76,29 @@ _CALENDAR_CUE = _pattern(
     r"\b(?:per|an?|each|every|leap|one|all|full|calendar)\b.{0,12}\b(?:year|month|week|day|hour|minute|[kmg]i?b|byte)"
 )
 _LEVELS = _numbers("90 95 99 99.9 1 5 10 0.1 0.05 0.01 0.001 1.96 2.5 97.5")
-_WHOLE = _pattern(r"total|\bsum|\badd|\ball\b|overall|together|out of|gesamt|合计")
+_WHOLE = _pattern(r"total|\bsum|\badd|overall|together|out of|gesamt|合计")
 _QUARTILES = _pattern(r"percentile|quartile|quantile|middle|\bIQR\b|interquartile|median|\bQ[13]\b")
 _LOOKS_BACK = _pattern(r"\?|considered|rule|convention")
 _PERSONAL = re.compile(r"\b(?:I|[Ww]e|[Yy]ou|me|[Ll]et's)\b")
 _CODING = _pattern(r"\s?(?:=|\(|for |if |being |indicates? |denotes? |represents? )\s?[a-z]")
+_MILD = _pattern(r"could|might|should|if you|usually|generally|typically|commonly|say")
+_INTRODUCES = re.compile(r"\b(?:I|[Ww]e|[Yy]ou|me|[Hh]ere)\b|:[\s*]*$", re.MULTILINE)
+_REFERENCE = _pattern(
+    r"\b(?:normal|healthy|reference|acceptable|recommended|standard|conventional|usual|common)(?: \w+)? "
+    r"(?:range|limit|threshold|cut-?off)[\s(:*]*(?:of |is |from )?(?:[\d.]+ ?(?:[-–]|to) ?)?$"
+)
+_SYMBOL = _pattern(
+    r"(?:π|\bpi|\b[ecg]|φ|\bphi|ratio|light|gravity|√2|sqrt\W2\W)[\s$*(]*(?:=|≈|\\approx|is|of|as)[\s$*]*$"
+)
+_NATURAL_CONSTANTS = _numbers(
+    "3.14159265358979323846 2.71828182845904523536 1.61803398874989484820 1.41421356237309504880 9.80665 299792458 "
+    "299792.458"
+)
 _NORMAL_RULE = _pattern(r"normal|empirical rule|bell")
 
 
-def is_exempt(stated: Stated, *, stands_alone: bool) -> bool:
-    """`stands_alone` when nothing else in the answer is a result, so that a small word may be the whole answer."""
+def is_exempt(stated: Stated, *, beside_results: bool = True, stands_alone: bool = False) -> bool:
+    """`beside_results` when the answer has computed figures; `stands_alone` when a small word may be all its point."""
     figure = stated.figure
     if figure.form is Form.VERBATIM:
         return stated.prose.text.count(".", figure.start, figure.end) == 2  # a version
@@ -93,7 +106,10 @@ def is_exempt(stated: Stated, *, stands_alone: bool) -> bool:
         return figure.form is Form.DATE and _is_example(stated)
     if figure.form is Form.WORD and _is_only_a_word(stated, stands_alone):
         return True
-    return _is_a_name(stated) or _is_conventional(stated) or _is_a_scale(stated) or _is_advice(stated)
+    if figure.is_integer and 0 <= figure.value <= 10 and _DISCOURSE.match(stated.after):
+        return beside_results or stated.says(_INTRODUCES)
+    rules = (_is_a_name, _is_conventional, _is_a_scale, _is_common_knowledge)
+    return any(rule(stated) for rule in rules) or _is_advice(stated, beside_results)
 
 
 def _is_example(stated: Stated) -> bool:
@@ -112,20 +128,19 @@ def _is_only_a_word(stated: Stated, stands_alone: bool) -> bool:
 
 
 def _is_a_name(stated: Stated) -> bool:
-    """Step 2, Python 3.11, the 90th percentile, three things, 2 decimal places, a table's row number."""
+    """Step 2, Python 3.11, the 90th percentile, 2 decimal places, a table's row number."""
     figure = stated.figure
     if _PRODUCT.search(stated.before) and not figure.percent:
         return True
     if not figure.is_integer:
         return False
-    if _ORDINAL.match(stated.after) or _PRECISION.match(stated.after):
+    is_a_day = stated.before.endswith("on the ") and not re.match(r"\w+ (?!of\b|at\b|with\b)\w", stated.after)
+    if (_ORDINAL.match(stated.after) and not is_a_day) or _PRECISION.match(stated.after):
         return True
     cell = stated.prose.cell(figure.start)
     if cell and cell.column == 0 and figure.value in (cell.row, cell.row - 1):
         return True
-    return 0 <= figure.value <= 25 and bool(
-        _NUMBERED.search(stated.before) or (figure.value <= 10 and _DISCOURSE.match(stated.after))
-    )
+    return 0 <= figure.value <= 25 and bool(_NUMBERED.search(stated.before))
 
 
 def _is_conventional(stated: Stated) -> bool:
@@ -166,11 +181,28 @@ def _is_a_scale(stated: Stated) -> bool:
     return value in (1, 2, 4, 100) and bool(_FORMULA.search(stated.before) or _FORMULA_AFTER.match(stated.after))
 
 
-def _is_advice(stated: Stated) -> bool:
-    """A round number after the words that make it a suggestion or an example: "try an 80/20 split"."""
+def _is_advice(stated: Stated, beside_results: bool) -> bool:
+    """A round number after the words that make it a suggestion or an example: "try an 80/20 split".
+
+    "Should", "could" and "typically" also introduce results, so they count only in an answer that has real ones.
+    """
     figure = stated.figure
-    if max(part.digits for part in figure.parts or (figure,) if part.readings) > 2 and not is_year(figure.value):
-        return False
+    if any(not part.readings or part.digits > 2 for part in figure.parts or (figure,)):
+        return is_year(figure.value) and stated.says(TENTATIVE)
     start, end = stated.prose.sentence_span(figure.start)
-    cues = TENTATIVE.finditer(stated.prose.text, start, end)
-    return any(cue.start() < figure.start or _LOOKS_BACK.match(cue[0]) for cue in cues)
+    mild_counts = beside_results and not stated.before.endswith(tuple("$€£¥₹"))
+    return any(
+        (cue.start() < figure.start or _LOOKS_BACK.match(cue[0])) and (mild_counts or not _MILD.fullmatch(cue[0]))
+        for cue in TENTATIVE.finditer(stated.prose.text, start, end)
+    )
+
+
+def _is_common_knowledge(stated: Stated) -> bool:
+    """π, the speed of light, a reference range."""
+    figure = stated.figure
+    if figure.digits < 3:
+        return bool(_REFERENCE.search(stated.before))
+    is_constant = any(w.low <= constant <= w.high for w in stated.rounded for constant in _NATURAL_CONSTANTS)
+    return (is_constant and bool(_SYMBOL.search(stated.before))) or (
+        figure.digits == 3 and bool(_REFERENCE.search(stated.before))
+    )

@@ -15,7 +15,7 @@ from cloche.guard.claims.numerals import EXACT, THIN_SPACE, DecimalMark, Reading
 from cloche.guard.claims.prose import Prose
 from cloche.guard.claims.vocabulary import ENGLISH, NUMBER_WORDS, PERCENT, SCALE_SIGNS, SCALE_WORDS, either
 
-MAX_FIGURES = 5_000
+MAX_FIGURES = 2_000
 """In one text. Whatever follows is one unreadable figure, so a flood of numbers cannot hide one."""
 
 _SPACE = rf"(?:[ {THIN_SPACE}~]|\\[,; !])"
@@ -24,7 +24,8 @@ _POWER = r"(?:(?:\^|\*\*(?=[-\d]))(?:\{[ ]?[-+]?\d++[ ]?\}|\([-+]?\d++\)|[-+]?\d
 _NUMBER = re.compile(
     rf"""(?=[\d.])(?:(?P<radix>\b0(?:[xX][0-9a-fA-F]++|b[01]++|o[0-7]++)\b)
     | 10(?P<power>{_POWER})
-    | (?P<numeral>(?:\d{{1,3}}(?>(?:(?:[ {THIN_SPACE}'_]|\\[,; ])\d{{3}}(?!\d))+)|\d++|(?<![\w.)])\.\d++)
+    | (?P<numeral>\d{{1,9}}\.\d{{5}}(?>(?:[ {THIN_SPACE}]\d{{5}}(?!\d)){{2,}})(?![.,]\d)
+      |(?:\d{{1,3}}(?>(?:(?:[ {THIN_SPACE}'_]|\\[,; ])\d{{3}}(?!\d))+)|\d++|(?<![\w.)])\.\d++)
         (?>(?:(?:[.,]|\{{[.,]\}})\d++)*))
       (?:[eE](?P<e>[-+]?\d++)|{_SPACE}?(?:[×x*·⋅]|\\times|\\cdot){_SPACE}?10(?P<times>{_POWER}))?)""",
     re.VERBOSE,
@@ -97,7 +98,8 @@ def _number(text: str, match: re.Match[str], mark: DecimalMark | None) -> Figure
         if exponent is None:
             return Figure(start, end)
         readings = tuple(reading.times(numerals.power_of_ten(exponent)) for reading in readings)
-    figure = _with_suffix(text, _with_sign(text, Figure(start, end, readings=readings)))
+    figure = Figure(start, end, readings=readings, percent=text.endswith("百分之", 0, start))
+    figure = _with_suffix(text, _with_sign(text, figure))
     return figure if written else replace(figure, parts=_pieces(text, figure, match))
 
 

@@ -21,8 +21,9 @@ LIST_MARKER = re.compile(
 _DATA_BLOCKS = {"", "text", "txt", "plain", "plaintext", "output", "stdout", "console", "json", "csv", "tsv", "yaml"}
 _PROSE_BLOCKS = {"markdown", "md", "math", "latex", "tex"}
 _INLINE_CODE = re.compile(r"`[^`\n]{1,300}`")
-_CODE_LIKE = re.compile(r"[A-Za-z_][\w.]*[(\[]|[A-Za-z_]=|^`(?:pip|python|import) |--[a-z]")
+_CODE_LIKE = re.compile(r"[A-Za-z_][\w.]*[(\[]|[A-Za-z_]=(?!-?\d+\.\d\d)|^`(?:pip|python|import) |--[a-z]")
 _ADDRESS = re.compile(r"(?:https?|ftp)://[^\s)>\]]++|(?<![\w.+-])[\w.+-]{1,64}+@[\w-]++\.[\w.]++")
+_SEASON = re.compile(r"((?:19|20)\d\d)[-–/](\d\d)\b(?![-/.,]\d)", re.ASCII)
 _NOTATION = re.compile(
     r"""
       ^\#{1,6}[ *]++\d{1,2}(?>(?:\.\d{1,2})+)(?=[ ][A-Z]) | (?<=[ ])\([1-9]\)(?=[ ][A-Za-z]) | \d\ufe0f?\u20e3
@@ -32,8 +33,9 @@ _NOTATION = re.compile(
     | (?<=[A-Za-zα-ω)}\]])(?<!\\times)\^(?:\{[^{}\n]{0,40}\}|\(?-?\d++)                 # powers of a symbol
     | (?<![\w'])[nkNK][ ]?[-+][ ]?[12](?![\d%]|[.,]\d)                            # n - 1
     | \b(?!USD|EUR|GBP|INR|JPY|CNY|CHF|CAD|AUD|BRL|RMB|Rs)[A-Za-z]++(?<!\dx)(?<!\de)(?<!\dE)(?<!\\times)(?<!\\approx)
-        (?<!\\cdot)(?<!\\pm)(?<!\\frac)\d\w*+(?>(?:\.\d++)*)                          # Q3, p95, float32, v2.1
-    | \b(?:[A-Z][A-Za-z]++|utf|sha|latin|base|top|type)-\d++(?![.,]\d|%)            # COVID-19, Top-5
+        (?<!\\cdot)(?<!\\pm)(?<!\\frac)(?!\d{5,}+\b)\d\w*+(?>(?:\.\d++)*)  # Q3, p95, float32, v2.1
+    | \b(?:[A-Z]{2,}+-\d{1,4}+|(?:[A-Z][A-Za-z]++|utf|latin|base|top|type)-\d\d?+|sha-\d++)
+        (?![.,]?\d|%)  # COVID-19, Top-5
     | \b[1-4][dD]\b | \b24/7\b | \b401\(?k\)? (?=[ ](?:plan|account|contrib)) | \b401\(k\)
     """,
     re.VERBOSE | re.MULTILINE,
@@ -45,7 +47,9 @@ def blank_addresses(text: str) -> str:
 
 
 def blank_notation(text: str) -> str:
-    return blank(text, [match.span() for pattern in (_NOTATION, LIST_MARKER, SEED) for match in pattern.finditer(text)])
+    spans = [match.span() for pattern in (_NOTATION, LIST_MARKER, SEED) for match in pattern.finditer(text)]
+    spans += (season.span(2) for season in _SEASON.finditer(text) if int(season[2]) == (int(season[1]) + 1) % 100)
+    return blank(text, spans)
 
 
 def example_code(text: str) -> Iterator[Span]:

@@ -48,7 +48,8 @@ def match(stated: Stated, evidence: Evidence) -> Match | None:
             return found
     if found := _laundered(stated, evidence) or _parameter(stated, evidence):
         return found
-    converted = stated.converted if figure.digits > 1 else []
+    # One digit and a choice of units fit almost anything, so such a conversion must come out even.
+    converted = stated.converted if figure.digits > 1 else [_centre(window) for window in stated.converted]
     return (
         _in_output(stated, stated.loosened, evidence)
         or _in_output(stated, converted, evidence)
@@ -56,6 +57,11 @@ def match(stated: Stated, evidence: Evidence) -> Match | None:
         or _in_output(stated, stated.bounded, evidence)
         or _verbatim(stated, evidence)
     )
+
+
+def _centre(window: Window) -> Window:
+    middle = (window.low + window.high) * Decimal("0.5")
+    return window._replace(low=middle, high=middle)
 
 
 def _hits(stated: Stated, windows: Sequence[Window], pool: Pool) -> dict[Value, Window]:

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from cloche.guard.claims.labels import label_words
+from cloche.guard.claims.numerals import is_year
 from cloche.guard.claims.prose import TableCell
 from cloche.guard.claims.values import Pool, Role, Value
 from cloche.guard.claims.windows import Stated
@@ -34,7 +35,9 @@ def columns_of(pool: Pool) -> Columns:
     """The runs of numbers that a reader would add up: a table's columns, a printed list, the numbers in a sentence."""
     if len(pool.values) > MAX_VALUES:
         return []
-    places = {(v.passage, v.end): v for v in pool.values if v.role in (Role.PLAIN, Role.PERCENT)}
+    places = {
+        (v.passage, v.end): v for v in pool.values if v.role in (Role.PLAIN, Role.PERCENT) and not _is_a_rows_year(v)
+    }
     lines: dict[object, list[Value]] = defaultdict(list)
     for value in sorted(places.values(), key=lambda value: (id(value.passage), value.start)):
         lines[value.passage, value.passage.line_around(value.start, value.end)[0]].append(value)
@@ -52,6 +55,12 @@ def columns_of(pool: Pool) -> Columns:
             operand = Operand(value.exact, value.literal[:40], value.role is Role.PERCENT, not is_given, value)
             columns[block, 0 if is_list else place].append(operand)
     return list(columns.values())
+
+
+def _is_a_rows_year(value: Value) -> bool:
+    text = value.passage.text
+    starts_a_row = text[value.start - 1 : value.start] in "\n" and text[value.end : value.end + 1] not in "\n"
+    return starts_a_row and value.literal.isdigit() and is_year(value.exact)
 
 
 def named_rows(stated: Stated, operands: Sequence[Operand]) -> list[Operand]:

@@ -1,12 +1,12 @@
 """The layout of a Markdown answer: its sentences, lines, table cells and code."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 from cloche.guard.claims.numerals import plain
+from cloche.guard.claims.once import once
 
 Span = tuple[int, int]
 
@@ -52,6 +52,7 @@ class Prose:
     def __init__(self, written: str) -> None:
         self.written = written
         self.text = plain(written)
+        self._found: dict[re.Pattern[str], list[int]] = {}
 
     def before(self, position: int, reach: int = 40) -> str:
         return self.text[max(0, position - reach) : position].rpartition("\n")[2]
@@ -74,6 +75,13 @@ class Prose:
         cell = self.cell(position)
         return f"{cell.heading} {self.sentence(position)}" if cell else self.sentence(position)
 
+    def says(self, pattern: re.Pattern[str], position: int) -> bool:
+        """Whether the pattern is in the context. The text is searched once, however many figures ask."""
+        if pattern not in self._found:
+            self._found[pattern] = [match.start() for match in pattern.finditer(self.text)]
+        found, (start, end), cell = self._found[pattern], self.sentence_span(position), self.cell(position)
+        return bisect_left(found, start) < bisect_left(found, end) or bool(cell and pattern.search(cell.heading[:80]))
+
     def line_number(self, position: int) -> int:
         return bisect_right(self._line_starts, position) - 1
 
@@ -86,19 +94,19 @@ class Prose:
         heading = headings[column].strip() if column < len(headings) else ""
         return TableCell(heading_line, number - heading_line - 1, column, heading)
 
-    @cached_property
+    @once
     def lines(self) -> list[str]:
         return self.text.split("\n")
 
-    @cached_property
+    @once
     def _sentence_starts(self) -> list[int]:
         return [0, *(end.end() for end in _SENTENCE_END.finditer(self.text))]
 
-    @cached_property
+    @once
     def _line_starts(self) -> list[int]:
         return [0, *(end.end() for end in re.finditer("\n", self.text))]
 
-    @cached_property
+    @once
     def _tables(self) -> dict[int, int]:
         """For each line in the body of a table, the line of its headings."""
         tables: dict[int, int] = {}

@@ -4,7 +4,6 @@ from bisect import bisect_left, insort
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import localcontext
-from functools import cached_property
 from operator import attrgetter
 
 from cloche.core.files import ContainerFile
@@ -18,6 +17,7 @@ from cloche.guard.claims.figures import find_figures, take_whole_figures
 from cloche.guard.claims.masks import blank, blank_addresses, blank_notation, example_code
 from cloche.guard.claims.matching import PARAMETER, Match, match
 from cloche.guard.claims.numerals import EXACT, MAX_DIGITS
+from cloche.guard.claims.once import once
 from cloche.guard.claims.operands import Columns, Operand, columns_of
 from cloche.guard.claims.prose import Prose, Span
 from cloche.guard.claims.references import Reference, find_references
@@ -77,7 +77,8 @@ def trace(turn: Turn, evidence: Evidence) -> Trace:
 def _current_files(turn: Turn) -> list[ContainerFile]:
     """This turn's record of a file wins, since the budget may have blocked it. A blocked file is in no listing."""
     made = {file.path: file for execution in turn.executions for file in execution.files}
-    held = {file.path: file for file in turn.files}
+    # A turn that was stopped may come without a listing.
+    held = {file.path: file for file in turn.files} or (made if turn.budget_reason else {})
     blocked = {path: file for path, file in made.items() if not is_deliverable(file)}
     return list((held | {path: file for path, file in blocked.items() if held.get(path, file).id == file.id}).values())
 
@@ -119,9 +120,8 @@ class _Tracer:
             waiting = [stated for stated in waiting if not self._derive(stated)]
             if len(self._operands) == known:
                 break
-        stands_alone = not any(found.verdict in _COMPUTED for found in self._matches.values())
-        stands_alone &= bool(self._evidence.current and not self._evidence.turn.files) or len(self._prose.text) < 80
-        exempt = {stated.figure for stated in waiting if self._is_excused(stated, stands_alone)}
+        has_results = any(found.verdict in _COMPUTED for found in self._matches.values())
+        exempt = {stated.figure for stated in waiting if self._is_excused(stated, has_results)}
         for figure in figures:
             parts = [part for part in figure.parts if part not in exempt]
             if figure in exempt or (figure.parts and figure not in self._matches and self._is_exempt(figure)):
@@ -142,7 +142,7 @@ class _Tracer:
 
     def _is_exempt(self, figure: Figure) -> bool:
         untraced = not all(map(self._is_traced, figure.parts))
-        return untraced and bool(figure.readings) and is_exempt(Stated(figure, self._prose), stands_alone=False)
+        return untraced and bool(figure.readings) and is_exempt(Stated(figure, self._prose))
 
     def _match(self, figure: Figure) -> list[Stated]:
         """Returns whatever is still without a source: the figure, or some of its parts."""
@@ -175,7 +175,7 @@ class _Tracer:
         earlier = self._matches.get(figure)
         if not self._evidence.runs and not self._evidence.turn.profiles:
             return False  # arithmetic on the user's numbers with no run at all is an answer from memory
-        if (earlier and figure.digits < 3) or (figure.digits < 2 and is_exempt(stated, stands_alone=False)):
+        if (earlier and figure.digits < 3) or (figure.digits < 2 and is_exempt(stated)):
             return False
         index = bisect_left(self._operands, figure.start, key=_POSITION)
         step = derive(stated, self._operands, index, lambda: self._columns)
@@ -185,16 +185,18 @@ class _Tracer:
         self._record(figure, Match(ClaimVerdict.DERIVED, origin, step.value, step.note))
         return True
 
-    @cached_property
+    @once
     def _columns(self) -> Columns:
         latest = next((pool for pool in self._evidence.outputs() if pool.values), self._evidence.fresh)
         return [*columns_of(latest), *columns_of(self._evidence.given)]
 
-    def _is_excused(self, stated: Stated, stands_alone: bool) -> bool:
+    def _is_excused(self, stated: Stated, has_results: bool) -> bool:
         figure = stated.figure
         if figure.parts:
             return False
-        if is_exempt(stated, stands_alone=stands_alone):
+        turn = self._evidence.turn
+        stands_alone = not has_results and (len(turn.answer) < 80 or bool(turn.executions and not turn.files))
+        if is_exempt(stated, beside_results=has_results or len(turn.answer) > 300, stands_alone=stands_alone):
             return True
         if figure not in self._matches and (counted := self._counts.explain(stated)):
             verdict = ClaimVerdict.DERIVED if counted.computed else ClaimVerdict.GIVEN

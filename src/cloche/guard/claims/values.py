@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum, auto
-from functools import cached_property
 from operator import itemgetter
 from typing import NamedTuple
 
 from cloche.core.verdicts import Source
 from cloche.guard.claims import numerals
 from cloche.guard.claims.dates import Date, Day, find_dates
+from cloche.guard.claims.once import once
 from cloche.guard.claims.vocabulary import SCALE_SIGNS, SCALE_WORDS
 
 MAX_LINE_CHARS = 300
@@ -24,8 +24,12 @@ _TOKEN = re.compile(
     r"|(?P<numeral>(?:\d++|(?<![\w.])\.\d++)(?>(?:[.,_]\d++)*))(?P<exponent>[eE][-+]?\d{1,6}(?!\w))?"
     r"(?P<suffix> ?%|[kKMB]\b|[万亿]| (?:thousand|million|billion|trillion)\b)?)"
 )
-_TYPE_NAME = re.compile(r"(?:[Ff]loat|[Ii]nt|time|delta|complex|line|In\[) ?$")
+_TYPE_NAME = re.compile(r"(?:[Ff]loat|[Ii]nt|time|delta|plex)$")
+_NO_NAME = re.compile(r"\\[nt]|\dx|[A-Z]{2}")
 _CSV = re.compile(r"[^\d\s],[^\s]|\d,[^\d\s]|\.\d++,\d|\d,\d{1,2}(?![\d,])|\d{4},\d")
+_INDEX = re.compile(r"\d{1,3}  ")
+_MONTH = re.compile(r"(?<=\b[12]\d{3}-)[01]\d\b")
+_SUBTRACTED = re.compile(r"(?:(?<=[*\d][a-z] - )|(?<=\*\*\d - )|(?<=\b[a-z] - ))")
 _DAYS = re.compile(r"(\d{1,6}) days?,? $")
 
 
@@ -51,18 +55,18 @@ class Passage:
     recalled: bool = False
     """From an earlier execution or a file's profile."""
 
-    @cached_property
+    @once
     def text(self) -> str:
         return numerals.plain(self.written)
 
-    @cached_property
+    @once
     def dates(self) -> list[Date]:
         return find_dates(self.text)
 
     def dates_on(self, day: Day) -> Iterator[Date]:
         return (date for date in self._by_day.get(day[1:], ()) if any(map(day.fits, date.days)))
 
-    @cached_property
+    @once
     def _by_day(self) -> dict[tuple[int, int], list[Date]]:
         by_day: dict[tuple[int, int], list[Date]] = {}
         for date in self.dates:
@@ -123,20 +127,28 @@ def read_values(passage: Passage, start: int = 0) -> Iterator[Value]:
         while date and date.end <= at:
             date = next(dates, None)
         before = text[at - 1] if at else "\n"
-        role = Role.PLAIN
-        if date and date.start <= at:
-            role = Role.LABEL
-        elif before.isalpha() or before == "_" or (before in " [" and text.endswith(("line ", "In["), 0, at)):
-            if _TYPE_NAME.search(text, max(0, at - 6), at):
-                continue
-            role = Role.LABEL if before.isascii() and not re.match(r"\\[nt]|\dx|[A-Z]{2}", text[at - 2 : at]) else role
-        elif before == "\n" and end - at <= 3 and text.startswith("  ", end) and token[0].isdigit():
-            role = Role.LABEL
+        role = Role.LABEL if date and date.start <= at else _role(text, at, before)
+        if role is None:
+            continue
         if token.lastgroup == "numeral" and token[0].lstrip("-").replace(".", "", 1).isdigit():
             if end - at <= numerals.MAX_DIGITS:
                 yield Value(float(token[0]), token[0], passage, at, end, role if "." not in token[0] else Role.PLAIN)
+                if before == " " and token[0][0] != "-" and _SUBTRACTED.match(text, at):
+                    yield value_of("-" + token[0], passage, at - 2, end)
         elif end - at <= numerals.MAX_DIGITS:
             yield from _intricate(token, passage, role, is_csv)
+
+
+def _role(text: str, at: int, before: str) -> Role | None:
+    """None for digits that are no data at all: `float64`, `line 27`."""
+    if before in " [":
+        return None if text.endswith((", line ", "In["), 0, at) else Role.PLAIN
+    if before.isalpha() or before == "_":
+        if _TYPE_NAME.search(text, max(0, at - 5), at):
+            return None
+        return Role.LABEL if before.isascii() and not _NO_NAME.match(text[at - 2 : at]) else Role.PLAIN
+    is_label = _INDEX.match(text, at) if before == "\n" else before == "-" and _MONTH.match(text, at)
+    return Role.LABEL if is_label else Role.PLAIN
 
 
 def _intricate(token: re.Match[str], passage: Passage, role: Role, is_csv: bool) -> Iterator[Value]:

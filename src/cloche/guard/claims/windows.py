@@ -6,12 +6,12 @@ A figure stands for half a unit in its last digit. Only the words beside it wide
 import re
 from collections.abc import Iterator
 from decimal import Decimal
-from functools import cached_property
 from typing import NamedTuple
 
 from cloche.guard.claims import vocabulary as words
 from cloche.guard.claims.figure import Figure, Form, Sign
 from cloche.guard.claims.numerals import Reading, divide, power_of_ten, significand
+from cloche.guard.claims.once import once
 from cloche.guard.claims.prose import Prose
 from cloche.guard.claims.values import Role, Value
 
@@ -21,6 +21,8 @@ _PROBABILITY = re.compile(r"(?:\bp\b|p-val|probab|α|alpha)[^\d]{0,40}$", re.IGN
 _RANGE_START = re.compile(r"[-–][$€£]?\d")
 _RANGE_END = re.compile(r"\d%?[-–][$€£]?$")
 _PER_MANY = re.compile(r"(?i)\b(?:per|each|every)(?: extra| additional| added)? [$€£]?(1(?:,?0)+)\b(?![.,]\d)")
+_SIGNED = re.compile(r"correl|\br ?=|slope|coeff", re.IGNORECASE)
+_ABSOLUTE = re.compile(r"\|\w{1,3}\| ?[=≈<>] ?$")
 _OR_MORE = re.compile(r"\+(?!\s?\d)|[* ]*or (?:more|higher|above)|多|以上")
 
 
@@ -44,18 +46,21 @@ class Stated:
         self.before = prose.before(figure.start)
         self.after = prose.after(figure.end)
 
-    @cached_property
+    @once
     def context(self) -> str:
         return self.prose.context(self.figure.start)
 
-    @cached_property
+    def says(self, pattern: re.Pattern[str]) -> bool:
+        return self.prose.says(pattern, self.figure.start)
+
+    @once
     def hedged(self) -> bool:
         if words.HEDGE_BEFORE.search(self.before) or words.HEDGE_AFTER.match(self.after):
             return True
         # One "about" serves a whole list or column, but only for figures that look rounded.
-        return self.figure.value % 10 == 0 and bool(words.HEDGE.search(self.context))
+        return self.figure.value % 10 == 0 and self.says(words.HEDGE)
 
-    @cached_property
+    @once
     def unit(self) -> str:
         unit = _UNIT.match(self.after)
         return unit[1].lower() if unit else ""
@@ -72,11 +77,11 @@ class Stated:
             return False
         return value.role is not Role.CLOCK or figure.form is Form.DURATION or window.note is not None
 
-    @cached_property
+    @once
     def equal(self) -> list[Window]:
         return [w for reading in self.figure.readings for w in self._spread(reading, reading.value, reading.value)]
 
-    @cached_property
+    @once
     def rounded(self) -> list[Window]:
         windows: list[Window] = []
         for reading in self.figure.readings:
@@ -87,7 +92,7 @@ class Stated:
             windows += self._spread(reading, reading.value - slack, reading.value + slack)
         return windows
 
-    @cached_property
+    @once
     def loosened(self) -> list[Window]:
         """Rounded more coarsely after "about", cut off rather than rounded, or without a sign that a word carries."""
         windows: list[Window] = []
@@ -112,18 +117,16 @@ class Stated:
 
     def _may_drop_sign(self) -> bool:
         if self.figure.sign is Sign.MINUS:  # "-13.4%" for "drop: 13.4", but never a correlation's sign
-            return not re.search(r"(?i)correl|\br ?=|slope|coeff", self.context) and bool(
-                words.FALL.search(self.context)
-            )
-        return bool(words.FALL.search(self.context)) or ("|" in self.before[-6:] and "=" in self.before[-4:])
+            return self.says(words.FALL) and not self.says(_SIGNED)
+        return self.says(words.FALL) or bool(_ABSOLUTE.search(self.before))
 
-    @cached_property
+    @once
     def converted(self) -> list[Window]:
         """In the unit that stands beside it, or as a rate for the "per 1,000" of its sentence."""
         if self.figure.percent:
             return []
         factors = words.CONVERSIONS.get(self.unit, ())
-        if per := _PER_MANY.search(self.context):
+        if self.says(_PER_MANY) and (per := _PER_MANY.search(self.context)):
             factors += (power_of_ten(-per[1].count("0")),)
         return [
             Window(window.low * factor, window.high * factor, factor, note="converted")
@@ -132,7 +135,7 @@ class Stated:
             if not window.unscaled
         ]
 
-    @cached_property
+    @once
     def bounded(self) -> list[Window]:
         """A bound such as "over 50%" needs a value on that side, and near."""
         below = words.BELOW.search(self.before)
