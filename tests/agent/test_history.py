@@ -82,7 +82,6 @@ def test_deleted_container_is_replaced_with_a_notice_and_its_attachments(server,
 def test_another_tenants_replay_reaches_nothing(server, sdk):
     first = ask(sdk, SET)
     with connect(server, server.new_key(uuid.uuid4().hex)) as stranger:
-        second = ask(stranger, replayed(first, run("print('kept' in dir())")))
         for fields in (
             {"previous_response_id": first.id},
             {"conversation": sdk.conversations.create().id},
@@ -91,6 +90,7 @@ def test_another_tenants_replay_reaches_nothing(server, sdk):
         ):
             with pytest.raises(openai.NotFoundError):
                 ask(stranger, "Hi", **fields)
+        second = ask(stranger, replayed(first, run("print('kept' in dir())")))
     assert second.output_text == "The result is False"
     assert second.notices[0]["code"] == "container_replaced"
 

@@ -35,13 +35,13 @@ def valid(reply, model=None):
     return reply
 
 
-def ask(client, text, **fields):
-    return valid(client.responses.create(**{"model": "gpt-x", "tools": AUTO, "input": text} | fields), Response)
+def ask(client, question, **fields):
+    return valid(client.responses.create(**{"model": "gpt-x", "tools": AUTO, "input": question} | fields), Response)
 
 
-def stream(server, text, **fields):
+def stream(server, question, **fields):
     """The events as JSON, each valid and numbered in order."""
-    body = {"model": "gpt-x", "tools": AUTO, "input": text, "stream": True} | fields
+    body = {"model": "gpt-x", "tools": AUTO, "input": question, "stream": True} | fields
     seen = events(server.http.post("/v1/responses", json=body).raise_for_status())
     for number, event in enumerate(seen):
         assert EVENT.validate_python(event, strict=True).sequence_number == number

@@ -22,7 +22,7 @@ from cloche.agent.workbench import Briefing, Workbench
 from cloche.containers.service import Containers
 from cloche.core.answers import Answer, AnswerStatus, Question
 from cloche.core.cancellation import Cancellation
-from cloche.core.errors import ClocheError, InvalidInput, NotFound, Overloaded, Unavailable, Unsupported
+from cloche.core.errors import InvalidInput, NotFound, Overloaded, Unavailable, Unsupported
 from cloche.core.events import CodeFinished, CodeStarted, Event, Finished, Noticed, Started, Thinking
 from cloche.core.ids import new_id
 from cloche.core.paging import Page, Window
@@ -163,7 +163,7 @@ class Agent:
             question=question,
             history=history,
             tools=tools,
-            workbench=wanted and Workbench(self._settings, self._containers, tenant, wanted, history),
+            workbench=Workbench(self._settings, self._containers, tenant, wanted, history) if wanted else None,
             model=self.models.get(question.model),
             policy=self._settings.policy_of(tenant),
         )
@@ -193,7 +193,7 @@ class Agent:
                 self._record(tenant, task, answer)
         except Exception as error:  # noqa: BLE001 - whoever follows the job must get its end
             answer = conclusion.failed(job.answer, error)
-            with suppress(ClocheError):
+            with suppress(Exception):  # the store may be what failed
                 self._store.answers.save(tenant, answer)
         for event in closing_events(answer):
             job.emit(event)

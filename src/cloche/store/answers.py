@@ -115,7 +115,7 @@ class AnswerRecords:
     def _decoded(self, row: Row[Any]) -> Answer:
         with self._database.read() as connection:
             outputs = items.read(connection, row.tenant, row.id, output=True)
-        return Answer(**vars(codec.decode(row.body, _Head)) | {"items": outputs})
+        return Answer(**vars(replace(codec.decode(row.body, _Head), items=outputs)))
 
     def _end(self, row: Row[Any], status: AnswerStatus, error: Failure | None) -> None:
         """End one that is still in progress, from outside the process that has it."""

@@ -207,7 +207,7 @@ def test_toolbox_client_that_leaves_stops_its_cell(server, endpoint, project):
     assert execution["status"] == "cancelled"
 
 
-@pytest.mark.parametrize("kind", ["chat client", "prompt agent"])
+@pytest.mark.parametrize("kind", ["chat client", "chat client without store", "prompt agent"])
 def test_agent_framework_keeps_its_container_for_a_session(server, endpoint, project, kind):
     define(project)
 
@@ -217,11 +217,16 @@ def test_agent_framework_keeps_its_container_for_a_session(server, endpoint, pro
                 agent = FoundryAgent(project_client=client, agent_name="analyst")
             else:
                 chat = FoundryChatClient(project_client=client, model="gpt-x")
-                agent = Agent(client=chat, instructions="Analyse.", tools=[chat.get_code_interpreter_tool()])
+                agent = Agent(
+                    client=chat,
+                    instructions="Analyse.",
+                    tools=[chat.get_code_interpreter_tool()],
+                    default_options={"store": kind == "chat client"},
+                )
             async with agent:
                 session = agent.create_session()
                 await agent.run(SET, session=session)
-                streamed = "".join([update.text async for update in agent.run(USE, session=session, stream=True)])
+                streamed = (await agent.run(USE, session=session, stream=True).get_final_response()).text
                 return streamed, (await agent.run(run("print('kept' in dir())"))).text
 
     assert asyncio.run(converse()) == ("The result is 37", "The result is False")

@@ -268,3 +268,47 @@ def test_what_cannot_be_honoured_is_refused_by_name(server, fields, param):
         assert reply.is_client_error, reply.text
         assert reply.json()["error"]["param"] == param
     assert server.model.requests == []
+
+
+def spoiled(value):
+    """Copies of a JSON value, each with one part replaced by something of another kind."""
+    yield from (odd for odd in (None, 7, "\0", [{}], {"type": []}) if odd != value)
+    if isinstance(value, dict):
+        yield from (value | {key: odd} for key in value for odd in spoiled(value[key]))
+    if isinstance(value, list):
+        yield from ([*value[:at], odd, *value[at + 1 :]] for at in range(len(value)) for odd in spoiled(value[at]))
+
+
+@pytest.mark.slow
+def test_no_malformed_part_of_a_request_is_a_server_error(server):
+    server.model.script(Say("{}"))
+    shell_call = {"id": "s", "call_id": "s", "action": {"commands": ["ls"]}, "environment": {"container_id": "c"}}
+    history = [
+        {"role": "user", "content": [{"type": "input_file", "filename": "a.csv", "file_data": "YQo="}]},
+        {"type": "code_interpreter_call", "id": "e", "code": "1", "container_id": "c"},
+        {"type": "shell_call", **shell_call},
+        {"type": "function_call", "call_id": "f", "name": "rate", "arguments": "{}"},
+        {"type": "function_call_output", "call_id": "f", "output": [{"type": "input_text", "text": "a"}]},
+        {"id": "m", "role": "assistant", "content": [{"type": "refusal", "refusal": "no"}]},
+    ]
+    options = {
+        "tools": [*auto(file_ids=[], memory_limit="1g", network_policy={"type": "disabled"})["tools"], SHELL, RATE],
+        "tool_choice": {"type": "allowed_tools", "mode": "auto", "tools": [{"type": "shell"}]},
+        "text": {"format": {"type": "json_schema", "name": "n", "schema": {"$ref": "#/$defs/a", "$defs": {"a": {}}}}},
+    }
+    definition = {"kind": "prompt", "model": "m", "structured_inputs": {"a": {"schema": {}}}, **options}
+    toolbox = "/foundry/api/projects/odd/toolboxes/a"
+    call = {"name": "code_interpreter", "arguments": {"code": "1", "container_id": server.container()}}
+    bodies = {
+        "/v1/responses": {"input": history, "metadata": {"a": "b"}, "conversation": None, **options},
+        "/v1/conversations": {"items": history, "container_id": None},
+        "/foundry/api/projects/odd/agents/a/versions": {"definition": definition},
+        f"{toolbox}/versions": {"tools": [{"name": "code_interpreter", **AUTO[0]}]},
+        f"{toolbox}/mcp": {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call},
+    }
+    for path, body in bodies.items():
+        server.http.post(path, json=body).raise_for_status()
+        for odd in spoiled(body):
+            reply = server.http.post(path, json=odd)
+            assert not reply.is_server_error, (odd, reply.text)
+            assert "unexpectedly" not in reply.text, odd

@@ -27,7 +27,12 @@ async def _toolboxes(project: str, engine: TheEngine, tenant: Tenant) -> Version
     return Versioned(engine.store, tenant, project, "toolbox")
 
 
+async def _body(request: Request) -> bytes:
+    return await request.body()
+
+
 Toolboxes = Annotated[Versioned, Depends(_toolboxes)]
+Body = Annotated[bytes, Depends(_body)]
 
 
 class NewVersion(Closed):
@@ -50,7 +55,9 @@ def list_toolboxes(window: Paging, toolboxes: Toolboxes) -> Response:
 @router.api_route("/toolboxes/{name}/mcp", methods=_MCP_METHODS)
 @router.api_route("/toolboxes/{name}/versions/{version}/mcp", methods=_MCP_METHODS)
 @router.post("/toolboxes/{name}:invoke_mcp")
-def serve_mcp(name: str, request: Request, toolboxes: Toolboxes, engine: TheEngine, tenant: Tenant) -> Response:
+def serve_mcp(
+    name: str, request: Request, body: Body, toolboxes: Toolboxes, engine: TheEngine, tenant: Tenant
+) -> Response:
     from cloche.api.mcp.code import code_tool, run_code
     from cloche.api.mcp.server import McpReply, Tool, new_server
 
@@ -59,7 +66,7 @@ def serve_mcp(name: str, request: Request, toolboxes: Toolboxes, engine: TheEngi
         Tool(code_tool(tool_name, description), partial(run_code, engine, tenant, interpreter))
         for tool_name, (description, interpreter) in _read(version["tools"]).items()
     ]
-    return McpReply(new_server(name, tools), engine.settings.max_request_bytes)
+    return McpReply(new_server(name, tools), body)
 
 
 @router.get("/toolboxes/{name}")

@@ -78,8 +78,11 @@ class Versioned:
     def delete_version(self, name: str, number: str) -> None:
         """The name goes with its last version."""
         with self._store.database.write():
-            self._documents.delete(self._tenant, self._versions, self._key(self.version(name, number)["id"]))
-            if not self.versions(name, Window(limit=1)).items:
+            self.change(name)  # holds the head, so that no other version comes or goes meanwhile
+            version = self.version(name, number)
+            if self.versions(name, Window(limit=1)).has_more:
+                self._documents.delete(self._tenant, self._versions, self._key(version["id"]))
+            else:
                 self.delete(name)
 
     def _key(self, name: str) -> str:

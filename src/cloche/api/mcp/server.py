@@ -10,7 +10,7 @@ from fastapi import Response
 from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from cloche.api.failures import explain
 from cloche.core.cancellation import Cancellation
@@ -59,16 +59,27 @@ class McpReply(Response):
     which is what stops a foreign page, so the package's own check of `Host` is off.
     """
 
-    def __init__(self, server: Server[Any], max_request_bytes: int) -> None:
+    def __init__(self, server: Server[Any], body: bytes) -> None:
+        """`body` has been read, within the server's own limit."""
         super().__init__()
+        self._unread: list[Message] = [{"type": "http.request", "body": body}]
         self._sessions = StreamableHTTPSessionManager(
-            server,
-            json_response=True,
-            stateless=True,
-            max_request_body_size=max_request_bytes,
-            json_cancel_on_disconnect=True,
+            server, json_response=True, stateless=True, max_request_body_size=len(body) + 1
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async with self._sessions.run():
-            await self._sessions.handle_request(scope, receive, send)
+        async def stop_on_disconnect() -> None:
+            # In the older era, the package goes on with a call whose client has left.
+            while (await receive())["type"] != "http.disconnect":
+                pass
+            tasks.cancel_scope.cancel()
+
+        async with anyio.create_task_group() as tasks, self._sessions.run():
+            tasks.start_soon(stop_on_disconnect)
+            await self._sessions.handle_request(scope, self._receive, send)
+            tasks.cancel_scope.cancel()
+
+    async def _receive(self) -> Message:
+        if not self._unread:
+            await anyio.sleep_forever()
+        return self._unread.pop()
