@@ -16,12 +16,13 @@ import pyarrow as pa
 
 from .columns import texts_of
 from .dialect import Dialect
-from .numbers import decimal_shown_by, is_plain
+from .numbers import decimal_shown_by, is_plain, looks_like_code
 from .options import Options
 from .source import Source
 from .text import MISSING, buffers
 
 _BLOCK_BYTES = 1 << 18  # stays in the processor's cache through the passes over it
+_FOOTER_ROWS = 5
 _ZERO, _COMMA = ord("0"), ord(",")
 
 
@@ -39,7 +40,9 @@ def read(source: Source, dialect: Dialect, start: int, sample: list[list[str]], 
 
     def again_as_text(positions: list[int]) -> None:
         if positions:
-            cells[positions] = _parse(source, dialect, start, {at: [""] for at in positions}, positions, usecols=positions)
+            cells[positions] = _parse(
+                source, dialect, start, {at: [""] for at in positions}, positions, usecols=positions
+            )
 
     try:
         with ThreadPoolExecutor(1) as beside:
@@ -47,6 +50,8 @@ def read(source: Source, dialect: Dialect, start: int, sample: list[list[str]], 
             zeros = beside.submit(_count, source, dialect, start, partial(_leading_zeros, dialect)) if counted else None
             cells = _parse(source, dialect, start, missing, as_text)
         mixed = [position for position in numeric if cells[position].dtype.kind not in "if"]
+        if len(mixed) == len(numeric) > 1:
+            return None  # perhaps another table's header, which shows only by the blank line above it
         again_as_text(mixed + [position for position in others if cells[position].dtype != "str"])
         if not _is_regular(cells, source, dialect, start, any("\n" in cell for row in sample for cell in row)):
             return None
@@ -66,7 +71,7 @@ def _plain_numbers(columns: list[tuple[str, ...]], dialect: Dialect) -> list[int
         position
         for position, cells in enumerate(columns)
         if any(cells) and all(is_plain(cell) or not cell or cell in MISSING for cell in cells)
-        if not any(cell[:1] == "0" and cell[1:2].isdigit() for cell in cells)
+        if not any(map(looks_like_code, cells))
     ]
     others = (cell for position, cells in enumerate(columns) if position not in plain for cell in cells[:20])
     if dialect.sep != ";" and "," not in decimal_shown_by(others):
@@ -125,8 +130,9 @@ def _suspects(
         if not _has_fractions(sample[position]):
             too_long = np.fmax.reduce(values) >= 10**15
             pointed = values.dtype.kind == "f" and dialect.sep == ";" and (np.trunc(values) < values).any()
-            phones = any(cell.startswith("+") for cell in sample[position])
-            (suspects if too_long or pointed or phones else whole).append(position)
+            # Gaps in a footer, which will be left out, must not turn whole numbers into floats.
+            footed = np.isnan(values[-1]) and np.count_nonzero(np.isnan(values)) <= _FOOTER_ROWS
+            (suspects if too_long or pointed or footed else whole).append(position)
     if whole and zeros_in_file:
         in_text = 0
         for bounds, data in _text_buffers(cells):

@@ -181,9 +181,10 @@ class _Head:
             return False
         labels = _joined(self.rows, header, self.merges)
         names = [label for label in labels if label]
-        names_a_gap = any(position >= len(labels) or not labels[position] for position in positions)
+        names_a_gap = any(position < len(labels) and not labels[position] for position in positions)
         merged = any(first[0] == index for first, _ in self.merges)
-        return merged or (positions != [0, 1] and (names_a_gap or len(set(names)) < len(names)))
+        detail = positions == [0, 1] and (not names_a_gap or self._kind(index, 1) is not Kind.TEXT)
+        return merged or (not detail and (names_a_gap or len(set(names)) < len(names)))
 
     def _continues_header(self, index: int, header: list[int]) -> bool:
         if index not in self.filled:

@@ -43,7 +43,9 @@ _CODES = {
     r"^0\d": "kept as text for its leading zeros",
     r"^\d{16,}$": "kept as text, being too long for a number",
     r"^\+\d{10,}$": "kept as text, like phone numbers",
+    r"^\d+[eE][3-9]\d\d$": "kept as text, being too large for a number",
 }
+_CODE_RE = re.compile("|".join(_CODES))
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,10 @@ class Habits:
 
 def is_plain(text: str) -> bool:
     return bool(_PLAIN_RE.match(text))
+
+
+def looks_like_code(text: str) -> bool:
+    return bool(_CODE_RE.match(text))
 
 
 def looks_like_number(text: str) -> bool:
@@ -80,7 +86,7 @@ def decimal_shown_by(texts: Iterable[str]) -> set[str]:
 
 def why_a_code(texts: Texts) -> str | None:
     """Why a column of digits must stay text, if it must."""
-    if not any_match(texts, "|".join(_CODES)):
+    if not any_match(texts, _CODE_RE.pattern):
         return None
     return next(reason for pattern, reason in _CODES.items() if any_match(texts, pattern))
 

@@ -55,7 +55,8 @@ def read_table(
     source = locate(path)
     if "sheet_name" in pandas_style and options.sheet is None:
         with opened(source) as book:
-            return {name: _announced(source, replace(options, sheet=name)) for name in sheet_names(book)}
+            names = [name for name in sheet_names(book) if book.get_sheet_by_name(name).height]
+        return {name: _announced(source, replace(options, sheet=name)) for name in names}
     return _announced(source, options)
 
 

@@ -21,7 +21,8 @@ MISSING = ("NA", "N/A", "n/a", "NaN", "nan", "-NaN", "-nan", "NULL", "null", "No
 """What pandas takes for missing in any column. None is longer than four bytes."""
 SHEET_ERRORS = ("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#n/a n/a", "-1.#ind", "1.#ind", "1.#qnan")
 _GAPS = ("-", "--", "---", "–", "—", ".", "..", "...", "…", "?", "n.a.", "n.a", "n/d", "k.a.", "nat", "\\n")
-PLACEHOLDERS = frozenset([*(word.lower() for word in MISSING), *SHEET_ERRORS, *_GAPS])
+_ACCOUNTING_GAPS = [gap for sign in "$€£" for gap in (f"{sign}-", f"{sign} -", f"- {sign}")]
+PLACEHOLDERS = frozenset([*(word.lower() for word in MISSING), *SHEET_ERRORS, *_GAPS, *_ACCOUNTING_GAPS])
 """In lower case, what stands for a missing number or date."""
 _PLACE_NAME = re.compile(r"country|countries|nation|iso|region|continent|market|territory|land\b|pays|país", re.I)
 _DECOMPOSED = r"[\x{300}-\x{36f}\x{1161}-\x{11c2}\x{3099}\x{309a}]"

@@ -1,0 +1,131 @@
+import datetime
+import io
+import zipfile
+
+import openpyxl
+import pandas as pd
+import pytest
+import xlwt
+from msoffcrypto.format.ooxml import OOXMLFile
+
+from cloche.guest.tables import TableError, read_table
+
+ROWS = [["Sales"], [], ["postcode", "amount"], ["01067", 1.234], ["20095", 7]]
+WANTED = {"postcode": ["01067", "20095"], "amount": [1.234, 7]}
+
+
+def xlsx(merges=(), formats=(), **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    for cells in merges:
+        sheet.merge_cells(cells)
+    for cell, number_format in formats:
+        sheet[cell].number_format = number_format
+    book.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+def xls(rows):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("s")
+    for index, row in enumerate(rows):
+        for position, cell in enumerate(row):
+            sheet.write(index, position, cell)
+    book.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+def ods(rows):
+    def cell(value):
+        typed = (
+            'office:value-type="string"'
+            if isinstance(value, str)
+            else f'office:value-type="float" office:value="{value}"'
+        )
+        return f"<table:table-cell {typed}><text:p>{value}</text:p></table:table-cell>"
+
+    table = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows)
+    with zipfile.ZipFile(saved := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest></manifest:manifest>")
+        archive.writestr(
+            "content.xml", f'<office:spreadsheet><table:table table:name="s">{table}</table:table></office:spreadsheet>'
+        )
+    return saved.getvalue()
+
+
+@pytest.mark.parametrize(("name", "write"), [("t.xlsx", lambda rows: xlsx(s=rows)), ("t.xls", xls), ("t.ods", ods)])
+def test_each_kind_of_workbook_is_read(read, name, write):
+    frame, line = read(write(ROWS), name)
+    assert frame.to_dict("list") == WANTED
+    assert "DOUBT" not in line
+
+
+def test_mislabelled_file_is_read_as_what_it_is(read):
+    frame, line = read(xlsx(s=ROWS), "t.csv")
+    assert frame.to_dict("list") == WANTED
+    assert "it is a workbook, not .csv" in line
+    assert "it is text, not .xls" in read("a\tb\n1\t2\n", "t.xls")[1]
+
+
+def test_first_sheet_with_a_table_is_read_and_the_others_named(read, tmp_path):
+    book = xlsx(Notes=[["Read me"], ["Twice"]], Data=ROWS, More=[["x"], [1]], Blank=[])
+    frame, line = read(book, "t.xlsx")
+    assert frame.to_dict("list") == WANTED
+    assert "DOUBT: read sheet 'Data', not 'Notes', 'More', 'Blank'" in line
+    for sheet in ("More", "more ", 2):
+        assert read(book, "t.xlsx", sheet=sheet)[0].to_dict("list") == {"x": [1]}
+    with pytest.raises(TableError, match="It has 'Notes', 'Data'"):
+        read(book, "t.xlsx", sheet="Other")
+    assert list(read_table(tmp_path / "t.xlsx", sheet_name=None)) == ["Notes", "Data", "More"]
+
+
+def test_merged_headers_and_labels(read):
+    rows = [
+        ["Report"],
+        ["region", 2023, None, 2024],
+        [None, "n", "sum", "n", "sum"],
+        ["N", 1, 2, 3, 4],
+        [None, 5, 6, 7, 8],
+    ]
+    frame, _ = read(xlsx(merges=["A1:E1", "A2:A3", "B2:C2", "D2:E2", "A4:A5"], s=rows), "t.xlsx")
+    assert list(frame) == ["region", "2023 n", "2023 sum", "2024 n", "2024 sum"]
+    assert frame.values.tolist() == [["N", 1, 2, 3, 4], ["N", 5, 6, 7, 8]]
+
+
+def test_typed_cells_keep_their_value_beside_text(read):
+    day = datetime.datetime(2024, 2, 1)
+    rows = [["n", "day", "code", "flag"], [1.234, day, 10115, True], ["2.000,5", "13.02.2024", "01067", "FALSE"]]
+    frame, _ = read(xlsx(s=rows), "t.xlsx")
+    assert frame.values.tolist() == [[1.234, day, "10115", True], [2000.5, pd.Timestamp("2024-02-13"), "01067", False]]
+
+
+def test_zeros_that_only_a_format_shows_are_kept(read):
+    frame, _ = read(xlsx(formats=[("A2", "00000")], s=[["zip", "n"], [1067, 1], [20095, 2]]), "t.xlsx")
+    assert frame.zip.tolist() == ["01067", "20095"]
+
+
+def test_formulas_without_results_and_errors_are_named(read):
+    _, line = read(xlsx(s=[["a", "b", "c"], [1, "=A2*2", "#DIV/0!"], [2, 4, 5]]), "t.xlsx")
+    assert "1 formula saved without a result" in line
+    assert "1 error cell" in line
+
+
+def test_encrypted_and_truncated_workbooks_say_which(read):
+    OOXMLFile(io.BytesIO(xlsx(s=ROWS))).encrypt("secret", locked := io.BytesIO())
+    with pytest.raises(TableError, match="encrypted"):
+        read(locked.getvalue(), "t.xlsx")
+    for content in (xlsx(s=ROWS)[:-200], xls(ROWS)[:2000]):
+        with pytest.raises(TableError, match="truncated"):
+            read(content, "t.xlsx")
+
+
+def test_parquet_keeps_its_types_and_says_when_it_is_cut(read):
+    content = pd.DataFrame({"code": ["1", "2"]}).to_parquet()
+    assert read(content, "t.parquet")[0].code.tolist() == ["1", "2"]
+    with pytest.raises(TableError, match="truncated"):
+        read(content[:-20], "t.parquet")
