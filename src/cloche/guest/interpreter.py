@@ -131,7 +131,10 @@ class Interpreter:
 
     def _save(self, request: Message) -> Message:
         sink, known = _Sink(self._channel), set(request["known"])
-        saved = saving.save(self._namespace, sink, known, request["max_bytes"], self._channel.has_input)
+        try:
+            saved = saving.save(self._namespace, sink, known, request["max_bytes"], self._channel.has_input)
+        except OSError:  # no process or descriptor was left for the writer; the variables are unharmed
+            saved = None
         if saved is None:
             return {"type": "unsaved"}
         return {"type": "saved", **saved, "variables": summary.describe(self._namespace)}

@@ -189,3 +189,11 @@ def test_a_cancelled_save_leaves_no_child(notebook):
     with pytest.raises(SnapshotFailed):
         notebook.save(cancellation=cancellation)
     assert notebook.run("try: os.wait()\nexcept ChildProcessError: print('none')") == "none\n"
+
+
+def test_an_interpreter_that_cannot_start_a_writer_carries_on(notebook):
+    notebook.run("import os, pandas as pd; df = pd.DataFrame({'a': [1]}); pid = os.getpid(); pipe = os.pipe")
+    notebook.run("def refuse(): raise OSError(24, 'Too many open files')\nos.pipe = refuse")
+    with pytest.raises(SnapshotFailed):
+        notebook.save()
+    assert notebook.run("os.pipe = pipe; len(df), pid == os.getpid()") == "(1, True)"
