@@ -22,7 +22,8 @@ def test_a_server_without_tools_sees_only_plain_messages(model, open_models):
     assert (reply.text, [code_of(call) for call in reply.calls]) == ("Let me see.", ["print(2)"])
     assert "tools" not in model.requests[0]
     turns = [(message["role"], message["content"]) for message in model.requests[0]["messages"][1:]]
-    assert turns == [("user", "Sum?"), ("assistant", "```python\n1\n```"), ("user", "one")]
+    assert turns[0][1].startswith("Sum?\n\n(To compute anything, reply with a ```python block.")
+    assert turns[1:] == [("assistant", "```python\n1\n```"), ("user", "one")]
 
 
 @pytest.mark.parametrize(

@@ -143,7 +143,7 @@ def messages_of(instructions: str, entries: Sequence[Entry]) -> list[dict[str, A
     system = [instructions] if instructions else []
     messages: list[dict[str, Any]] = []
     for entry in entries:
-        last = messages[-1] if messages else {"role": None}
+        last: dict[str, Any] = messages[-1] if messages else {"role": None}
         if isinstance(entry, Returned):
             messages.append({"role": "tool", "tool_call_id": entry.call_id, "content": entry.text})
         elif isinstance(entry, Called):

@@ -27,6 +27,8 @@ _HOW_TO_RUN = (
     "To run code, reply with one ```python block and stop. Its output comes in the next message. "
     "A reply with no such block is your final answer."
 )
+# Without this last word, a small model continues the fenced file list before it with made-up output.
+_REMINDER = "(To compute anything, reply with a ```python block. Never write its output yourself.)"
 _HOW_TO_CALL = (
     'To call a function, reply with one ```call block that holds {"name": ..., "arguments": {...}} and stop. '
     "Its result comes in the next message. The functions are:"
@@ -56,6 +58,9 @@ def without_tools(request: ModelRequest) -> ModelRequest:
     if schema is not None:
         parts.append(f"Your final answer is JSON alone, in this schema: {json.dumps(dict(schema))}")
     entries = [_in_words(entry) for entry in request.entries]
+    asked = [index for index, entry in enumerate(request.entries) if isinstance(entry, Said) and entry.role == "user"]
+    if asked and _HOW_TO_RUN in parts:
+        entries.insert(asked[-1] + 1, Said("user", _REMINDER))
     if request.functions and request.tool_choice != "auto":
         entries.append(Said("user", _demand(request.tool_choice, bool(others))))
     return dataclasses.replace(

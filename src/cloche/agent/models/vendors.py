@@ -154,7 +154,7 @@ def _parameters(request: ModelRequest, backend: Backend) -> ModelRequestParamete
 
 
 def _messages(instructions: str, entries: Sequence[Entry]) -> list[m.ModelMessage]:
-    system = [instructions, *(entry.text for entry in entries if getattr(entry, "role", "") == "system")]  # type: ignore[union-attr]
+    system = [instructions]
     names = {entry.call_id: entry.name for entry in entries if isinstance(entry, Called)}
     messages: list[m.ModelMessage] = []
     for entry in entries:
@@ -164,6 +164,7 @@ def _messages(instructions: str, entries: Sequence[Entry]) -> list[m.ModelMessag
         elif isinstance(entry, Returned):
             part = m.ToolReturnPart(names.get(entry.call_id, ""), _encodable(entry.text), entry.call_id)
         elif entry.role == "system":
+            system.append(entry.text)
             continue
         else:
             part = (m.UserPromptPart if entry.role == "user" else m.TextPart)(_encodable(entry.text))

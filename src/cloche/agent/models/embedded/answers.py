@@ -7,6 +7,7 @@ from cloche.agent.models.embedded.reading import Outcome, Situation
 from cloche.agent.models.port import ModelReply
 
 _FIGURE = re.compile(r"(?<![\w.])-?\d+(?:,\d{3})*(?:\.\d+)?(?:e[+-]?\d{1,3})?")
+_LABELLED = re.compile(r"[^:]+: +\S.*")
 _MAX_COPIED_FIGURES = 4
 _MAX_COPIED_CHARS = 20
 _MAX_RESULT_CHARS = 1500
@@ -22,7 +23,9 @@ def without_model(now: Situation) -> str | None:
         return f"I could not compute this. {cause}"
     figures = _FIGURE.findall(outcome.printed)
     too_much = len(figures) > _MAX_COPIED_FIGURES or any(len(figure) > _MAX_COPIED_CHARS for figure in figures)
-    if not outcome.printed or (too_much and _is_result(outcome)):
+    lines = outcome.printed.splitlines()
+    already_worded = len(lines) > 1 and all(map(_LABELLED.fullmatch, lines))
+    if not lines or ((too_much or already_worded) and _is_result(outcome)):
         return _with_notes(outcome.printed, outcome) or "The chart is shown."
     return None
 

@@ -26,7 +26,7 @@ def main() -> None:
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
 
-    import xllamacpp
+    import xllamacpp  # type: ignore[import-untyped]
 
     server = xllamacpp.Server(_parameters(xllamacpp, orders))
     primer = _Primer(server.listening_address, orders, xllamacpp.__version__)

@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import functools
 import itertools
 import os
 import shutil
@@ -135,13 +136,15 @@ def _fetch(folder: Path, source: Source) -> Path:
 
 
 def _converted(source: Source, staging: Path) -> Path:
-    from huggingface_hub.utils.tqdm import tqdm
+    from rich.console import Console
+    from rich.progress import track
 
     from cloche.agent.models.embedded import convert
 
     for name in convert.SOURCES:
         _download(source, name, staging)
-    convert.convert(staging, staging / "model.gguf", lambda tensors: tqdm(tensors, desc="Converting", disable=None))
+    progress = functools.partial(track, description="Converting", console=Console(stderr=True), transient=True)
+    convert.convert(staging, staging / "model.gguf", progress)
     return staging / "model.gguf"
 
 
