@@ -7,6 +7,7 @@ from cloche.containers import lifecycle
 from cloche.core.containers import State
 from cloche.core.errors import ContainerBusy, InvalidInput, NotFound, StorageFull
 from cloche.core.executions import Status
+from cloche.core.policy import Policy
 from cloche.core.sizes import MIB
 from cloche.store.schema import containers, ledgers
 from tests.containers.node import TENANT, codes, lost
@@ -104,14 +105,32 @@ def test_variable_from_a_cell_that_could_not_be_recorded_is_still_accounted_for(
     box = node.box("1")
     with node.store.database.write() as connection:
         connection.exec_driver_sql("PRAGMA max_page_count=1").all()
-    with pytest.raises(StorageFull):
+    with pytest.raises(StorageFull, match="The code ran"):
         box.run("made = 1; print('x' * 500_000); open('a.txt', 'w').write('a')")
     with node.store.database.write() as connection:
         connection.exec_driver_sql("PRAGMA max_page_count=99999").all()
     execution = box.run("made")
     assert (execution.number, execution.result, [file.name for file in execution.files]) == (2, "1", ["a.txt"])
+    assert codes(execution) == ["execution_not_stored"]
     node.restart(crash=True)
     assert lost(box.run("1")) == {"made"}
+
+
+def test_no_code_runs_while_nothing_can_be_recorded(node, monkeypatch):
+    box = node.box("n = 1")
+    with monkeypatch.context() as full:
+        full.setattr("cloche.store.sqlite.spare_bytes", lambda *_, **__: -1)
+        with pytest.raises(StorageFull):
+            box.run("n += 1")
+    assert box.value("n") == "1"
+
+
+def test_file_over_the_quota_does_not_cost_the_variables(start):
+    node = start(policy=Policy(max_stored_bytes=MIB))
+    box = node.box("kept = 7; open('big.txt', 'w').write('x' * 2**21)")
+    node.restart()
+    execution = box.run("kept")
+    assert (execution.result, codes(execution)) == ("7", ["files_lost"])
 
 
 def test_unchanged_array_is_stored_once_and_old_snapshots_go(node):

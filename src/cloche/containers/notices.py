@@ -16,6 +16,10 @@ INTERPRETER_LOST = Notice(
     "The interpreter was lost. Files are kept, and variables return from the last snapshot. "
     "The next execution names any that do not.",
 )
+UNRECORDED = Notice(
+    "execution_not_stored",
+    "An earlier cell ran, but its record could not be stored. What it did to variables and files may still be there.",
+)
 WORKSPACE_UNREAD = Notice(
     "files_not_kept", "/mnt/data could not be read, so this cell's changes to it were not stored."
 )

@@ -150,6 +150,10 @@ class Resident:
         self, cell: Cell, execution_id: str, on_output: Callable[[Output], None] | None, cancellation: Cancellation
     ) -> Execution:
         started_at, self.stopped_for_memory = time.time(), False
+        if self._unrecorded:
+            # SDKs retry the failure, so no code runs again until the store takes a write.
+            dossier = self.dossier
+            dossier.amend(ledgers.told(dossier.ledger, notices.UNRECORDED), dossier.snapshot, Revision(), None)
         outcome = self._attempt(cell, on_output, cancellation)
         if outcome.memory in (Memory.KEPT, Memory.NEEDS_MOVING):
             before = self._unrecorded or _Effects(self.dossier.ledger.names, ())
@@ -158,6 +162,8 @@ class Resident:
         try:
             with self._store.blobs.staging(self.tenant) as staging:
                 return self._record(cell, execution_id, started_at, outcome, staging)
+        except (StorageFull, Unavailable) as error:
+            raise type(error)(f"The code ran, but its record was not stored. {error}", code=error.code) from error
         finally:
             self.used_at = time.monotonic()
             if outcome.memory is Memory.NEEDS_MOVING:
@@ -258,19 +264,21 @@ class Resident:
             self.unsaved_since = time.monotonic() if self.meter.look().cpu_s > self._saved_cpu_s else None
 
     def save(self, cancellation: Cancellation | None = None) -> None:
-        """Store the files and variables. Whatever is raised, the previous snapshot stays."""
+        """Store the files and variables. A snapshot that fails leaves the previous one."""
         if self.sandbox is None or self.unsaved_since is None:
             return
         dossier, was_frozen, started = self.dossier, self.frozen, time.monotonic()
         try:
             sandbox = self.wake()
-            self._keep_files()
+            no_room = self._keep_files()
             with self._store.blobs.staging(self.tenant) as staging:
                 cancellation = cancellation or Cancellation()
                 snapshot = snapshots.take(sandbox, staging, dossier.snapshot, self._memory_bytes, cancellation)
                 dossier.amend(
                     ledgers.saved(dossier.ledger, snapshot, dossier.executions), snapshot, Revision(), staging
                 )
+            if no_room:
+                raise StorageFull(f"Some of the container's files could not be stored. {no_room}")
             self.unsaved_since, self.last_save_s = None, time.monotonic() - started
             self._saved_cpu_s = self.meter.look().cpu_s if self.meter else 0
         except SandboxLost:
@@ -279,7 +287,8 @@ class Resident:
             if was_frozen:
                 self.freeze()
 
-    def _keep_files(self) -> None:
+    def _keep_files(self) -> str | None:
+        """Returns why some could not be stored, if so."""
         dossier = self.dossier
         with self._store.blobs.staging(self.tenant) as staging:
             changes = self._scan(staging)
@@ -289,8 +298,7 @@ class Resident:
                 )
         self._accept(changes)
         self._unreported |= {file.path: file for file in changes.revision.versions}
-        if changes.no_room:
-            raise StorageFull(f"Some of the container's files could not be stored. {changes.no_room}")
+        return changes.no_room
 
     def freeze(self) -> None:
         if self.sandbox and not self.frozen:

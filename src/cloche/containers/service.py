@@ -160,6 +160,7 @@ class Containers(ContainerFiles):
     ) -> Execution:
         """Stored before it returns. A cell that is cancelled before it starts is not stored, and has number 0."""
         _check_cell(cell)
+        self._store.database.check_writable()
         self._store.blobs.check_quota(tenant)
         execution_id, work = execution_id or new_id("exec_"), Cancellation()
         try:

@@ -24,6 +24,9 @@ class Database(Protocol):
     def scrub(self) -> bool:
         """Remove what deleted rows left in the log. False when that has to be tried again later."""
 
+    def check_writable(self) -> None:
+        """Raise what a write is sure to raise, before code runs that could not then be recorded. Must be quick."""
+
     def maintain(self) -> None:
         """Do now, off the path of requests, the upkeep that some commit would otherwise pay for."""
 

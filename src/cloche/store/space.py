@@ -13,12 +13,12 @@ from cloche.core.sizes import MIB
 _RESERVE_BYTES = 64 * MIB
 
 
-def spare_bytes(folder: Path) -> int:
+def spare_bytes(folder: Path, reserve_bytes: int = _RESERVE_BYTES) -> int:
     """What blobs may still take. Negative once the reserve is being used."""
     disk = os.statvfs(folder)
     if not disk.f_blocks:  # a file system that does not say
         return 2**62
-    return disk.f_bavail * disk.f_frsize - min(_RESERVE_BYTES, disk.f_blocks * disk.f_frsize // 4)
+    return disk.f_bavail * disk.f_frsize - min(reserve_bytes, disk.f_blocks * disk.f_frsize // 4)
 
 
 def disk_full(folder: Path) -> StorageFull:

@@ -22,6 +22,8 @@ from cloche.store.space import disk_full, spare_bytes
 _BUSY_TIMEOUT_MS = 20_000
 # Emptying the log syncs the disk. `maintain` does it at the first size, and a commit only at the second.
 _LOG_BYTES, _MAX_LOG_PAGES = 8 * MIB, 16_000
+# What the pages of an ordinary execution's commit come to.
+_RECORD_BYTES = MIB // 8
 
 
 class Sqlite:
@@ -111,6 +113,10 @@ class Sqlite:
             # The first write to an empty log syncs its header, so let that be this one, which changes nothing.
             self._driver.execute("PRAGMA user_version=0")
         return not busy
+
+    def check_writable(self) -> None:
+        if spare_bytes(self._path.parent, reserve_bytes=_RECORD_BYTES) < 0:
+            raise disk_full(self._path.parent)
 
     def maintain(self) -> None:
         with suppress(FileNotFoundError):
