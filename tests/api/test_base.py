@@ -178,7 +178,7 @@ def test_a_reader_that_stalls_costs_bounded_memory_and_then_its_work(http, monke
 
     def flood(cancellation):
         count = 0
-        while not cancellation.cancelled and count < 200:
+        while not cancellation.cancelled and count < 300:
             count += 1
             yield b"x" * MIB
         made_mib.append(count)
@@ -186,7 +186,7 @@ def test_a_reader_that_stalls_costs_bounded_memory_and_then_its_work(http, monke
     job.work = flood
     with http.stream("GET", "/toy/streamed") as response:
         eventually(lambda: made_mib)
-        assert made_mib[0] < 32
+        assert made_mib[0] < 100  # the kernel's socket buffers take up to some tens
         assert response.read().endswith(b"<slow_reader>")
 
 

@@ -5,6 +5,7 @@ A dialect is a `dialect.Dialect`, listed in `app.py`. What its routes need is in
 - `routing`: routers that check the key and the JSON first, and the `Tenant` and `TheEngine` parameters;
 - `replies`: JSON replies and server-sent events;
 - `bridge`: long synchronous work as a folded or streamed reply, cancelled when the client leaves;
+- `express`: a cheaper way to a route that is called very often;
 - `uploads`, `downloads`: files in and out, in bounded memory.
 
 A route that only reads or writes the store is a plain `def`, which runs in a thread.

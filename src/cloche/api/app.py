@@ -15,8 +15,9 @@ from cloche.api.auth import Door
 from cloche.api.bridge import MAX_WORKERS, Workers
 from cloche.api.dialect import Dialect
 from cloche.api.edge import Edge
-from cloche.api.guard_metrics import GuardMetrics
+from cloche.api.express import Express
 from cloche.api.foundry.dialect import FOUNDRY
+from cloche.api.guard_metrics import GuardMetrics
 from cloche.api.metrics import Metrics
 from cloche.api.native.dialect import NATIVE, PROBES
 from cloche.api.openai.dialect import OPENAI
@@ -59,6 +60,7 @@ def create_app(engine: Engine, dialects: Sequence[Dialect] = DIALECTS) -> FastAP
     app.state.workers, app.state.metrics = Workers(), Metrics(engine)
     engine.store.audit.listeners.append(GuardMetrics(app.state.metrics.registry).count)
     app.state.disclosure = Disclosure(engine.settings, engine.tier)
+    app.add_middleware(Express, dialects)
     app.add_middleware(Edge, dialects, app.state.metrics)
     app.add_exception_handler(HTTPException, _leave_to_the_edge)
     app.add_exception_handler(RequestValidationError, _leave_to_the_edge)

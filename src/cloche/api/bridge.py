@@ -24,6 +24,7 @@ T = TypeVar("T")
 Emit = Callable[[bytes], None]
 
 MAX_WORKERS = 2048
+_UNWATCHED_S = 0.05
 KEEP_ALIVE_S = 5.0
 MAX_UNREAD_BYTES = 4 * MIB
 MAX_STALL_S = 60.0
@@ -59,11 +60,17 @@ async def folded(request: Request, work: Callable[[Cancellation], T]) -> T:
     """What `work` returns. The request's body must have been read, or be of no interest."""
     cancellation = Cancellation()
     future: asyncio.Future[T] = request.app.state.workers.start(work, cancellation)
-    watcher = asyncio.create_task(_cancel_on_disconnect(request.receive, cancellation))
+    watchers: list[asyncio.Task[None]] = []
+    # Most cells end before watching for a disconnection would be worth its cost.
+    timer = asyncio.get_running_loop().call_later(
+        _UNWATCHED_S, lambda: watchers.append(asyncio.create_task(_cancel_on_disconnect(request.receive, cancellation)))
+    )
     try:
         return await asyncio.shield(future)
     finally:
-        watcher.cancel()
+        timer.cancel()
+        for watcher in watchers:
+            watcher.cancel()
         if not future.done():
             _cancel(cancellation)
 

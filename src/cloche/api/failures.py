@@ -47,7 +47,7 @@ def _name_the_field(error: RequestValidationError) -> ClocheError:
     fault = max(error.errors(), key=lambda fault: len(_path(fault["loc"])))
     steps = (f"[{step}]" if isinstance(step, int) else f".{step[:_MAX_NAME_CHARS]}" for step in _path(fault["loc"]))
     param = "".join(steps).lstrip(".")
-    if not param and fault["type"] in ("missing", "model_attributes_type"):
+    if not param and fault["type"] in ("missing", "model_type", "model_attributes_type"):
         return InvalidInput("The request's body must be a JSON object.")
     if fault["type"] == "missing":
         return InvalidInput(f"Missing required parameter: {param}.", code="missing_required_parameter", param=param)

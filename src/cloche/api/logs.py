@@ -46,4 +46,5 @@ def log_to_stderr() -> None:
     handler.setFormatter(JsonLines())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("cloche").setLevel(logging.INFO)
+    logging.logProcesses = logging.logThreads = logging.logMultiprocessing = False
     logging.raiseExceptions = False  # a log on a full disk must not add tracebacks of its own

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
+from starlette.types import Receive, Scope
 
 from cloche.agent.engine import Engine
 from cloche.api.auth import Caller, presented_key
@@ -37,32 +38,39 @@ def new_router(identify: Identify | None = by_key, **options: Any) -> APIRouter:
     A route may take a pydantic model as its body, or await `request.json()` or `request.body()`: all are bounded.
     """
 
-    class Route(APIRoute):
-        def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-            handle, takes_json = super().get_route_handler(), self.body_field is not None
-
-            async def checked(plain: Request) -> Response:
-                if takes_json:
-                    _label_as_json(plain)
-                request = BoundedRequest(plain.scope, plain.receive)
-                if identify:
-                    request.app.state.door.admit(request, await identify(request))
-                if "\0" in request.scope["path"] or b"%00" in request.scope["query_string"]:
-                    raise InvalidInput("The URL holds a NUL character. Remove it.")
-                # The framework would hide the cause of a failure to parse, so parse first.
-                if takes_json and await request.body():
-                    await request.json()
-                return await handle(request)
-
-            return checked
+    class Route(CheckedRoute):
+        def identifier(self) -> Identify | None:
+            return identify
 
     return APIRouter(route_class=Route, **options)
 
 
-def _label_as_json(request: Request) -> None:
-    """`curl -d` labels JSON as a form."""
-    others = [header for header in request.scope["headers"] if header[0] != b"content-type"]
-    request.scope["headers"] = [*others, (b"content-type", b"application/json")]
+class CheckedRoute(APIRoute):
+    def identifier(self) -> Identify | None:
+        return by_key
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def after_checks(request: Request) -> Response:
+            return await handle(await self.checked(request.scope, request.receive))
+
+        return after_checks
+
+    async def checked(self, scope: Scope, receive: Receive) -> Request:
+        if self.body_field:
+            # `curl -d` labels JSON as a form.
+            others = [header for header in scope["headers"] if header[0] != b"content-type"]
+            scope["headers"] = [*others, (b"content-type", b"application/json")]
+        request = BoundedRequest(scope, receive)
+        if identify := self.identifier():
+            request.app.state.door.admit(request, await identify(request))
+        if "\0" in scope["path"] or b"%00" in scope["query_string"]:
+            raise InvalidInput("The URL holds a NUL character. Remove it.")
+        # The framework would hide the cause of a failure to parse, so parse first.
+        if self.body_field and await request.body():
+            await request.json()
+        return request
 
 
 class BoundedRequest(Request):

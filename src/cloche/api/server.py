@@ -38,6 +38,11 @@ class Server(uvicorn.Server):
             ssl_keyfile=address.tls.key if address.tls else None,
         )
         super().__init__(config)
+        # These are otherwise built on first use: routes on the loop, where every request would wait for them.
+        nowhere = {"type": "http", "method": "GET", "path": "/nowhere", "root_path": "", "headers": []}
+        for route in self._app.routes:
+            route.matches(dict(nowhere))
+        _ = engine.agent
 
     def serve_until_stopped(self, on_ready: Callable[[], None]) -> None:
         """After a stop signal no connection is accepted. Running work gets `stop_grace_s`, and is then cancelled."""

@@ -7,6 +7,7 @@ from fastapi import Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from cloche.api.bridge import Emit, folded, pushed
+from cloche.api.express import express
 from cloche.api.openai.containers import ContainerObject, show_container
 from cloche.api.openai.shapes import ERRORS, Listing, error_detail, listing
 from cloche.api.replies import SSE, reply, sse
@@ -39,11 +40,12 @@ class ExecutionObject(Execution):
 @router.post(
     "/containers/{container_id}/executions", response_model=ExecutionObject, responses={200: {"content": {SSE: {}}}}
 )
-async def run_code(container_id: str, body: NewExecution, request: Request) -> Response:
+@express
+async def run_code(
+    container_id: str, body: NewExecution, request: Request, engine: TheEngine, tenant: Tenant
+) -> Response:
     """Every way that a cell can end is a 200. A stream has `output` events, then one `execution` or `error`."""
-    # The hot path: each injected parameter would cost more than these two lines.
-    containers, tenant = request.app.state.engine.containers, request.scope["cloche.caller"].tenant
-    cell = Cell(body.code, body.language, body.timeout_s)
+    containers, cell = engine.containers, Cell(body.code, body.language, body.timeout_s)
 
     def whole(cancellation: Cancellation) -> Response:
         return reply(execution_document(containers.run(tenant, container_id, cell, cancellation=cancellation)))

@@ -3,6 +3,7 @@
 from fastapi import Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from cloche.api.express import express
 from cloche.api.openai.shapes import ERRORS
 from cloche.api.replies import reply
 from cloche.api.routing import by_operator_key, new_router
@@ -12,6 +13,7 @@ metrics = new_router(by_operator_key, tags=["Operations"], responses=ERRORS)
 
 
 @health.get("/healthz", response_model=dict[str, str], openapi_extra={"security": []})
+@express
 async def check_health() -> Response:
     """Needs no key. A server listens only once a sandbox has run a cell, and stops listening when told to stop."""
     return reply({"status": "ok"})

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from cloche.agent.engine import Engine
 from cloche.api.downloads import download
+from cloche.api.express import express
 from cloche.api.openai.files import BYTES, FILE_FIELD
 from cloche.api.openai.shapes import ERRORS, Deleted, Listing, listing
 from cloche.api.replies import reply
@@ -133,6 +134,7 @@ def refuse_network(policy: dict[str, Any] | None, param: str = "network_policy")
 
 
 @router.post("/containers", response_model=ContainerObject)
+@express
 def create_container(engine: TheEngine, tenant: Tenant, body: NewContainer | None = None) -> Response:
     body = body or NewContainer()
     refuse_network(body.network_policy)
