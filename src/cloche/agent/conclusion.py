@@ -23,14 +23,17 @@ def concluded(answer: Answer, task: Task, loop: Loop, ending: Ending) -> Answer:
     has_text = not ending.calls and ending.status in (AnswerStatus.COMPLETED, AnswerStatus.INCOMPLETE)
     items = answer.items + ending.calls
     if has_text:
-        refused = judgement.grounding.mode is Mode.REFUSED
+        text = judgement.text
+        if not text and ending.status is AnswerStatus.COMPLETED:
+            text = " ".join(["The model stopped before it answered.", *judgement.grounding.reasons])
+        is_explanation = text != ending.draft and (judgement.grounding.mode is Mode.REFUSED or not judgement.text)
         message = Message(
             id=new_id("msg_"),
             role="assistant",
-            text=judgement.text,
+            text=text,
             citations=_citations(task, loop, ending),
             answer_id=answer.id,
-            withheld=refused and judgement.text != ending.draft,
+            withheld=is_explanation,
         )
         items = (*items, message)
     return replace(answer, status=ending.status, items=items, grounding=judgement.grounding)

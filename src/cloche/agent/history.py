@@ -131,11 +131,12 @@ def _container_of_runs(items: Sequence[Item]) -> str | None:
 
 
 def _container_of_message(store: Store, tenant: str, items: Sequence[Item]) -> str | None:
-    """Some frameworks replay only the messages. The id of the last one still leads to its answer."""
+    """Some frameworks replay only the messages. The last one's id, or a file that one cites, still leads there."""
     said = [item for item in items if isinstance(item, Message) and item.role == "assistant"]
     known = store.answers.item(tenant, said[-1].id) if said else None
     answer = store.answers.get(tenant, known.answer_id) if isinstance(known, Message) and known.answer_id else None
-    return answer.container_id if answer else None
+    cited = (citation.file.container_id for message in reversed(said) for citation in message.citations)
+    return (answer and answer.container_id) or next(cited, None)
 
 
 def _check_calls_are_answered(items: Sequence[Item]) -> None:

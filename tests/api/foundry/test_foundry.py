@@ -225,7 +225,9 @@ def test_agent_framework_keeps_its_container_for_a_session(server, endpoint, pro
                 )
             async with agent:
                 session = agent.create_session()
-                await agent.run(SET, session=session)
+                # Without `store` the framework replays text alone, and only a citation names the container.
+                saves = "; open('a.txt', 'w').write('a')" if "without store" in kind else ""
+                await agent.run(run(f"kept = sum(range(9)){saves}"), session=session)
                 streamed = (await agent.run(USE, session=session, stream=True).get_final_response()).text
                 return streamed, (await agent.run(run("print('kept' in dir())"))).text
 

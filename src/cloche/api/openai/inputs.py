@@ -2,21 +2,24 @@
 
 import base64
 import mimetypes
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from cloche.agent.attachments import inline_upload
 from cloche.agent.engine import Engine
 from cloche.api.fields import Path, checked, param
 from cloche.api.openai.containers import Label
 from cloche.api.openai.outputs import SHELL_OUTPUT_SUFFIX
-from cloche.core.errors import InvalidInput, Unsupported
+from cloche.core.errors import InvalidInput, NotFound, Unsupported
 from cloche.core.ids import new_id
-from cloche.core.transcript import CodeRun, FunctionCall, FunctionResult, Item, Message
+from cloche.core.transcript import Citation, CodeRun, FunctionCall, FunctionResult, Item, Message
 
 Json = dict[str, Any]
+MAX_CITATIONS_LOOKED_UP = 64
+"""A replayed citation is kept, and names its container, but each costs a query."""
 _NOTHING_TO_READ = ("reasoning", "shell_call_output")
 
 
@@ -32,6 +35,17 @@ class _Message(_Item):
 
 class _Text(BaseModel):
     text: str
+
+
+class _Annotation(BaseModel):
+    type: str | None = None
+    file_id: Label | None = None
+    start_index: int | None = Field(None, ge=0, lt=2**31)
+    end_index: int | None = Field(None, ge=0, lt=2**31)
+
+
+class _Annotated(BaseModel):
+    annotations: list[_Annotation] | None = None
 
 
 class _Refusal(BaseModel):
@@ -79,10 +93,12 @@ class _FunctionOutput(_Item):
 class Inputs:
     def __init__(self, engine: Engine, tenant: str) -> None:
         self._engine, self._tenant = engine, tenant
+        self._lookups_left = MAX_CITATIONS_LOOKED_UP
 
     def read(self, items: Sequence[Json], field: str) -> tuple[Item, ...]:
-        read = (self._item(item, (field, index)) for index, item in enumerate(items))
-        return tuple(item for item in read if item is not None)
+        # From the end, so that the citations which are looked up are the latest.
+        read = [self._item(items[index], (field, index)) for index in reversed(range(len(items)))]
+        return tuple(item for item in reversed(read) if item is not None)
 
     def _item(self, item: Json, path: Path) -> Item | None:
         head = checked(_Item, item, path)
@@ -124,7 +140,22 @@ class Inputs:
             else:
                 texts.append(_text(part, here))
         role = "system" if message.role == "developer" else message.role
-        return Message(id=message.id or new_id("msg_"), role=role, text="\n".join(texts), file_ids=tuple(file_ids))
+        return Message(
+            id=message.id or new_id("msg_"),
+            role=role,
+            text="\n".join(texts),
+            file_ids=tuple(file_ids),
+            citations=tuple(self._citations(parts, path)),
+        )
+
+    def _citations(self, parts: Sequence[Json], path: Path) -> Iterator[Citation]:
+        for index, part in enumerate(parts):
+            for note in checked(_Annotated, part, (*path, "content", index)).annotations or ():
+                if note.type == "container_file_citation" and note.file_id and self._lookups_left:
+                    self._lookups_left -= 1
+                    with suppress(NotFound):
+                        file = self._engine.containers.file(self._tenant, note.file_id)
+                        yield Citation(file, note.start_index or 0, note.end_index or 0)
 
     def _file_id(self, file: _File, path: Path) -> str:
         if file.file_id:
