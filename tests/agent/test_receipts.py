@@ -3,9 +3,12 @@
 import base64
 import hashlib
 import json
+from contextlib import closing
 
 import pytest
 
+from cloche.agent.receipts import Receipts
+from cloche.store.store import Store
 from tests.guard.samples import CSV
 from tests.support.scripted import Run, Say
 from tests.support.server import cloche, environment
@@ -72,6 +75,7 @@ px.line(frame).write_html('a.html', include_plotlyjs=False); time.sleep(2)
     assert "a.xlsx is the same apart from the dates" in result.stdout
 
 
+@pytest.mark.slow
 def test_auditor_needs_only_the_receipt_the_key_and_the_inputs(server, tmp_path):
     container_id = server.container()
     upload(server, container_id, CSV)
@@ -92,6 +96,7 @@ def test_auditor_needs_only_the_receipt_the_key_and_the_inputs(server, tmp_path)
     assert not (tmp_path / "elsewhere").exists()
 
 
+@pytest.mark.slow
 def test_rotation_holds_at_once_and_old_receipts_verify_until_revoked(server):
     def signer(receipt_id):
         return server.http.get(f"/v1/receipts/{receipt_id}").json()["signatures"][0]["keyid"]
@@ -129,3 +134,13 @@ def test_receipt_and_audit_belong_to_one_tenant_and_are_counted(server):
         assert other.get("/v1/audit").json()["data"] == []
     server.http.delete(f"/v1/containers/{container_id}")
     assert server.http.get(f"/v1/receipts/{receipt_id}").status_code == 404
+
+
+def test_only_the_newest_private_key_is_kept(settings):
+    with closing(Store(settings)) as store:
+        receipts = Receipts(settings, store)
+        (first,) = receipts.public_keys()
+        seed = store.documents.get("", "receipt_keys", "ring")["seed"]
+        second = receipts.rotate()
+        assert [(key.id, bool(key.retired_at)) for key in receipts.public_keys()] == [(second.id, False), (first.id, True)]
+        assert seed not in str(store.documents.get("", "receipt_keys", "ring"))

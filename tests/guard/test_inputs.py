@@ -80,6 +80,10 @@ def test_zip_hidden_inside_an_image_is_refused():
     assert "hidden" in refusal("a.png", png(zipped({"x.exe": PE}))).message
 
 
+def test_zip_in_the_last_sector_of_an_xls_is_refused():
+    assert "hidden" in refusal("a.xls", compound()[:-500] + zipped({"x.exe": PE})).message
+
+
 def test_program_behind_a_long_table_is_refused():
     assert "binary data" in refusal("a.csv", CSV * 50_000 + ELF + b"x").message
 

@@ -81,7 +81,6 @@ class _Sectors:
                 end = self._offset(index * self._links + (len(used) + 3) // 4)
                 covered = self._offset(len(self._tables) * self._links)
                 spare = end <= self._file.size <= covered and self._file.size % self._bytes == 0
-                spare = spare and b"PK\x05\x06" not in self._file.tail(min(MIB, self._file.size - end))
                 return self._file.size if spare or 0 < end - self._file.size < self._bytes else end
         raise Malformed
 

@@ -148,7 +148,7 @@ def _check(kind: Kind, name: str, stream: Stream, look: _Look) -> Kind:
 
 
 def _check_binary(kind: Kind, file: Extent, look: _Look) -> None:
-    if kind is not Kind.XLS and zips.has_directory(file):  # Excel itself keeps a workbook's theme in it as a ZIP
+    if zips.hides_zip(file, kind):
         raise overlong(kind.noun)
     if (end := _ENDS[kind](file)) > file.size:
         raise Malformed

@@ -1,6 +1,7 @@
 """Reads a ZIP so that no other reader could find more in it: every byte belongs to exactly one listed member."""
 
 import copy
+import re
 import stat
 import struct
 import zipfile
@@ -20,19 +21,28 @@ _ENTRY = b"PK\x01\x02"
 _MAX_DESCRIPTOR_BYTES = 24
 _MAX_DIRECTORY_BYTES = 8 * MIB  # `zipfile` loads it whole
 _BROKEN = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, ValueError, NotImplementedError, OverflowError)
+_DRAWING_PART = re.compile(rb".+\.(?:xml|rels|png|jpe?g|[ew]mf)")
 _OFFICE_FOLDERS = {"xl": Kind.XLSX, "word": Kind.DOCX, "ppt": Kind.PPTX}
 
 
-def has_directory(file: Extent) -> bool:
+def hides_zip(file: Extent, kind: Kind) -> bool:
     """Whether a ZIP reader would open this file. They all start from its end, and ignore what comes first."""
     tail = file.tail(_END_BYTES + _MAX_COMMENT_BYTES)
     found = len(tail) - _END_BYTES + len(_END)
     while found > 0 and (found := tail.rfind(_END, 0, found)) >= 0:
         end = file.size - len(tail) + found
         start = end - file.unpack("<I", end + 12)[0]
-        if (start >= 0 and file.read(start, 4) == _ENTRY) or _has_locator(file, end):
+        if _has_locator(file, end):
             return True
+        if start >= 0 and file.read(start, 4) == _ENTRY:
+            return kind is not Kind.XLS or end - start > CHUNK_BYTES or not _is_drawing(file.read(start, end - start))
     return False
+
+
+def _is_drawing(directory: bytes) -> bool:
+    """Excel itself keeps an XLS workbook's theme and shapes in it as small ZIPs."""
+    entries = directory.split(_ENTRY)[1:]
+    return all(_DRAWING_PART.fullmatch(entry[42:][: int.from_bytes(entry[24:26], "little")]) for entry in entries)
 
 
 def _has_locator(file: Extent, end: int) -> bool:
