@@ -93,6 +93,7 @@ def test_outputs_are_fenced_hashed_and_become_evidence():
 def test_empty_output_is_no_artifact():
     presented = present(execution(stdout="\n"), max_chars=99)
     assert (presented.artifacts, presented.text) == ((), "The code ran and printed nothing.")
+    assert present(execution(files=(file("a.csv", size=0),)), max_chars=99).artifacts == ()
 
 
 def test_hostile_line_is_recorded_and_the_rest_still_counts():

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from cloche.core.errors import ClocheError
 from cloche.core.executions import Execution
+from cloche.core.sizes import MIB
 from cloche.guard.statement import Record
 
 if TYPE_CHECKING:
@@ -50,5 +51,8 @@ class Originals:
 
 
 def _sha256(content: BinaryIO) -> str:
+    digest = hashlib.sha256()
     with content:
-        return hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[arg-type]
+        while chunk := content.read(MIB):
+            digest.update(chunk)
+    return digest.hexdigest()

@@ -162,7 +162,8 @@ def present(execution: Execution, *, max_chars: int) -> Presented:
         for display in execution.displays
         if is_picture(display) or readable
     ]
-    artifacts += [_file_artifact(file, execution) for file in execution.files]
+    files = (_file_artifact(file, execution) for file in execution.files)
+    artifacts += [file for file in files if file.bytes or file.verdict is not ArtifactVerdict.ACCEPTED]
 
     blocks = [enclose(part, name, seed=execution.id) for name, part in screened.items()]
     evidence = {name: part.text for name, part in screened.items() if _is_evidence(name, part)}

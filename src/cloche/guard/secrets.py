@@ -39,7 +39,7 @@ _OVERLAP_BYTES = 8 * KIB  # longer than any token, so that none hides between tw
 
 @cache
 def _compiled(pattern: str) -> Any:
-    import re2  # 14 ms that a command with no upload should not pay
+    import re2  # type: ignore[import-untyped]  # slow to import
 
     options = re2.Options()
     options.encoding = re2.Options.Encoding.LATIN1

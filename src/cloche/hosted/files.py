@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import Any, BinaryIO
+from typing import Any
 
 from cloche.core.audit import AuditEntry, AuditEvent
 from cloche.core.errors import ClocheError, InvalidInput
@@ -53,17 +53,16 @@ def upload_all(
             passed.append((name, content, size, media_type))
         files = []
         for name, content, size, media_type in passed:
-            sha256 = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[arg-type]
+            sha256 = hashlib.file_digest(content, "sha256").hexdigest()
             content.seek(0)
             file_id = client.files.create(file=(name, content), purpose="assistants").id
             audit(AuditEntry(event=AuditEvent.UPLOAD, outcome="accepted", name=shown_name(name), sha256=sha256))
-            unread = unbound(Mention("", file_id, f"{file_id}-{name}", size))
-            facts = {"media_type": media_type, "sha256": sha256, "verdict": ArtifactVerdict.ACCEPTED, "source": "user"}
-            files.append(replace(unread, **facts))  # type: ignore[arg-type]
+            file = replace(unbound(Mention("", file_id, f"{file_id}-{name}", size)), source="user")
+            files.append(replace(file, media_type=media_type, sha256=sha256, verdict=ArtifactVerdict.ACCEPTED))
         return files
 
 
-def _open(file: GivenFile, opened: ExitStack) -> tuple[str, BinaryIO]:
+def _open(file: GivenFile, opened: ExitStack) -> tuple[str, io.BytesIO | io.BufferedReader]:
     if isinstance(file, tuple):
         return file[0], io.BytesIO(file[1])
     try:
