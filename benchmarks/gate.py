@@ -1,6 +1,6 @@
 """The input gate's cost, as a ratio to hashing the same bytes, which every upload needs anyway.
 
-    python benchmarks/gate.py [MIB]
+python benchmarks/gate.py [MIB]
 """
 
 import hashlib
@@ -51,7 +51,10 @@ def compare(name, file, plain):
 
 def bomb():
     file = io.BytesIO()
-    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive, archive.open("a.csv", "w") as out:
+    with (
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        archive.open("a.csv", "w") as out,
+    ):
         for _ in range(600):
             out.write(b"0" * MIB)
     started = time.process_time()

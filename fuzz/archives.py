@@ -1,6 +1,6 @@
 """Fuzzes the archive check against the standard library: what it unpacks from an accepted archive must pass too.
 
-    python -m fuzz.archives -max_total_time=60
+python -m fuzz.archives -max_total_time=60
 """
 
 import contextlib

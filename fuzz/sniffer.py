@@ -1,6 +1,6 @@
 """Fuzzes the input gate: any bytes end in a type or a refusal, and nothing passes with a program behind it.
 
-    python -m fuzz.sniffer -max_total_time=60
+python -m fuzz.sniffer -max_total_time=60
 """
 
 import io

@@ -16,7 +16,11 @@ from tests.support.server import cloche, environment
 
 def ask(server, container_id, *steps):
     server.model.script(*steps)
-    request = {"input": "Work it out.", "model": "m", "tools": [{"type": "code_interpreter", "container": container_id}]}
+    request = {
+        "input": "Work it out.",
+        "model": "m",
+        "tools": [{"type": "code_interpreter", "container": container_id}],
+    }
     return server.http.post("/v1/responses", json=request).raise_for_status().json()["grounding"]["receipt_id"]
 
 
@@ -142,5 +146,8 @@ def test_only_the_newest_private_key_is_kept(settings):
         (first,) = receipts.public_keys()
         seed = store.documents.get("", "receipt_keys", "ring")["seed"]
         second = receipts.rotate()
-        assert [(key.id, bool(key.retired_at)) for key in receipts.public_keys()] == [(second.id, False), (first.id, True)]
+        assert [(key.id, bool(key.retired_at)) for key in receipts.public_keys()] == [
+            (second.id, False),
+            (first.id, True),
+        ]
         assert seed not in str(store.documents.get("", "receipt_keys", "ring"))

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from cloche.containers import scanning
 from cloche.containers.service import Containers
 from cloche.core.audit import AuditEvent
 from cloche.core.errors import Forbidden, InvalidInput, TooLarge
@@ -82,3 +83,12 @@ def test_formula_is_warned_of_and_a_copy_is_escaped(site):
     with containers.open_file("acme", copy.id) as safe, containers.open_file("acme", ran.files[0].id) as original:
         assert (safe.read(), original.read()) == (b"a,b\n-5,'=1+1\n", b"a,b\n-5,=1+1\n")
     assert (copy.name, copy.sha256) == ("a.escaped.csv", hashlib.sha256(b"a,b\n-5,'=1+1\n").hexdigest())
+
+
+def test_cell_cannot_make_the_host_unpack_without_end(site, monkeypatch):
+    _, containers, container_id = site
+    monkeypatch.setattr(scanning, "MAX_JUDGING_S", 0)
+    code = "import gzip\nfor n in 'abc': open(f'{n}.txt.gz', 'wb').write(gzip.compress(n.encode() * 2**22))"
+    ran = containers.run("acme", container_id, Cell(code))
+    assert sorted(file.verdict for file in ran.files) == ["accepted", "oversized", "oversized"]
+    assert [notice.code for notice in ran.notices] == ["files_not_judged"]

@@ -4,9 +4,13 @@ import hashlib
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import openai
 import pytest
+from azure.ai.projects import AIProjectClient, models
+from azure.core.credentials import AccessToken, AzureKeyCredential
+from azure.core.pipeline.policies import AzureKeyCredentialPolicy
 from openai.types.responses import Response
 
 from cloche.core.errors import InvalidInput, Unsupported
@@ -54,7 +58,9 @@ def test_retry_can_mend_an_answer():
 def test_one_bad_file_keeps_all_on_this_machine():
     client, entries = FakeClient(FakeReply("")), []
     with pytest.raises(InvalidInput, match="GitHub token"):
-        GuardedInterpreter(client, model="m", audit=entries.append).ask("?", [("a.csv", CSV), ("b.csv", TOKEN.encode())])
+        GuardedInterpreter(client, model="m", audit=entries.append).ask(
+            "?", [("a.csv", CSV), ("b.csv", TOKEN.encode())]
+        )
     assert (client.uploads, client.requests, [entry.outcome for entry in entries]) == ({}, [], ["secret_detected"])
 
 
@@ -152,11 +158,26 @@ def sdk(server):
 
 def test_real_sdk_uploads_asks_and_downloads(server, sdk, tmp_path):
     (tmp_path / "a.csv").write_bytes(CSV)
-    code = "import glob; text = open(glob.glob('*a.csv')[0]).read(); print(len(text)); _ = open('b.csv', 'w').write(text)"
+    code = (
+        "import glob; text = open(glob.glob('*a.csv')[0]).read(); print(len(text)); _ = open('b.csv', 'w').write(text)"
+    )
     server.model.script(Run(code), Say("It has 28 bytes: [copy](sandbox:/mnt/data/b.csv)"))
     answer = GuardedInterpreter(sdk, model="m").ask("How long?", [tmp_path / "a.csv"])
     assert answer.grounding.mode == "grounded_on_artifacts", answer.grounding
     assert [(file.name, file.content) for file in answer.files] == [("b.csv", CSV)]
+
+
+def test_real_foundry_project_runs_its_agent_on_the_file(server, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    credential = SimpleNamespace(get_token=lambda *_, **__: AccessToken(server.key, 2**40))
+    over_http = AzureKeyCredentialPolicy(AzureKeyCredential(server.key), "Authorization", prefix="Bearer")
+    server.model.script(Run("import glob; print(len(open(glob.glob('*a.csv')[0]).read()))"), Say("It has 28 bytes."))
+    endpoint = f"{server.url}/foundry/api/projects/hosted"
+    with AIProjectClient(endpoint, credential, authentication_policy=over_http) as project:
+        definition = models.PromptAgentDefinition(model="m", tools=[models.CodeInterpreterTool()])
+        project.agents.create_version(agent_name="analyst", definition=definition)
+        answer = GuardedInterpreter(project, agent="analyst").ask("How long?", [("a.csv", CSV)])
+    assert (answer.text, answer.grounding.mode) == ("It has 28 bytes.", "grounded_on_artifacts")
 
 
 def test_vendor_that_outlasts_the_budget_is_a_refusal(server, sdk):

@@ -24,6 +24,11 @@ from cloche.store.files import Kept, Revision
 
 # Below this, reading a file's holes costs less than losing it.
 _MAX_HOLLOW_BYTES = 128 * MIB
+# Each archive is capped, but a cell can write thousands that each unpack a thousandfold, and the host pays for that.
+MAX_JUDGING_S = 30
+_NOT_JUDGED = Notice(
+    "files_not_judged", "Checking this cell's files took too long, so the rest are blocked. Write fewer at a time."
+)
 
 
 @dataclass(frozen=True)
@@ -100,6 +105,7 @@ class _Reader:
     policy: Policy
     room_bytes: int | None
     full: str | None = None
+    judging_s: float = 0
     changes: Changes = field(default_factory=Changes)
     refused: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
@@ -175,11 +181,7 @@ class _Reader:
             return kept
         path = paths.shown(kept.path)
         if isinstance(staged, Blob):
-            # The stored copy is judged, for that is what will be served.
-            with self.staging.open(staged) as content:
-                verdict, media_type = judge_file(path.rpartition("/")[2], content, staged.size, self.policy)
-                if len(self.changes.notices) < MAX_FILE_WARNINGS:
-                    self.changes.notices += warnings_about(path, content, staged.size, media_type)
+            verdict, media_type = self._judge(path, staged)
         else:
             verdict, media_type = staged.verdict, UNKNOWN_MEDIA_TYPE
         file = ContainerFile(
@@ -194,6 +196,19 @@ class _Reader:
         )
         self.changes.revision.versions.append(file)
         return replace(kept, file_id=file.id)
+
+    def _judge(self, path: str, blob: Blob) -> tuple[ArtifactVerdict, str]:
+        """The stored copy is judged, for that is what will be served."""
+        told, started_s = self.changes.notices, time.thread_time()
+        if self.judging_s > MAX_JUDGING_S:
+            told += [] if _NOT_JUDGED in told else [_NOT_JUDGED]
+            return ArtifactVerdict.OVERSIZED, UNKNOWN_MEDIA_TYPE
+        with self.staging.open(blob) as content:
+            verdict, media_type = judge_file(path.rpartition("/")[2], content, blob.size, self.policy)
+            if len(told) < MAX_FILE_WARNINGS:
+                told += warnings_about(path, content, blob.size, media_type)
+        self.judging_s += time.thread_time() - started_s
+        return verdict, media_type
 
 
 def _kept(entry: Entry) -> Kept:
