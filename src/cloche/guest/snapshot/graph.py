@@ -49,7 +49,12 @@ class _Postponed(BaseException):
 
 def fixtures(namespace: dict[str, Any]) -> dict[str, Any]:
     """Objects that every interpreter has its own of."""
-    found: dict[str, Any] = {"namespace": namespace, "builtins": vars(builtins), "path": sys.path, "modules": sys.modules}
+    found: dict[str, Any] = {
+        "namespace": namespace,
+        "builtins": vars(builtins),
+        "path": sys.path,
+        "modules": sys.modules,
+    }
     for name in ("__stdin__", "__stdout__", "__stderr__", "stdout", "stderr"):
         stream = getattr(sys, name, None)  # unless a cell has redirected it
         if type(stream) is io.TextIOWrapper and getattr(stream.buffer, "name", None) in _STANDARD_STREAMS:
