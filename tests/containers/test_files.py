@@ -177,6 +177,14 @@ def test_file_written_between_cells_is_kept(box):
     assert box.value("open('late.txt').read()") == "'late'"
 
 
+def test_file_that_a_snapshot_found_is_listed_by_the_next_execution(box):
+    box.value("import os; os.system('(until [ -s go.txt ]; do sleep 0.01; done; cp go.txt late.txt) &')")
+    box.put_file("go.txt", [b"go"])
+    eventually(lambda: [entry.size for entry in box.node.sandboxes[0].workspace.scan().entries] == [2, 2])
+    box.fork()
+    assert (names(box.run("1").files), box.run("2").files) == (["late.txt"], ())
+
+
 def test_damaged_file_is_named_and_never_restored(node, box):
     box.put_file("a.txt", [b"right"])
     node.blobs()[0].write_bytes(b"wrong")

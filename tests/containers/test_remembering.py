@@ -261,6 +261,13 @@ def test_idle_owner_hands_over_and_takes_back(start):
     assert server.containers.load().awake == 0
 
 
+def test_looking_at_variables_from_another_process_takes_nothing_away(start):
+    server, command = start(), start()
+    box = server.box("squares = (n * n for n in range(2, 9))")
+    assert [variable.name for variable in box.on(command).variables()] == ["squares"]
+    assert box.value("next(squares)") == "4"
+
+
 def test_busy_owner_keeps_its_container(start, monkeypatch):
     monkeypatch.setattr("cloche.containers.residents._AGREEMENT_WAIT_S", 0.3)
     server, command = start(), start()

@@ -11,9 +11,10 @@ from cloche.containers import ledger as ledgers
 from cloche.containers.lifecycle import Session
 from cloche.containers.manifest import Manifest
 from cloche.core.containers import Container
-from cloche.core.executions import Execution
+from cloche.core.executions import Execution, Notice
 from cloche.core.files import ContainerFile
 from cloche.core.ids import new_id
+from cloche.runtimes.runtime import Runtime
 from cloche.store import codec
 from cloche.store.blobs import Staging
 from cloche.store.containers import Claim
@@ -51,6 +52,16 @@ class Dossier:
             if snapshot is not self.snapshot:
                 self._store.ledgers.put_snapshot(connection, self.container, snapshot)
         self.ledger, self.snapshot = ledger, snapshot
+
+    def note(self, ledger: Ledger) -> None:
+        if ledger != self.ledger:
+            self.amend(ledger, self.snapshot, Revision(), None)
+
+    def move_to(self, runtime: Runtime, notice: Notice) -> None:
+        ledger = ledgers.told(self.ledger, notice)
+        with self.writing(runtime=runtime.name, runtime_id=runtime.id) as connection:
+            self._store.ledgers.put(connection, self.container, ledger)
+        self.container, self.ledger = replace(self.container, runtime=runtime.name, runtime_id=runtime.id), ledger
 
     def mark(self, counters: dict[str, float], **row: object) -> None:
         with self.writing(None, **row):

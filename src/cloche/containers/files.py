@@ -7,8 +7,9 @@ from typing import BinaryIO
 
 from cloche.containers import paths
 from cloche.containers.auditing import audit_acceptance, audit_blocked, auditing_refusal
-from cloche.containers.resident import Resident, Site
+from cloche.containers.resident import Resident
 from cloche.containers.residents import Residents
+from cloche.containers.site import Site
 from cloche.containers.uploads import Content, Uploads, through_the_gate
 from cloche.core.errors import Forbidden, InvalidInput
 from cloche.core.executions import Execution

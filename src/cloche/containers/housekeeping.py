@@ -11,8 +11,9 @@ from functools import partial
 from cloche.containers.admission import Admission
 from cloche.containers.gate import Gate, Ticket
 from cloche.containers.lifecycle import snapshot_is_overdue
-from cloche.containers.resident import Resident, Site
+from cloche.containers.resident import Resident
 from cloche.containers.residents import Residents, Slot
+from cloche.containers.site import Site
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import ClocheError
 from cloche.sandbox.interface import SandboxLost, SnapshotFailed
@@ -97,7 +98,7 @@ class Housekeeping:
             if resident.sandbox and not resident.frozen:
                 resident.sandbox.police()
             if not self._site.rules.is_open(resident.dossier.session, time.time()):
-                resident.notice_background_work()
+                resident.notice_background_work(assume=True)
                 resident.freeze()
         except SandboxLost:
             resident.salvage()
@@ -209,7 +210,7 @@ class Housekeeping:
         with self._residents.chore(slot, wait_s=None) as resident:
             if resident:
                 try:
-                    resident.hibernate()
+                    resident.hibernate(in_a_crowd=True)
                 finally:
                     resident.drop()
 

@@ -6,38 +6,23 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from cloche.containers import ledger as ledgers
-from cloche.containers import notices, snapshots
+from cloche.containers import notices, snapshots, waking
 from cloche.containers.dossier import Dossier
-from cloche.containers.lifecycle import Rules
 from cloche.containers.meter import Meter
 from cloche.containers.scanning import Changes, find_changes
+from cloche.containers.site import Site
 from cloche.containers.staleness import words_of
 from cloche.core.cancellation import Cancellation
-from cloche.core.errors import ClocheError, InvalidInput, NotFound, StorageFull, Unavailable
+from cloche.core.errors import ClocheError, InvalidInput, StorageFull, Unavailable
 from cloche.core.executions import Cell, Execution, Notice, Output, Status, Variable
 from cloche.core.files import ContainerFile
-from cloche.core.settings import Settings
 from cloche.guard.quarantine import screen_displays
-from cloche.runtimes.catalog import Catalog
-from cloche.runtimes.runtime import Runtime
-from cloche.sandbox.interface import Memory, Outcome, Sandbox, SandboxLost, SnapshotFailed, Tier
+from cloche.sandbox.interface import Memory, Outcome, Sandbox, SandboxLost, SnapshotFailed
 from cloche.store.blobs import Staging
 from cloche.store.containers import Claim
 from cloche.store.executions import Trace
 from cloche.store.files import Revision
 from cloche.store.ledgers import Snapshot
-from cloche.store.store import Store
-
-
-@dataclass(frozen=True)
-class Site:
-    """What every resident of one process shares."""
-
-    settings: Settings
-    store: Store
-    tier: Tier
-    catalog: Catalog
-    rules: Rules
 
 
 @dataclass(frozen=True)
@@ -74,7 +59,8 @@ class Resident:
 
     def wake(self) -> Sandbox:
         if self.sandbox is None:
-            self.sandbox = self._revive()
+            self.sandbox, limits = waking.wake(self._site, self.dossier)
+            self._timeout_s = limits.timeout_s
             self.meter = Meter(self.sandbox)
             self._saved_cpu_s = self.meter.look().cpu_s
         elif self.frozen:
@@ -84,67 +70,10 @@ class Resident:
         self.place_files()
         return self.sandbox
 
-    def _revive(self) -> Sandbox:
-        dossier, site = self.dossier, self._site
-        runtime = self._runtime()
-        limits = runtime.limits(site.settings.limits)
-        limits = replace(limits, memory_bytes=min(limits.memory_bytes, self._memory_bytes))
-        dossier.manifest.disk_bytes, self._timeout_s = limits.disk_bytes, limits.timeout_s
-
-        def start() -> Sandbox:
-            sandbox = site.tier.start(runtime, limits)
-            try:
-                dossier.manifest.detach()
-                self._place(sandbox)  # first, because a snapshot may import the user's own modules
-            except BaseException:
-                sandbox.close()
-                raise
-            return sandbox
-
-        self._settle()
-        if (snapshot := dossier.snapshot) is None:
-            return start()
-        blobs, forget = self._store.blobs, dossier.ledger.forgotten
-        revival = snapshots.revive(start, blobs, self.tenant, snapshot, forget, limits.memory_bytes)
-        try:
-            if revival.fault:
-                dossier.amend(ledgers.emptied(dossier.ledger, revival.fault), None, Revision(), None)
-            elif (ledger := ledgers.woken(dossier.ledger, snapshot, revival.lost)) != dossier.ledger:
-                dossier.amend(ledger, snapshot, Revision(), None)
-        except BaseException:
-            revival.sandbox.close()
-            raise
-        return revival.sandbox
-
-    def _settle(self) -> None:
-        if (ledger := self.dossier.settled_ledger()) is not self.dossier.ledger:
-            self.dossier.amend(ledger, self.dossier.snapshot, Revision(), None)
-
-    def _runtime(self) -> Runtime:
-        dossier, catalog = self.dossier, self._site.catalog
-        if runtime := catalog.find(dossier.container.runtime_id):
-            return runtime
-        try:
-            runtime = catalog.get(dossier.container.runtime)
-        except NotFound:
-            runtime = catalog.get()
-        notice = notices.runtime_changed(dossier.container.runtime_id, runtime.name, runtime.id)
-        with dossier.writing(runtime=runtime.name, runtime_id=runtime.id):
-            dossier.amend(ledgers.told(dossier.ledger, notice), dossier.snapshot, Revision(), None)
-        dossier.container = replace(dossier.container, runtime=runtime.name, runtime_id=runtime.id)
-        return runtime
-
     def place_files(self) -> None:
         """Give an awake sandbox what callers added, and take away what they deleted."""
         if self.sandbox and not self.frozen and self.dossier.manifest.unplaced:
-            self._place(self.sandbox)
-
-    def _place(self, sandbox: Sandbox) -> None:
-        dossier = self.dossier
-        missing, told = dossier.manifest.place(sandbox.workspace, self._store.blobs)
-        if told:
-            dossier.amend(ledgers.told(dossier.ledger, *told), dossier.snapshot, Revision(old=missing), None)
-            dossier.manifest.accept(Revision(old=missing), {})
+            waking.place_files(self.dossier, self.sandbox, self._store.blobs)
 
     def run(
         self, cell: Cell, execution_id: str, on_output: Callable[[Output], None] | None, cancellation: Cancellation
@@ -198,8 +127,7 @@ class Resident:
         told: tuple[Notice, ...] = (*ledger.notices, *_fate_of_variables(outcome), *changes.notices, *dropped)
         if self.stopped_for_memory and outcome.status is Status.CANCELLED:
             outcome, told = replace(outcome, status=Status.OUT_OF_MEMORY), (*told, notices.HOST_SHORT_OF_MEMORY)
-        gone = {kept.file_id for kept in changes.revision.old}
-        files = [file for file in self._unreported.values() if file.id not in gone] + changes.revision.versions
+        files = [*self._still_unreported(changes.revision), *changes.revision.versions]
         execution = Execution(
             id=execution_id,
             container_id=self.id,
@@ -232,6 +160,13 @@ class Resident:
         self._accept(changes)
         return execution
 
+    def _still_unreported(self, revision: Revision) -> list[ContainerFile]:
+        if not self._unreported:
+            return []
+        rows = set(self.dossier.manifest.kept.values()).difference(revision.old).union(revision.new)
+        current = {kept.file_id for kept in rows}
+        return [file for file in self._unreported.values() if file.id in current]
+
     def _scan(self, staging: Staging) -> Changes:
         if self.sandbox is None:
             return Changes()
@@ -254,14 +189,21 @@ class Resident:
                 self.salvage()
         snapshot = self.dossier.snapshot or Snapshot()
         if self.sandbox is None:
-            self._settle()
+            self.dossier.note(self.dossier.settled_ledger())
         names = set(self.dossier.ledger.names).difference(() if self.sandbox else snapshot.lost)
         return tuple(variable for variable in snapshot.variables if variable.name in names)
 
-    def notice_background_work(self) -> None:
-        """Threads and child processes change variables and files between cells. They cannot without CPU time."""
-        if self.unsaved_since is None and not self.frozen and self.meter:
-            self.unsaved_since = time.monotonic() if self.meter.look().cpu_s > self._saved_cpu_s else None
+    def notice_background_work(self, *, assume: bool = False) -> None:
+        """Threads and child processes change variables and files between cells. They cannot without CPU time.
+
+        That misses only what they finished during the last save, so where one more save is cheap, `assume` it.
+        """
+        awake = self.meter is not None and not self.frozen
+        if self.unsaved_since is None and awake and (assume or self._cpu_s() > self._saved_cpu_s):
+            self.unsaved_since = time.monotonic()
+
+    def _cpu_s(self) -> float:
+        return self.meter.look().cpu_s if self.meter else 0
 
     def save(self, cancellation: Cancellation | None = None) -> None:
         """Store the files and variables. A snapshot that fails leaves the previous one."""
@@ -280,7 +222,7 @@ class Resident:
             if no_room:
                 raise StorageFull(f"Some of the container's files could not be stored. {no_room}")
             self.unsaved_since, self.last_save_s = None, time.monotonic() - started
-            self._saved_cpu_s = self.meter.look().cpu_s if self.meter else 0
+            self._saved_cpu_s = self._cpu_s()
         except SandboxLost:
             self.salvage()
         finally:
@@ -306,9 +248,9 @@ class Resident:
             counters, self.frozen = self._metered(), True
             self.dossier.mark(counters, frozen=True)
 
-    def hibernate(self) -> None:
+    def hibernate(self, *, in_a_crowd: bool = False) -> None:
         """Store everything and drop the sandbox. When the store has no room, raises and keeps the sandbox."""
-        self.notice_background_work()
+        self.notice_background_work(assume=not in_a_crowd)
         with suppress(SnapshotFailed):  # no later try would do better, and the ledger names what it costs
             self.save()
         self.drop()

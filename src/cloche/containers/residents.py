@@ -7,7 +7,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from cloche.containers.gate import Ticket
-from cloche.containers.resident import Resident, Site
+from cloche.containers.resident import Resident
+from cloche.containers.site import Site
 from cloche.containers.turns import Turns
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import ClocheError, Unavailable
@@ -17,6 +18,8 @@ from cloche.store.containers import Claim, Dispossessed, Handover, OwnedElsewher
 _AGREEMENT_WAIT_S = 4
 # ... and once it has agreed, only its snapshot is left to wait for.
 _HANDOVER_WAIT_S = 180
+# A request lapses when the owner cannot store the container, or a third process gets it first.
+_MAX_ASKS = 10
 _POLL_S = 0.02
 
 
@@ -129,6 +132,7 @@ class Residents:
 
     def _claim(self, slot: Slot) -> Claim:
         started = agreed_at = time.monotonic()
+        asks = 0
         while True:
             try:
                 return self._records.claim(slot.tenant, slot.id)
@@ -136,7 +140,9 @@ class Residents:
                 now = time.monotonic()
                 agreed_at = now if busy.handover is Handover.AGREED else agreed_at
                 cancelled = self.closing or (slot.work is not None and slot.work.cancelled)
-                if cancelled or now - agreed_at > _AGREEMENT_WAIT_S or now - started > _HANDOVER_WAIT_S:
+                asks += busy.handover is None
+                late = now - agreed_at > _AGREEMENT_WAIT_S or now - started > _HANDOVER_WAIT_S
+                if cancelled or late or asks > _MAX_ASKS:
                     self._records.move_handover(slot.id, busy.owner, Handover.ASKED, None)
                     if cancelled and slot.work:
                         raise Abandoned from None

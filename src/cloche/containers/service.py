@@ -15,8 +15,9 @@ from cloche.containers.gate import Gate, Ticket
 from cloche.containers.headroom import Headroom
 from cloche.containers.housekeeping import Housekeeping
 from cloche.containers.lifecycle import Rules
-from cloche.containers.resident import Resident, Site
+from cloche.containers.resident import Resident
 from cloche.containers.residents import Abandoned, Residents, Slot
+from cloche.containers.site import Site
 from cloche.core.cancellation import Cancellation
 from cloche.core.containers import STANDARD_RUNTIME, Container, State
 from cloche.core.errors import Conflict, ContainerBusy, InvalidInput, TooLarge, Unavailable
@@ -245,13 +246,18 @@ class Containers(ContainerFiles):
         """An independent copy of the files and variables. The parent stays as it is."""
         self._store.blobs.check_quota(tenant)
         with self._residents.turn(tenant, container_id) as (_, resident):
-            resident.notice_background_work()
+            resident.notice_background_work(assume=True)
             with suppress(SnapshotFailed):  # then the copy's first execution names what it lacks
                 resident.save()
             return resident.dossier.fork()
 
     def variables(self, tenant: str, container_id: str) -> tuple[Variable, ...]:
         """Starts no sandbox. For a stored container, these are the variables that its snapshot holds."""
+        if self._records.get(tenant, container_id).state is not State.STORED:
+            # Another process has it awake, and a look must not cost it its generators and connections.
+            ledger, snapshot = self._store.ledgers.get(container_id)
+            described = {variable.name: variable for variable in snapshot.variables} if snapshot else {}
+            return tuple(described.get(name) or Variable(name, "", "") for name in ledger.names)
         with self._residents.turn(tenant, container_id) as (_, resident):
             return resident.variables()
 

@@ -1,0 +1,64 @@
+"""Gives a stored container a sandbox with its files and variables, and records whatever did not come back."""
+
+from dataclasses import replace
+
+from cloche.containers import ledger as ledgers
+from cloche.containers import notices, snapshots
+from cloche.containers.dossier import Dossier
+from cloche.containers.site import Site
+from cloche.core.containers import Limits
+from cloche.core.errors import NotFound
+from cloche.runtimes.runtime import Runtime
+from cloche.sandbox.interface import Sandbox
+from cloche.store.blobs import Blobs
+from cloche.store.files import Revision
+
+
+def wake(site: Site, dossier: Dossier) -> tuple[Sandbox, Limits]:
+    runtime, container, blobs = _runtime(site, dossier), dossier.container, site.store.blobs
+    limits = runtime.limits(site.settings.limits)
+    limits = replace(limits, memory_bytes=min(limits.memory_bytes, container.memory_limit_bytes))
+    dossier.manifest.disk_bytes = limits.disk_bytes
+
+    def start() -> Sandbox:
+        sandbox = site.tier.start(runtime, limits)
+        try:
+            dossier.manifest.detach()
+            place_files(dossier, sandbox, blobs)  # first, because a snapshot may import the user's own modules
+        except BaseException:
+            sandbox.close()
+            raise
+        return sandbox
+
+    dossier.note(dossier.settled_ledger())
+    if (snapshot := dossier.snapshot) is None:
+        return start(), limits
+    revival = snapshots.revive(start, blobs, container.tenant, snapshot, dossier.ledger.forgotten, limits.memory_bytes)
+    try:
+        if revival.fault:
+            dossier.amend(ledgers.emptied(dossier.ledger, revival.fault), None, Revision(), None)
+        else:
+            dossier.note(ledgers.woken(dossier.ledger, snapshot, revival.lost))
+    except BaseException:
+        revival.sandbox.close()
+        raise
+    return revival.sandbox, limits
+
+
+def place_files(dossier: Dossier, sandbox: Sandbox, blobs: Blobs) -> None:
+    missing, told = dossier.manifest.place(sandbox.workspace, blobs)
+    if told:
+        dossier.amend(ledgers.told(dossier.ledger, *told), dossier.snapshot, Revision(old=missing), None)
+        dossier.manifest.accept(Revision(old=missing), {})
+
+
+def _runtime(site: Site, dossier: Dossier) -> Runtime:
+    """The one that the container was made with; failing that, the newest of its name, or else the standard one."""
+    if runtime := site.catalog.find(dossier.container.runtime_id):
+        return runtime
+    try:
+        runtime = site.catalog.get(dossier.container.runtime)
+    except NotFound:
+        runtime = site.catalog.get()
+    dossier.move_to(runtime, notices.runtime_changed(dossier.container.runtime_id, runtime.name, runtime.id))
+    return runtime
