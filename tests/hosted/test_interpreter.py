@@ -134,7 +134,7 @@ def test_what_would_bypass_the_guard_is_refused():
 def test_it_needs_nothing_that_macos_or_windows_lacks():
     code = """
 import sys
-sys.modules.update(dict.fromkeys(["fcntl", "resource", "pwd", "grp", "termios", "uvloop", "cloche.sandbox", "cloche.store"]))
+sys.modules.update(dict.fromkeys("fcntl resource pwd grp termios uvloop cloche.sandbox cloche.store".split()))
 import cloche.cli.verify
 from cloche.hosted import GuardedInterpreter
 from cloche.hosted.fake import FakeClient, FakeReply
