@@ -17,6 +17,7 @@ from tests.guard.claims.turns import flagged, judged, ran, verdicts
         ("a 260\nb 59\nc 1207", "The total is {}.", "1,526", "1,562"),
         ("0.2147 0.1264", "21.5% against 12.6%, {} higher.", "8.8 percentage points", "9.8 percentage points"),
         ("88257246 1366", "$88.3M over 1,366 people is ${} each.", "64,610", "66,410"),
+        ("0.2147 0.1264", "21.5% is {} times 12.6%.", "1.7", "1.9"),
         ("1250.0", "It is $1,250 a month, or ${} a year.", "15,000", "16,000"),
         (str(7**77), "It starts with {}.", "118181", "118118"),
         (str(7**77), "It is a {}-digit number.", "66", "65"),

@@ -32,6 +32,8 @@ _TOTAL = re.compile(
 _PERIODS = (12, 52, 365)
 _PER_PERIOD = re.compile(r"[^\d.,;]{0,14}?(?:\b(?:a|an|per|each|every) |/)(year|yr|month|mo|week|day|hour)\b")
 _PER_YEAR = {"year": 1, "yr": 1, "month": 12, "mo": 12, "week": 52, "day": 365, "hour": 8760}
+_VARIANCE = re.compile(r"varia[nt]|R²|R\^2")
+_LEADERS = re.compile(r"\b(?:top|first|largest|biggest) (?:(two|2)|(three|3)|five|5)\b", re.IGNORECASE)
 _AVERAGE = re.compile(r"average|mean|avg|midpoint|moyenne|media|durchschnitt|平均", re.IGNORECASE)
 
 
@@ -54,7 +56,11 @@ def derive(stated: Stated, traced: Sequence[Operand], index: int, columns: Calla
     for step in _steps(stated, nearby, columns, _affordable(windows)):
         # A bound is wide, so it may rest only on figures that the reader can see.
         allowed = windows + bounds if bounds and all(operand.shown for operand in step.operands) else windows
-        if any(window.low <= step.value <= window.high for window in allowed) and _is_convincing(stated, step):
+        if (
+            step.value.is_finite()
+            and any(window.low <= step.value <= window.high for window in allowed)
+            and _is_convincing(stated, step)
+        ):
             return step
     return None if figure.percent else _converted(stated, _nearest(figure, nearby))
 
@@ -68,9 +74,37 @@ def _affordable(windows: Sequence[Window]) -> int:
 
 
 def _nearest(figure: Figure, traced: Sequence[Operand]) -> list[Operand]:
-    by_distance = sorted(traced, key=lambda operand: abs(operand.position - figure.start))
-    distinct = {(operand.value, operand.percent): operand for operand in reversed(by_distance)}
-    return sorted(distinct.values(), key=lambda operand: abs(operand.position - figure.start))[:NEAREST]
+    """Years and percentages have places of their own, or they would crowd out the amounts."""
+    places = {"amount": NEAREST, "percent": 3 if figure.percent else 2, "year": 0 if figure.percent else 2}
+    nearest: dict[tuple[Decimal, bool], Operand] = {}
+    for operand in sorted(traced, key=lambda operand: abs(operand.position - figure.start)):
+        dates_it = operand.text.isdigit() and is_year(operand.value)
+        kind = "percent" if operand.percent else "year" if dates_it else "amount"
+        if places[kind] and (operand.value, operand.percent) not in nearest:
+            places[kind] -= 1
+            nearest[operand.value, operand.percent] = operand
+    return list(nearest.values())
+
+
+def _like_terms(stated: Stated, traced: Sequence[Operand]) -> Iterator[Step]:
+    """Differences of the figures in its sentence that have as many decimals as it has."""
+    figure = stated.figure
+    start, end = stated.prose.sentence_span(figure.start)
+    places = figure.readings[0].step.adjusted()
+    alike = [o for o in traced if start <= o.position < end and o.shown and o.shown.as_tuple().exponent == places]
+    if places < 0 and not figure.percent:
+        yield from (Step(a.value - b.value, "{} - {}", (a, b)) for a, b in permutations(alike[:6], 2))
+
+
+def _exact(stated: Stated, operands: Sequence[Operand]) -> Iterator[Step]:
+    """Sums and products of whole numbers, which count only when they hit a figure of three digits exactly."""
+    whole = [operand for operand in operands if is_whole(operand.value) and operand.value > 9]
+    if stated.figure.digits > 2 and not stated.figure.percent and len(whole) <= 6:
+        yield from (step for step in _pairs(stated, whole) if step.value == stated.figure.value)
+    given = [operand for operand in operands if not operand.computed][:NEAREST]
+    for a, b in permutations(given if stated.figure.digits > 2 else (), 2):
+        if a.value * b.value * 12 == stated.figure.value:
+            yield Step(stated.figure.value, "{} × {} × 12", (a, b))
 
 
 def _steps(
@@ -81,6 +115,9 @@ def _steps(
     yield from _pairs(stated, nearest)
     yield from _complements(figure, nearest)
     yield from _totals(stated, traced)
+    yield from _like_terms(stated, traced)
+    if stated.says(_VARIANCE):
+        yield from (Step(o.value**2 * (100 if figure.percent else 1), "{}²", (o,)) for o in nearest if abs(o.value) < 1)
     yield from _periodic(stated, nearest[:2])
     yield from _pairs(stated, [operand._replace(value=operand.shown) for operand in nearest if operand.shown])
     if cell := stated.prose.cell(figure.start):
@@ -98,6 +135,14 @@ def _from_output(
     named = named_rows(stated, printed)
     named = named if len(named) <= NEAREST else []
     yield from _pairs(stated, named)
+    yield from _exact(stated, printed)
+    twos = [column for column in columns if len(column) == 2 and column[0].computed]
+    if len(twos) <= 3 and not figure.percent:
+        yield from (Step(abs(a.value - b.value), "{} - {}", (a, b)) for a, b in twos)
+    if figure.percent and len(columns) <= NEAREST and (leaders := _LEADERS.search(stated.context)):
+        for column in columns:
+            part = _total(column[: 2 if leaders[1] else 3 if leaders[2] else 5])
+            yield Step(divide(part.value * 100, _total(column).value), f"({part.formula}) / the total", part.operands)
     totals = [_total(column) for column in (*columns, *_groups(stated, traced)) if len(column) > 1]
     if len(totals) <= max(affordable, 2):
         yield from (total for total in totals if total.operands[0].percent == figure.percent)

@@ -42,8 +42,11 @@ class Run:
 
     @once
     def passages(self) -> list[Passage]:
-        evidence = self.presented.evidence
-        return [Passage(text, name, self.execution.id, self.earlier) for name, text in evidence.items()]
+        # A frame comes both as the result and as a display; read twice, its numbers would crowd each other out.
+        names: dict[str, str] = {}
+        for name, text in self.presented.evidence.items():
+            names.setdefault(text, name)
+        return [Passage(text, name, self.execution.id, self.earlier) for text, name in names.items()]
 
     @property
     def computed(self) -> Pool:

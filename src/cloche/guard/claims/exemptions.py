@@ -78,14 +78,14 @@ _CALENDAR_CUE = _pattern(
 _LEVELS = _numbers("90 95 99 99.9 1 5 10 0.1 0.05 0.01 0.001 1.96 2.5 97.5")
 _WHOLE = _pattern(r"total|\bsum|\badd|overall|together|out of|gesamt|合计")
 _QUARTILES = _pattern(r"percentile|quartile|quantile|middle|\bIQR\b|interquartile|median|\bQ[13]\b")
-_LOOKS_BACK = _pattern(r"\?|considered|rule|convention")
+_LOOKS_BACK = _pattern(r"\?|considered|rule|convention|would (?:help|be)")
 _PERSONAL = re.compile(r"\b(?:I|[Ww]e|[Yy]ou|me|[Ll]et's)\b")
 _CODING = _pattern(r"\s?(?:=|\(|for |if |being |indicates? |denotes? |represents? )\s?[a-z]")
 _MILD = _pattern(r"could|might|should|if you|usually|generally|typically|commonly|say")
 _INTRODUCES = re.compile(r"\b(?:I|[Ww]e|[Yy]ou|me|[Hh]ere)\b|:[\s*]*$", re.MULTILINE)
 _REFERENCE = _pattern(
-    r"\b(?:normal|healthy|reference|acceptable|recommended|standard|conventional|usual|common)(?: \w+)? "
-    r"(?:range|limit|threshold|cut-?off)[\s(:*]*(?:of |is |from )?(?:[\d.]+ ?(?:[-–]|to) ?)?$"
+    r"\b(?:(?:normal|healthy|reference|acceptable|recommended|standard|conventional|usual|common)(?: \w+)? "
+    r"(?:range|limit|threshold|cut-?off)|(?:band|category)(?= \())[\s(:*]*(?:of |is |from )?(?:[\d.]+ ?(?:[-–]|to) ?)?$"
 )
 _SYMBOL = _pattern(
     r"(?:π|\bpi|\b[ecg]|φ|\bphi|ratio|light|gravity|√2|sqrt\W2\W)[\s$*(]*(?:=|≈|\\approx|is|of|as)[\s$*]*$"

@@ -18,6 +18,10 @@ from cloche.guard.claims.windows import Stated, Window
 
 WEAK_MATCH = "weak match: the output holds many numbers like it"
 PARAMETER = "a parameter of the code"
+_APPLIED = re.compile(
+    r"train|split|test|confiden|discount|\boff\b|\btop\b|grow|tax|\btip\b|vat|assum|inflation|interest|increase|raise",
+    re.IGNORECASE,
+)
 _MAX_CHANCE = 0.25
 
 
@@ -119,7 +123,7 @@ def _parameter(stated: Stated, evidence: Evidence) -> Match | None:
     figure = stated.figure
     windows = stated.rounded if figure.digits > 2 else stated.equal
     sizes = [(min(abs(w.low), abs(w.high)), max(abs(w.low), abs(w.high))) for w in windows]
-    if figure.percent:
+    if figure.percent and stated.says(_APPLIED):
         share = abs(figure.value).scaleb(-2)
         sizes += [(1 + share, 1 + share), (1 - share, 1 - share)] if share < 1 else []
     found = next((value for low, high in sizes for value in evidence.parameters.between(low, high)), None)

@@ -175,6 +175,8 @@ class _Tracer:
         earlier = self._matches.get(figure)
         if not self._evidence.runs and not self._evidence.turn.profiles:
             return False  # arithmetic on the user's numbers with no run at all is an answer from memory
+        if earlier and earlier.verdict is ClaimVerdict.MISMATCH:
+            return False  # it is in the output, under another name
         if (earlier and figure.digits < 3) or (figure.digits < 2 and is_exempt(stated)):
             return False
         index = bisect_left(self._operands, figure.start, key=_POSITION)
