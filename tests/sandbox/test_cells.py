@@ -210,6 +210,7 @@ def test_threaded_libraries_work_under_the_filter(notebook):
 import duckdb, multiprocessing, numpy, polars
 with multiprocessing.Pool(2) as pool: pooled = pool.map(abs, [-1])
 square = numpy.ones((400, 400))
-pooled, duckdb.sql('select sum(range) from range(5)').fetchall(), polars.Series([1, 2]).sum(), int((square @ square)[0, 0])
+rows = duckdb.sql('select sum(range) from range(5)').fetchall()
+pooled, rows, polars.Series([1, 2]).sum(), int((square @ square)[0, 0])
 """
     assert notebook.value(code) == "([1], [(10,)], 3, 400)"

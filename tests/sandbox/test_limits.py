@@ -28,7 +28,8 @@ def test_impossible_allocation_is_out_of_memory(notebook):
 def test_files_do_not_count_against_memory(start):
     notebook = start(memory_bytes=128 * MIB)
     notebook.ok(
-        "import time\nwith open('/tmp/big', 'wb') as f:\n    for _ in range(200): f.write(bytes(2**20)); time.sleep(0.003)"
+        "import time\nwith open('/tmp/big', 'wb') as f:\n"
+        "    for _ in range(200): f.write(bytes(2**20)); time.sleep(0.003)"
     )
     assert notebook.value("len(b'x' * 60 * 2**20) // 2**20") == "60"
 

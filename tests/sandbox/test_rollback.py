@@ -56,8 +56,9 @@ def test_killed_standby_is_reported_as_a_loss(notebook):
 
 def test_interpreter_that_died_while_idle_is_replaced(notebook):
     notebook.ok("import signal; kept = 1; signal.setitimer(signal.ITIMER_REAL, 0.3);")
-    time.sleep(1)
-    assert notebook.value("kept") == "1"
+    time.sleep(1.5)
+    outcome = notebook.ok("kept")
+    assert (outcome.result, outcome.restarted, notebook.ok("kept").restarted) == ("1", True, False)
 
 
 def test_file_being_read_returns_to_its_place(notebook):

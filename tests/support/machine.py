@@ -1,7 +1,6 @@
 """What tests need of the machine, and a look at what is running on it."""
 
 import os
-import time
 from pathlib import Path
 
 import pytest
@@ -11,13 +10,6 @@ def require(condition, reason):
     """Skip on a developer's machine; in CI, fail."""
     if not condition:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
-
-
-def eventually(condition, timeout_s=30):
-    deadline_s = time.monotonic() + timeout_s
-    while not condition():
-        assert time.monotonic() < deadline_s, "it never came true"
-        time.sleep(0.02)
 
 
 def living_processes():

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
+from cloche.core.containers import STANDARD_RUNTIME
 from cloche.core.settings import Settings
 from cloche.runtimes.catalog import Catalog
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 class Engine:
     """`lasting` is true for a server, which keeps a warm pool, and false for one command.
 
-    With `warm`, that runtime's sandbox starts warming before the store is even imported, so the two overlap.
+    When `warm` names the standard runtime, it starts warming before the store is even imported, so the two overlap.
     """
 
     def __init__(self, settings: Settings, *, lasting: bool, warm: str | None = None) -> None:
@@ -30,7 +31,7 @@ class Engine:
         with ExitStack() as parts:
             self.tier = open_tier(settings, lasting=lasting)
             parts.callback(self.tier.close)
-            if warm:
+            if warm == STANDARD_RUNTIME:
                 self.tier.prepare(self.catalog.get(warm))
 
             from cloche.containers.service import Containers
@@ -38,6 +39,7 @@ class Engine:
 
             self.store = Store(settings)
             parts.callback(self.store.close)
+            self.catalog.use(self.store)
             self.containers = Containers(settings, self.store, self.tier, self.catalog)
             parts.callback(self.containers.close)
             self._parts = parts.pop_all()

@@ -28,6 +28,7 @@ class RuntimeDocument:
     id: str
     object: Literal["runtime"] = "runtime"
     name: str
+    version: int
     python: str
     kernel: str
     architecture: str
@@ -49,6 +50,7 @@ class Disclosure:
         return RuntimeDocument(
             id=runtime.id,
             name=runtime.name,
+            version=runtime.version,
             python=runtime.python_version,
             kernel=self._kernel(runtime),
             architecture=platform.machine(),

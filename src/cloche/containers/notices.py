@@ -11,6 +11,11 @@ _MAX_ITEM_CHARS = 200
 ROLLED_BACK = Notice(
     "state_rolled_back", "Variables are as they were before this cell. Files keep whatever it did to them."
 )
+RESTARTED = Notice(
+    "interpreter_restarted",
+    "The interpreter ended while it was idle. Variables are as the last cell left them; "
+    "background threads and processes have stopped, and what they changed in memory since is gone.",
+)
 INTERPRETER_LOST = Notice(
     "interpreter_lost",
     "The interpreter was lost. Files are kept, and variables return from the last snapshot. "
@@ -61,6 +66,10 @@ def behind(execution_ids: Sequence[str], gone: Mapping[str, str], doubted: Colle
     if doubted:
         message += f" Back at an earlier value, which may be out of date: {listed(sorted(doubted))}."
     return Notice("state_restored", message, tuple(sorted({*gone, *doubted})))
+
+
+def runtime_moved(name: str, after: str) -> Notice:
+    return Notice("runtime_changed", f"An operator moved this container to {name} ({after}). Packages may differ.")
 
 
 def runtime_changed(before: str, name: str, after: str) -> Notice:

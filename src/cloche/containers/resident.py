@@ -278,4 +278,4 @@ def _fate_of_variables(outcome: Outcome) -> tuple[Notice, ...]:
         return (notices.INTERPRETER_LOST,)
     # A sandbox that lost its threads between cells needs moving after a cell that ran to its end, too.
     finished = outcome.memory is Memory.KEPT or outcome.status in (Status.OK, Status.ERROR)
-    return () if finished else (notices.ROLLED_BACK,)
+    return (notices.RESTARTED,) * outcome.restarted + (notices.ROLLED_BACK,) * (not finished)

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cloche.containers import paths
+from cloche.containers import notices, paths
 from cloche.containers.admission import Admission
 from cloche.containers.auditing import audit_blocked
 from cloche.containers.files import ContainerFiles
@@ -241,6 +241,13 @@ class Containers(ContainerFiles):
         """Store a snapshot and drop the sandbox."""
         with self._residents.turn(tenant, container_id) as (_, resident):
             resident.hibernate()
+
+    def move(self, tenant: str, container_id: str, runtime: str) -> None:
+        """Put a container on the newest version of a runtime. Its next cell names whatever does not load there."""
+        built = self._catalog.get(runtime)
+        with self._residents.turn(tenant, container_id) as (_, resident):
+            resident.hibernate()
+            resident.dossier.move_to(built, notices.runtime_moved(built.name, built.id))
 
     def fork(self, tenant: str, container_id: str) -> Container:
         """An independent copy of the files and variables. The parent stays as it is."""

@@ -75,6 +75,8 @@ class Settings:
     models: Mapping[str, ModelSettings] = field(default_factory=dict)
 
     isolation: Isolation = Isolation.JAIL
+    kvm: bool = False
+    vm_kernel: Path | None = None
     pool_size: int = 4
     memory_limit: int = 4 * GIB
     disk_limit: int = 2 * GIB

@@ -1,10 +1,10 @@
 """The guest's end of the socket to the host. A frame is two lengths, a JSON object, and raw bytes."""
 
-import json
 import select
 import socket
 import struct
 import threading
+from json import dumps, loads  # bound now: a cell may replace those in the module
 from typing import Any
 
 from cloche.guest import interrupts
@@ -17,7 +17,7 @@ Message = dict[str, Any]
 
 
 def encode(message: Message, payload_bytes: int = 0) -> bytes:
-    body = json.dumps(message, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+    body = dumps(message, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
     return HEADER.pack(len(body), payload_bytes) + body
 
 
@@ -41,7 +41,7 @@ class Channel:
     def receive(self) -> Message:
         """The host's frames carry no payload; a snapshot's bytes follow their frame unframed."""
         size, _ = HEADER.unpack(self.read(HEADER.size))
-        message: Message = json.loads(self.read(size))
+        message: Message = loads(self.read(size))
         return message
 
     def read(self, size: int) -> bytearray:

@@ -1,7 +1,9 @@
 """Every raw system call that Python's `os` lacks. Each raises `OSError` on failure."""
 
 import ctypes
+import errno
 import os
+import stat
 import struct
 
 CLONE_PARENT = 0x8000
@@ -124,7 +126,22 @@ def open_beneath(folder: int, path: bytes, flags: int) -> int:
     """Open a path that stays under `folder` and on its mount, with no symbolic link in any part of it."""
     no_xdev, no_symlinks, beneath = 1, 4, 8
     how = struct.pack("QQQ", flags | os.O_CLOEXEC, 0, no_xdev | no_symlinks | beneath)
-    return _syscall("openat2", folder, path, how, len(how))
+    try:
+        return _syscall("openat2", folder, path, how, len(how))
+    except OSError as error:
+        if error.errno != errno.ENOSYS:
+            raise
+    # gVisor has no openat2. There, the folder's whole kernel is the sandbox's, and one name at a time will do.
+    first, _, rest = path.partition(b"/")
+    if first in (b"", b".."):
+        raise OSError(errno.EXDEV, os.strerror(errno.EXDEV), os.fsdecode(path))
+    fd = os.open(first, (os.O_RDONLY | os.O_DIRECTORY if rest else flags) | os.O_NOFOLLOW, dir_fd=folder)
+    if not rest and not stat.S_ISLNK(os.fstat(fd).st_mode):
+        return fd
+    try:
+        return open_beneath(fd, rest, flags)
+    finally:
+        os.close(fd)
 
 
 def set_file_owner(uid: int, gid: int) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from cloche.core.containers import Limits
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Package:
     name: str
     version: str
@@ -26,10 +26,13 @@ class Runtime:
 
     name: str
     id: str
+    version: int = 0
     python_version: str
     python: str
     packages: tuple[Package, ...]
     mounts: tuple[Mount, ...]
+    last_path: str | None = None
+    """Where to import from when the runtime's own Python lacks a package."""
     preload: tuple[str, ...] = ()
     env: dict[str, str] = field(default_factory=dict)
     limit_overrides: dict[str, float] = field(default_factory=dict)

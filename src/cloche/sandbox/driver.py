@@ -13,7 +13,7 @@ from cloche.sandbox import endings, snapshots
 from cloche.sandbox.capture import Capture
 from cloche.sandbox.enclosure import Enclosure
 from cloche.sandbox.interface import Memory, Outcome, SandboxLost, SavedState, Usage, Workspace
-from cloche.sandbox.link import Died, Link, wait_for
+from cloche.sandbox.link import Died, Link
 from cloche.sandbox.wire import Displayed, Done, Listed, Resumed
 
 GRACE_S = 2
@@ -25,7 +25,7 @@ PATIENCE_S = 20
 class Driver:
     """`slowness` stretches those waits on a tier that emulates its processor."""
 
-    def __init__(self, enclosure: Enclosure, limits: Limits, slowness: float = 1) -> None:
+    def __init__(self, enclosure: Enclosure, limits: Limits, slowness: float, on_close: Callable[[], None]) -> None:
         enclosure.set_memory_limit(limits.memory_bytes)
         self._enclosure = enclosure
         self._limits = limits
@@ -34,7 +34,9 @@ class Driver:
         self._turn = 0
         self._checkpoint = 0
         self._inexact = False
+        self._restarted = False
         self._lost = False
+        self._on_close = [on_close]
 
     @property
     def workspace(self) -> Workspace:
@@ -53,7 +55,9 @@ class Driver:
             result=outcome.result and capture.cut(outcome.result),
             displays=tuple(capture.displays),
             truncated=capture.truncated,
+            restarted=self._restarted,
         )
+        self._restarted = False
         return endings.with_fatal_stack(outcome)
 
     def variables(self) -> tuple[Variable, ...]:
@@ -105,12 +109,15 @@ class Driver:
     def close(self) -> None:
         self._lost = True
         self._enclosure.close()
+        with contextlib.suppress(IndexError):
+            self._on_close.pop()()
 
     @contextlib.contextmanager
     def _request(self, capture: Capture | None = None) -> Iterator[None]:
         """A request that is abandoned half way costs the interpreter, and the standby serves the next one."""
-        if not self._lost and self._link.is_dead():
+        if not self._lost and self._enclosure.wires.wait_for_death(0):
             self._roll_back()
+            self._restarted = True
         if self._lost:
             raise SandboxLost("The interpreter ended while it was idle.")
         self._turn += 1
@@ -173,14 +180,14 @@ class Driver:
         except TimeoutError:
             stopped = Status.TIMEOUT
         except Died:
-            wait_for(self._enclosure.death, self._grace_s)  # its channel may close a moment before it has ended
+            self._enclosure.wires.wait_for_death(self._grace_s)  # its channel may close a moment sooner
         except SandboxLost:
             pass
         return None, stopped
 
     def _kill(self) -> None:
         self._enclosure.kill()
-        wait_for(self._enclosure.death, self._patience_s)
+        self._enclosure.wires.wait_for_death(self._patience_s)
 
     def _roll_back(self) -> Memory:
         self._link.listen(None)

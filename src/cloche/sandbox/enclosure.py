@@ -2,26 +2,35 @@
 
 from typing import Protocol
 
+from cloche.guest.pipes import Piece
 from cloche.sandbox.interface import Usage, Workspace
+
+CROWDED = 1.9
+"""The standby's allowance lets variables creep toward twice the memory limit. Past this multiple, no cell fits."""
+
+
+class Wires(Protocol):
+    """The interpreter's channel and output. `Ended` is raised once it has ended and its frames have all been read."""
+
+    def write(self, data: memoryview) -> int:
+        """To the channel. Returns how much was taken, which may be nothing."""
+
+    def read(self, timeout_s: float, *, output: bool, writing: bool = False) -> list[Piece]:
+        """Wait for frames, or for room to write if `writing`, and for output if asked."""
+
+    def rest_of_output(self) -> list[Piece]:
+        """At least all that was written before the last frame that has been read."""
+
+    def discard_frames(self) -> None: ...
+
+    def wait_for_death(self, timeout_s: float) -> bool: ...
 
 
 class Enclosure(Protocol):
-    """An isolated place where `cloche.guest.interpreter` is serving. Its descriptors do not block."""
+    """An isolated place where `cloche.guest.interpreter` is serving."""
 
     @property
-    def channel(self) -> int:
-        """A stream socket that carries the guest's frames. It ends when neither interpreter nor standby is left."""
-
-    @property
-    def stdout(self) -> int:
-        """All that the guest wrote before a frame can be read here by the time that frame has arrived."""
-
-    @property
-    def stderr(self) -> int: ...
-
-    @property
-    def death(self) -> int:
-        """Readable once the current interpreter has ended."""
+    def wires(self) -> Wires: ...
 
     @property
     def workspace(self) -> Workspace: ...

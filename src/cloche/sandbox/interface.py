@@ -13,6 +13,9 @@ from typing import BinaryIO, Protocol
 from cloche.core.cancellation import Cancellation
 from cloche.core.containers import Limits
 from cloche.core.executions import Cell, Display, ExecutionError, Output, Status, Variable
+from cloche.guest.workspace import Entry as Entry
+from cloche.guest.workspace import Kind as Kind
+from cloche.guest.workspace import Scan as Scan
 from cloche.runtimes.runtime import Runtime
 
 
@@ -50,6 +53,8 @@ class Outcome:
 
     status: Status
     memory: Memory = Memory.KEPT
+    restarted: bool = False
+    """Before this cell, the idle interpreter died and its standby took over."""
     stdout: str = ""
     stderr: str = ""
     truncated: bool = False
@@ -59,36 +64,6 @@ class Outcome:
     displays: tuple[Display, ...] = ()
     names: tuple[str, ...] | None = None
     duration_ms: float = 0
-
-
-class Kind(StrEnum):
-    FILE = "file"
-    FOLDER = "folder"
-    LINK = "link"
-
-
-@dataclass(frozen=True)
-class Entry:
-    """One thing in the workspace. `path` is relative to it. Pipes, sockets and devices are not listed.
-
-    A file whose `stamp` equals that of an earlier scan has not changed. None means: read it to find out.
-    """
-
-    path: bytes
-    kind: Kind
-    mode: int
-    size: int = 0
-    mtime_ns: int = 0
-    target: bytes = b""
-    stamp: tuple[int, ...] | None = None
-
-
-@dataclass(frozen=True)
-class Scan:
-    """Parents come before their children. `complete` is false when some paths were too deep or too long to list."""
-
-    entries: list[Entry]
-    complete: bool = True
 
 
 class Workspace(Protocol):

@@ -7,7 +7,6 @@ from collections.abc import Callable
 
 from cloche.core.errors import ClocheError
 from cloche.sandbox.enclosure import Enclosure
-from cloche.sandbox.link import wait_for
 
 # A container's first cell comes right after it takes an enclosure, and should not share the processor with the refill.
 _REFILL_DELAY_S = 0.15
@@ -30,7 +29,7 @@ class Pool:
                 enclosure = self._ready.popleft()
             except IndexError:
                 return self._make()
-            if not wait_for(enclosure.death, 0):
+            if not enclosure.wires.wait_for_death(0):
                 return enclosure
             enclosure.close()
 

@@ -1,9 +1,10 @@
 """Opens the isolation tier that the settings ask for. There is no falling back to another."""
 
+import importlib
 import sys
 
 from cloche.core.errors import IsolationUnavailable
-from cloche.core.settings import Isolation, Settings
+from cloche.core.settings import Settings
 from cloche.sandbox.interface import Tier
 
 
@@ -13,8 +14,5 @@ def open_tier(settings: Settings, *, lasting: bool) -> Tier:
         raise IsolationUnavailable(
             "Sandboxes need Linux. Run `cloche serve` on a Linux machine, and reach it with cloche.connect(url, key)."
         )
-    if settings.isolation is Isolation.JAIL:
-        from cloche.sandbox.jail.tier import Jail
-
-        return Jail(settings, lasting)
-    raise IsolationUnavailable(f"This version has no {settings.isolation} tier. Set CLOCHE_ISOLATION=jail.")
+    tier: Tier = importlib.import_module(f"cloche.sandbox.{settings.isolation}.tier").open_tier(settings, lasting)
+    return tier

@@ -11,9 +11,10 @@ import pytest
 
 from cloche.core.errors import IsolationUnavailable
 from cloche.core.executions import Cell
-from cloche.sandbox.jail import cgroups
+from cloche.sandbox.confine import cgroups
 from cloche.sandbox.tiers import open_tier
-from tests.support.machine import descendants, eventually, living_processes, require
+from tests.support.machine import descendants, living_processes, require
+from tests.support.server import eventually
 
 OPEN = """
 import sys

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from cloche.guest import syscalls
-from cloche.sandbox.jail import seccomp
+from cloche.sandbox.confine import seccomp
 
 CALL = """
 import ctypes
@@ -59,7 +59,8 @@ def test_landlock_is_applied(notebook):
 
 
 def test_only_the_channel_and_streams_are_inherited(notebook):
-    code = "import glob, os; sorted(os.path.realpath(p).split('/')[-1][:4] for p in glob.glob('/proc/self/fd/*') if os.path.exists(p))"
+    notebook.ok("import glob, os; paths = filter(os.path.exists, glob.glob('/proc/self/fd/*'))")
+    code = "sorted(os.path.realpath(path).split('/')[-1][:4] for path in paths)"
     assert notebook.value(code) == str(["null", *["pipe"] * 4, "sock", "sock"])
 
 

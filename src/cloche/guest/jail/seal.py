@@ -2,25 +2,17 @@
 
 import fcntl
 import os
-import resource
 import socket
 import stat
 import struct
+import sys
 from dataclasses import dataclass
 from typing import Any, Self
 
-from cloche.guest import processes, syscalls
+from cloche.guest import account, processes, syscalls
+from cloche.guest.account import USER_ID, WORKSPACE, WRITABLE
 from cloche.guest.syscalls import MS_BIND, MS_NODEV, MS_NOEXEC, MS_NOSUID
 
-USER_ID = 1000
-WORKSPACE = "/mnt/data"
-HOME = "/home/user"
-# The workspace is last: the shared tmpfs is first mounted at its path, and ends up hidden beneath it.
-WRITABLE = ("/tmp", "/dev/shm", HOME, WORKSPACE)
-SPARE_PROCESSES = 6
-"""Slots beyond the user's limit, for the standby and the snapshot writer."""
-MAX_FILES = 50_000
-MAX_OPEN_FILES = 4096
 _HIDDEN = ("/proc/cmdline", "/proc/keys")
 
 
@@ -78,14 +70,7 @@ def _mount_private_folders(order: Order) -> None:
     syscalls.mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC)
     for path in filter(os.path.exists, _HIDDEN):
         syscalls.mount(os.devnull, path, flags=MS_BIND)
-    options = f"size={order.disk_bytes},nr_inodes={MAX_FILES},mode=755"
-    syscalls.mount("tmpfs", WORKSPACE, "tmpfs", MS_NOSUID | MS_NODEV, options)
-    for target in WRITABLE:
-        source = f"{WORKSPACE}/{os.path.basename(target)}"
-        os.mkdir(source, 0o755)
-        os.chown(source, order.uid, order.uid)
-        syscalls.mount(source, target, flags=MS_BIND)
-    os.chdir(WORKSPACE)
+    account.mount_folders(order.disk_bytes, order.uid)
 
 
 def _become_user(order: Order) -> None:
@@ -110,7 +95,7 @@ def _hand_over_workspace(order: Order) -> None:
 def _keep_only_own_descriptors(order: Order) -> None:
     os.dup2(order.stdout, 1)
     os.dup2(order.stderr, 2)
-    root = os.stat("/opt/runtime").st_dev
+    root = os.stat(sys.prefix).st_dev
     for fd, status in processes.descriptors().items():
         if fd <= 2 or fd in (order.channel, order.control):
             continue
@@ -129,15 +114,7 @@ def _reopen(fd: int) -> None:
 
 
 def _set_limits(order: Order) -> None:
-    for kind, soft, hard in (
-        (resource.RLIMIT_NPROC, order.max_processes, order.max_processes + SPARE_PROCESSES),
-        (resource.RLIMIT_NOFILE, MAX_OPEN_FILES, MAX_OPEN_FILES),
-        (resource.RLIMIT_CORE, 1, 1),  # 1, unlike 0, also stops a dump through the host's core_pattern pipe
-    ):
-        ceiling = resource.getrlimit(kind)[1]
-        if ceiling != resource.RLIM_INFINITY:
-            soft, hard = min(soft, ceiling), min(hard, ceiling)
-        resource.setrlimit(kind, (soft, hard))
+    account.set_limits(order.max_processes)
     if order.cores:
         os.sched_setaffinity(0, order.cores)
 

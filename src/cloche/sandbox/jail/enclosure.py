@@ -3,7 +3,6 @@
 import contextlib
 import fcntl
 import os
-import select
 import signal
 import socket
 import struct
@@ -11,17 +10,17 @@ import threading
 from collections.abc import Callable
 
 from cloche.core.sizes import MIB
-from cloche.sandbox.folder import Folder
+from cloche.guest.pipes import Pipes, wait_for
+from cloche.guest.workspace import Folder
+from cloche.sandbox.confine import cgroups
+from cloche.sandbox.enclosure import CROWDED
 from cloche.sandbox.interface import Usage
-from cloche.sandbox.jail import cgroups
 from cloche.sandbox.jail.watchdog import Watchdog
-from cloche.sandbox.link import wait_for
 
 START_TIMEOUT_S = 60
 _CREDENTIALS = struct.Struct("iII")
 # The ceiling moves in steps, so that a usual cell neither reads the kernel's statistics nor writes a limit.
 _STEP_BYTES = 32 * MIB
-_CROWDED = 1.9
 
 
 class JailEnclosure:
@@ -32,7 +31,6 @@ class JailEnclosure:
         self._closed = False
         self._last_usage = Usage(0, 0)
         self._limit_bytes = self._ceiling_bytes = self._standby_bytes = 0
-        self.death = -1
         with contextlib.ExitStack() as held, contextlib.ExitStack() as theirs:
             if cgroup:
                 held.callback(cgroups.remove, cgroup.folders)
@@ -69,7 +67,7 @@ class JailEnclosure:
         return self._meter.memory_kills()
 
     def is_crowded(self) -> bool:
-        return self._meter.anonymous_and_shared_bytes()[0] > self._limit_bytes * _CROWDED
+        return self._meter.anonymous_and_shared_bytes()[0] > self._limit_bytes * CROWDED
 
     def interrupt(self) -> None:
         self._signal(signal.SIGINT)
@@ -80,20 +78,17 @@ class JailEnclosure:
     def exit_status(self) -> int | None:
         """Linux 6.15 and later keep it for whoever holds a pidfd, once the process has been reaped."""
         get_info, wants_exit = 0xC040FF0B, 8
-        wait_for_reaping = select.poll()
-        wait_for_reaping.register(self.death, 0)
-        wait_for_reaping.poll(50)
+        wait_for(self.wires.death, 0.05, events=0)
         with contextlib.suppress(OSError):
-            mask, status = struct.unpack("Q52xi", fcntl.ioctl(self.death, get_info, struct.pack("Q56x", wants_exit)))
+            mask, status = struct.unpack(
+                "Q52xi", fcntl.ioctl(self.wires.death, get_info, struct.pack("Q56x", wants_exit))
+            )
             if mask & wants_exit:
                 return os.waitstatus_to_exitcode(status)
         return None
 
     def promote_standby(self, timeout_s: float) -> bool:
-        # A process that user code forked may hold the control socket too; only these two hold the channel.
-        hung_up = select.poll()
-        hung_up.register(self.channel, 0)
-        if hung_up.poll(0):
+        if self.wires.is_abandoned():
             return False
         try:
             self._control.send(b"!")
@@ -122,10 +117,11 @@ class JailEnclosure:
         self._lifeline.shutdown(socket.SHUT_RDWR)
         with contextlib.suppress(OSError):
             self.thaw()
-        wait_for(self.death, START_TIMEOUT_S)
+        wait_for(self.wires.death, START_TIMEOUT_S)
         self._held.close()
-        os.close(self.death)
-        self.death = self.channel = self.stdout = self.stderr = -1
+        os.close(self.wires.death)
+        self.wires.death = self.wires.channel = -1
+        self.wires.outputs.clear()
 
     def _connect(self, held: contextlib.ExitStack, theirs: contextlib.ExitStack) -> list[int]:
         """The guest's ends, in the order that the template expects."""
@@ -145,10 +141,10 @@ class JailEnclosure:
             return _closing(held, reader)
 
         self._lifeline = socket_pair(socket.SOCK_STREAM)
-        self.channel = socket_pair(socket.SOCK_STREAM).fileno()
+        channel = socket_pair(socket.SOCK_STREAM).fileno()
         self._control = socket_pair(socket.SOCK_SEQPACKET)
         self._control.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
-        self.stdout, self.stderr = pipe(), pipe()
+        self.wires = Pipes(channel, pipe(), pipe())
         return fds
 
     def _receive_folders(self) -> list[int]:
@@ -161,7 +157,7 @@ class JailEnclosure:
         There is room for credentials alone: descriptors that user code sends are dropped.
         """
         credentials = self._receive(timeout_s, socket.CMSG_SPACE(_CREDENTIALS.size), socket.SCM_CREDENTIALS)
-        previous, self.death = self.death, os.pidfd_open(_CREDENTIALS.unpack(credentials)[0])
+        previous, self.wires.death = self.wires.death, os.pidfd_open(_CREDENTIALS.unpack(credentials)[0])
         if previous >= 0:
             os.close(previous)
 
@@ -185,7 +181,7 @@ class JailEnclosure:
 
     def _signal(self, number: int) -> None:
         with contextlib.suppress(OSError):
-            signal.pidfd_send_signal(self.death, number)
+            signal.pidfd_send_signal(self.wires.death, number)
 
 
 def _closing(stack: contextlib.ExitStack, fd: int) -> int:

@@ -1,4 +1,4 @@
-"""A workspace that the host reaches through one descriptor, while hostile code rearranges what is beneath it."""
+"""A workspace that its supervisor reaches through one descriptor, while hostile code rearranges what is in it."""
 
 import contextlib
 import errno
@@ -7,10 +7,11 @@ import shutil
 import stat
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
 from typing import BinaryIO
 
 from cloche.guest import syscalls
-from cloche.sandbox.interface import Entry, Kind, Scan
 
 MAX_PATH_BYTES = 2048
 MAX_DEPTH = 64
@@ -18,6 +19,36 @@ MAX_DEPTH = 64
 _CLOCK_TICK_NS = 25_000_000
 _COPY_BYTES = 2**20
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY
+
+
+class Kind(StrEnum):
+    FILE = "file"
+    FOLDER = "folder"
+    LINK = "link"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One thing in the workspace. `path` is relative to it. Pipes, sockets and devices are not listed.
+
+    A file whose `stamp` equals that of an earlier scan has not changed. None means: read it to find out.
+    """
+
+    path: bytes
+    kind: Kind
+    mode: int
+    size: int = 0
+    mtime_ns: int = 0
+    target: bytes = b""
+    stamp: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Scan:
+    """Parents come before their children. `complete` is false when some paths were too deep or too long to list."""
+
+    entries: list[Entry]
+    complete: bool = True
 
 
 class Folder:
@@ -63,19 +94,40 @@ class Folder:
                 yield file
 
     def put(self, entry: Entry, content: BinaryIO | None = None) -> Entry:
-        parent, _, name = entry.path.rpartition(b"/")
-        self._make_folders(entry.path if entry.kind is Kind.FOLDER else parent)
         if entry.kind is Kind.FOLDER:
+            self._make_folders(entry.path)
             with self._opened(entry.path, _FOLDER) as fd:
                 os.fchmod(fd, entry.mode & 0o777)
-            return entry
-        with self._writable(parent) as folder:
-            _remove(folder, name)
-            if entry.kind is Kind.LINK:
-                with self._as_owner():
-                    os.symlink(entry.target, name, dir_fd=folder)
-                return entry
-            return self._write(folder, name, entry, content)
+        elif entry.kind is Kind.LINK:
+            with self._vacated(entry.path) as (folder, name), self._as_owner():
+                os.symlink(entry.target, name, dir_fd=folder)
+        else:
+            with self.create(entry) as file:
+                if content:
+                    shutil.copyfileobj(content, file, _COPY_BYTES)
+                return self.settle(entry, file)
+        return entry
+
+    @contextlib.contextmanager
+    def create(self, entry: Entry) -> Iterator[BinaryIO]:
+        """An empty file to fill and `settle`. It is removed again if the block fails."""
+        with self._vacated(entry.path) as (folder, name):
+            with self._as_owner():
+                fd = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_NOFOLLOW, 0o600, dir_fd=folder)
+            try:
+                with open(fd, "wb") as file:
+                    yield file
+            except BaseException:
+                _remove(folder, name)
+                raise
+
+    def settle(self, entry: Entry, file: BinaryIO) -> Entry:
+        file.flush()
+        os.fchmod(file.fileno(), entry.mode & 0o777)
+        # Dated in the past, any later write shows in the stamp, however coarse the clock.
+        mtime_ns = min(entry.mtime_ns or time.time_ns(), time.time_ns() - _CLOCK_TICK_NS)
+        os.utime(file.fileno(), ns=(mtime_ns, mtime_ns))
+        return _file_entry(entry.path, os.fstat(file.fileno()), settled=True)
 
     def remove(self, path: bytes) -> None:
         parent, _, name = path.rpartition(b"/")
@@ -104,22 +156,14 @@ class Folder:
                     continue
         return entries
 
-    def _write(self, folder: int, name: bytes, entry: Entry, content: BinaryIO | None) -> Entry:
-        with self._as_owner():
-            fd = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_NOFOLLOW, 0o600, dir_fd=folder)
-        try:
-            with open(fd, "wb") as file:
-                if content:
-                    shutil.copyfileobj(content, file, _COPY_BYTES)
-                file.flush()
-                os.fchmod(fd, entry.mode & 0o777)
-                # Dated in the past, any later write shows in the stamp, however coarse the clock.
-                mtime_ns = min(entry.mtime_ns or time.time_ns(), time.time_ns() - _CLOCK_TICK_NS)
-                os.utime(fd, ns=(mtime_ns, mtime_ns))
-                return _file_entry(entry.path, os.fstat(fd), settled=True)
-        except BaseException:
+    @contextlib.contextmanager
+    def _vacated(self, path: bytes) -> Iterator[tuple[int, bytes]]:
+        """The path's folder, which now exists, and its name, which is now free."""
+        parent, _, name = path.rpartition(b"/")
+        self._make_folders(parent)
+        with self._writable(parent) as folder:
             _remove(folder, name)
-            raise
+            yield folder, name
 
     def _make_folders(self, path: bytes) -> None:
         parent = b""

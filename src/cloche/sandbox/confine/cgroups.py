@@ -1,4 +1,4 @@
-"""Control groups, v1 or v2, always beneath the server's own: one for each template, holding one for each sandbox."""
+"""Control groups, v1 or v2, always beneath the server's own: one for each keeper, holding one for each sandbox."""
 
 import contextlib
 import errno
@@ -9,8 +9,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cloche.core.containers import Limits
-from cloche.guest.jail.seal import SPARE_PROCESSES
+from cloche.guest.account import SPARE_PROCESSES
 
+PROGRAM = 0
+"""The number of the group that holds a confined program itself, where it is limited as a whole."""
 _V1 = ("memory", "pids", "cpu", "cpuacct", "freezer")
 _V2 = ("memory", "pids", "cpu")
 _NAME = re.compile(r"cloche-(\d+)-[0-9a-f]+")
@@ -30,7 +32,7 @@ class Cgroup:
     def folders(self) -> list[str]:
         return sorted(set(self.paths.values()))
 
-    def child(self, name: str) -> "Cgroup":
+    def child(self, name: str | int) -> "Cgroup":
         return Cgroup(self.version, {controller: f"{path}/{name}" for controller, path in self.paths.items()})
 
     def open_entrances(self) -> list[int]:
@@ -88,7 +90,7 @@ class Cgroup:
 
 
 class Tree(Cgroup):
-    """A template's group. Its keeper creates and removes it, so that it never exists without one."""
+    """A confined program's group. Its keeper creates and removes it, so that it never exists without one."""
 
     @classmethod
     def plan(cls) -> "Tree | None":
@@ -102,7 +104,7 @@ class Tree(Cgroup):
         return cls(own.version, own.child(f"cloche-{os.getpid()}-{os.urandom(4).hex()}").paths)
 
     def add(self, number: int, limits: Limits) -> Cgroup:
-        group = self.child(str(number))
+        group = self.child(number)
         try:
             for folder in group.folders:
                 os.mkdir(folder)

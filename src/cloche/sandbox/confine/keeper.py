@@ -1,12 +1,13 @@
-"""A small process on the host that starts one template inside a read-only root, and cleans up after it.
+"""A small process on the host that starts one program inside a read-only root, and cleans up after it.
 
-Its standard input is the template's request socket. When the server's end closes, by a stop or by `kill -9`, the
-keeper kills the template, which takes every sandbox with it, and removes their cgroups.
+Its standard input is the program's socket. When the server's end closes, by a stop or by `kill -9`, the keeper kills
+the program, which as PID 1 takes every sandbox in it along, and removes their cgroups.
 """
 
 import contextlib
 import json
 import os
+import resource
 import select
 import signal
 import socket
@@ -14,11 +15,12 @@ import stat
 import sys
 from typing import Any, NoReturn
 
+from cloche.core.containers import Limits
 from cloche.guest import syscalls
-from cloche.guest.jail.seal import HOME, WRITABLE
+from cloche.guest.account import HOME, HOSTNAME
 from cloche.guest.syscalls import MS_BIND, MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_PRIVATE, MS_REC
-from cloche.sandbox.jail import cgroups
-from cloche.sandbox.jail.identity import Identities
+from cloche.sandbox.confine import cgroups
+from cloche.sandbox.confine.identity import Identities
 
 NAMESPACES = (
     syscalls.CLONE_NEWUSER
@@ -27,8 +29,8 @@ NAMESPACES = (
     | syscalls.CLONE_NEWNET
     | syscalls.CLONE_NEWIPC
     | syscalls.CLONE_NEWUTS
-    | syscalls.CLONE_NEWCGROUP
 )
+_MAX_LOG_BYTES = 2**20
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 _LINKS = {"/dev/fd": "/proc/self/fd"} | {
     f"/dev/{name}": f"/proc/self/fd/{fd}" for fd, name in enumerate(("stdin", "stdout", "stderr"))
@@ -39,20 +41,25 @@ def main(plan: dict[str, Any]) -> None:
     # A service manager signals every process at once, and the server needs its sandboxes to store their variables.
     signal.signal(signal.SIGTERM, lambda *_: None)
     identities = Identities(**plan["identities"])
-    mapped, announce = os.pipe()
-    pid = syscalls.clone(NAMESPACES)
-    if not pid:
-        os.close(announce)
-        _become_template(plan, identities, mapped)
+    tree = cgroups.Tree(**plan["cgroup"]) if plan["cgroup"] else None
+    folders, pid = tree.folders if tree else [], 0
     try:
-        cgroups.create(plan["cgroups"])
+        cgroups.create(folders)
+        group = tree.add(cgroups.PROGRAM, Limits(**plan["limits"])) if tree and plan["limits"] else None
+        entrances = group.open_entrances() if group else []
+        mapped, announce = os.pipe()
+        if not (pid := syscalls.clone(NAMESPACES)):
+            os.close(announce)
+            _become_program(plan, identities, mapped, entrances)
         identities.map_into(pid)
         os.write(announce, b".")
         _wait_for_either_end(pid)
     finally:
-        os.kill(pid, signal.SIGKILL)
-        cgroups.remove(plan["cgroups"])
-        os.waitpid(pid, 0)
+        if pid:
+            os.kill(pid, signal.SIGKILL)
+        cgroups.remove(folders)
+        if pid:
+            os.waitpid(pid, 0)
 
 
 def _wait_for_either_end(pid: int) -> None:
@@ -62,17 +69,24 @@ def _wait_for_either_end(pid: int) -> None:
     poller.poll()
 
 
-def _become_template(plan: dict[str, Any], identities: Identities, mapped: int) -> NoReturn:
+def _become_program(plan: dict[str, Any], identities: Identities, mapped: int, entrances: list[int]) -> NoReturn:
     try:
         if os.read(mapped, 1):
+            for fd in entrances:
+                os.write(fd, b"0")
+            syscalls.unshare(syscalls.CLONE_NEWCGROUP)
             os.umask(0o022)
             syscalls.mount("none", "/", flags=MS_REC | MS_PRIVATE)
             # Opened while still the host's user, who can enter a private home folder.
             sources = {target: _locate(source) for source, target in plan["mounts"]}
             sources |= {device: _locate(device) for device in _DEVICES}
             identities.assume()
-            _build_root(sources, plan["files"])
-            socket.sethostname(plan["hostname"])
+            _build_root(sources, plan["files"], plan["folders"])
+            socket.sethostname(HOSTNAME)
+            if not plan["capable"]:
+                syscalls.drop_capabilities()
+                syscalls.prctl(syscalls.PR_SET_NO_NEW_PRIVS, 1)
+                resource.setrlimit(resource.RLIMIT_FSIZE, (_MAX_LOG_BYTES, _MAX_LOG_BYTES))
             syscalls.prctl(syscalls.PR_SET_PDEATHSIG, signal.SIGKILL)
             os.execve(plan["argv"][0], plan["argv"], plan["env"])
     except OSError as error:
@@ -88,11 +102,11 @@ def _locate(source: str) -> int | str:
     return os.open(source, os.O_PATH)
 
 
-def _build_root(sources: dict[str, int | str], files: dict[str, str]) -> None:
+def _build_root(sources: dict[str, int | str], files: dict[str, str], folders: list[str]) -> None:
     syscalls.mount("tmpfs", "/tmp", "tmpfs", MS_NOSUID, "size=1m,mode=755")
     os.chdir("/tmp")
-    for folder in ("/proc", *WRITABLE):
-        os.makedirs(f".{folder}")
+    for folder in ("/proc", "/tmp", HOME, *folders):
+        os.makedirs(f".{folder}", exist_ok=True)
     for path, content in files.items():
         with open(_place(path), "w") as file:
             file.write(content)

@@ -1,4 +1,4 @@
-"""What this machine gives the jail, and how to get the rest."""
+"""What this machine gives for confining a process, and how to get the rest."""
 
 import contextlib
 import os
@@ -9,15 +9,15 @@ from pathlib import Path
 
 from cloche.core.errors import IsolationUnavailable
 from cloche.guest import syscalls
+from cloche.sandbox.confine import cgroups, seccomp
 from cloche.sandbox.interface import Finding
-from cloche.sandbox.jail import cgroups, seccomp
 
 # From this version on, the process limit is counted for each user namespace.
 MIN_KERNEL = (5, 14)
 _PROBE = """
 import os, sys
 from cloche.guest import syscalls
-from cloche.sandbox.jail.keeper import NAMESPACES
+from cloche.sandbox.confine.keeper import NAMESPACES
 try:
     if pid := syscalls.clone(NAMESPACES):
         sys.exit(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
@@ -40,12 +40,17 @@ _CONTAINER_FIX = (
 
 
 def diagnose() -> list[Finding]:
-    return [_kernel(), _namespaces(), _seccomp(), _landlock(), _cgroups()]
+    return [*basics(), _landlock()]
 
 
-def explain(cause: str) -> str:
+def basics() -> list[Finding]:
+    """What every tier stands on."""
+    return [_kernel(), _namespaces(), _seccomp(), _cgroups()]
+
+
+def explain(cause: str, findings: list[Finding]) -> str:
     """Why a sandbox could not be made."""
-    for finding in diagnose():
+    for finding in findings:
         if finding.required and not finding.ok:
             return f"No code will run, because it cannot be isolated. {finding.name}: {finding.detail}. {finding.fix}"
     return f"A sandbox could not be started: {cause}\nRun `cloche doctor` to see what this machine provides."

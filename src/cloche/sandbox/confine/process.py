@@ -1,0 +1,80 @@
+"""The host's handle on one confined program, which runs under a keeper with a socket as its standard input."""
+
+import contextlib
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from cloche.core.containers import Limits
+from cloche.runtimes.runtime import Mount
+from cloche.sandbox.confine import cgroups, identity
+
+_MAX_LOG_BYTES = 1500
+
+
+@dataclass(frozen=True, kw_only=True)
+class Program:
+    """It sees `mounts`, `files` and empty `folders`, all read-only, a small /tmp, and no network.
+
+    It is root of its own user namespace, and keeps the capabilities of that only if `capable`.
+    """
+
+    argv: Sequence[str]
+    mounts: Sequence[Mount]
+    env: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, str] = field(default_factory=dict)
+    folders: Sequence[str] = ()
+    capable: bool = True
+
+
+class Confined:
+    def __init__(self, program: Program, socket_kind: int, tree: cgroups.Tree | None, limits: Limits | None) -> None:
+        """With `limits`, the program itself runs in `tree`; without, the caller fills the tree."""
+        self.identities = identity.available()
+        self._tree = tree
+        self._closing = threading.Lock()
+        plan = vars(program) | {
+            "mounts": [(str(mount.source), mount.target) for mount in program.mounts],
+            "identities": vars(self.identities),
+            "cgroup": tree and vars(tree),
+            "limits": limits and vars(limits),
+        }
+        self._log = os.fdopen(os.memfd_create("log"), "rb")
+        os.fchmod(self._log.fileno(), 0o666)  # so that the program can open /dev/stdout
+        self.socket, theirs = socket.socketpair(socket.AF_UNIX, socket_kind)
+        with theirs:
+            self._keeper = subprocess.Popen(
+                [sys.executable, "-P", "-m", "cloche.sandbox.confine.keeper", json.dumps(plan)],
+                stdin=theirs.fileno(),
+                stdout=self._log,
+                stderr=self._log,
+                start_new_session=True,
+            )
+
+    def is_alive(self) -> bool:
+        return self._keeper.poll() is None
+
+    def last_words(self) -> str:
+        """The end of what it wrote. Only for a failure to start: later on, a guest may have chosen the words."""
+        with self._closing:
+            if self._log.closed:
+                return ""
+            size = os.fstat(self._log.fileno()).st_size
+            tail = os.pread(self._log.fileno(), size, max(0, size - _MAX_LOG_BYTES))
+        return tail.decode(errors="replace").strip()
+
+    def close(self) -> None:
+        """The keeper sees the socket close, as it would if this process were killed, and removes everything."""
+        with self._closing:
+            with contextlib.suppress(OSError):
+                self.socket.shutdown(socket.SHUT_RDWR)
+            self._keeper.wait()
+            if self._tree:
+                cgroups.remove(self._tree.folders)  # in case the keeper was killed
+            self.socket.close()
+            self._log.close()

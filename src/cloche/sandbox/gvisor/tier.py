@@ -1,0 +1,74 @@
+"""Runs each sandbox under its own `runsc`, which is itself confined."""
+
+import functools
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+from cloche.core.containers import Limits
+from cloche.core.errors import IsolationUnavailable
+from cloche.core.settings import Settings
+from cloche.guest import account
+from cloche.runtimes.runtime import Mount, Runtime
+from cloche.sandbox import world
+from cloche.sandbox.confine import doctor
+from cloche.sandbox.confine.process import Program
+from cloche.sandbox.interface import Finding, Tier
+from cloche.sandbox.pooled import PooledTier
+from cloche.sandbox.relayed.machines import RELAY, Machines, Monitor
+
+MAX_POOL_SIZE = 2
+_INSTALL = "Install gVisor: `sudo apt install runsc`."
+# Inside gVisor, for the relay alone. The interpreter gives them up with its uid.
+_CAPABILITIES = [f"CAP_{name}" for name in ("SYS_ADMIN", "SYS_RESOURCE", "SETUID", "SETGID", "CHOWN", "DAC_OVERRIDE")]
+
+
+def open_tier(settings: Settings, lasting: bool) -> Tier:
+    monitor = Monitor(program=functools.partial(_program, settings), diagnose=diagnose, preload=lasting, slowness=3)
+    machines = functools.partial(Machines, settings=settings, monitor=monitor)
+    return PooledTier(settings, machines, diagnose, min(settings.pool_size, MAX_POOL_SIZE) if lasting else 0)
+
+
+def diagnose() -> list[Finding]:
+    runsc = shutil.which("runsc")
+    detail = f"{runsc}, on its {_platform(runsc)} platform" if runsc else "runsc is not on the PATH"
+    return [*doctor.basics(), Finding("gVisor", bool(runsc), detail, "" if runsc else _INSTALL, required=True)]
+
+
+def _program(settings: Settings, runtime: Runtime, limits: Limits) -> Program:
+    """runsc is a static program, so its root holds nothing but itself, its bundle and the guest's world."""
+    runsc = shutil.which("runsc")
+    if not runsc:
+        raise IsolationUnavailable(f"CLOCHE_ISOLATION=gvisor needs runsc, so no code will run. {_INSTALL}")
+    environment = world.environment(runtime, limits.cpus)
+    spec = {
+        "ociVersion": "1.0.0",
+        "hostname": account.HOSTNAME,
+        "root": {"path": "/guest", "readonly": True},
+        "process": {
+            "args": world.command(runtime, RELAY),
+            "env": [f"{name}={value}" for name, value in environment.items()],
+            "cwd": "/",
+            "user": {"uid": 0, "gid": 0},
+            "capabilities": dict.fromkeys(("bounding", "effective", "permitted"), _CAPABILITIES),
+        },
+        "linux": {"namespaces": [{"type": kind} for kind in ("pid", "network", "ipc", "uts", "mount")]},
+    }
+    flags = ["--root=/tmp/runsc", f"--platform={_platform(runsc)}", "--network=none", "--ignore-cgroups", "--rootless"]
+    return Program(
+        argv=["/runsc", *flags, "run", "--bundle=/bundle", "sandbox"],
+        mounts=[
+            Mount(Path(runsc), "/runsc"),
+            *(Mount(mount.source, f"/guest{mount.target}") for mount in world.mounts(runtime, settings)),
+        ],
+        files={"/bundle/config.json": json.dumps(spec)} | {f"/guest{path}": text for path, text in account.ETC.items()},
+        folders=[f"/guest{folder}" for folder in (*account.WRITABLE, "/proc", "/sys", "/run/cgroup")],
+    )
+
+
+@functools.cache
+def _platform(runsc: str) -> str:
+    """Never KVM. systrap is far quicker than ptrace, but only releases from 2023 on have it."""
+    flags = subprocess.run([runsc, "flags"], capture_output=True, text=True)
+    return "systrap" if "systrap" in flags.stdout + flags.stderr else "ptrace"

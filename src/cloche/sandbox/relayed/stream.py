@@ -1,0 +1,153 @@
+"""The host's end of the one stream to a relay. All that comes over it is typed and bounded before it is kept.
+
+It has no thread: whoever waits for one kind of packet files away the others.
+"""
+
+import contextlib
+import errno
+import json
+import os
+import select
+import socket
+import time
+from typing import Annotated, Any, Generic, TypeVar
+
+import msgspec
+
+from cloche.core.sizes import MIB
+from cloche.guest.channel import MAX_MESSAGE_BYTES
+from cloche.guest.pipes import Ended, Piece, Source, read_some, wait_for
+from cloche.guest.relay.packets import PIECE_BYTES, PacketReader, Tag, pack
+
+T = TypeVar("T")
+MAX_DATA_BYTES = 64 * MIB
+"""For one reply, such as the listing of a workspace."""
+_SOURCES: dict[Tag, Source] = {Tag.CHANNEL: "channel", Tag.STDOUT: "stdout", Tag.STDERR: "stderr"}
+
+
+class _Reply(msgspec.Struct, Generic[T]):
+    value: T | None = None
+    errno: Annotated[int, msgspec.Meta(ge=0, le=255)] | None = None
+
+
+class _News(msgspec.Struct):
+    kills: int
+    ended: Annotated[int, msgspec.Meta(ge=-64, le=255)] | None = None
+
+
+class Stream:
+    """Output that arrives between cells is held up to `max_output_bytes`, past which a cell would cut it anyway."""
+
+    def __init__(self, connection: socket.socket, max_output_bytes: int, patience_s: float) -> None:
+        connection.setblocking(False)
+        self.kills = 0
+        self.exit_status: int | None = None
+        self.broken = False
+        self._socket = connection
+        self._max_output_bytes = max_output_bytes
+        self._patience_s = patience_s
+        self._packets = PacketReader()
+        self._held: dict[Source, bytearray] = {"stdout": bytearray(), "stderr": bytearray(), "channel": bytearray()}
+        self._data = bytearray()
+        self._reply: bytes | None = None
+
+    def order(self, name: str, *arguments: object) -> None:
+        self.send(Tag.CALL, json.dumps([name, *arguments]).encode())
+
+    def ask(self, kind: type[T] | Any, name: str, *arguments: object) -> tuple[T | None, bytes]:
+        """The reply's value, and the data that came before it. Every failure is an `OSError`."""
+        self._reply = None
+        self._data.clear()
+        self.order(name, *arguments)
+        return self.await_reply(kind, self._patience_s)
+
+    def await_reply(self, kind: type[T] | Any, timeout_s: float) -> tuple[T | None, bytes]:
+        deadline_s = time.monotonic() + timeout_s
+        while self._reply is None and not self.broken:
+            self._pump(1)
+            self.broken |= time.monotonic() > deadline_s
+        try:
+            reply = msgspec.json.decode(self._reply or b"", type=_Reply[kind])  # type: ignore[valid-type]
+        except (ValueError, RecursionError):
+            self.broken = True
+            raise OSError(errno.EIO, "The sandbox stopped answering") from None
+        if reply.errno is not None:
+            raise OSError(reply.errno, os.strerror(reply.errno))
+        return reply.value, bytes(self._data)
+
+    def send(self, tag: Tag, data: bytes | memoryview) -> None:
+        """A packet goes whole, or the stream is broken."""
+        rest, deadline_s = memoryview(pack(tag, data)), time.monotonic() + self._patience_s
+        while rest and not self.broken:
+            try:
+                rest = rest[self._socket.send(rest) :]
+            except BlockingIOError:
+                self._pump(1, also=select.POLLOUT)
+                self.broken |= time.monotonic() > deadline_s
+            except OSError:
+                self.broken = True
+
+    def write(self, data: memoryview) -> int:
+        if self._has_ended():
+            raise Ended
+        if not wait_for(self._socket.fileno(), 0, select.POLLOUT):
+            return 0
+        self.send(Tag.CHANNEL, data[:PIECE_BYTES])
+        return len(data[:PIECE_BYTES])
+
+    def read(self, timeout_s: float, *, output: bool, writing: bool = False) -> list[Piece]:
+        wanted = [source for source in self._held if (not writing if source == "channel" else output)]
+        if not any(self._held[source] for source in wanted) and not self._has_ended():
+            self._pump(timeout_s, also=select.POLLOUT if writing else 0)
+        if self._has_ended() and (writing or not self._held["channel"]):
+            raise Ended
+        return self._take(wanted)
+
+    def rest_of_output(self) -> list[Piece]:
+        return self._take(["stdout", "stderr"])
+
+    def discard_frames(self) -> None:
+        self._held["channel"].clear()
+
+    def wait_for_death(self, timeout_s: float) -> bool:
+        deadline_s = time.monotonic() + timeout_s
+        while not self._has_ended():
+            self._pump(max(0, deadline_s - time.monotonic()))
+            if time.monotonic() >= deadline_s:
+                break
+        return self._has_ended()
+
+    def _has_ended(self) -> bool:
+        return self.broken or self.exit_status is not None
+
+    def _take(self, sources: list[Source]) -> list[Piece]:
+        pieces = [(source, bytes(self._held[source])) for source in sources if self._held[source]]
+        for source, _ in pieces:
+            self._held[source].clear()
+        return pieces
+
+    def _pump(self, timeout_s: float, also: int = 0) -> None:
+        with contextlib.suppress(OSError, ValueError, RecursionError):
+            wait_for(self._socket.fileno(), timeout_s, select.POLLIN | also)
+            if (data := read_some(self._socket.fileno())) != b"":
+                for tag, body in self._packets.feed(data or b""):
+                    self._file(tag, body)
+                return
+        self.broken = True
+
+    def _file(self, tag: Tag, body: bytes) -> None:
+        if tag in (Tag.STDOUT, Tag.STDERR):
+            if len(self._held[_SOURCES[tag]]) <= self._max_output_bytes:
+                self._held[_SOURCES[tag]] += body
+        elif tag is Tag.CHANNEL:
+            self._held["channel"] += body
+        elif tag is Tag.DATA:
+            self._data += body
+        elif tag is Tag.REPLY:
+            self._reply = body
+        else:
+            news = msgspec.json.decode(body, type=_News)
+            self.kills = news.kills
+            self.exit_status = self.exit_status if news.ended is None else news.ended
+        if len(self._data) > MAX_DATA_BYTES or len(self._held["channel"]) > 2 * MAX_MESSAGE_BYTES:
+            raise ValueError("the relay sent more than was asked for")
