@@ -49,6 +49,19 @@ def test_client_that_leaves_stops_the_model(server, sdk):
     assert finished(sdk, response_id).status == "cancelled"
 
 
+def test_queued_answer_is_cancelled_without_waiting_for_its_turn(server, sdk):
+    conversation = sdk.conversations.create().id
+    server.model.script(hang := Hang())
+    first = ask(sdk, "Hi", conversation=conversation, background=True)
+    assert hang.reached.wait(60)
+    second = ask(sdk, "Hi again", conversation=conversation, background=True)
+    cancelled = sdk.responses.cancel(second.id)
+    assert (cancelled.status, len(server.model.requests)) == ("cancelled", 1)
+    assert cancelled.grounding["receipt_id"]
+    assert sdk.responses.retrieve(first.id).status == "in_progress"
+    sdk.responses.cancel(first.id)
+
+
 def test_deleting_an_answer_in_progress_stops_it(server, sdk):
     server.model.script(hang := Hang())
     started = ask(sdk, "Hi", background=True)

@@ -160,6 +160,6 @@ def test_time_and_byte_budgets_end_an_answer(tmp_path):
     for response, setting in ((slow, "CLOCHE_BUDGET_S"), (silent, "CLOCHE_BUDGET_S"), (large, "CLOCHE_BUDGET_BYTES")):
         assert (response.status, response.grounding["mode"]) == ("completed", "partial")
         assert setting in response.grounding["reasons"][0]
-        assert response.output_text
+    assert "CLOCHE_BUDGET_S" in silent.output_text
     assert blocked["verdict"] == "budget_exceeded"
     assert large.output[-1].content[0].annotations == []

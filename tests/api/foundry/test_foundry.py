@@ -94,7 +94,7 @@ def test_prompt_agent_computes_remembers_and_cites_after_it_is_deleted(project):
 
 def test_reference_and_endpoint_choose_a_version(server, project):
     for word in ("first", "second"):
-        define(project, instructions=f"Follow the {word} rule.")
+        define(project, instructions=f"Follow the {word} rule.", tools=[models.CodeInterpreterTool()])
     client, at_endpoint = project.get_openai_client(), project.get_openai_client(agent_name="analyst")
     assert through(client, "Hi").agent_reference["version"] == "2"
     through(client, "Hi", version="1")
