@@ -73,7 +73,7 @@ def _introduction(container_id: str, uploads: Sequence[ContainerFile]) -> str:
     names = "".join(f"\n    {file.name!r}" for file in uploads[:_MAX_LISTED_FILES])
     return (
         f"# History of {container_id}\n\n"
-        f"Run it in a folder that holds the container's files: `cloche containers download {container_id} --out .` "
+        f"Run it in a folder that holds the container's files: `cloche containers download {container_id} --out DIR`. "
         f"Paths under `{WORKSPACE}` now point to that folder." + (f" These were uploaded:\n{names}" if uploads else "")
     )
 

@@ -131,16 +131,17 @@ def _lines(findings: _Findings, path: str) -> Iterator[str]:
         yield f"starts: {findings.excerpt}"
     for table in findings.tables:
         yield _table_call(table, path)
-        yield f"{table.rows} rows" if table.whole else f"a large file; this is of its first {table.rows} rows"
+        rows = f"{table.rows} row{'' if table.rows == 1 else 's'}"
+        yield rows if table.whole else f"a large file; this is of its first {rows}"
         more = table.column_count - len(table.columns)
         yield "columns: " + ", ".join(map(_column, table.columns)) + (f" and {more} more" if more else "")
         yield from (f"doubt: {doubt}" for doubt in table.doubts)
         if table.notes:
             yield "read as: " + "; ".join(table.notes)
         if table.sample:
-            rows = io.StringIO()
-            csv.writer(rows, lineterminator="\n").writerows(table.sample)
-            yield "first rows:\n" + rows.getvalue().rstrip("\n")
+            sample = io.StringIO()
+            csv.writer(sample, lineterminator="\n").writerows(table.sample)
+            yield "first rows:\n" + sample.getvalue().rstrip("\n")
 
 
 def _column(column: _Column) -> str:

@@ -11,7 +11,12 @@ from hypothesis import strategies as st
 
 from cloche.guest.tables import TableError, read_table
 
-CLEAN = "day,city,postcode,amount\n2024-01-05,Köln,01067,1234.5\n2024-02-13,São Paulo,20095,-20.25\n2024-03-28,Köln,04109,7\n"
+CLEAN = """\
+day,city,postcode,amount
+2024-01-05,Köln,01067,1234.5
+2024-02-13,São Paulo,20095,-20.25
+2024-03-28,Köln,04109,7
+"""
 WANTED = {
     "day": list(pd.to_datetime(["2024-01-05", "2024-02-13", "2024-03-28"])),
     "city": ["Köln", "São Paulo", "Köln"],

@@ -124,7 +124,8 @@ def _suspects(
     cells: pd.DataFrame, numeric: list[int], sample: list[tuple[str, ...]], dialect: Dialect, zeros_in_file: int
 ) -> list[int]:
     """The columns of numbers that must be read again as text."""
-    suspects, whole = [], []
+    suspects: list[int] = []
+    whole: list[int] = []
     for position in numeric:
         values = cells[position].to_numpy()
         if not _has_fractions(sample[position]):

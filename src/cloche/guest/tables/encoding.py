@@ -89,8 +89,7 @@ def _decode_unmarked(content: bytes, name: str, report: Report) -> tuple[str, st
         escaped = content.decode(errors="surrogateescape")
         return escaped.translate({0xDC00 + byte: _WESTERN[byte] for byte in range(128, 256)}), "cp1252"
     encoding = _guess(sample)
-    text = codecs.charmap_decode(content, "strict", _WESTERN)[0] if encoding == "cp1252" else None  # type: ignore[arg-type]
-    text = content.decode(encoding, "replace") if text is None else text
+    text = content.decode(encoding, "replace")
     word = re.search(r"\w{0,12}[^\x00-\x7f]\w{0,12}", sample.decode(encoding, "replace"))
     report.note(f"encoding guessed as {encoding}", example=word[0] if word else "", fix="else give encoding=")
     if "\ufffd" in text:

@@ -96,7 +96,7 @@ def _tables_in(value: Any, path: str, depth: int) -> Iterator[tuple[str, Any]]:
 def _body(table: Any, options: Options, report: Report) -> Body:
     if isinstance(table, dict):
         if _is_split(table):
-            rows = table.get("data", table.get("rows"))
+            rows = table["data" if "data" in table else "rows"]
             return Body(grid_of(rows, 0), [str(name) for name in table["columns"]], has_footer=False)
         table = _records(table, report)
     if not isinstance(table, list):

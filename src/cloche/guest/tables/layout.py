@@ -133,7 +133,7 @@ class _Head:
         rows = [self._kinds(index) for index in [at for at in self.used if below < at < (end or len(self.rows))][:30]]
         typed = {}
         for position, column in enumerate(itertools.zip_longest(*rows, fillvalue=Kind.EMPTY)):
-            kinds = [kind for kind in column if kind is not Kind.EMPTY and kind is not Kind.MISSING]
+            kinds: list[Kind] = [kind for kind in column if kind is not Kind.EMPTY and kind is not Kind.MISSING]
             for kind in TYPED:
                 if kinds and kinds.count(kind) >= share * len(kinds):
                     typed[position] = kind

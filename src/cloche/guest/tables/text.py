@@ -69,7 +69,9 @@ def without_missing(texts: Texts, column: str, report: Report) -> Texts:
         found.remove("NA")
         report.note("NA kept as a code", column=column, fix="na_values='NA' makes it missing")
     if words := sorted(found & {"NA", "None"}):
-        report.note(f"{' and '.join(words)} read as missing", column=column, fix="dtype=str keeps the text")
+        report.note(
+            f"{' and '.join(words)} read as missing", column=column, fix=f"dtype={{{column!r}: str}} keeps the text"
+        )
     return blanked(texts, among(texts, found)) if found else texts
 
 
