@@ -54,6 +54,7 @@ SAVINGS = {
     "details": "Account,12345\nFrom,2024-01-01\nBy,Ana\n" + CLEAN,
     "comments": "# made by a tool, version 2\n# units: EUR\n" + CLEAN,
     "units": HEADER + "\n,,,EUR\n" + DATA,
+    "no units": HEADER + "\n,,,-\n" + DATA,
     "notes": CLEAN + "\nSource: the ledger\n",
     "totals": CLEAN + "Total,,,1221.25\n",
     "header twice": CLEAN.replace("2024-03", HEADER + "\n2024-03"),
@@ -137,6 +138,8 @@ def test_shape_is_understood(read, text, wanted):
 @pytest.mark.parametrize(
     ("text", "rows", "doubt", "argument", "settled_rows"),
     [
+        ("When,What\nday,n\n2024-01-05,1\n2024-01-06,2\n", 2, "header=1", {"header": 1}, 2),
+        ("k;v\na;1.200\nb;3.500\n", 2, "a thousands mark", {"decimal": ","}, 2),
         ("1,2.5\n3,4.5\n", 2, "header=0", {"header": 0}, 1),
         ("k,v\na,1\nb,2\nTotal,9\n", 3, "footer=False", {"footer": False}, 2),
         ("k,v\na,1\nb,2\nSubtotal,3\nc,4\nd,1\nSubtotal,5\nTotal,8\n", 6, "footer=False", {"footer": False}, 4),

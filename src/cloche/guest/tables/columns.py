@@ -18,7 +18,9 @@ from .report import Report, counted
 from .text import Texts
 
 _IDENTIFIER = re.compile(r"(\b|_)(id|zip|post_?code|phone|tel|mobile|fax|sku|isbn|ip|version|code)(\b|_)", re.I)
-_DATE_NAME = re.compile(r"(\b|_)(date|datum|fecha)(\b|_)|日付|日期", re.I)
+_DATE_NAME = re.compile(
+    r"(\b|_)(date|datum|fecha|day|month|when|period|created|dob)(\b|_)|date$|_at$|_on$|日付|日期", re.I
+)
 _SERIAL_DAYS = (20_000, 60_000)  # 1954 to 2064
 _EVIDENCE_ROWS = 40
 

@@ -76,10 +76,17 @@ class _Head:
         if start in self.filled and all(_RULE.fullmatch(text_of(self.rows[start][at])) for at in self.filled[start]):
             start += 1
         elif self._holds_units(start):
-            example, fix = quoted(self.rows[start]), f"header={header[-1]} keeps it"
-            report.note(f"left out {file_rows([start])}, which holds units or labels", example=example, fix=fix)
+            self._report_labels(start, report)
             start += 1
         return Layout(_joined(self.rows, header, self.merges), start)
+
+    def _report_labels(self, index: int, report: Report) -> None:
+        row, where = self.rows[index], file_rows([index])
+        if len(self.filled[index]) < self.width or any(UNIT_LABEL.fullmatch(text_of(cell)) for cell in row):
+            report.note(f"left out the units at {where}", example=quoted(row), fix=f"header={index - 1} keeps them")
+        else:
+            fix = f"header={index} takes the names from it and header={index - 1} keeps it"
+            report.doubt(f"left out {where}, which holds labels", example=quoted(row), fix=fix)
 
     def _report_skipped(self, first: int, report: Report) -> None:
         if above := [index for index in self.used if index < first]:
@@ -207,6 +214,8 @@ class _Head:
         typed = self._typed_columns(index, share=1)
         if any(self._kind(index, position) in TYPED for position in self.filled[index]):
             return False
+        if typed and len(self.filled[index]) < self.width and set(quoted(self.rows[index])) <= set("-, "):
+            return True  # a dash stands for "no unit"
         labels = [text_of(self.rows[index][at]) for at in typed if self._kind(index, at) is Kind.TEXT]
         return bool(labels) and (any(map(UNIT_LABEL.fullmatch, labels)) or len(set(labels)) == len(typed) > 1)
 

@@ -147,10 +147,10 @@ def _decimal_mark(digits: Texts, column: str, habits: Habits, report: Report, *,
     written = "." if any_match(digits, r"\.") else "," if any_match(digits, ",") else None
     if written is None or habits.decimal_given:
         return habits.decimal or "."
-    mark = habits.decimal or ("," if habits.sep == ";" and written == "," else ".")
+    mark = habits.decimal or ("," if habits.sep == ";" else ".")
     # 7.587 is an everyday float, unless whole numbers stand beside 1.200, which no float printer writes.
     grouped = any_match(digits, r"^\d+$") and any_match(digits, r"\.\d\d0$")
-    everyday = written == mark == "." and habits.sep != ";" and not grouped
+    everyday = written == mark == "." and not grouped
     if not everyday and habits.decimal is None:
         meaning = "a decimal mark" if mark == written else "a thousands mark"
         example = digits.filter(pc.match_substring(digits, written))[0].as_py()
