@@ -2,6 +2,7 @@
 
 import base64
 import json
+import struct
 import threading
 
 import pytest
@@ -175,6 +176,22 @@ def test_each_chart_is_shown_once(notebook, code, count):
     images = notebook.images(f"import matplotlib.pyplot as plt\n{code}")
     assert [base64.b64decode(image)[:4] for image in images] == [b"\x89PNG"] * count
     assert notebook.images("pass") == []
+
+
+@pytest.mark.parametrize(
+    ("extra", "grown"),
+    [
+        ("pass", False),
+        ("plt.legend(loc='upper left', bbox_to_anchor=(1.3, 1))", True),
+        ("plt.suptitle('above', y=1.2)", True),
+        ("plt.xticks([0], ['a very long name for a label'], rotation=90)", True),
+        ("plt.yticks([1], ['far' + ' ' * 40])", True),
+    ],
+)
+def test_shown_chart_grows_to_hold_what_lies_outside(notebook, extra, grown):
+    (image,) = notebook.images(f"import matplotlib.pyplot as plt\nplt.plot([1, 2], label='line'); {extra};")
+    width, height = struct.unpack(">II", base64.b64decode(image)[16:24])
+    assert (width > 640 or height > 480) == grown
 
 
 def test_saving_after_show_saves_the_chart_and_not_a_blank(notebook):

@@ -70,6 +70,20 @@ def test_same_size_change_shows_in_the_stamp(notebook, change):
     assert read(notebook, b"f") == b"B"
 
 
+@pytest.mark.parametrize(
+    "change", ["echo x >> d/7", "rm d/7", "mv d/7 seven", "chmod 600 d/7", "mkdir d/e; touch d/e/f"]
+)
+def test_many_unchanged_files_are_not_listed_again_yet_any_change_is_seen(notebook, change):
+    workspace = notebook.sandbox.workspace
+    notebook.ok("!mkdir d; cd d; touch $(seq 40); sleep 0.1")
+    workspace.scan()
+    quiet = workspace.scan()
+    notebook.ok("!cat d/*")
+    assert workspace.scan() is quiet
+    notebook.ok(f"!{change}")
+    assert workspace.scan().entries != quiet.entries
+
+
 def test_endless_nesting_is_cut_off_and_flagged(notebook):
     notebook.ok("import os\nfor _ in range(3000): os.mkdir('d'); os.chdir('d')")
     result = notebook.sandbox.workspace.scan()

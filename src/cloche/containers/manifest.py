@@ -10,7 +10,7 @@ from cloche.core.containers import Container
 from cloche.core.errors import Conflict, TooLarge
 from cloche.core.executions import Notice
 from cloche.core.sizes import format_size
-from cloche.sandbox.interface import Entry, Kind, Workspace
+from cloche.sandbox.interface import Entry, Kind, Scan, Workspace
 from cloche.store.blobs import Blob, Blobs, Damaged
 from cloche.store.files import Kept, Revision
 
@@ -32,6 +32,8 @@ class Manifest:
     def detach(self) -> None:
         """The next sandbox starts empty."""
         self.seen: dict[bytes, Entry] = {}
+        self.agreed: Scan | None = None
+        """A scan that matched `seen`. A workspace returns it again only while nothing has changed."""
         self.unplaced = set(self.kept)
         self.complete = True
 

@@ -62,6 +62,8 @@ def find_changes(manifest: Manifest, workspace: Workspace, blobs: Blobs, staging
         scan = workspace.scan()
     except OSError:
         return Changes(notices=[notices.WORKSPACE_UNREAD])
+    if scan is manifest.agreed:
+        return Changes()
     seen = manifest.seen
     changed = [e for e in scan.entries if seen.get(e.path) != e or (e.stamp is None and e.kind is Kind.FILE)]
     changes = Changes()
@@ -74,6 +76,8 @@ def find_changes(manifest: Manifest, workspace: Workspace, blobs: Blobs, staging
         except StorageFull as error:
             staging.discard()
             changes = _Reader(manifest, workspace, staging, policy, None, error.message).read(changed, gone)
+    elif scan.complete:
+        manifest.agreed = scan
     changes.complete = scan.complete
     if manifest.complete and not scan.complete:
         changes.notices.append(notices.SCAN_INCOMPLETE)

@@ -6,6 +6,7 @@ Each request has a `turn`, which its one final reply repeats. Output goes to des
 import contextlib
 import faulthandler
 import os
+import sys
 import time
 from collections.abc import Callable, Iterator
 from typing import NoReturn
@@ -19,6 +20,11 @@ from cloche.guest.standby import Standby
 from cloche.guest.streams import Streams, set_aside
 
 _MAX_DISPLAY_CHARS = MAX_MESSAGE_BYTES * 2 // 3
+_REHEARSAL = """
+import pandas as _pandas
+_pandas.DataFrame({"k": list("abc") * 300, "v": range(900)}).groupby("k").v.mean()
+del _pandas
+"""
 
 
 class Interpreter:
@@ -41,6 +47,11 @@ class Interpreter:
         processes.set_oom_score(1000)
         interrupts.reset()
         os.register_at_fork(after_in_child=self._leave_channel)
+
+    def rehearse(self) -> None:
+        """A fork pays for each page that it first writes to, which is most of a first cell. This pays in advance."""
+        if "pandas" in sys.modules:
+            self._run({"code": _REHEARSAL, "language": "python", "env": {}, "max_chars": 0})
 
     def serve(self) -> NoReturn:
         handlers: dict[str, Callable[[Message], Message]] = {

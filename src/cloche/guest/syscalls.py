@@ -144,10 +144,24 @@ def open_beneath(folder: int, path: bytes, flags: int) -> int:
         os.close(fd)
 
 
+def inotify_open() -> int:
+    return _call("inotify_init1", os.O_NONBLOCK | os.O_CLOEXEC)
+
+
+def inotify_add(fd: int, path: str, mask: int) -> None:
+    _call("inotify_add_watch", fd, os.fsencode(path), mask)
+
+
 def set_file_owner(uid: int, gid: int) -> None:
     """Who this thread, and no other, is to the file system."""
     _libc.setfsgid(gid)
     _libc.setfsuid(uid)
+
+
+def release_free_memory() -> None:
+    """Only glibc can."""
+    if hasattr(_libc, "malloc_trim"):
+        _libc.malloc_trim(0)
 
 
 def flush_c_streams() -> None:

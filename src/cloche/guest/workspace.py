@@ -12,11 +12,14 @@ from enum import StrEnum
 from typing import BinaryIO
 
 from cloche.guest import syscalls
+from cloche.guest.watching import Watch
 
 MAX_PATH_BYTES = 2048
 MAX_DEPTH = 64
 # The kernel stamps files from a coarse clock, so a file changed this recently may change again under the same stamp.
 _CLOCK_TICK_NS = 25_000_000
+# With fewer entries than this, a scan costs too little to be worth an inotify instance.
+_WORTH_WATCHING = 16
 _COPY_BYTES = 2**20
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY
 
@@ -58,12 +61,27 @@ class Folder:
         self._fd = fd
         status = os.fstat(fd)
         self._owner = (status.st_uid, status.st_gid)
+        self._watch = Watch()
+        self._last = Scan([])
+        self._settled = False
 
     def used_bytes(self) -> int:
         status = os.fstatvfs(self._fd)
         return (status.f_blocks - status.f_bfree) * status.f_frsize
 
     def scan(self) -> Scan:
+        """The very same object as last time, when nothing has changed."""
+        if not (self._settled and self._watch.is_quiet()):
+            if len(self._last.entries) >= _WORTH_WATCHING:
+                self._watch.restart()
+            else:
+                self._watch.close()
+            self._last = self._walk()
+            self._settled = all(entry.stamp or entry.kind is not Kind.FILE for entry in self._last.entries)
+            self._settled &= self._last.complete
+        return self._last
+
+    def _walk(self) -> Scan:
         entries: list[Entry] = []
         complete = True
         settled_ns = time.time_ns() - _CLOCK_TICK_NS
@@ -135,6 +153,7 @@ class Folder:
             _remove(folder, name)
 
     def close(self) -> None:
+        self._watch.close()
         fd, self._fd = self._fd, -1
         if fd >= 0:
             os.close(fd)
@@ -143,6 +162,7 @@ class Folder:
         entries = []
         prefix = folder + b"/" if folder else b""
         with self._opened(folder, _FOLDER) as fd:
+            self._watch.add(fd)
             for name in sorted(map(os.fsencode, os.listdir(fd))):
                 try:
                     status = os.stat(name, dir_fd=fd, follow_symlinks=False)

@@ -13,7 +13,7 @@ _REFILL_DELAY_S = 0.15
 
 
 class Pool:
-    def __init__(self, make: Callable[[], Enclosure], size: int) -> None:
+    def __init__(self, make: Callable[[bool], Enclosure], size: int) -> None:
         self._make = make
         self._size = size
         self._ready: deque[Enclosure] = deque()
@@ -28,7 +28,7 @@ class Pool:
             try:
                 enclosure = self._ready.popleft()
             except IndexError:
-                return self._make()
+                return self._make(False)
             if not enclosure.wires.wait_for_death(0):
                 return enclosure
             enclosure.close()
@@ -45,7 +45,7 @@ class Pool:
             # The next `take` meets the same failure itself, and reports it.
             with contextlib.suppress(ClocheError):
                 while len(self._ready) < self._size and not self._closed.is_set():
-                    self._ready.append(self._make())
+                    self._ready.append(self._make(True))
             self._wanted.wait()
             self._closed.wait(_REFILL_DELAY_S)
             self._wanted.clear()

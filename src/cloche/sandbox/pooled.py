@@ -4,6 +4,7 @@ import resource
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Protocol
 
 from cloche.core.containers import STANDARD_RUNTIME, Limits
@@ -28,7 +29,8 @@ class Source(Protocol):
 
     def is_alive(self) -> bool: ...
 
-    def make(self, limits: Limits) -> Enclosure: ...
+    def make(self, limits: Limits, ahead: bool) -> Enclosure:
+        """`ahead` is true when it is for the pool, and nobody is waiting."""
 
     def close(self) -> None:
         """Also ends every enclosure that it made, and any `make` under way."""
@@ -76,7 +78,7 @@ class PooledTier:
     def start(self, runtime: Runtime, limits: Limits) -> Sandbox:
         warm = self._hold(runtime)
         try:
-            enclosure = warm.pool.take() if self._fits_pool(runtime, limits) else warm.source.make(limits)
+            enclosure = warm.pool.take() if self._fits_pool(runtime, limits) else warm.source.make(limits, False)
         except BaseException:
             self._release(warm)
             raise
@@ -104,7 +106,7 @@ class PooledTier:
                 self._warm.pop(runtime.id).close()
             if runtime.id not in self._warm:
                 source, limits = self._open_source(runtime), runtime.limits(self._settings.limits)
-                self._warm[runtime.id] = _Warm(runtime, source, Pool(lambda: source.make(limits), self._pool_size))
+                self._warm[runtime.id] = _Warm(runtime, source, Pool(partial(source.make, limits), self._pool_size))
             warm = self._warm[runtime.id]
             warm.sandboxes += 1
             warm.stay()

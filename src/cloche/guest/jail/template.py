@@ -77,7 +77,10 @@ def _become_sandbox(shell: Shell, order: Order) -> NoReturn:
     try:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         seal(order)
-        Interpreter(shell, order.channel, order.control).serve()
+        interpreter = Interpreter(shell, order.channel, order.control)
+        if order.ahead:
+            interpreter.rehearse()
+        interpreter.serve()
     except Exception as error:  # noqa: BLE001 - a half-sealed process must report and die, never return to the loop
         _report(order, error)
     finally:

@@ -51,9 +51,10 @@ class Template:
     def is_alive(self) -> bool:
         return self._process.is_alive()
 
-    def make(self, limits: Limits) -> JailEnclosure:
+    def make(self, limits: Limits, ahead: bool) -> JailEnclosure:
         number = next(self._numbers)
         order = {
+            "ahead": ahead,
             "uid": self._process.identities.pick(number),
             "disk_bytes": limits.disk_bytes,
             "max_processes": limits.max_processes,

@@ -51,7 +51,7 @@ class Machines:
     def is_alive(self) -> bool:
         return True
 
-    def make(self, limits: Limits) -> RelayedEnclosure:
+    def make(self, limits: Limits, ahead: bool) -> RelayedEnclosure:
         setup = Setup(
             env=world.environment(self._runtime, limits.cpus),
             preload=list(self._runtime.preload) if self._monitor.preload else [],
