@@ -8,6 +8,7 @@ from cloche.agent.models.embedded.imports import with_imports, without_imports
 from cloche.agent.models.port import PYTHON, Function, ModelReply, ModelRequest, Returned, Said, code_of, python_call
 from cloche.core.executions import Execution, ExecutionError, Status, Variable
 from cloche.core.files import ContainerFile
+from cloche.core.ids import new_id
 from cloche.guard.quarantine import present
 
 LOAD = 'df = read_table("/mnt/data/a.csv")'
@@ -24,7 +25,8 @@ def file(name):
 
 def ran(**outputs):
     execution = Execution(id="e", container_id="c", code="", **{"status": Status.OK} | outputs)
-    return [python_call("a", "code"), Returned("a", present(execution, max_chars=4000).text)]
+    call_id = new_id("call_")
+    return [python_call(call_id, "code"), Returned(call_id, present(execution, max_chars=4000).text)]
 
 
 def failed():
@@ -85,8 +87,16 @@ def test_a_callers_instructions_leave_the_primer_unchanged():
     assert read_by(step).startswith("In French.\n")
 
 
-def test_a_failure_is_shown_in_two_lines_and_tried_differently():
-    step = next_step(asked(*failed()))
+def test_a_rambling_cell_is_cut_at_a_line_unless_the_callers_limit_cut_it():
+    rambling = ModelReply("```python\nprint(1)\nx = [1, 1, 1", cut_short=True)
+    assert code_of(next_step(asked()).finish(rambling).calls[0]) == "print(1)"
+    assert next_step(replace(asked(), max_output_tokens=9)).finish(rambling) == rambling
+
+
+def test_after_a_failure_it_starts_afresh_and_after_two_it_sees_the_error_in_two_lines():
+    assert read_by(next_step(asked(*failed()))) == read_by(next_step(asked()))
+    step = next_step(asked(*failed(), *failed()))
+    assert read_by(step).count("KeyError") == 1
     assert 'label="error">\ndf["y"]\nKeyError: \'y\'\n</' in read_by(step)
     assert step.opening
     assert step.request.temperature > 0 == next_step(asked()).request.temperature

@@ -29,12 +29,13 @@ from cloche.agent.models.port import (
 )
 
 MAX_FAILURES = 4
-_CODE_TOKENS = 500
+_CODE_TOKENS = 400
 _ANSWER_TOKENS = 200
 _PRIMER_TOKENS = 1800
 _SMALL_TALK_WORDS = 3
 _CODE_OPENING = "```python\n"
-_MAX_LINES = 24
+_MAX_LINES = 18
+_RETRY_TEMPERATURE = 0.8
 _ASKS_FOR_CHANGE = re.compile(
     r"\b(?:add|creat|generat|engineer|new (?:col|feat|var)|replac|fill|imput|convert|normali[sz]|standardi[sz]|scal"
     r"|encod|transform|renam)",
@@ -69,7 +70,7 @@ def next_step(request: ModelRequest) -> Step | ModelReply:
     if [function.name for function in request.functions] != [PYTHON.name]:
         return _unled(request)
     now = situation_of(request.entries)
-    may_run = request.tool_choice != "none" and now.failures < MAX_FAILURES
+    may_run = request.tool_choice != "none" and len(now.dead_ends) < MAX_FAILURES
     if may_run and (request.tool_choice != "auto" or _needs_code(now)):
         return _code_step(request, now)
     if request.output_schema is not None:
@@ -79,7 +80,7 @@ def next_step(request: ModelRequest) -> Step | ModelReply:
     if (text := answers.without_model(now)) is not None:
         return ModelReply(text)
     return Step(
-        _primed(request, [], _ANSWER_TOKENS),
+        _primed(_without(request, now.dead_ends), [], _ANSWER_TOKENS),
         {"stop": ["```"]},
         lambda reply: ModelReply(answers.checked(reply, now), (), reply.input_tokens, reply.output_tokens),
     )
@@ -92,17 +93,30 @@ def _needs_code(now: Situation) -> bool:
 
 
 def _code_step(request: ModelRequest, now: Situation) -> Step:
+    """Shown its failed code, the model mostly copies it. So it is shown that once, and otherwise starts afresh."""
+    failures = len(now.dead_ends)
     opening = _CODE_OPENING + (f"{now.load_line}\n" if now.load_line else "")
-    step_request = _primed(request, [Said("assistant", opening)], _CODE_TOKENS)
-    if now.failures and request.temperature is None:
-        step_request = dataclasses.replace(step_request, temperature=0.6)  # or it writes the same code again
-    options = {"grammar": _code_grammar(now), "seed": now.failures}
-    return Step(step_request, options, lambda reply: _as_call(reply, request, now), opening)
+    forgotten = now.dead_ends[1:] if failures == 2 else now.dead_ends
+    step_request = _primed(_without(request, forgotten), [Said("assistant", opening)], _CODE_TOKENS)
+    if failures:
+        step_request = dataclasses.replace(step_request, temperature=max(request.temperature or 0, _RETRY_TEMPERATURE))
+
+    def finish(reply: ModelReply) -> ModelReply:
+        if reply.cut_short and step_request.max_output_tokens == _CODE_TOKENS:  # it rambled: keep the whole lines
+            reply = dataclasses.replace(reply, text=reply.text[: reply.text.rindex("\n") + 1], cut_short=False)
+        return _as_call(reply, request, now)
+
+    return Step(step_request, {"grammar": _code_grammar(now), "seed": failures}, finish, opening)
+
+
+def _without(request: ModelRequest, call_ids: Sequence[str]) -> ModelRequest:
+    entries = [entry for entry in request.entries if isinstance(entry, Said) or entry.call_id not in call_ids]
+    return dataclasses.replace(request, entries=entries)
 
 
 def _code_grammar(now: Situation) -> str:
     """A few lines, and no comments. Left free, the model "cleans" the table in ways that nobody asked for."""
-    may_change = not now.load_line or now.failures or _ASKS_FOR_CHANGE.search(now.question)
+    may_change = not now.load_line or len(now.dead_ends) > 1 or _ASKS_FOR_CHANGE.search(now.question)
     start = r"[^`#\n]" if may_change else r'([^`#d\n] | "d" [^f\n])'
     return rf'root ::= ({start} [^\n]* "\n"){{1,{_MAX_LINES}}} "```"'
 

@@ -43,21 +43,24 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Situation:
-    """`outcome` is None until a cell has run since the user last spoke. `failures` counts silent cells too."""
+    """`outcome` is None until a cell has run since the user last spoke.
+
+    `dead_ends` are the ids of the calls since then that failed or printed nothing, latest first.
+    """
 
     question: str
     has_data: bool
     load_line: str | None
     variables: frozenset[str]
     outcome: Outcome | None
-    failures: int
+    dead_ends: tuple[str, ...]
 
 
 def situation_of(entries: Sequence[Entry]) -> Situation:
     asked = [entry.text for entry in entries if isinstance(entry, Said) and entry.role == "user"]
     briefing = next(filter(None, map(_parts, reversed(asked))), {})
     since = itertools.takewhile(lambda entry: not (isinstance(entry, Said) and entry.role == "user"), reversed(entries))
-    outcomes = [_outcome(entry.text) for entry in since if isinstance(entry, Returned)]
+    outcomes = [(entry.call_id, _outcome(entry.text)) for entry in since if isinstance(entry, Returned)]
     variables = frozenset(re.findall(r"^(\w+):", briefing.get("variables", ""), re.M))
     load_line = _load_line(briefing.get("files", ""))
     return Situation(
@@ -66,8 +69,8 @@ def situation_of(entries: Sequence[Entry]) -> Situation:
         # Loading again would undo what an earlier turn did to the frame.
         load_line=None if "df" in variables else load_line,
         variables=variables,
-        outcome=outcomes[0] if outcomes else None,
-        failures=sum(outcome.failed or outcome.silent for outcome in outcomes),
+        outcome=outcomes[0][1] if outcomes else None,
+        dead_ends=tuple(call_id for call_id, outcome in outcomes if outcome.failed or outcome.silent),
     )
 
 
