@@ -18,6 +18,7 @@ from cloche.api.edge import Edge
 from cloche.api.express import Express
 from cloche.api.foundry.dialect import FOUNDRY
 from cloche.api.guard_metrics import GuardMetrics
+from cloche.api.mcp.dialect import MCP
 from cloche.api.metrics import Metrics
 from cloche.api.native.dialect import NATIVE, PROBES
 from cloche.api.openai.dialect import OPENAI
@@ -27,6 +28,7 @@ from cloche.client.disclosure import Disclosure
 DIALECTS = (
     NATIVE,
     OPENAI,
+    MCP,
     FOUNDRY,
     PROBES,
 )

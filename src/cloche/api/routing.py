@@ -103,6 +103,10 @@ async def _tenant(request: Request) -> str:
     return tenant
 
 
+async def _body(request: Request) -> bytes:
+    return await request.body()
+
+
 async def _window(
     after: str | None = None,
     limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 20,
@@ -114,5 +118,6 @@ async def _window(
 TheEngine = Annotated[Engine, Depends(_engine)]
 TheCaller = Annotated[Caller, Depends(_caller)]
 Tenant = Annotated[str, Depends(_tenant)]
+Body = Annotated[bytes, Depends(_body)]
 Paging = Annotated[Window, Depends(_window)]
 """The query parameters `after`, `limit` and `order`."""

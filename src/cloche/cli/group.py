@@ -12,6 +12,7 @@ COMMANDS = {
     "run": "Run Python in a sandbox, with no model.",
     "inspect": "Show what the model will be told about a file.",
     "serve": "Serve the HTTP APIs and the console.",
+    "mcp": "Serve MCP on standard input and output.",
     "doctor": "Check what isolation and limits this machine gives.",
     "verify": "Check an answer's signed receipt, and run its code again.",
     "receipts": "Export receipts and public keys, and rotate the signing key.",

@@ -28,14 +28,19 @@ if TYPE_CHECKING:
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-@contextmanager
-def container_with(
-    settings: Settings, name: str | None, runtime: str | None, files: Sequence[Path]
-) -> Iterator[tuple[Engine, "Container"]]:
+def distinct(files: Sequence[Path]) -> list[Path]:
     first_with: dict[str, Path] = {}
     for path in files:
         if not path.samefile(other := first_with.setdefault(path.name, path)):
             raise InvalidInput(f"{other} and {path} would both be /mnt/data/{path.name}. Rename one.")
+    return list(first_with.values())
+
+
+@contextmanager
+def container_with(
+    settings: Settings, name: str | None, runtime: str | None, files: Sequence[Path]
+) -> Iterator[tuple[Engine, "Container"]]:
+    files = distinct(files)
     # Imports make no garbage, so collecting among them, now or at exit, would only cost time.
     gc.disable()
     with _warnings_held(), Engine(settings, lasting=False, warm=runtime or STANDARD_RUNTIME) as engine:
@@ -46,7 +51,7 @@ def container_with(
         gc.enable()
         container = Interpreter(Embedded(engine)).container(name, runtime=runtime)
         try:
-            for path in first_with.values():
+            for path in files:
                 container.upload(path)
             yield engine, container
         except (ClocheError, KeyboardInterrupt):

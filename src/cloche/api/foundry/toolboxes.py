@@ -12,7 +12,7 @@ from cloche.api.openai.containers import Label
 from cloche.api.openai.questions import Metadata
 from cloche.api.openai.tools import read_container_tool
 from cloche.api.replies import reply
-from cloche.api.routing import Paging, Tenant, TheEngine, new_router
+from cloche.api.routing import Body, Paging, Tenant, TheEngine, new_router
 from cloche.core.answers import Interpreter
 from cloche.core.errors import InvalidInput, Unsupported
 from cloche.core.paging import Window
@@ -27,12 +27,7 @@ async def _toolboxes(project: str, engine: TheEngine, tenant: Tenant) -> Version
     return Versioned(engine.store, tenant, project, "toolbox")
 
 
-async def _body(request: Request) -> bytes:
-    return await request.body()
-
-
 Toolboxes = Annotated[Versioned, Depends(_toolboxes)]
-Body = Annotated[bytes, Depends(_body)]
 
 
 class NewVersion(Closed):
@@ -58,12 +53,13 @@ def list_toolboxes(window: Paging, toolboxes: Toolboxes) -> Response:
 def serve_mcp(
     name: str, request: Request, body: Body, toolboxes: Toolboxes, engine: TheEngine, tenant: Tenant
 ) -> Response:
-    from cloche.api.mcp.code import code_tool, run_code
-    from cloche.api.mcp.server import McpReply, Tool, new_server
+    from cloche.api.mcp.code import code_tool
+    from cloche.api.mcp.desk import Desk
+    from cloche.api.mcp.server import McpReply, new_server
 
     version = toolboxes.version(name, request.path_params.get("version") or _default(toolboxes.head(name)))
     tools = [
-        Tool(code_tool(tool_name, description), partial(run_code, engine, tenant, interpreter))
+        code_tool(Desk(engine, tenant, interpreter), tool_name, description)
         for tool_name, (description, interpreter) in _read(version["tools"]).items()
     ]
     return McpReply(new_server(name, tools), body)

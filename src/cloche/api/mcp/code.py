@@ -1,81 +1,61 @@
 """The tool that runs code. Its text is bound for a model, so it is quarantined and fenced."""
 
-from dataclasses import replace
-from typing import Any
-
 from mcp import types
+from pydantic import Field
 
-from cloche.agent.engine import Engine
-from cloche.agent.history import History
-from cloche.agent.workbench import Workbench
-from cloche.core.answers import Interpreter
+from cloche.api.fields import Closed
+from cloche.api.mcp.desk import MAX_TEXT_CHARS, Desk
+from cloche.api.mcp.files import PICTURES, described
+from cloche.api.mcp.server import Tool, tool
 from cloche.core.cancellation import Cancellation
-from cloche.core.errors import InvalidInput
-from cloche.core.executions import Cell, Execution, Status
-from cloche.guard.fence import fence
+from cloche.core.executions import Cell, Execution, Notice, Status
+from cloche.guard.fence import screen
 from cloche.guard.quarantine import present
 
-MAX_TEXT_CHARS = 20_000
-_PICTURES = ("image/png", "image/jpeg")
-_DESCRIPTION = (
-    "Run Python in a notebook that has the usual data libraries and no network. Files are in /mnt/data. "
-    "To keep variables and files, pass the container_id of an earlier result; without it the notebook is new."
+MAX_FILES = 200
+_WHAT = (
+    "Run Python in a notebook that has the usual data libraries and no network. Files are in /mnt/data, and "
+    "read_table(path) loads a CSV or spreadsheet as a pandas frame. Charts that you draw come back as images."
 )
-_ARGUMENTS = {
-    "type": "object",
-    "properties": {
-        "code": {"type": "string", "description": "The Python source of one cell."},
-        "container_id": {"type": "string", "description": "From an earlier result."},
-    },
-    "required": ["code"],
-    "additionalProperties": False,
-}
+_KEPT = "Variables and files are kept between calls."
+_NOT_KEPT = "To keep variables and files, pass the container_id of an earlier result; without it the notebook is new."
 
 
-def code_tool(name: str, description: str | None = None) -> types.Tool:
-    return types.Tool(
-        name=name, description="\n".join(filter(None, [description, _DESCRIPTION])), input_schema=_ARGUMENTS
-    )
+class Code(Closed):
+    code: str = Field(description="The Python source of one cell.")
+    container_id: str = Field("", description="From an earlier result.")
 
 
-def run_code(
-    engine: Engine, tenant: str, interpreter: Interpreter, arguments: dict[str, Any], cancellation: Cancellation
-) -> types.CallToolResult:
-    """`interpreter` says where code runs when the arguments name no container."""
-    code, container_id = arguments.get("code"), arguments.get("container_id")
-    if (
-        not isinstance(code, str)
-        or not isinstance(container_id, str | None)
-        or arguments.keys() - {"code", "container_id"}
-    ):
-        raise InvalidInput("The arguments are `code` and, if you have one, `container_id`. Both are strings.")
-    interpreter = replace(interpreter, container_id=container_id or interpreter.container_id)
-    workbench = Workbench(engine.settings, engine.containers, tenant, interpreter, History((), (), None, ()))
-    execution = engine.containers.run(tenant, workbench.open(), Cell(code), cancellation=cancellation)
-    result = _result(execution)
-    if interpreter.container_id is None:
-        told = [f'This is a new container. To keep its state, pass container_id="{execution.container_id}" next time.']
-        if attached := [file.path for file in workbench.files() if file.source == "user"]:
-            told.append(fence("\n".join(attached), "files", max_chars=MAX_TEXT_CHARS))
-        result.content.append(types.TextContent(text="\n".join(told)))
-    return result
+class CodeInRuntime(Code):
+    runtime: str = Field("", description="A custom runtime for a new notebook. Leave it out unless you were given one.")
+
+
+def code_tool(desk: Desk, name: str, description: str | None = None, arguments: type[Code] = Code) -> Tool:
+    def run(given: Code, cancellation: Cancellation) -> types.CallToolResult:
+        seat = desk.seat(given.container_id, given.runtime if isinstance(given, CodeInRuntime) else "")
+        execution = desk.containers.run(desk.tenant, seat.container_id, Cell(given.code), cancellation=cancellation)
+        result = _result(execution)
+        result.content += seat.told
+        return result
+
+    what = f"{_WHAT} {_KEPT if desk.keeps else _NOT_KEPT}"
+    return tool(name, f"{description}\n{what}" if description else what, arguments, run)
 
 
 def _result(execution: Execution) -> types.CallToolResult:
     presented = present(execution, max_chars=MAX_TEXT_CHARS)
     content: list[types.ContentBlock] = [types.TextContent(text=presented.text)]
     for display in execution.displays:
-        content += [types.ImageContent(data=display[kind], mime_type=kind) for kind in _PICTURES if kind in display][:1]
+        content += [types.ImageContent(data=display[kind], mime_type=kind) for kind in PICTURES if kind in display][:1]
     # Many clients show a model the structured result too, so its texts are the screened ones.
     texts = {name: presented.evidence.get(name, "") for name in ("stdout", "stderr", "result", "error")}
-    files = [
-        {"id": file.id, "path": file.path, "bytes": file.bytes, "sha256": file.sha256, "verdict": file.verdict.value}
-        for file in execution.files
-    ]
-    notices = [{"code": notice.code, "message": notice.message, "lost": [*notice.lost]} for notice in execution.notices]
     facts = {"container_id": execution.container_id, "execution_id": execution.id, "status": execution.status.value}
+    lists = {"files": [*map(described, execution.files[:MAX_FILES])], "notices": [*map(_notice, execution.notices)]}
     return types.CallToolResult(
-        content=content,
-        structured_content=facts | texts | {"files": files, "notices": notices},
-        is_error=execution.status is not Status.OK,
+        content=content, structured_content=facts | texts | lists, is_error=execution.status is not Status.OK
     )
+
+
+def _notice(notice: Notice) -> dict[str, object]:
+    message, *lost = (screen(text, max_chars=MAX_TEXT_CHARS).text for text in (notice.message, *notice.lost))
+    return {"code": notice.code, "message": message, "lost": lost}

@@ -1,21 +1,26 @@
-"""An MCP server over synchronous tools, and its reply to one HTTP request."""
+"""An MCP server over synchronous tools, and its two transports."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio.to_thread
 from fastapi import Response
 from mcp import types
 from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from pydantic import BaseModel
 from starlette.types import Message, Receive, Scope, Send
 
 from cloche.api.failures import explain
+from cloche.api.fields import checked
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import NotFound
 
+M = TypeVar("M", bound=BaseModel)
 _VERSION = version("cloche")
 
 
@@ -27,7 +32,40 @@ class Tool:
     call: Callable[[dict[str, Any], Cancellation], types.CallToolResult]
 
 
-def new_server(name: str, tools: Sequence[Tool]) -> Server[Any]:
+def tool(
+    name: str,
+    description: str,
+    arguments: type[M],
+    work: Callable[[M, Cancellation], types.CallToolResult],
+    *,
+    reads: bool = False,
+) -> Tool:
+    """A tool whose arguments are checked. `reads` tells a client that it changes nothing."""
+
+    def call(given: dict[str, Any], cancellation: Cancellation) -> types.CallToolResult:
+        # A model that must fill in every argument sends null for those it does not mean.
+        meant = {key: value for key, value in given.items() if value is not None}
+        return work(checked(arguments, meant, ()), cancellation)
+
+    hints = types.ToolAnnotations(read_only_hint=reads, open_world_hint=False)
+    return Tool(
+        types.Tool(name=name, description=description, input_schema=_schema(arguments), annotations=hints), call
+    )
+
+
+@cache
+def _schema(arguments: type[BaseModel]) -> dict[str, Any]:
+    """Without titles and defaults, which cost a model tokens and which some providers refuse."""
+    schema = arguments.model_json_schema()
+    properties = {
+        name: {key: described[key] for key in ("type", "description")}
+        for name, described in schema["properties"].items()
+    }
+    required = schema.get("required", [])
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+
+
+def new_server(name: str, tools: Sequence[Tool], instructions: str | None = None) -> Server[Any]:
     by_name = {tool.described.name: tool for tool in tools}
 
     async def list_tools(_context: object, _parameters: object) -> types.ListToolsResult:
@@ -49,7 +87,13 @@ def new_server(name: str, tools: Sequence[Tool]) -> Server[Any]:
         except Exception as error:  # noqa: BLE001 - every failure becomes a result
             return types.CallToolResult(content=[types.TextContent(text=explain(error).message)], is_error=True)
 
-    return Server(name, version=_VERSION, on_list_tools=list_tools, on_call_tool=call_tool)
+    return Server(name, version=_VERSION, instructions=instructions, on_list_tools=list_tools, on_call_tool=call_tool)
+
+
+async def serve_standard_streams(server: Server[Any]) -> None:
+    """Until standard input closes."""
+    async with stdio_server() as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())
 
 
 class McpReply(Response):
