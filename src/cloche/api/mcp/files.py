@@ -119,6 +119,8 @@ def _get(desk: Desk, given: _Get, _: Cancellation) -> types.CallToolResult:
 def _lines(content: BinaryIO, head: bytes, skip: int) -> str:
     """A page of whole lines. One that is longer than a page counts as several."""
     text = io.TextIOWrapper(content, wide_encoding(head) or "utf-8", errors="backslashreplace")
+    if text.read(1) != "\ufeff":
+        text.seek(0)
     page: list[str] = []
     chars, more = 0, ""
     for line in islice(iter(partial(text.readline, MAX_TEXT_CHARS), ""), skip, None):
