@@ -1,6 +1,7 @@
 """Fixtures that every part of the suite may use. The cache is shared, so the runtime is built once."""
 
 import os
+from dataclasses import replace
 
 import pytest
 from hypothesis import settings as hypothesis_settings
@@ -31,7 +32,9 @@ def tier_settings(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def runtime(tier_settings):
-    return Catalog(tier_settings).get()
+    standard = Catalog(tier_settings).get()
+    # On an emulated processor the imports would take minutes.
+    return replace(standard, preload=()) if os.environ.get("TESTS_WITHOUT_PRELOAD") else standard
 
 
 @pytest.fixture(scope="session")
