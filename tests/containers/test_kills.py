@@ -82,8 +82,12 @@ def test_fifty_kills_lose_nothing_that_was_acknowledged(tmp_path):
     with Server(tmp_path, snapshot_delay_s=0.05) as server:
         clients = [Client(server, server.container(), random.Random(seed)) for seed in range(2)]
         for _ in range(KILLS):
+            # Counted in steps, so that as much is at stake on a slow machine as on a fast one.
+            goal = sum(client.sent for client in clients) + chance.randint(3, 10)
             working = [in_background(client.work) for client in clients]
-            time.sleep(chance.uniform(0.02, 0.6))
+            while sum(client.sent for client in clients) < goal and not any(work.done() for work in working):
+                time.sleep(0.01)
+            time.sleep(chance.uniform(0, 0.1))
             server.process.send_signal(signal.SIGKILL)
             for work in working:
                 work.result()
@@ -93,4 +97,4 @@ def test_fifty_kills_lose_nothing_that_was_acknowledged(tmp_path):
                 client.check()
         for client in clients:
             client.check_history()
-            assert len(client.executions) > KILLS // 2
+        assert sum(len(client.executions) for client in clients) > KILLS

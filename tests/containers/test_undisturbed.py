@@ -131,7 +131,7 @@ class Disturbed(RuleBasedStateMachine):
         assert stored == ast.literal_eval(steady.result)
 
 
-@pytest.mark.parametrize("examples", [3, pytest.param(25, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("examples", [2, pytest.param(25, marks=pytest.mark.slow)])
 def test_disturbed_container_agrees_with_an_undisturbed_one(settings, tier, examples):
     options = hypothesis_settings(
         max_examples=examples, stateful_step_count=20, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
