@@ -3,7 +3,7 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 LOCK := $(UV) pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: install dev run test test-slow lint lock
+.PHONY: install dev run test test-slow lint bench lock
 
 install: .venv/.installed
 
@@ -24,9 +24,14 @@ lint: dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# For example: make bench ARGS="jupyter crowd --scale 0.1"
+bench: .venv/.bench
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
 lock: $(UV)
 	$(LOCK) pyproject.toml --all-extras --group dev -o requirements/dev.lock
 	$(LOCK) pyproject.toml --extra embedded --constraint requirements/dev.lock -o requirements/install.lock
+	$(LOCK) --group bench --constraint requirements/dev.lock -o requirements/bench.lock
 	$(LOCK) src/cloche/runtimes/standard.in --only-binary :all: -o src/cloche/runtimes/standard.lock
 
 $(UV):
@@ -42,4 +47,8 @@ $(BIN)/python: | $(UV)
 
 .venv/.dev: requirements/dev.lock .venv/.installed
 	$(UV) pip install --python $(BIN)/python --require-hashes -r $<
+	touch $@
+
+.venv/.bench: requirements/bench.lock .venv/.dev
+	$(UV) pip install --python $(BIN)/python --compile-bytecode --require-hashes -r $<
 	touch $@

@@ -117,7 +117,7 @@ def test_free_seat_goes_to_the_tenant_with_the_fewest():
 
 
 def test_full_queue_sheds_the_tenant_that_fills_it(monkeypatch):
-    monkeypatch.setattr("cloche.containers.gate._WAITING_PER_SEAT", 2)
+    monkeypatch.setattr("cloche.containers.gate.WAITING_PER_SEAT", 2)
     gate = Gate(seats=1, wait_s=100)
     tickets = [gate.enter(tenant, Cancellation()) for tenant in ("loud", "quiet")]
     older, newer = queue(gate, "loud"), queue(gate, "loud")

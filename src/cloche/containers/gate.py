@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import Overloaded
 
-_WAITING_PER_SEAT = 8
+WAITING_PER_SEAT = 8
 # Cells that sleep need no CPU, but each holds a thread.
 _SLEEPING_PER_SEAT = 16
 
@@ -99,7 +99,7 @@ class Gate:
 
     def _shed(self) -> None:
         """A full queue turns away the newest request of the tenant that has the most in it."""
-        if len(self._waiting) > self._seats * _WAITING_PER_SEAT:
+        if len(self._waiting) > self._seats * WAITING_PER_SEAT:
             counts = Counter(ticket.tenant for ticket in self._waiting)
             ticket = max(reversed(self._waiting), key=lambda ticket: counts[ticket.tenant])
             self._waiting.remove(ticket)
