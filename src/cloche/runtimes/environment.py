@@ -77,7 +77,7 @@ def _build(folder: Path, python: Path, recipe: Recipe, turn_fd: int) -> None:
         ) from None
     print("Compiling it.", file=sys.stderr, flush=True)
     # Not with the environment's own Python, which would run the packages' .pth files on the host.
-    compile_all = [
+    compile_all: list[str | Path] = [
         python,
         "-I",
         "-S",
