@@ -31,7 +31,7 @@ def concluded(answer: Answer, task: Task, loop: Loop, ending: Ending) -> Answer:
             id=new_id("msg_"),
             role="assistant",
             text=text,
-            citations=_citations(task, loop, ending),
+            citations=_citations(answer, task, ending),
             answer_id=answer.id,
             withheld=is_explanation,
         )
@@ -80,7 +80,7 @@ def failure_of(error: Exception) -> Failure:
     return Failure("internal_error", "cloche failed unexpectedly. Its log has the cause.")
 
 
-def _citations(task: Task, loop: Loop, ending: Ending) -> tuple[Citation, ...]:
+def _citations(answer: Answer, task: Task, ending: Ending) -> tuple[Citation, ...]:
     if task.workbench is None:
         return ()
     cited = [Citation(each.file, each.start, each.end) for each in ending.judgement.citations if each.file.id]
@@ -88,7 +88,8 @@ def _citations(task: Task, loop: Loop, ending: Ending) -> tuple[Citation, ...]:
     paused = _before_the_function_calls(task)
     made = {file.path: file for execution in paused for file in execution.files if file.path not in paths}
     files = [file for file in made.values() if file.verdict is ArtifactVerdict.ACCEPTED]
-    return (*cited, *map(Citation, files + task.workbench.keep_charts(paused + loop.executions)))
+    charts = [chart for item in answer.items if isinstance(item, CodeRun) for chart in item.charts]
+    return (*cited, *map(Citation, files + task.workbench.keep_charts(paused) + charts))
 
 
 def _before_the_function_calls(task: Task) -> list[Execution]:

@@ -66,15 +66,18 @@ class Conversations:
         """Its container stays, so that the files which it cited can still be fetched."""
         self._records.delete(tenant, self.get(tenant, conversation_id).id)
 
-    def fork(self, tenant: str, conversation_id: str) -> Conversation:
-        """A copy that goes its own way, with a copy of the container."""
+    def fork(
+        self, tenant: str, conversation_id: str, *, length: int | None = None, echo: dict[str, Any] | None = None
+    ) -> Conversation:
+        """A copy of the first `length` items, or of all, with a copy of the container as it is now."""
         original, now = self.get(tenant, conversation_id), time.time()
         container_id = original.container_id
         if container_id:
             with contextlib.suppress(NotFound):  # the copy's first turn then gets the notice of a lost container
                 container_id = self._containers.fork(tenant, container_id).id
         copy = replace(original, id=new_id("conv_"), created_at=now, updated_at=now, container_id=container_id)
-        self._records.add(tenant, copy, self._records.items(tenant, original.id))
+        copy = replace(copy, echo=echo or original.echo)
+        self._records.add(tenant, copy, self._records.items(tenant, original.id)[:length])
         return copy
 
     def items(self, tenant: str, conversation_id: str) -> tuple[Item, ...]:

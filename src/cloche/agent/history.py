@@ -56,6 +56,7 @@ def with_execution(containers: Containers, tenant: str, item: Item) -> Item:
         language=execution.language,
         container_id=execution.container_id,
         execution=execution,
+        charts=item.charts,
     )
 
 

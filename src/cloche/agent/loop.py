@@ -18,7 +18,7 @@ from cloche.agent.models.port import (
     Returned,
     Said,
 )
-from cloche.agent.prompt import Prompt
+from cloche.agent.prompt import Prompt, last_question
 from cloche.agent.tools import Malformed, Tools
 from cloche.agent.workbench import Briefing, Workbench
 from cloche.core.answers import AnswerStatus, Question, Tokens
@@ -35,6 +35,8 @@ from cloche.guard.quarantine import present
 
 MAX_WASTED_REPLIES = 3
 """Replies that neither ran code nor answered, before the model is made to answer."""
+MAX_PAUSES = 3
+"""Pauses in the work on one question. Clients go on by themselves, so the last budget must end in an answer."""
 MAX_OUTPUT_CHARS = 20_000
 _MIN_ROOM_CHARS = 2_000
 _ANSWER_NOW = "Answer now from the output that you have, and say what is left undone."
@@ -91,7 +93,7 @@ class Loop:
         self._room_chars = task.model.context_chars - len(self._instructions) - len(repr(task.tools.functions))
         self._wasted = 0
         self._closed = self._choice == "none"
-        self._shortened = False
+        self._shortened = self._paused = False
 
     def run(self, briefing: Briefing) -> Ending:
         self._briefing = briefing
@@ -149,6 +151,8 @@ class Loop:
                 return text
             if calls := self._act_on(reply):
                 return Ending(self.judged("", level=GuardLevel.REPORT), calls=calls)
+            if self._paused:
+                return Ending(self.judged("", level=GuardLevel.REPORT), status=AnswerStatus.PAUSED)
             if self._tokens_left() == 0:
                 return Ending(
                     self.judged("", stopped_by="max_output_tokens was reached."), status=AnswerStatus.INCOMPLETE
@@ -235,7 +239,8 @@ class Loop:
             raise Stopped
         # The budget has run out only when it stops something: an answer may use its last round.
         if reason := self._budget.exhausted(time.monotonic()):
-            self._budget_reason = reason
+            self._paused = self._may_pause()
+            self._budget_reason = None if self._paused else reason
             return f"Nothing ran. {reason} {_ANSWER_NOW}"
         workbench = self._task.workbench
         assert workbench is not None
@@ -248,11 +253,19 @@ class Loop:
             self.executions.append(execution)
             if execution is not ran:
                 workbench.amend(execution)
-            run = replace(run, execution=execution)
+            run = replace(run, execution=execution)  # first, so that it is on record even if a chart cannot be kept
+            run = replace(run, charts=tuple(workbench.keep_charts([execution])))
         finally:
             self._emit(CodeFinished(run))
         self._budget_reason = self._budget.overdrawn(time.monotonic())
         return present(execution, max_chars=self._max_chars).text + self._steer(execution)
+
+    def _may_pause(self) -> bool:
+        """Only rounds are given again, and only so often."""
+        items = self._task.history.items
+        earlier = sum(isinstance(item, CodeRun) for item in items[last_question(items) :])
+        has_pauses_left = earlier < MAX_PAUSES * self._budget.rounds
+        return self._question.may_pause and has_pauses_left and not self._budget.overdrawn(time.monotonic())
 
     def _steer(self, execution: Execution) -> str:
         """Small models run one cell again and again, where they should answer."""

@@ -6,7 +6,10 @@ A dialect is a `dialect.Dialect`, listed in `app.py`. What its routes need is in
 - `replies`: JSON replies and server-sent events;
 - `bridge`: long synchronous work as a folded or streamed reply, cancelled when the client leaves;
 - `express`: a cheaper way to a route that is called very often;
-- `uploads`, `downloads`: files in and out, in bounded memory.
+- `uploads`, `downloads`: files in and out, in bounded memory;
+- `fields`, `attachments`, `replayed`: the parts of a request, its files, and the runs in a history that it replays;
+- `printed`: an execution's output as text;
+- `versions`: named things with numbered versions.
 
 A route that only reads or writes the store is a plain `def`, which runs in a thread.
 """

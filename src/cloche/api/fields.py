@@ -1,10 +1,17 @@
 """Checks one part of a request against a model, so that a fault is named by its whole path."""
 
-from typing import TypeVar
+from collections.abc import Mapping
+from typing import Annotated, Any, TypeVar
 
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from cloche.core.errors import Unsupported
+from cloche.core.executions import Notice
+
+Json = dict[str, Any]
+Label = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")]
+"""An id or a name, which may reach the database."""
 Path = tuple[str | int, ...]
 M = TypeVar("M", bound=BaseModel)
 
@@ -26,3 +33,16 @@ def checked(model: type[M], value: object, path: Path) -> M:
 def param(*path: str | int) -> str:
     """`param("tools", 0, "type")` is `tools[0].type`."""
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
+
+
+def refuse(body: BaseModel, advice: Mapping[str, str], path: Path = ()) -> None:
+    """`advice` says, for each field that cloche cannot honour, what to do without it."""
+    for name, text in advice.items():
+        if getattr(body, name):
+            raise Unsupported(text, param=param(*path, name))
+
+
+def unapplied(hints: Mapping[str, object]) -> list[Notice]:
+    """The notice for those hints that were given. Frameworks send them unasked, so they are no error."""
+    named = ", ".join(name for name, given in hints.items() if given)
+    return [Notice("hint_not_applied", f"Accepted, but not applied: {named}.")] if named else []

@@ -52,7 +52,8 @@ class Question:
 
     More history comes from `conversation_id` or from `previous_id`, an earlier answer. Without `store`, only the
     grounding and the receipt are kept. `echo` is kept with the answer and never read: a dialect puts in it what it
-    needs to show the answer again.
+    needs to show the answer again. With `may_pause`, an answer that has used its rounds of code stops without text,
+    and the caller replays it to go on.
     """
 
     items: tuple[Item, ...]
@@ -63,6 +64,7 @@ class Question:
     tool_choice: ToolChoice = field(default_factory=ToolChoice)
     parallel_calls: bool = True
     max_tool_calls: int | None = None
+    may_pause: bool = False
     output_schema: dict[str, Any] | None = None
     temperature: float | None = None
     top_p: float | None = None
@@ -85,6 +87,7 @@ class AnswerStatus(StrEnum):
     IN_PROGRESS = "in_progress"
     COMPLETED = "completed"
     INCOMPLETE = "incomplete"
+    PAUSED = "paused"
     FAILED = "failed"
     CANCELLED = "cancelled"
 
@@ -142,6 +145,11 @@ class Answer:
     @property
     def executions(self) -> tuple[Execution, ...]:
         return tuple(item.execution for item in self.items if isinstance(item, CodeRun) and item.execution)
+
+    @property
+    def all_notices(self) -> tuple[Notice, ...]:
+        """Its own, and those of its executions."""
+        return (*self.notices, *(notice for execution in self.executions for notice in execution.notices))
 
     @property
     def calls(self) -> tuple[FunctionCall, ...]:

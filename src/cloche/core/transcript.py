@@ -5,6 +5,7 @@ from typing import Literal
 
 from cloche.core.executions import Execution, Language
 from cloche.core.files import ContainerFile
+from cloche.core.verdicts import ArtifactVerdict
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ class Message:
 class CodeRun:
     """Code that the model asked for. `id` is its execution's id, so a replayed item can be looked up in the store.
 
-    `execution` is None until it has run, and for a replayed item that the store does not know.
+    `execution` is None until it has run, and for a replayed item that the store does not know. `charts` are
+    the pictures that it only showed, kept as files.
     """
 
     id: str
@@ -44,6 +46,13 @@ class CodeRun:
     language: Language = "python"
     container_id: str | None = None
     execution: Execution | None = None
+    charts: tuple[ContainerFile, ...] = ()
+
+    @property
+    def files(self) -> tuple[ContainerFile, ...]:
+        """What it made that may be downloaded."""
+        saved = self.execution.files if self.execution else ()
+        return (*(file for file in saved if file.verdict is ArtifactVerdict.ACCEPTED), *self.charts)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -70,9 +70,17 @@ class AnswerRecords:
         row = self._find(tenant, answer_id)
         return self._whole(row) if row and row.stored else None
 
-    def grounding(self, tenant: str, answer_id: str) -> Grounding | None:
-        row = self._find(tenant, answer_id)
-        return self._whole(row).grounding if row else None
+    def grounding(self, tenant: str, reply_id: str) -> Grounding | None:
+        """By the id of an answer or of an item that it made. A conversation's id gives its latest answer's."""
+        item = schema.items.c
+        maker = select(item.holder).where(item.tenant == tenant, item.id == reply_id, item.output.is_(True))
+        for names_it in (answers.c.id == reply_id, answers.c.id.in_(maker), answers.c.conversation_id == reply_id):
+            query = select(answers).where(answers.c.tenant == tenant, names_it).order_by(answers.c.seq.desc())
+            with self._database.read() as connection:
+                row = connection.execute(query.limit(1)).first()
+            if row:
+                return self._whole(row).grounding
+        return None
 
     def page(self, tenant: str, window: Window, conversation_id: str | None = None) -> Page[Answer]:
         within: list[ColumnElement[bool]] = [answers.c.stored.is_(True)]

@@ -17,6 +17,7 @@ from cloche.store.files import FileRecords
 from cloche.store.keys import Keys
 from cloche.store.ledgers import Ledgers
 from cloche.store.owners import LocalOwners, Owners
+from cloche.store.partial_uploads import PartialUploads
 from cloche.store.shelf import FileShelf, Shelf
 from cloche.store.space import writing_to
 from cloche.store.sqlite import Sqlite
@@ -46,6 +47,7 @@ class Store:
         self.ledgers = Ledgers(self.database, self.blobs)
         self.files = FileRecords(self.database, self.blobs)
         self.uploads = UploadRecords(self.database, self.blobs)
+        self.partial_uploads = PartialUploads(self.database, self.documents, self.blobs)
         self.conversations = ConversationRecords(self.database)
         self.answers = AnswerRecords(self.database, self.owners)
         self._retention_s = settings.retention_days * 24 * 3600
@@ -57,6 +59,7 @@ class Store:
             self.owners.forget(owner)
         self.conversations.expire(time.time() - self._retention_s)
         self.answers.expire(time.time() - self._retention_s)
+        self.partial_uploads.expire(time.time())
         self.blobs.collect()
 
     def _let_go(self, owner: str) -> None:

@@ -6,10 +6,9 @@ from typing import Annotated, Any, Literal
 from fastapi import Depends, Response
 from pydantic import Field
 
-from cloche.api.fields import Closed
+from cloche.api.fields import Closed, Label
 from cloche.api.foundry.definitions import check_definition
 from cloche.api.foundry.versions import Versioned, listing, refuse_before
-from cloche.api.openai.containers import Label
 from cloche.api.openai.questions import Metadata
 from cloche.api.replies import reply
 from cloche.api.routing import Paging, Tenant, TheEngine, new_router

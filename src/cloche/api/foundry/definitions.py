@@ -6,8 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from cloche.agent import structured
-from cloche.api.fields import Closed, checked
-from cloche.api.openai.containers import Label
+from cloche.api.fields import Closed, Label, checked
 from cloche.api.openai.questions import NewResponse, TextOptions, output_schema
 from cloche.api.openai.tools import read_choice, read_tools
 from cloche.api.replies import encode

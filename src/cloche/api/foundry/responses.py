@@ -4,10 +4,9 @@ from typing import Any, Literal
 
 from fastapi import Request, Response
 
-from cloche.api.fields import Closed
+from cloche.api.fields import Closed, Label
 from cloche.api.foundry.agents import Agents
 from cloche.api.foundry.definitions import with_agent
-from cloche.api.openai.containers import Label
 from cloche.api.openai.questions import NewResponse, read_question
 from cloche.api.openai.responses import respond
 from cloche.api.routing import Tenant, TheEngine, new_router

@@ -1,7 +1,7 @@
 """Containers and their files."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from cloche.agent.engine import Engine
 from cloche.api.downloads import download
 from cloche.api.express import express
+from cloche.api.fields import Label as Label
 from cloche.api.openai.files import BYTES, FILE_FIELD
 from cloche.api.openai.shapes import ERRORS, Deleted, Listing, listing
 from cloche.api.replies import reply
@@ -24,7 +25,6 @@ from cloche.core.verdicts import ArtifactVerdict
 router = new_router(tags=["Containers"], responses=ERRORS)
 
 MAX_FILE_IDS = 256
-Label = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")]
 _VENDOR_LIMITS = {size * GIB: f"{size}g" for size in (1, 4, 16, 64)}
 _FILE_OR_ID = {
     "multipart/form-data": {"schema": {"type": "object", "required": ["file"], "properties": {"file": FILE_FIELD}}},

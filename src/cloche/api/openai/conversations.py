@@ -7,8 +7,7 @@ from typing import Any, Literal
 from fastapi import Response
 
 from cloche.agent.engine import Engine
-from cloche.api.fields import Closed
-from cloche.api.openai.containers import Label
+from cloche.api.fields import Closed, Label
 from cloche.api.openai.inputs import Inputs
 from cloche.api.openai.outputs import SHELL_OUTPUT_SUFFIX, View, ids_of, page_of_items, show_item
 from cloche.api.openai.questions import Metadata

@@ -1,17 +1,14 @@
 """Reads input items into the neutral transcript. Output that is replayed with them is dropped: the store has it."""
 
-import base64
-import mimetypes
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from cloche.agent.attachments import inline_upload
 from cloche.agent.engine import Engine
-from cloche.api.fields import Path, checked, param
-from cloche.api.openai.containers import Label
+from cloche.api.attachments import inline_file
+from cloche.api.fields import Label, Path, checked, param
 from cloche.api.openai.outputs import SHELL_OUTPUT_SUFFIX
 from cloche.core.errors import InvalidInput, NotFound, Unsupported
 from cloche.core.ids import new_id
@@ -168,13 +165,7 @@ class Inputs:
             raise Unsupported(
                 "cloche fetches no URLs. Upload the file, and send its file_id.", param=param(*path, field)
             )
-        header, _, encoded = data.rpartition(",") if data.startswith("data:") else ("", "", data)
-        try:
-            content = base64.b64decode("".join(encoded.split()), validate=True)
-        except ValueError:
-            raise InvalidInput(f"{field} is not valid base64.", param=param(*path, field)) from None
-        name = file.filename or "file" + (mimetypes.guess_extension(header[5:200].partition(";")[0]) or "")
-        return inline_upload(self._engine.store, self._engine.containers, self._tenant, name, content).id
+        return inline_file(self._engine, self._tenant, data, file.filename, (*path, field))
 
 
 def _parts(content: str | list[Json]) -> list[Json]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from cloche.api.printed import logs_of, picture_type
 from cloche.core.answers import Answer, AnswerStatus, Failure
 from cloche.core.errors import InvalidInput
 from cloche.core.executions import Execution, Status
@@ -14,7 +15,6 @@ Json = dict[str, Any]
 ECHO = "openai"
 """The key in `Answer.echo` for the request's fields that a response repeats."""
 SHELL_OUTPUT_SUFFIX = "_output"
-_PICTURES = ("image/png", "image/jpeg")
 _DEFAULTS: Json = {"tools": [], "tool_choice": "auto", "parallel_tool_calls": True, "metadata": {}, "store": True}
 
 
@@ -51,7 +51,7 @@ def show_response(answer: Answer, view: View) -> Json:
         "previous_response_id": answer.previous_id,
         "usage": None if answer.status is AnswerStatus.IN_PROGRESS else _usage(answer),
         "grounding": answer.grounding,
-        "notices": [*echo.get("notices", ()), *answer.notices, *(n for e in answer.executions for n in e.notices)],
+        "notices": [*echo.get("notices", ()), *answer.all_notices],
     }
 
 
@@ -137,15 +137,9 @@ def _shell_result(execution: Execution) -> Json:
 
 
 def _outputs(execution: Execution) -> list[Json]:
-    error = execution.error and (execution.error.traceback or f"{execution.error.name}: {execution.error.message}")
-    pictures, texts = [], [execution.stdout, execution.stderr]
-    for display in execution.displays:
-        if kind := next((kind for kind in _PICTURES if kind in display), None):
-            pictures.append({"type": "image", "url": f"data:{kind};base64,{display[kind]}"})
-        else:
-            texts.append(display.get("text/plain", ""))
-    parts = [text for text in (*texts, execution.result, error) if text]
-    logs = "".join(text if text.endswith("\n") else f"{text}\n" for text in parts[:-1]) + "".join(parts[-1:])
+    shown = ((kind, display[kind]) for display in execution.displays if (kind := picture_type(display)))
+    pictures = [{"type": "image", "url": f"data:{kind};base64,{content}"} for kind, content in shown]
+    logs = logs_of(execution)
     return [{"type": "logs", "logs": logs}, *pictures] if logs else pictures
 
 

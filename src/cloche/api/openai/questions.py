@@ -1,13 +1,13 @@
 """Reads a request for a response into a question. Each field is honoured, refused by name, or reported as a hint."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
 from cloche.agent.engine import Engine
-from cloche.api.fields import Closed, checked
-from cloche.api.openai.containers import Label
+from cloche.api.fields import Closed, Label, checked, refuse, unapplied
 from cloche.api.openai.inputs import Inputs
 from cloche.api.openai.outputs import ECHO
 from cloche.api.openai.tools import read_choice, read_tools
@@ -112,9 +112,7 @@ class _SchemaFormat(BaseModel):
 
 def read_question(engine: Engine, tenant: str, body: NewResponse, repeated: Json | None = None) -> Question:
     """`repeated` holds further fields for the response to repeat."""
-    for name, advice in _REFUSED.items():
-        if getattr(body, name):
-            raise Unsupported(advice, param=name)
+    refuse(body, _REFUSED)
     if (body.prompt_cache_options or {}).get("prewarm"):
         raise Unsupported("There is no prompt cache to warm.", param="prompt_cache_options.prewarm")
     choice, offer = read_choice(body.tool_choice, read_tools(body.tools or ()))
@@ -168,7 +166,4 @@ def _notices(body: NewResponse) -> list[Json]:
         "context_management": body.context_management,
         "image": body.image,
     }
-    named = ", ".join(name for name, given in hints.items() if given)
-    return (
-        [{"code": "hint_not_applied", "message": f"Accepted, but not applied: {named}.", "lost": []}] if named else []
-    )
+    return [asdict(notice) for notice in unapplied(hints)]

@@ -1,0 +1,40 @@
+"""An execution's output as text, for protocols that have no place for results, displays or errors."""
+
+from collections.abc import Iterable
+
+from cloche.core.executions import Display, Execution
+
+_PICTURES = ("image/png", "image/jpeg")
+
+
+def picture_type(display: Display) -> str | None:
+    return next((kind for kind in _PICTURES if kind in display), None)
+
+
+def logs_of(execution: Execution) -> str:
+    """All of it as one text."""
+    return _lines([execution.stdout, execution.stderr, *_shown(execution), _failure(execution)])
+
+
+def stdout_of(execution: Execution) -> str:
+    """What was printed and shown, then the value of the last expression."""
+    return _lines([execution.stdout, *_shown(execution)])
+
+
+def stderr_of(execution: Execution) -> str:
+    return _lines([execution.stderr, _failure(execution)])
+
+
+def _shown(execution: Execution) -> list[str]:
+    texts = [display.get("text/plain", "") for display in execution.displays if not picture_type(display)]
+    return [*texts, execution.result or ""]
+
+
+def _failure(execution: Execution) -> str:
+    error = execution.error
+    return (error.traceback or f"{error.name}: {error.message}") if error else ""
+
+
+def _lines(texts: Iterable[str]) -> str:
+    parts = [text for text in texts if text]
+    return "".join(text if text.endswith("\n") else f"{text}\n" for text in parts[:-1]) + "".join(parts[-1:])
