@@ -40,7 +40,7 @@ def open_or_skip(settings):
 @pytest.fixture(scope="module", params=[Isolation.JAIL, *MACHINES])
 def shared(request, tier_settings, runtime):
     settings = replace(
-        tier_settings, isolation=request.param, memory_limit=256 * MIB, disk_limit=32 * MIB, max_processes=24
+        tier_settings, isolation=request.param, memory_limit=256 * MIB, disk_limit=32 * MIB, max_processes=16
     )
     tier = open_or_skip(settings)
     sandbox = tier.start(replace(runtime, preload=()), settings.limits)
@@ -97,7 +97,7 @@ def test_timeout_interrupts(shared):
     [
         (SEGFAULT, None, Status.CRASHED),
         ("signal.signal(signal.SIGINT, signal.SIG_IGN); time.sleep(200)", 5, Status.TIMEOUT),
-        ("hoard = [b'x' * 2**24 for _ in range(30)]; time.sleep(30)", None, Status.OUT_OF_MEMORY),
+        ("hoard = [b'x' * 2**24 for _ in range(36)]; time.sleep(30)", None, Status.OUT_OF_MEMORY),
     ],
 )
 def test_fatal_cell_is_rolled_back(shared, code, timeout_s, status):
@@ -109,7 +109,7 @@ def test_fatal_cell_is_rolled_back(shared, code, timeout_s, status):
 def test_processes_are_limited(shared):
     code = "born = []\nwhile len(born) < 60:\n    born.append(os.fork() or time.sleep(200) or os._exit(0))"
     assert shared.run(code).error.name == "BlockingIOError"
-    assert 15 < int(shared.value("for pid in born: os.kill(pid, 9); os.waitpid(pid, 0)\nlen(born)")) < 24
+    assert 8 < int(shared.value("for pid in born: os.kill(pid, 9); os.waitpid(pid, 0)\nlen(born)")) < 16
 
 
 def test_host_is_out_of_sight_and_reach(shared, tmp_path):

@@ -30,7 +30,7 @@ del _pandas
 class Interpreter:
     """On `control` the host asks the standby to take over, and each new interpreter answers with its pid."""
 
-    def __init__(self, shell: Shell, channel_fd: int, control_fd: int) -> None:
+    def __init__(self, shell: Shell, channel_fd: int, control_fd: int, *, can_clone_parent: bool = True) -> None:
         self._channel = Channel(set_aside(channel_fd))
         self._control = set_aside(control_fd)
         os.close(channel_fd)
@@ -38,7 +38,7 @@ class Interpreter:
         self._streams = Streams()
         self._namespace = shell.user_ns
         self._cells = CellRunner(shell)
-        self._standby = Standby(self._control)
+        self._standby = Standby(self._control, can_clone_parent)
         self._names: list[str] = []
         self._pid = os.getpid()
         shell.on_display = self._display

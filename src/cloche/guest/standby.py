@@ -24,9 +24,10 @@ class Takeover:
 
 
 class Standby:
-    """`control` is the descriptor on which the host asks for a takeover."""
+    """`control` is the descriptor on which the host asks for a takeover. gVisor ignores CLONE_PARENT."""
 
-    def __init__(self, control: int) -> None:
+    def __init__(self, control: int, can_clone_parent: bool) -> None:
+        self._can_clone_parent = can_clone_parent
         self._control = control
         self._pid: int | None = None
         self.forking = False
@@ -44,7 +45,7 @@ class Standby:
         with self._about_to_fork():
             try:
                 with _until_both_leave() if connections else contextlib.nullcontext():
-                    self._pid, kept_threads = _fork_sibling()
+                    self._pid, kept_threads = _fork_sibling(self._can_clone_parent)
                     if not self._pid:
                         _let_go(connections)
             except OSError:
@@ -129,12 +130,12 @@ def _fork() -> int:
     return pid
 
 
-def _fork_sibling() -> tuple[int, bool]:
+def _fork_sibling(can_clone_parent: bool) -> tuple[int, bool]:
     """Fork a process that is not our child, or `os.wait()` in user code would wait for it.
 
     Returns its pid, or 0 in it, and there whether every thread was one that its library restarts after a fork.
     """
-    if processes.thread_count() == 1:
+    if can_clone_parent and processes.thread_count() == 1:
         return syscalls.clone(syscalls.CLONE_PARENT), True
     parent = os.getpid()
     reader, writer = os.pipe()

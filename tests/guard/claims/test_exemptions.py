@@ -41,6 +41,8 @@ OUTPUT = "region\nEast     4065\nNorth    3502\nSouth    2334\nWest     1769\n"
         "Note: 1 = yes, 0 = no.",
         "It is a B2B store, open 24/7.",
         "East is #1.",
+        "It falls in cluster 0, and West in class 7.",
+        "I'd start with 5-fold cross-validation.",
         "I took π ≈ 3.14159.",
         "The normal range is 18.5–24.9.",
     ],

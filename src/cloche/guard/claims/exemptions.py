@@ -24,6 +24,7 @@ def _numbers(listed: str) -> set[Decimal]:
 _NUMBERED = _pattern(
     r"(?:\b(?:step|figure|fig\.|table|chart|plot|panel|section|part|option|method|approach|case|scenario|example|"
     r"question|note|phase|stage|appendix|page|item|point|rule|tip|task|cell|line|sheet|top|bottom|first|last|rank|"
+    r"cluster|class|group|fold|component|segment|category|"
     r"quarter|tier|level|type|no\.|étape|paso|passo|schritt|шаг)[ *]{1,3}|#|第|前)$"
 )
 _PRODUCT = _pattern(

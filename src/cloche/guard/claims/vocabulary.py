@@ -151,6 +151,7 @@ FALL = re.compile(
 TENTATIVE = re.compile(
     r"\b(?:try|consider|recommend\w*|suggest(?:ion|ed)?|advis\w+|could|might|should|aim for|for (?:example|instance)|"
     r"e\.g|such as|say|if you|would you|you (?:can|may)|i can|we can|let me know|want me|next steps?|rule of thumb|"
+    r"(?:i|we)(?:['’]d| would) (?:start|begin|use|go|keep|pick|choose|set|hold)|"
     r"would (?:help|be useful)|worth (?:try|check|test)ing|"
     r"convention\w*|commonly|usually|generally|typically|considered|by default|please|recommand\w+|recomiend\w+|"
     r"empfehl\w+|par exemple|por ejemplo|zum beispiel)\b|建议|例如|\?\s*$",

@@ -38,7 +38,7 @@ class Relay:
         signal.set_wakeup_fd(wakeup)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         workspace = Folder(os.open(WORKSPACE, os.O_RDONLY))
-        self._memory = Memory(workspace)
+        self._memory = Memory(workspace, coarse_forks=setup.gvisor)
         self._files = Files(workspace, lambda data: self._send(Tag.DATA, data))
         self._orders: dict[str, Callable[..., object]] = {
             "limit": lambda limit_bytes: setattr(self._memory, "limit_bytes", limit_bytes),

@@ -8,7 +8,10 @@ from cloche.guest.workspace import Folder
 
 
 class Memory:
-    def __init__(self, workspace: Folder) -> None:
+    """With `coarse_forks`, as under gVisor, a fork's first write copies 2 MiB, and so soon the whole interpreter."""
+
+    def __init__(self, workspace: Folder, coarse_forks: bool) -> None:
+        self._coarse_forks = coarse_forks
         self.limit_bytes = 2**62
         self._workspace = workspace
         self._own_kills = 0
@@ -31,7 +34,8 @@ class Memory:
 
     def enforce(self) -> None:
         """Kill as the kernel would: the standby last, and otherwise the largest first."""
-        if self.used_bytes() <= self.limit_bytes + self._standby_bytes:
+        copies_bytes = self._baseline_bytes * (len(processes.listing()) - 2) if self._coarse_forks else 0
+        if self.used_bytes() <= self.limit_bytes + min(self.limit_bytes, self._standby_bytes + copies_bytes):
             return
         candidates = {pid: rank for pid in processes.listing() - {os.getpid()} if (rank := _rank(pid))[1]}
         if candidates and self._victim not in processes.listing():  # the last one has yet to give its memory back

@@ -69,7 +69,7 @@ def _become_interpreter(setup: Setup, channel: int, control: int, stdout: int, s
         for own, standard in ((stdout, 1), (stderr, 2)):
             os.dup2(own, standard)
             os.close(own)
-        Interpreter(shell, channel, control).serve()
+        Interpreter(shell, channel, control, can_clone_parent=not setup.gvisor).serve()
     except Exception:  # noqa: BLE001 - the host shows the end of this log
         traceback.print_exc(file=sys.stderr)
     finally:

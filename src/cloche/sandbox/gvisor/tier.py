@@ -25,7 +25,8 @@ _CAPABILITIES = [f"CAP_{name}" for name in ("SYS_ADMIN", "SYS_RESOURCE", "SETUID
 
 
 def open_tier(settings: Settings, lasting: bool) -> Tier:
-    monitor = Monitor(program=functools.partial(_program, settings), diagnose=diagnose, preload=lasting, slowness=3)
+    # No preloading: gVisor copies most of an interpreter at each fork, so every import makes every cell dearer.
+    monitor = Monitor(program=functools.partial(_program, settings), diagnose=diagnose, preload=False, slowness=3)
     machines = functools.partial(Machines, settings=settings, monitor=monitor)
     return PooledTier(settings, machines, diagnose, min(settings.pool_size, MAX_POOL_SIZE) if lasting else 0)
 

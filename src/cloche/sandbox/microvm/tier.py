@@ -58,7 +58,8 @@ def qemu(settings: Settings, disk: Path, last_lines: str, memory_bytes: int, cpu
             else (("-accel", "tcg,tb-size=128"), ("-cpu", "Nehalem,-spec-ctrl"))
         ),
         ("-m", f"{memory_bytes // MIB}M"),
-        ("-smp", str(min(math.ceil(cpus), len(os.sched_getaffinity(0))))),
+        # With several emulated processors, the kernel now and then hangs as it boots.
+        ("-smp", str(min(math.ceil(cpus), len(os.sched_getaffinity(0))) if settings.kvm else 1)),
         ("-display", "none"),
         ("-sandbox", _FILTER),
         ("-kernel", "/vm/kernel"),
