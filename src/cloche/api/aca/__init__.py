@@ -1,0 +1,1 @@
+"""Azure Container Apps dynamic sessions. A session is a container, found by its identifier."""
