@@ -33,6 +33,7 @@ lock: $(UV)
 	$(LOCK) pyproject.toml --extra embedded --constraint requirements/dev.lock -o requirements/install.lock
 	$(LOCK) --group bench --constraint requirements/dev.lock -o requirements/bench.lock
 	$(LOCK) src/cloche/runtimes/standard.in --only-binary :all: -o src/cloche/runtimes/standard.lock
+	$(LOCK) requirements/frameworks.in -o requirements/frameworks.lock
 
 $(UV):
 	$(PYTHON) scripts/fetch_uv.py .tools

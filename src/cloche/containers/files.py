@@ -157,6 +157,11 @@ class ContainerFiles:
         self._store.containers.get(tenant, container_id)
         return self._store.files.current(container_id)
 
+    def entries(self, tenant: str, container_id: str) -> list[Kept]:
+        """Every stored path, with the folders, links and hidden files that are not offered as files."""
+        self._store.containers.get(tenant, container_id)
+        return self._store.files.manifest(container_id)
+
     def file(self, tenant: str, file_id: str) -> ContainerFile:
         return self._store.files.get(tenant, file_id)
 

@@ -6,6 +6,7 @@ from typing import Literal
 from cloche.core.verdicts import ArtifactVerdict
 
 WORKSPACE = "/mnt/data"
+WORKSPACE_ALIAS = "/home/user"
 
 
 @dataclass(frozen=True, kw_only=True)

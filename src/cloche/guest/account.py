@@ -8,9 +8,13 @@ from cloche.guest.syscalls import MS_BIND, MS_NODEV, MS_NOSUID
 
 USER_ID = 1000
 WORKSPACE = "/mnt/data"
-HOME = "/home/user"
+WORKSPACE_ALIAS = "/home/user"
+"""Code that was written for other interpreters keeps its files here, so this is the workspace too."""
+HOME = "/home/sandbox"
+"""For libraries' caches. It is not kept."""
 # The workspace is last: the shared tmpfs is first mounted at its path, and ends up hidden beneath it.
-WRITABLE = ("/tmp", "/dev/shm", HOME, WORKSPACE)
+_FOLDERS = ("/tmp", "/dev/shm", HOME, WORKSPACE)
+WRITABLE = (*_FOLDERS, WORKSPACE_ALIAS)
 HOSTNAME = "sandbox"
 ETC = {
     "/etc/passwd": f"user:x:1000:1000::{HOME}:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n",
@@ -27,11 +31,12 @@ MAX_OPEN_FILES = 4096
 def mount_folders(disk_bytes: int, uid: int, *, count_files: bool = True) -> None:
     options = f"size={disk_bytes},mode=755" + (f",nr_inodes={MAX_FILES}" if count_files else "")
     syscalls.mount("tmpfs", WORKSPACE, "tmpfs", MS_NOSUID | MS_NODEV, options)
-    for target in WRITABLE:
+    for target in _FOLDERS:
         source = f"{WORKSPACE}/{os.path.basename(target)}"
         os.mkdir(source, 0o755)
         os.chown(source, uid, uid)
         syscalls.mount(source, target, flags=MS_BIND)
+    syscalls.mount(WORKSPACE, WORKSPACE_ALIAS, flags=MS_BIND)
     os.chdir(WORKSPACE)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from cloche.core.errors import InvalidInput, Unavailable
+from cloche.guest import account
 from cloche.guest.account import ETC
 from cloche.runtimes import archives, building, environment, uv
 from cloche.runtimes.recipe import Recipe
@@ -19,7 +20,7 @@ OpenArchive = Callable[[], IO[bytes]]
 _USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _OWN_VARIABLES = ("HOME", "USER", "HOSTNAME")
 # A sandbox has its own of these, and its own neighbours in the shared ones.
-_REPLACED = ("/dev", "/proc", "/sys", "/tmp", "/run", "/mnt", "/home/user", "/opt/cloche", environment.PREFIX)
+_REPLACED = ("/dev", "/proc", "/sys", "/tmp", "/run", "/mnt", *account.WRITABLE, "/opt/cloche", environment.PREFIX)
 _SHARED = ("/home", "/opt")
 _MIN_MINOR = 11
 

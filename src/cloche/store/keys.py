@@ -50,6 +50,10 @@ class Keys:
             row = connection.execute(_BY_DIGEST, {"digest": _digest(secret)}).first()
         return Key(*row) if row else None
 
+    def exists(self, key_id: str) -> bool:
+        with self._database.read() as connection:
+            return connection.scalar(select(keys.c.id).where(keys.c.id == key_id)) is not None
+
     def list(self) -> list[Key]:
         with self._database.read() as connection:
             return [Key(*row) for row in connection.execute(_ALL.order_by(keys.c.seq))]

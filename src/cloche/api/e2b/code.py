@@ -18,7 +18,7 @@ from cloche.api.routing import Tenant, TheEngine, new_router
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import ClocheError, NotFound, Unsupported
 from cloche.core.executions import Display, Execution, Language, Output
-from cloche.core.files import HOME_ALIAS
+from cloche.core.files import WORKSPACE_ALIAS
 
 Json = dict[str, Any]
 router = new_router(by_token)
@@ -53,7 +53,7 @@ async def health() -> Response:
 
 @router.get("/contexts")
 async def list_contexts() -> Response:
-    return reply([{"id": _CONTEXT, "language": "python", "cwd": HOME_ALIAS}])
+    return reply([{"id": _CONTEXT, "language": "python", "cwd": WORKSPACE_ALIAS}])
 
 
 @router.post("/execute")

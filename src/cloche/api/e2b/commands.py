@@ -149,7 +149,7 @@ def _script(process: Process) -> str:
         raise InvalidInput("The command holds a NUL character. Remove it.")
     # A login shell would take the runtime's own Python off the PATH.
     script = words[3] if words[:3] == ["/bin/bash", "-l", "-c"] and len(words) == 4 else shlex.join(words)
-    return f"cd {shlex.quote(absolute(process.cwd))} || exit\n{script}" if process.cwd else script
+    return f"cd {shlex.quote(absolute(process.cwd or ''))} || exit\n{script}"
 
 
 def _opened(body: bytes) -> object:

@@ -1,7 +1,5 @@
 """The E2B dialect, and a named refusal for each part of that API which cloche lacks."""
 
-from typing import NoReturn
-
 from fastapi import Response
 
 from cloche.api.dialect import Dialect
@@ -30,7 +28,7 @@ _refusals, _signed_urls = new_router(None), new_router(None)
 
 
 @_refusals.api_route("/{rest:path}", methods=_METHODS)
-async def refuse(rest: str) -> NoReturn:
+async def refuse(rest: str) -> Response:
     """As a 404, the SDK would report that the sandbox or the file is missing."""
     if said := next((said for part, said in _LACKING.items() if part in rest.lower()), None):
         raise Unsupported(said)
@@ -38,7 +36,7 @@ async def refuse(rest: str) -> NoReturn:
 
 
 @_signed_urls.api_route("", methods=_METHODS)
-async def refuse_signed_url() -> NoReturn:
+async def refuse_signed_url() -> Response:
     raise Unsupported("download_url() and upload_url() name no sandbox, and are not supported. Use sandbox.files.")
 
 

@@ -23,7 +23,7 @@ from cloche.containers import paths
 from cloche.containers.service import Containers
 from cloche.core.errors import Conflict, Forbidden, InvalidInput, NotFound, Unsupported
 from cloche.core.executions import Cell, Status
-from cloche.core.files import HOME_ALIAS, WORKSPACE
+from cloche.core.files import WORKSPACE, WORKSPACE_ALIAS
 from cloche.core.sizes import MIB
 from cloche.sandbox.interface import Kind
 from cloche.store.files import Kept
@@ -39,7 +39,7 @@ _LAST_MOMENT_S = 253_402_300_799  # the end of the year 9999; code may give a fi
 def absolute(path: str) -> str:
     """E2B's paths are relative to the user's home, which `~` names too."""
     path = "." + path[1:] if f"{path}/".startswith("~/") else path
-    return "/" + posixpath.normpath(posixpath.join(HOME_ALIAS, path)).lstrip("/")
+    return "/" + posixpath.normpath(posixpath.join(WORKSPACE_ALIAS, path)).lstrip("/")
 
 
 @dataclass(frozen=True)
@@ -52,12 +52,14 @@ class _Path:
     @classmethod
     def of(cls, path: str) -> "_Path":
         whole = absolute(path)
-        for root in (HOME_ALIAS, WORKSPACE):
+        for root in (WORKSPACE_ALIAS, WORKSPACE):
             if whole == root:
                 return cls(root, "")
             if whole.startswith(f"{root}/"):
                 return cls(root, paths.checked(whole.removeprefix(f"{root}/")).decode())
-        raise Unsupported(f"Files outside {HOME_ALIAS} are not supported, and {whole[:200]!r} is one.", param="path")
+        raise Unsupported(
+            f"Files outside {WORKSPACE_ALIAS} are not supported, and {whole[:200]!r} is one.", param="path"
+        )
 
     @property
     def quoted(self) -> str:
@@ -158,7 +160,9 @@ def list_folder(body: AtPath, files: Files) -> Response:
     if files.entry(place, entries).kind != Kind.FOLDER:
         raise InvalidInput(f"{place.root}/{place.name} is not a folder.", param="path")
     prefix, depth = f"{place.name}/".lstrip("/").encode(), body.depth or 1
-    below = sorted(path for path in entries if path and path.startswith(prefix) and path.count(b"/", len(prefix)) < depth)
+    below = sorted(
+        path for path in entries if path and path.startswith(prefix) and path.count(b"/", len(prefix)) < depth
+    )
     return reply({"entries": [_show(place.root, entries[path]) for path in below]})
 
 

@@ -12,7 +12,7 @@ import msgspec
 from cloche.agent.engine import Engine
 from cloche.core.errors import InvalidInput, NotFound
 from cloche.core.executions import Cell, Language
-from cloche.core.files import HOME_ALIAS
+from cloche.core.files import WORKSPACE_ALIAS
 from cloche.core.paging import Window
 from cloche.core.sizes import KIB, format_size
 
@@ -45,7 +45,7 @@ class Sandbox:
         return self.killed_at_end and not self.paused and not self.is_running(now)
 
     def cell(self, code: str, language: Language, environment: Mapping[str, str] | None) -> Cell:
-        variables = {"HOME": HOME_ALIAS, **self.environment, **checked_environment(environment)}
+        variables = {"HOME": WORKSPACE_ALIAS, **self.environment, **checked_environment(environment)}
         return Cell(code, language, env=tuple(variables.items()))
 
 
