@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from fastapi import Request, Response
 from starlette.types import Receive, Scope, Send
@@ -44,11 +44,23 @@ class Workers:
     def start(self, work: Callable[[Cancellation], T], cancellation: Cancellation) -> asyncio.Future[T]:
         if len(self._running) >= MAX_WORKERS:
             raise Overloaded(f"This server is already working on {MAX_WORKERS:,} requests. Try again shortly.")
-        future = asyncio.get_running_loop().run_in_executor(
-            self._pool, contextvars.copy_context().run, work, cancellation
-        )
+        loop, context = asyncio.get_running_loop(), contextvars.copy_context()
+        future: asyncio.Future[T] = loop.create_future()
+
+        def settle(report: Callable[[Any], None], outcome: object) -> None:
+            self._running.discard(cancellation)
+            if not future.cancelled():
+                report(outcome)
+
+        # `run_in_executor` would need a shield around it, and the two take three more turns of the loop.
+        def run() -> None:
+            try:
+                loop.call_soon_threadsafe(settle, future.set_result, context.run(work, cancellation))
+            except BaseException as error:  # noqa: BLE001 - whoever awaits the future gets it
+                loop.call_soon_threadsafe(settle, future.set_exception, error)
+
+        self._pool.submit(run)
         self._running.add(cancellation)
-        future.add_done_callback(lambda _: self._running.discard(cancellation))
         return future
 
     def cancel_all(self) -> None:
@@ -66,12 +78,12 @@ async def folded(request: Request, work: Callable[[Cancellation], T]) -> T:
         _UNWATCHED_S, lambda: watchers.append(asyncio.create_task(_cancel_on_disconnect(request.receive, cancellation)))
     )
     try:
-        return await asyncio.shield(future)
+        return await future
     finally:
         timer.cancel()
         for watcher in watchers:
             watcher.cancel()
-        if not future.done():
+        if future.cancelled() or not future.done():
             _cancel(cancellation)
 
 

@@ -8,7 +8,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar, get_args
 
 from fastapi import Request, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 from starlette.routing import compile_path
@@ -16,6 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cloche.api.dialect import Dialect
 from cloche.api.routing import CheckedRoute
+from cloche.core.cancellation import Cancellation
 
 F = TypeVar("F", bound=Callable[..., Response | Awaitable[Response]])
 _MARKED: set[object] = set()
@@ -46,7 +46,9 @@ class _Lane:
         arguments = {name: offered[name] for name in self._names}
         endpoint = self.route.endpoint
         response: Response = await (
-            endpoint(**arguments) if self._is_async else run_in_threadpool(endpoint, **arguments)
+            endpoint(**arguments)
+            if self._is_async
+            else request.app.state.workers.start(lambda _: endpoint(**arguments), Cancellation())
         )
         return response
 

@@ -37,10 +37,13 @@ class Metrics:
             buckets=_BUCKETS_S,
             registry=self.registry,
         )
+        self._series: dict[tuple[str, str, int], tuple[Counter, Histogram]] = {}
 
     def record(self, method: str, route: str, status: int, duration_s: float) -> None:
-        self._requests.labels(method, route, status).inc()
-        self._durations.labels(method, route).observe(duration_s)
+        if (series := self._series.get(key := (method, route, status))) is None:
+            series = self._series[key] = self._requests.labels(*key), self._durations.labels(method, route)
+        series[0].inc()
+        series[1].observe(duration_s)
 
 
 class _EngineCollector(Collector):
