@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from cloche.containers.headroom import Headroom
@@ -33,7 +33,9 @@ class Admission:
         self._available_bytes, self._read_at = 0, -_READING_LASTS_S
 
     @contextmanager
-    def room(self, tenant: str, size: int, cancellation: Cancellation) -> Iterator[None]:
+    def room(
+        self, tenant: str, size: int, cancellation: Cancellation, waiting: Callable[[bool], None] = lambda _: None
+    ) -> Iterator[None]:
         """Start one sandbox within the block. `size` is what its files and variables take."""
         size += _SANDBOX_BYTES
         deadline = time.monotonic() + self._settings.queue_wait_s
@@ -41,8 +43,10 @@ class Admission:
             if not self._evict(tenant if want == "quota" else None):
                 if time.monotonic() >= deadline:
                     raise self._refusal(tenant, want, size)
+                waiting(True)
                 if cancellation.wait(_RETRY_S):
                     raise Abandoned
+                waiting(False)
         try:
             yield
         finally:

@@ -9,10 +9,10 @@ from contextlib import suppress
 from functools import partial
 
 from cloche.containers.admission import Admission
-from cloche.containers.gate import Gate, Ticket
 from cloche.containers.lifecycle import snapshot_is_overdue
 from cloche.containers.resident import Resident
 from cloche.containers.residents import Residents, Slot
+from cloche.containers.shares import BACKGROUND_SHARE, IDLE_SHARE, Shares
 from cloche.containers.site import Site
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import ClocheError
@@ -26,19 +26,21 @@ _TICKS_PER_ROUND = 10
 _UPKEEP_S = 60
 _FAILED_SAVE_REST_S = 30
 _OVERDUE_WAIT_S = 0.5
-_ASLEEP_CPU_SHARE = 0.01
+# While cells keep arriving, half of the savers rest, unless the first has been on one snapshot for this long.
+_LULL_S = 2
+_IDLE_AFTER_S = 1
 _EXPIRY_BATCH = 100
 _DAY_S = 86_400
 
 
 class Housekeeping:
-    def __init__(self, site: Site, residents: Residents, admission: Admission, gate: Gate, savers: int) -> None:
+    def __init__(self, site: Site, residents: Residents, admission: Admission, shares: Shares, savers: int) -> None:
         self._site, self._store = site, site.store
-        self._residents, self._admission, self._gate, self._savers = residents, admission, gate, savers
+        self._residents, self._admission, self._shares, self._savers = residents, admission, shares, savers
         self._stop = threading.Event()
         self._jobs: dict[Hashable, threading.Thread] = {}
         self._to_save: dict[Slot, None] = {}
-        self._cpu_seen: dict[Ticket, tuple[float, float]] = {}
+        self._last_cell_at = self._last_save_at = 0.0
         self._upkeep_at = time.monotonic() + 1
         self._scrub_due = False
         self._thread = threading.Thread(target=self._keep_house, name="cloche-housekeeping", daemon=True)
@@ -56,11 +58,12 @@ class Housekeeping:
         if slots and self._admission.is_short():
             self._spawn("relief", self._admission.relieve)
             self._admission.stop_largest_if_critical()
-        self._watch_cpu(slots)
+        self._shares.review(slots)
         for slot in slots[tick::_TICKS_PER_ROUND]:
             _logged(partial(self._visit, slot))
         for saver in range(min(self._savers, len(self._to_save))):
-            self._spawn(saver, self._save_some)
+            if self._is_wanted(saver):
+                self._spawn(saver, partial(self._save_some, saver))
         if tick == 0:
             self._spawn("tidy", self._tidy)
         if tick % 2 == 0:
@@ -73,22 +76,16 @@ class Housekeeping:
             thread.start()
             self._jobs[name] = thread
 
-    def _watch_cpu(self, slots: list[Slot]) -> None:
-        now, seen = time.monotonic(), {}
-        for slot in slots:
-            if (ticket := slot.ticket) and (resident := slot.resident) and (meter := resident.meter):
-                seen[ticket] = (now, cpu_s := meter.look().cpu_s)
-                if before := self._cpu_seen.get(ticket):
-                    self._gate.set_asleep(ticket, cpu_s - before[1] < _ASLEEP_CPU_SHARE * (now - before[0]))
-        self._cpu_seen = seen
-
     def _visit(self, slot: Slot) -> None:
         if (resident := slot.resident) is None:
             return
+        self._last_cell_at = max(self._last_cell_at, resident.used_at)
         if not resident.frozen:
             with self._residents.chore(slot) as idle:
                 if idle:
                     self._tend(idle)
+                elif not slot.ticket:  # a snapshot that drags on must not starve
+                    resident.set_cpu_share(1)
         now = time.monotonic()
         if now >= slot.save_after and (self._is_due(resident, now) or _is_overdue(resident, now)):
             self._to_save[slot] = None
@@ -97,6 +94,8 @@ class Housekeeping:
         try:
             if resident.sandbox and not resident.frozen:
                 resident.sandbox.police()
+                if time.monotonic() - resident.used_at > _IDLE_AFTER_S:
+                    resident.set_cpu_share(IDLE_SHARE)
             if not self._site.rules.is_open(resident.dossier.session, time.time()):
                 resident.notice_background_work(assume=True)
                 resident.freeze()
@@ -107,8 +106,12 @@ class Housekeeping:
         due = resident.frozen or self._site.rules.snapshot_is_due(resident.used_at, now)
         return due and resident.unsaved_since is not None
 
-    def _save_some(self) -> None:
-        while not self._stop.is_set():
+    def _is_wanted(self, saver: int) -> bool:
+        lull_began_at = min(self._last_cell_at, self._last_save_at)
+        return saver < max(1, self._savers // 2) or time.monotonic() - lull_began_at > _LULL_S
+
+    def _save_some(self, saver: int) -> None:
+        while not self._stop.is_set() and self._is_wanted(saver):
             try:
                 slot = next(iter(self._to_save))
                 del self._to_save[slot]
@@ -116,6 +119,8 @@ class Housekeeping:
                 return
             except (KeyError, RuntimeError):  # another saver got there first
                 continue
+            if saver == 0:
+                self._last_save_at = time.monotonic()
             _logged(partial(self._save, slot))
 
     def _save(self, slot: Slot) -> None:
@@ -128,7 +133,8 @@ class Housekeeping:
         try:
             with self._residents.chore(slot, wait_s=_OVERDUE_WAIT_S if overdue else 0, work=work) as idle:
                 if idle and not self._stop.is_set():
-                    idle.save(work)
+                    with work.calling(partial(idle.set_cpu_share, 1)):  # a cell is waiting for it to stop
+                        idle.save(work, 1 if overdue else BACKGROUND_SHARE)
         except (SnapshotFailed, ClocheError) as error:
             if not work.cancelled:
                 slot.save_after = time.monotonic() + max(_FAILED_SAVE_REST_S, 10 * (time.monotonic() - now))

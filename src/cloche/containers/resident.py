@@ -70,6 +70,11 @@ class Resident:
         self.place_files()
         return self.sandbox
 
+    def set_cpu_share(self, share: float) -> None:
+        """Safe without the turn."""
+        if sandbox := self.sandbox:
+            sandbox.set_cpu_share(share)
+
     def place_files(self) -> None:
         """Give an awake sandbox what callers added, and take away what they deleted."""
         if self.sandbox and not self.frozen and self.dossier.manifest.unplaced:
@@ -184,6 +189,7 @@ class Resident:
         """From the snapshot wherever that is what waking would give."""
         if self.sandbox and self.unsaved_since is not None:
             try:
+                self.set_cpu_share(1)
                 return self.wake().variables()
             except SandboxLost:
                 self.salvage()
@@ -205,13 +211,14 @@ class Resident:
     def _cpu_s(self) -> float:
         return self.meter.look().cpu_s if self.meter else 0
 
-    def save(self, cancellation: Cancellation | None = None) -> None:
+    def save(self, cancellation: Cancellation | None = None, cpu_share: float = 1) -> None:
         """Store the files and variables. A snapshot that fails leaves the previous one."""
         if self.sandbox is None or self.unsaved_since is None:
             return
         dossier, was_frozen, started = self.dossier, self.frozen, time.monotonic()
         try:
             sandbox = self.wake()
+            sandbox.set_cpu_share(cpu_share)
             no_room = self._keep_files()
             with self._store.blobs.staging(self.tenant) as staging:
                 cancellation = cancellation or Cancellation()
@@ -267,6 +274,7 @@ class Resident:
         counters = self._metered()
         sandbox, self.sandbox, self.meter = self.sandbox, None, None
         self.frozen, self.unsaved_since, self._unrecorded = False, None, None
+        sandbox.set_cpu_share(1)  # dying takes CPU too, and is waited for
         sandbox.close()
         self.dossier.manifest.detach()
         with suppress(ClocheError):

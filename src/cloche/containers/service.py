@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from cloche.containers import notices, paths
@@ -17,6 +18,7 @@ from cloche.containers.housekeeping import Housekeeping
 from cloche.containers.lifecycle import Rules
 from cloche.containers.resident import Resident
 from cloche.containers.residents import Abandoned, Residents, Slot
+from cloche.containers.shares import Shares
 from cloche.containers.site import Site
 from cloche.core.cancellation import Cancellation
 from cloche.core.containers import STANDARD_RUNTIME, Container, State
@@ -58,7 +60,8 @@ class Containers(ContainerFiles):
         self._tier, self._catalog, self._records = tier, catalog, store.containers
         self._gate = Gate(settings.max_running or _SEATS_PER_CPU * cpus, settings.queue_wait_s)
         self._admission = Admission(settings, self._residents, headroom or Headroom())
-        self._housekeeping = Housekeeping(site, self._residents, self._admission, self._gate, max(2, cpus // 2))
+        self._shares = Shares(self._gate)
+        self._housekeeping = Housekeeping(site, self._residents, self._admission, self._shares, max(2, cpus // 2))
 
     def close(self) -> None:
         """A clean stop: running cells are cancelled, and every container is stored. Safe to call twice."""
@@ -190,8 +193,11 @@ class Containers(ContainerFiles):
         with self._ticket(slot.tenant, work) as slot.ticket:
             try:
                 if resident.sandbox is None:
-                    with self._admission.room(slot.tenant, resident.wake_bytes, work), suppress(SandboxLost):
+                    # Cells in the queue hold sandboxes that nobody can take, so one that waits for room lets them by.
+                    waiting = partial(self._gate.set_asleep, slot.ticket)
+                    with self._admission.room(slot.tenant, resident.wake_bytes, work, waiting), suppress(SandboxLost):
                         resident.wake()
+                resident.set_cpu_share(self._shares.for_new_cell(slot.tenant))
                 if work.cancelled or self._residents.closing:
                     raise Abandoned
                 yield

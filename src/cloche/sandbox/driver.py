@@ -103,6 +103,9 @@ class Driver:
     def police(self) -> None:
         self._enclosure.police()
 
+    def set_cpu_share(self, share: float) -> None:
+        self._enclosure.set_cpu_share(share)
+
     def usage(self) -> Usage:
         return self._enclosure.usage()
 

@@ -1,7 +1,7 @@
 """What every isolation tier offers. It speaks of running, freezing and moving files, never of host paths or pids.
 
 Everything that a sandbox returns has been checked for shape and size, but its content is the guest's word.
-One thread uses a sandbox at a time; only `usage` and `close` may be called beside it.
+One thread uses a sandbox at a time; only `usage`, `set_cpu_share` and `close` may be called beside it.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -133,6 +133,9 @@ class Sandbox(Protocol):
 
     def police(self) -> None:
         """Hold background work to the limits. Call it about once a second while the sandbox is idle."""
+
+    def set_cpu_share(self, share: float) -> None:
+        """Its weight, from 0 to 1, against its runtime's other sandboxes. Only a jail with a cgroup has one."""
 
     def usage(self) -> Usage: ...
 

@@ -1,5 +1,6 @@
 """The host's conversation with one guest: frames both ways, its output drained all the while, and no endless wait."""
 
+import threading
 import time
 from collections.abc import Iterable
 
@@ -13,6 +14,8 @@ from cloche.sandbox.wire import FrameReader, Message
 TICK_S = 0.025
 # Past this many pieces of output in one request, pause between them: a flood then comes in few large ones, cheaply.
 _EAGER_PIECES, _FLOOD_PAUSE_S = 64, 0.0005
+# Floods take turns to pause, so that any number of them cost the host no more than one does.
+_FLOOD_TURN = threading.Lock()
 
 
 class Died(SandboxLost):
@@ -70,7 +73,8 @@ class Link:
         before = self._pieces
         self._deliver(self._wires.read(TICK_S, output=self._capture is not None, writing=writing))
         if self._pieces > max(before, _EAGER_PIECES):
-            time.sleep(_FLOOD_PAUSE_S)
+            with _FLOOD_TURN:
+                time.sleep(_FLOOD_PAUSE_S)
         if time.monotonic() > self._next_police_s:
             self._enclosure.police()
             self._next_police_s = time.monotonic() + TICK_S

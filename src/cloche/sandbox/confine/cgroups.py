@@ -57,6 +57,11 @@ class Cgroup:
         with _ignoring(errno.EBUSY):  # more than that is in use; the old ceiling stays
             self._set("memory", "memory.limit_in_bytes" if self.version == 1 else "memory.max", ceiling_bytes)
 
+    def set_cpu_share(self, share: float) -> None:
+        """Its weight among its siblings, as a part of the kernel's default."""
+        name, default, least = ("cpu.shares", 1024, 2) if self.version == 1 else ("cpu.weight", 100, 1)
+        self._set("cpu", name, max(least, round(default * share)))
+
     def memory_bytes(self) -> int:
         return int(self._get("memory", "memory.usage_in_bytes" if self.version == 1 else "memory.current"))
 

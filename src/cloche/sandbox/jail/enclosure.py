@@ -30,6 +30,7 @@ class JailEnclosure:
         self._lock = threading.Lock()
         self._closed = False
         self._last_usage = Usage(0, 0)
+        self._cpu_share = 1.0
         self._limit_bytes = self._ceiling_bytes = self._standby_bytes = 0
         with contextlib.ExitStack() as held, contextlib.ExitStack() as theirs:
             if cgroup:
@@ -102,6 +103,12 @@ class JailEnclosure:
 
     def thaw(self) -> None:
         self._meter.set_frozen(False)
+
+    def set_cpu_share(self, share: float) -> None:
+        if self._cgroup and share != self._cpu_share:
+            with self._lock, contextlib.suppress(OSError):  # it has been closed
+                self._cgroup.set_cpu_share(share)
+                self._cpu_share = share
 
     def usage(self) -> Usage:
         with self._lock, contextlib.suppress(OSError):

@@ -91,6 +91,9 @@ class RelayedEnclosure:
     def thaw(self) -> None:
         self._set_frozen(False)
 
+    def set_cpu_share(self, share: float) -> None:
+        """A machine's cgroup stands beside the host's other work, which a lower weight would favour too."""
+
     def usage(self) -> Usage:
         """Without a cgroup, it is the relay's word as of the last request."""
         with contextlib.suppress(OSError):
