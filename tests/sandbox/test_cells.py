@@ -24,6 +24,7 @@ from cloche.core.executions import Cell, Status
         ("lines = !echo a; echo b\nlist(lines)", "['a', 'b']"),
         ("%%time\n2 + 3", "5"),
         ("pwd", "'/mnt/data'"),
+        ("time (6 * 7)", "42"),
         ("import sys; __name__, sys.argv", "('__main__', [''])"),
         ("import inspect\ndef f(): return 1\ninspect.getsource(f)", "'def f(): return 1\\n'"),
         ("import math; len(str(math.factorial(2000)))", "5736"),
@@ -123,6 +124,43 @@ def test_shell_cell_gives_its_exit_code_and_its_own_environment(notebook):
     outcome = notebook.run("echo $WORD; exit 3", language="shell", env=(("WORD", "hello"),))
     assert (outcome.status, outcome.exit_code, outcome.stdout) == (Status.ERROR, 3, "hello\n")
     assert notebook.value("import os; 'WORD' in os.environ") == "False"
+
+
+def test_magic_that_is_also_valid_python_runs_unless_its_name_is_bound(notebook):
+    notebook.ok("cd /tmp")
+    assert notebook.value("pwd") == "'/tmp'"
+    notebook.ok("ls, la = 5, 3")
+    assert notebook.value("ls -la") == "2"
+
+
+def test_shell_cell_of_any_length_starts_in_the_workspace(notebook):
+    notebook.ok("import os; os.chdir('/tmp')")
+    assert notebook.ok("pwd", language="shell").stdout == "/mnt/data\n"
+    assert notebook.ok(f"wc -c <<END\n{'x' * 200_000}\nEND", language="shell").stdout == "200001\n"
+
+
+def test_environment_that_cannot_be_set_fails_only_its_cell(notebook):
+    assert notebook.run("1", env=(("SET", "1"), ("A=B", "1"))).error.name == "ValueError"
+    assert notebook.value("import os; 'SET' in os.environ") == "False"
+
+
+@pytest.mark.parametrize(
+    "mishap",
+    [
+        "held = []\nwhile True: held.append(open('/dev/null'))",
+        "from unittest.mock import patch; patch('os.listdir', return_value=['a']).start()",
+    ],
+)
+def test_what_a_cell_leaves_behind_does_not_cost_the_interpreter(notebook, mishap):
+    notebook.run(f"kept = 7\n{mishap}")
+    assert notebook.value("kept") == "7"
+    assert "kept" in notebook.sandbox.save(lambda chunks: str(sum(map(len, chunks))), (), 2**30).names
+
+
+def test_host_bounds_an_error_itself(notebook):
+    notebook.ok("from cloche.guest import tracebacks; tracebacks.MAX_MESSAGE_CHARS = 10**9")
+    error = notebook.run("raise type('E' * 10**6, (Exception,), {})('m' * 10**6)").error
+    assert (error.name, error.message) == ("E" * 200, "m" * 64_000)
 
 
 def test_timeout_keeps_output_and_variables_and_stops_only_its_own_children(notebook):

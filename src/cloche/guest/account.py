@@ -26,6 +26,8 @@ SPARE_PROCESSES = 6
 """Slots beyond the user's limit, for the standby and the snapshot writer."""
 MAX_FILES = 50_000
 MAX_OPEN_FILES = 4096
+SPARE_FILES = 32
+"""Of those, held back from cells: one that leaks all the rest must not stop the interpreter's own work."""
 
 
 def mount_folders(disk_bytes: int, uid: int, *, count_files: bool = True) -> None:
@@ -43,7 +45,7 @@ def mount_folders(disk_bytes: int, uid: int, *, count_files: bool = True) -> Non
 def set_limits(max_processes: int) -> None:
     for kind, soft, hard in (
         (resource.RLIMIT_NPROC, max_processes, max_processes + SPARE_PROCESSES),
-        (resource.RLIMIT_NOFILE, MAX_OPEN_FILES, MAX_OPEN_FILES),
+        (resource.RLIMIT_NOFILE, MAX_OPEN_FILES - SPARE_FILES, MAX_OPEN_FILES),
         (resource.RLIMIT_CORE, 1, 1),  # 1, unlike 0, also stops a dump through the host's core_pattern pipe
     ):
         ceiling = resource.getrlimit(kind)[1]

@@ -1,5 +1,7 @@
 """Runs one Python cell as a notebook would: IPython's syntax, top-level `await`, and the last expression's value."""
 
+import __future__
+
 import ast
 import asyncio
 import builtins
@@ -54,11 +56,21 @@ class CellRunner:
         finally:
             charts.forget_shown()
 
+    def heed_future_imports(self) -> None:
+        """After a snapshot is loaded: `from __future__ import annotations` holds for every later cell."""
+        if self._shell.user_ns.get("annotations") is __future__.annotations:
+            self._shell.compile.flags |= __future__.annotations.compiler_flag
+
+    def _may_be_magic(self, source: str) -> bool:
+        """`ls -la` and `cd /tmp` are valid Python too. IPython decides, by which names are bound."""
+        line = source.strip()
+        return bool(line) and "\n" not in line and self._shell.find_line_magic(line.split(maxsplit=1)[0]) is not None
+
     def _compile(self, source: str) -> list[CodeType]:
         # Named by content, so that a function from before a snapshot never points into another cell's lines.
         name = f"<cell-{hashlib.sha256(source.encode()).hexdigest()[:8]}>"
         tree = None
-        if not source.strip().isidentifier():  # a lone word may be a magic, as `ls` is
+        if not self._may_be_magic(source):
             with contextlib.suppress(SyntaxError):
                 tree = ast.parse(source, name)
         if tree is None:

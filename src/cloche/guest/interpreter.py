@@ -6,12 +6,14 @@ Each request has a `turn`, which its one final reply repeats. Output goes to des
 import contextlib
 import faulthandler
 import os
+import resource
 import sys
 import time
 from collections.abc import Callable, Iterator
 from typing import NoReturn
 
 from cloche.guest import charts, interrupts, libraries, mappings, processes, tracebacks
+from cloche.guest.account import WORKSPACE
 from cloche.guest.cells import CellRunner
 from cloche.guest.channel import MAX_MESSAGE_BYTES, MAX_PAYLOAD_BYTES, Channel, Message
 from cloche.guest.shell import Bundle, Shell, run_command
@@ -40,6 +42,7 @@ class Interpreter:
         self._cells = CellRunner(shell)
         self._standby = Standby(self._control, can_clone_parent)
         self._names: list[str] = []
+        self._max_open_files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         self._pid = os.getpid()
         shell.on_display = self._display
         libraries.reseed()
@@ -93,10 +96,9 @@ class Interpreter:
         self._streams.repair()
         interrupts.reset()
         reply: Message = {"type": "done"}
-        with _environment(request["env"]):
-            self._attempt(reply, lambda: self._execute(request, reply))
-            if not interrupts.arrived():
-                self._attempt(reply, self._cells.show_charts)
+        self._attempt(reply, lambda: self._execute(request, reply))
+        if not interrupts.arrived():
+            self._attempt(reply, self._cells.show_charts)
         if interrupts.arrived():
             processes.kill_all_but(earlier_processes)
             charts.close_open_figures()
@@ -106,15 +108,16 @@ class Interpreter:
         return reply | self._changed_names() | {"duration_ms": (time.perf_counter() - started) * 1000}
 
     def _execute(self, request: Message, reply: Message) -> None:
-        if request["language"] == "shell":
-            reply["exit_code"] = run_command(request["code"])
-        elif (result := self._cells.run(request["code"])) is not None:
-            reply["result"] = result[: request["max_chars"] + 1]
+        with _environment(request["env"]):
+            if request["language"] == "shell":
+                reply["exit_code"] = run_command(request["code"], WORKSPACE)
+            elif (result := self._cells.run(request["code"])) is not None:
+                reply["result"] = result[: request["max_chars"] + 1]
 
     def _attempt(self, reply: Message, step: Callable[[], None]) -> None:
         status = 0
         try:
-            with interrupts.allowed():
+            with self._without_spare_files(), interrupts.allowed():
                 step()
         except BaseException as error:  # noqa: BLE001 - SystemExit and KeyboardInterrupt end only the cell
             reply.setdefault("error", tracebacks.describe(error))
@@ -124,6 +127,16 @@ class Interpreter:
         if os.getpid() != self._pid:  # a forked child that ran off the end of the cell
             self._streams.flush()
             os._exit(status)
+
+    @contextlib.contextmanager
+    def _without_spare_files(self) -> Iterator[None]:
+        ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(self._max_open_files, ceiling), ceiling))
+        try:
+            yield
+        finally:
+            self._max_open_files, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (ceiling, ceiling))
 
     def _display(self, bundle: Bundle) -> None:
         if self._channel.fileno() < 0:
@@ -164,6 +177,7 @@ class Interpreter:
             return {"type": "restored", "failure": str(error)}
         for name in request["forget"]:
             self._namespace.pop(name, None)
+        self._cells.heed_future_imports()
         self._streams.flush()
         self._names = names.user_names(self._namespace)
         return {"type": "restored", "lost": lost}
@@ -193,10 +207,12 @@ class _Sink:
 @contextlib.contextmanager
 def _environment(variables: dict[str, str]) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in variables}
-    os.environ.update(variables)
-    yield
-    for name, value in before.items():
-        if value is None:
-            os.environ.pop(name, None)
-        else:
-            os.environ[name] = value
+    try:
+        os.environ.update(variables)
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value

@@ -4,12 +4,13 @@ import contextlib
 import os
 import signal
 from collections.abc import Collection
+from os import listdir  # bound now: a cell may replace the module's with a mock
 
 _MAX_SWEEPS = 8
 
 
 def listing() -> set[int]:
-    return {int(name) for name in os.listdir("/proc") if name.isdigit()}
+    return {int(name) for name in listdir("/proc") if name.isdigit()}
 
 
 def kill_all_but(spared: Collection[int]) -> None:
@@ -30,7 +31,7 @@ def kill(pid: int) -> None:
 
 
 def thread_count() -> int:
-    return len(os.listdir("/proc/self/task"))
+    return len(listdir("/proc/self/task"))
 
 
 def has_children() -> bool:
@@ -43,7 +44,7 @@ def has_children() -> bool:
 
 def descriptors() -> dict[int, os.stat_result]:
     found = {}
-    for fd in map(int, os.listdir("/proc/self/fd")):
+    for fd in map(int, listdir("/proc/self/fd")):
         with contextlib.suppress(OSError):  # the listing's own descriptor is gone by now
             found[fd] = os.fstat(fd)
     return found

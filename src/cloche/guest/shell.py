@@ -7,6 +7,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from typing import Any
 
@@ -18,6 +19,7 @@ from cloche.guest import charts, hints, tracebacks
 
 Bundle = dict[str, str]
 _COMMAND_SHELL = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
+_MAX_ARGUMENT_BYTES = 2**17  # the kernel's, for one argument and its NUL
 
 
 class _Publisher(DisplayPublisher):  # type: ignore[misc]
@@ -65,9 +67,15 @@ def create() -> Shell:
     return shell
 
 
-def run_command(command: str) -> int:
+def run_command(command: str, folder: str | None = None) -> int:
     sys.stdout.flush()
-    status = subprocess.call([_COMMAND_SHELL, "-c", command])
+    if len(script := os.fsencode(command)) < _MAX_ARGUMENT_BYTES:
+        status = subprocess.call([_COMMAND_SHELL, "-c", command], cwd=folder)
+    else:
+        with tempfile.NamedTemporaryFile() as file:
+            file.write(script)
+            file.flush()
+            status = subprocess.call([_COMMAND_SHELL, file.name], cwd=folder)
     importlib.invalidate_caches()
     if status and (hint := hints.for_command(command)):
         print(hint, file=sys.stderr)

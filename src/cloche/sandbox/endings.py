@@ -9,10 +9,14 @@ from cloche.sandbox.wire import Done
 from cloche.sandbox.world import GUEST_PATH
 
 _FATAL = "Fatal Python error: "
+# The guest shortens its errors to less than these, but its word is not taken for that.
+_MAX_NAME_CHARS, _MAX_TEXT_CHARS = 200, 64_000
 
 
 def finished(done: Done, elapsed_ms: float) -> Outcome:
-    error = done.error
+    if error := done.error:
+        texts = (error.message[:_MAX_TEXT_CHARS], error.traceback[:_MAX_TEXT_CHARS])
+        error = ExecutionError(error.name[:_MAX_NAME_CHARS], *texts)
     if done.exit_code:
         error = ExecutionError("CommandFailed", f"The command exited with status {done.exit_code}.")
     return Outcome(

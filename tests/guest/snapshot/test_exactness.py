@@ -399,3 +399,9 @@ def test_waking_changes_nothing(new_notebook, case):
     paused.run(before)
     assert [paused.hibernate(), paused.hibernate()] == [{}, {}]
     assert paused.run(after) == steady.run(after) != ""
+
+
+def test_future_import_still_holds_after_waking(notebook):
+    notebook.run("from __future__ import annotations")
+    assert notebook.hibernate() == {}
+    assert notebook.run("def f(x: Missing): ...\nf.__annotations__") == "{'x': 'Missing'}"
