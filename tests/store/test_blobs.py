@@ -1,12 +1,14 @@
 import hashlib
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from cloche.core.errors import NotFound, QuotaExceeded, TooLarge
 from cloche.core.policy import Policy
 from cloche.store.blobs import CHUNK_BYTES, Damaged
+from tests.support.server import eventually
 
 
 def keep(store, holder, content, tenant="acme"):
@@ -23,18 +25,14 @@ def let_go(store, holder):
     store.blobs.collect()
 
 
-def loose_files(tmp_path):
-    return [path for path in (tmp_path / "home").glob("*/*/*") if path.is_file()]
-
-
-def test_shared_blob_goes_with_its_last_holder(store, tmp_path):
+def test_shared_blob_goes_with_its_last_holder(store, stored):
     blob = keep(store, "a", b"bytes")
     keep(store, "b", b"bytes")
-    assert loose_files(tmp_path) == [tmp_path / "home/blobs/acme" / hashlib.sha256(b"bytes").hexdigest()]
+    assert stored() == ["acme/" + hashlib.sha256(b"bytes").hexdigest()]
     let_go(store, "a")
     assert (b"".join(store.blobs.verified("acme", blob)), store.usage.stored_bytes("acme")) == (b"bytes", 5)
     let_go(store, "b")
-    assert (loose_files(tmp_path), store.usage.stored_bytes("acme")) == ([], 0)
+    assert (stored(), store.usage.stored_bytes("acme")) == ([], 0)
 
 
 def test_blob_is_not_shared_between_tenants(store):
@@ -53,25 +51,26 @@ def test_collection_spares_a_blob_that_is_being_stored(open_store):
         assert b"".join(second.blobs.verified("acme", blob)) == b"bytes"
 
 
-def test_endless_content_is_refused_and_leaves_nothing(store, tmp_path):
+def test_endless_content_is_refused_and_leaves_nothing(store, stored):
     with store.blobs.staging("acme") as staging, pytest.raises(TooLarge):
         staging.add(iter(lambda: b"x" * 100, None), 1000)
-    assert loose_files(tmp_path) == []
+    assert stored() == []
 
 
-def test_quota_refuses_new_bytes_but_not_those_already_held(open_store, tmp_path):
+def test_quota_refuses_new_bytes_but_not_those_already_held(open_store, stored):
     store = open_store(policy=Policy(max_stored_bytes=8))
     keep(store, "a", b"12345")
     keep(store, "b", b"12345")
     with pytest.raises(QuotaExceeded, match="CLOCHE_MAX_STORED_BYTES"):
         keep(store, "c", b"67890")
-    assert (len(loose_files(tmp_path)), store.usage.stored_bytes("acme")) == (1, 5)
+    assert (len(stored()), store.usage.stored_bytes("acme")) == (1, 5)
 
 
 @pytest.mark.parametrize("damage", [b"", b"byte", b"bytez", b"bytes and more"])
 def test_damage_is_found_before_the_end_and_mended_by_storing_again(store, tmp_path, damage):
     blob = keep(store, "a", b"bytes")
-    loose_files(tmp_path)[0].write_bytes(damage)
+    (tmp_path / "damage").write_bytes(damage)
+    store.blobs.shelf.put("acme", blob.sha256, tmp_path / "damage")
     with pytest.raises(Damaged):
         next(store.blobs.verified("acme", blob))
     keep(store, "b", b"bytes")
@@ -85,16 +84,48 @@ def test_run_of_zeros_comes_back(store):
             assert content.read() == b"a" + bytes(2 * CHUNK_BYTES)
 
 
-def test_sweep_removes_what_a_killed_process_was_storing(store, tmp_path):
+def test_sweep_removes_what_a_killed_process_was_storing(store, stored, environment):
     code = """
-import os, pathlib, sys
-from cloche.core.settings import Settings
+import os
+from cloche.core.settings import load_settings
 from cloche.store.store import Store
-staging = Store(Settings(home=pathlib.Path(sys.argv[1]))).blobs.staging("acme")
+staging = Store(load_settings(lease_s=1)).blobs.staging("acme")
 staging.add([b"published"], 9); staging.publish(); staging.add([b"spooled"], 9)
 os._exit(0)
 """
-    subprocess.run([sys.executable, "-c", code, tmp_path / "home"], check=True)
-    assert len(loose_files(tmp_path)) == 2
-    store.sweep()
-    assert (loose_files(tmp_path), store.usage.stored_bytes("acme")) == ([], 0)
+    subprocess.run([sys.executable, "-c", code], env=environment, check=True)
+    assert len(stored()) == 2
+    eventually(lambda: store.sweep() or not stored())
+    assert store.usage.stored_bytes("acme") == 0
+
+
+def test_blob_can_be_read_from_any_place(store):
+    content = bytes(range(256)) * 1024
+    with store.blobs.open("acme", keep(store, "a", content).sha256) as file:
+        assert (file.seek(0, 2), file.read()) == (len(content), b"")
+        assert (file.seek(200_000), file.read(3), file.tell()) == (200_000, content[200_000:200_003], 200_003)
+        assert (file.seek(1), file.read()) == (1, content[1:])
+    assert list(store.blobs.verified("acme", keep(store, "b", b""))) == []
+
+
+def test_writers_that_swap_the_same_blobs_all_commit(open_store):
+    """Each takes the other's blobs and counters in the opposite order, which deadlocks unless they are sorted."""
+
+    def swap(number):
+        store, contents = stores[number % 2], [b"one", b"two"][:: 1 if number % 2 else -1]
+        for turn in range(8):
+            with store.blobs.staging("acme") as staging:
+                blob = staging.add([contents[turn % 2]], 3)
+                with staging.commit() as connection:
+                    store.usage.add("acme", executions=1)
+                    store.blobs.release(connection, [str(number)])
+                    store.blobs.hold(connection, "acme", [(str(number), blob.sha256)])
+                    store.usage.grow(connection, "acme", 10)
+            store.blobs.collect()
+            assert b"".join(store.blobs.verified("acme", blob)) == contents[turn % 2]
+
+    stores = [open_store(), open_store()]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(swap, range(4)))
+    total = stores[0].usage.total("acme")
+    assert (total["executions"], total["stored_bytes"]) == (32, 326)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from cloche.agent.profiles import Profiles
     from cloche.agent.receipts import Receipts
     from cloche.agent.service import Agent
+    from cloche.cluster.node import Node
 
 
 class Engine:
@@ -40,7 +41,13 @@ class Engine:
             self.store = Store(settings)
             parts.callback(self.store.close)
             self.catalog.use(self.store)
-            self.containers = Containers(settings, self.store, self.tier, self.catalog)
+            self.node: Node | None = None
+            """Where the database is shared, this process's place in the cluster. It is also `containers`."""
+            if settings.database_url:
+                from cloche.cluster import node
+
+                self.node = node.Node(settings, self.store, self.tier, self.catalog)
+            self.containers = self.node or Containers(settings, self.store, self.tier, self.catalog)
             parts.callback(self.containers.close)
             self._parts = parts.pop_all()
 
@@ -69,7 +76,9 @@ class Engine:
 
     def close(self) -> None:
         """A clean stop: variables are stored and sandboxes ended. Safe to call twice."""
-        self._parts.close()
+        with self._parts:
+            if self.node and self._agent:
+                self._agent.await_answers(self.node.drained_by)
 
     def __enter__(self) -> Self:
         return self

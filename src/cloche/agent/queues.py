@@ -3,13 +3,17 @@
 import threading
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from cloche.core.cancellation import Cancellation
+from cloche.store.turns import SharedTurns
 
 
 class Queues:
-    def __init__(self) -> None:
+    """With `shared`, the first in each process's line also takes turns with those of other processes."""
+
+    def __init__(self, shared: SharedTurns | None = None) -> None:
+        self._shared = shared
         self._changed = threading.Condition()
         self._lines: dict[str, deque[object]] = {}
 
@@ -26,7 +30,8 @@ class Queues:
         try:
             with cancellation.calling(self._wake), self._changed:
                 self._changed.wait_for(lambda: line[0] is ticket or cancellation.cancelled)
-            yield
+            with self._shared.taking(key, cancellation) if self._shared else nullcontext():
+                yield
         finally:
             with self._changed:
                 line.remove(ticket)

@@ -46,7 +46,7 @@ class Agent:
         self._receipts, self._profiles = receipts, profiles
         self.models = Models(settings)
         self.conversations = Conversations(store, containers)
-        self._queues = Queues()
+        self._queues = Queues(store.turns if settings.database_url else None)
         self._lock = threading.Lock()
         self._jobs: dict[tuple[str, str], Job] = {}
         self._running: Counter[str] = Counter()
@@ -108,6 +108,11 @@ class Agent:
     def delete(self, tenant: str, answer_id: str) -> None:
         self.cancel(tenant, answer_id)
         self._store.answers.delete(tenant, answer_id)
+
+    def await_answers(self, deadline: float) -> None:
+        """Let those in progress finish, until a monotonic time."""
+        for job in list(self._jobs.values()):
+            job.done.wait(deadline - time.monotonic())
 
     def close(self) -> None:
         """Stop what is in progress, and give it time to record that."""

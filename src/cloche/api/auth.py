@@ -64,7 +64,12 @@ class Door:
         """Count the request against the caller's rate, and make it theirs for the route and the log."""
         request.scope["cloche.caller"] = caller
         per_s = self._engine.settings.policy_of(caller.tenant).max_requests_per_s
-        self._rates.charge(caller.tenant, per_s, time.monotonic())
+        shares = self._engine.node.shares if self._engine.node else None
+        self._rates.charge(
+            caller.tenant, per_s, time.monotonic(), shares and shares.allowed_per_s(caller.tenant, per_s)
+        )
+        if shares:
+            shares.count(caller.tenant)
 
     def forget(self) -> None:
         """Make a revocation hold on this server at once."""

@@ -23,6 +23,7 @@ _CANCELLED_WORK_S = 8
 class Server(uvicorn.Server):
     def __init__(self, engine: Engine, address: Address) -> None:
         self._app, self._address, self._grace_s = create_app(engine), address, engine.settings.stop_grace_s
+        self._node = engine.node
         config = uvicorn.Config(
             self._app,
             http=BoundedConnection,
@@ -67,6 +68,8 @@ class Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         workers = self._app.state.workers
         _log.info("stopping", extra={"fields": {"running": len(workers)}})
+        if self._node:
+            await asyncio.to_thread(self._node.drain)
         asyncio.get_running_loop().call_later(self._grace_s, workers.cancel_all)
         hanging_up = asyncio.create_task(self._hang_up())
         await super().shutdown(sockets)

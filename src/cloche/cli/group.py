@@ -21,6 +21,9 @@ COMMANDS = {
     "containers": "List, show, download and delete containers.",
     "runtimes": "See and manage the environments that code runs in.",
     "usage": "Show what each tenant used, by day.",
+    "backup": "Copy everything into a folder, beside running servers.",
+    "restore": "Bring a backup back into an empty store.",
+    "copy": "Move a single machine's home into PostgreSQL and S3.",
 }
 
 _EPILOG = """\b

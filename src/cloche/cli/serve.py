@@ -46,6 +46,8 @@ def command(settings: Settings, host: str, port: int, tls_cert: Path | None, tls
 
         server = Server(engine, address)
         _prove_isolation(engine)
+        if engine.node:
+            engine.node.join()
         server.serve_until_stopped(on_ready=lambda: _announce(engine, address.url))
 
 

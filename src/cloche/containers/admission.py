@@ -58,14 +58,19 @@ class Admission:
     def _promise(self, tenant: str, size: int) -> str | None:
         """None when room was set aside; otherwise what is wanting."""
         quota = self._settings.policy_of(tenant).max_sandboxes
+        elsewhere = 0 if quota is None else self._residents.elsewhere(tenant)
         with self._lock:
-            if quota is not None and len(self._live(tenant)) + self._starting[tenant] >= quota:
+            if quota is not None and len(self._live(tenant)) + self._starting[tenant] + elsewhere >= quota:
                 return "quota"
             if self._spare_bytes() < size:
                 return "memory"
             self._starting[tenant] += 1
             self._promised_bytes += size
         return None
+
+    def spare_bytes(self) -> int:
+        with self._lock:
+            return self._spare_bytes()
 
     def _spare_bytes(self) -> int:
         if time.monotonic() - self._read_at >= _READING_LASTS_S:

@@ -17,7 +17,8 @@ from cloche.core.ids import new_id
 from cloche.runtimes.runtime import Runtime
 from cloche.store import codec
 from cloche.store.blobs import Staging
-from cloche.store.containers import Claim
+from cloche.store.containers import Claim, Dispossessed
+from cloche.store.database import CommitUnknown
 from cloche.store.executions import Trace
 from cloche.store.files import Revision
 from cloche.store.ledgers import Ledger, Snapshot
@@ -25,11 +26,14 @@ from cloche.store.store import Store
 
 
 class Dossier:
-    """Its fields change only after a commit, so a write that fails leaves them true."""
+    """Its fields change only after a commit, so a write that fails leaves them true.
+
+    After a commit that may or may not have happened, it is `in_doubt`, and writes no more.
+    """
 
     def __init__(self, store: Store, claim: Claim, disk_bytes: int) -> None:
         self._store, self.claim = store, claim
-        self.container = claim.container
+        self.container, self.in_doubt = claim.container, False
         self.executions, self._history_bytes = claim.executions, claim.history_bytes
         started_at, active_at = claim.session_started_at, claim.session_active_at
         self.session = Session(started_at, active_at) if started_at and active_at else None
@@ -41,9 +45,15 @@ class Dossier:
 
     @contextmanager
     def writing(self, staging: Staging | None = None, **row: object) -> Iterator[Connection]:
-        with staging.commit() if staging else self._store.database.write() as connection:
-            self._store.containers.fenced(connection, self.claim, **row)
-            yield connection
+        if self.in_doubt:
+            raise Dispossessed(f"Container {self.container.id} must be read from the store again. Try again.")
+        try:
+            with staging.commit() if staging else self._store.database.write() as connection:
+                self._store.containers.fenced(connection, self.claim, **row)
+                yield connection
+        except CommitUnknown:
+            self.in_doubt = True
+            raise
 
     def amend(self, ledger: Ledger, snapshot: Snapshot | None, revision: Revision, staging: Staging | None) -> None:
         with self.writing(staging) as connection:

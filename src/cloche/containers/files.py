@@ -39,10 +39,15 @@ class ContainerFiles:
         with auditing_refusal(self._store, tenant, name, container_id), self._store.blobs.staging(tenant) as staging:
             blob, media_type = through_the_gate(staging, path.decode(), content, self._settings.policy_of(tenant))
             staging.publish()
-            with self._residents.turn(tenant, container_id) as (_, resident):
-                file = self._add(resident, path, blob, media_type, staging)
+            file = self._put(tenant, container_id, path, blob, media_type, staging)
         audit_acceptance(self._store, tenant, file.name, blob.sha256, container_id)
         return file
+
+    def _put(
+        self, tenant: str, container_id: str, path: bytes, blob: Blob, media_type: str, staging: Staging | None
+    ) -> ContainerFile:
+        with self._residents.turn(tenant, container_id) as (_, resident):
+            return self._add(resident, path, blob, media_type, staging)
 
     def attach(self, tenant: str, container_id: str, upload_id: str, *, prefixed: bool = True) -> ContainerFile:
         """Puts an upload at /mnt/data/{file-id}-{name}. Attaching it again changes nothing."""

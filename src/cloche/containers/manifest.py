@@ -1,5 +1,6 @@
 """A container's stored workspace, held in memory while it has an owner, and its way into a sandbox."""
 
+import io
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,7 +12,7 @@ from cloche.core.errors import Conflict, TooLarge
 from cloche.core.executions import Notice
 from cloche.core.sizes import format_size
 from cloche.sandbox.interface import Entry, Kind, Scan, Workspace
-from cloche.store.blobs import Blob, Blobs, Damaged
+from cloche.store.blobs import CHUNK_BYTES, Blob, Blobs, Damaged
 from cloche.store.files import Kept, Revision
 
 _FOLDER_MODE = 0o755
@@ -112,7 +113,10 @@ class Manifest:
             return workspace.put(replace(entry, mode=entry.mode | 0o700))
         if kept.sha256 is None:
             raise Damaged
-        deque(blobs.verified(self.tenant, Blob(kept.sha256, kept.size)), maxlen=0)
+        chunks = blobs.verified(self.tenant, Blob(kept.sha256, kept.size))
+        if kept.size <= 8 * CHUNK_BYTES:  # read once, for the shelf may be far away
+            return workspace.put(entry, io.BytesIO(b"".join(chunks)))
+        deque(chunks, maxlen=0)
         with blobs.open(self.tenant, kept.sha256) as content:
             return workspace.put(entry, content)
 

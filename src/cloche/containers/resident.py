@@ -13,13 +13,13 @@ from cloche.containers.scanning import Changes, find_changes
 from cloche.containers.site import Site
 from cloche.containers.staleness import words_of
 from cloche.core.cancellation import Cancellation
-from cloche.core.errors import ClocheError, InvalidInput, StorageFull, Unavailable
+from cloche.core.errors import ClocheError, InvalidInput, OutcomeUnknown, StorageFull, Unavailable
 from cloche.core.executions import Cell, Execution, Notice, Output, Status, Variable
 from cloche.core.files import ContainerFile
 from cloche.guard.quarantine import screen_displays
 from cloche.sandbox.interface import Memory, Outcome, Sandbox, SandboxLost, SnapshotFailed
 from cloche.store.blobs import Staging
-from cloche.store.containers import Claim
+from cloche.store.containers import Claim, Dispossessed
 from cloche.store.executions import Trace
 from cloche.store.files import Revision
 from cloche.store.ledgers import Snapshot
@@ -96,8 +96,12 @@ class Resident:
         try:
             with self._store.blobs.staging(self.tenant) as staging:
                 return self._record(cell, execution_id, started_at, outcome, staging)
-        except (StorageFull, Unavailable) as error:
+        except StorageFull as error:
             raise type(error)(f"The code ran, but its record was not stored. {error}", code=error.code) from error
+        except (Unavailable, Dispossessed) as error:  # SDKs would retry either, and so run the code twice
+            if isinstance(error, Dispossessed):
+                self.drop()
+            raise OutcomeUnknown(f"The code ran, but its record may not have been stored. {error}") from error
         finally:
             self.used_at = time.monotonic()
             if outcome.memory is Memory.NEEDS_MOVING:

@@ -58,6 +58,10 @@ class Residents:
     def find(self, tenant: str, container_id: str) -> Slot | None:
         return self._slots.get((tenant, container_id))
 
+    def elsewhere(self, tenant: str) -> int:
+        """The tenant's sandboxes on other nodes of a cluster."""
+        return 0
+
     def all(self) -> list[Slot]:
         with self._lock:
             return list(self._slots.values())
@@ -116,6 +120,8 @@ class Residents:
         finally:
             try:
                 slot.work = None
+                if (resident := slot.resident) and resident.dossier.in_doubt:
+                    resident.drop()  # the next turn starts from what the store really has
                 if (resident := slot.resident) and resident.sandbox is None:
                     slot.resident = None
                     with suppress(ClocheError):  # then it stays in our name until someone asks for it

@@ -52,11 +52,17 @@ class Load:
 
 class Containers(ContainerFiles):
     def __init__(
-        self, settings: Settings, store: Store, tier: Tier, catalog: Catalog, headroom: Headroom | None = None
+        self,
+        settings: Settings,
+        store: Store,
+        tier: Tier,
+        catalog: Catalog,
+        headroom: Headroom | None = None,
+        residents: Callable[[Site], Residents] = Residents,
     ) -> None:
         rules = Rules(settings.idle_timeout_s, settings.session_lifetime_s, settings.snapshot_delay_s)
         site, cpus = Site(settings, store, tier, catalog, rules), len(os.sched_getaffinity(0))
-        super().__init__(site, Residents(site))
+        super().__init__(site, residents(site))
         self._tier, self._catalog, self._records = tier, catalog, store.containers
         self._gate = Gate(settings.max_running or _SEATS_PER_CPU * cpus, settings.queue_wait_s)
         self._admission = Admission(settings, self._residents, headroom or Headroom())
@@ -165,6 +171,7 @@ class Containers(ContainerFiles):
         """Stored before it returns. A cell that is cancelled before it starts is not stored, and has number 0."""
         _check_cell(cell)
         self._store.database.check_writable()
+        self._store.blobs.shelf.check()
         self._store.blobs.check_quota(tenant)
         execution_id, work = execution_id or new_id("exec_"), Cancellation()
         try:
@@ -178,15 +185,7 @@ class Containers(ContainerFiles):
                 audit_blocked(self._store, tenant, execution.id, execution.files)
             return execution
         except Abandoned:
-            return Execution(
-                id=execution_id,
-                container_id=container_id,
-                created_at=time.time(),
-                code=cell.code,
-                language=cell.language,
-                status=Status.CANCELLED,
-                error=ExecutionError("Cancelled", "The cell was cancelled before it started."),
-            )
+            return never_started(execution_id, container_id, cell)
 
     @contextmanager
     def _seated(self, slot: Slot, resident: Resident, work: Cancellation) -> Iterator[None]:
@@ -285,6 +284,18 @@ class Containers(ContainerFiles):
         live = [resident for slot in self._residents.all() if (resident := slot.resident) and resident.sandbox]
         frozen = sum(resident.frozen for resident in live)
         return Load(len(live) - frozen, frozen, *self._gate.load())
+
+
+def never_started(execution_id: str, container_id: str, cell: Cell) -> Execution:
+    return Execution(
+        id=execution_id,
+        container_id=container_id,
+        created_at=time.time(),
+        code=cell.code,
+        language=cell.language,
+        status=Status.CANCELLED,
+        error=ExecutionError("Cancelled", "The cell was cancelled before it started."),
+    )
 
 
 def _check_cell(cell: Cell) -> None:

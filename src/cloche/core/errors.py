@@ -86,6 +86,14 @@ class IsolationUnavailable(Unavailable):
     code = "isolation_unavailable"
 
 
+class OutcomeUnknown(Unavailable):
+    """The request may have had its effect, so no SDK may send it again unasked. Azure's would after a 503."""
+
+    status = 502
+    code = "outcome_unknown"
+    retry_after_s = 0
+
+
 class StorageFull(ClocheError):
     status = 507
     code = "storage_full"

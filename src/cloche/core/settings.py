@@ -19,7 +19,7 @@ from cloche.core.policy import Policy
 from cloche.core.sizes import GIB, MIB, parse_size
 
 _SIZE_SUFFIXES = ("_bytes", "_limit")
-_MAY_BE_ZERO = {"profile_rows", "pool_size"}
+_MAY_BE_ZERO = {"profile_rows", "pool_size", "node_port"}
 _SWITCHES = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
 
 
@@ -99,6 +99,10 @@ class Settings:
     database_url: str | None = field(default=None, repr=False)
     blob_url: str | None = field(default=None, repr=False)
     survive_power_loss: bool = False
+    database_connections: int = 8
+    lease_s: float = 15
+    node_host: str | None = None
+    node_port: int = 0
 
     policy: Policy = field(default_factory=Policy)
     tenants: Mapping[str, Policy] = field(default_factory=dict)

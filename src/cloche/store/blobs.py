@@ -20,13 +20,17 @@ from cloche.core.settings import Settings
 from cloche.core.sizes import MIB, format_size
 from cloche.store.database import Database
 from cloche.store.owners import Owners
-from cloche.store.schema import blobs, documents, holds
+from cloche.store.schema import blobs, documents, holds, turns
 from cloche.store.shelf import Shelf
 from cloche.store.space import disk_full, spare_bytes, writing_to
 from cloche.store.usage import Usage
 
 CHUNK_BYTES = MIB
 PROFILE_KIND = "profile"
+STAGING = "staging_"
+"""How the holders of blobs that are still on their way in begin."""
+COPYING = "copying"
+"""The turn that a copy of the store holds. Nothing is collected meanwhile."""
 _ZEROS = bytes(CHUNK_BYTES)
 # Rows for one statement: within every database's limit on parameters, and short enough not to hold up writers.
 _BATCH = 200
@@ -102,7 +106,7 @@ class Blobs:
     def _release(self, connection: Connection, which: ColumnElement[bool]) -> None:
         rows = connection.execute(holds.delete().where(which).returning(holds.c.tenant, holds.c.sha256)).all()
         if rows:
-            connection.execute(_DOUBT, [{"of": tenant, "digest": sha256} for tenant, sha256 in sorted(set(rows))])
+            self._database.last(connection, _DOUBT, [{"of": tenant, "digest": sha256} for tenant, sha256 in set(rows)])
 
     def enter(self, connection: Connection, tenant: str, staged: Sequence[Blob]) -> None:
         """Give rows to new blobs, and count them toward the tenant's quota."""
@@ -111,7 +115,7 @@ class Blobs:
         connection.execute(_DOUBT, [{"of": tenant, "digest": blob.sha256} for blob in staged])
         rows = [{"tenant": tenant, "sha256": blob.sha256, "bytes": blob.size, "doubted": True} for blob in staged]
         if added := sum(connection.scalars(insert, rows)):
-            self._usage.grow(connection, tenant, added)
+            self._usage.grow(connection, tenant, added, at_once=True)
             self.check_quota(tenant, connection)
 
     def check_quota(self, tenant: str, connection: Connection | None = None) -> None:
@@ -136,7 +140,10 @@ class Blobs:
                 if connection.execute(doubted.limit(1)).first() is None:
                     return
             with self._database.write() as connection:
-                batch = [tuple(row) for row in connection.execute(doubted.with_for_update())]
+                batch = [tuple(row) for row in connection.execute(doubted.with_for_update(skip_locked=True))]
+                # Asked once the rows are locked: a copy that begins later sees the same holds on them as this does.
+                if not batch or connection.scalar(select(turns.c.name).where(turns.c.name == COPYING)):
+                    return
                 these = (blobs.c.doubted == True) & tuple_(blobs.c.tenant, blobs.c.sha256).in_(batch)  # noqa: E712
                 gone = connection.execute(blobs.delete().where(these, ~held).returning(blobs)).all()
                 connection.execute(blobs.update().where(these).values(doubted=False))
@@ -181,7 +188,7 @@ class Staging:
         """Raises `TooLarge` as soon as the content passes `max_bytes`. The content's own errors pass through."""
         path = self._owners.scratch / new_id("")
         try:
-            blob = _spool(chunks_of(content), path, max_bytes)
+            blob = spool(chunks_of(content), path, max_bytes)
         except BaseException:
             path.unlink(missing_ok=True)
             raise
@@ -197,14 +204,23 @@ class Staging:
         """Move what was added to the shelf, where it is safe from collection until this staging ends."""
         if not self._spooled:
             return
-        pin = self._pin or new_id("staging_")
+        pin = self._pin or new_id(STAGING)
         with self._database.write() as connection:
             self._blobs.enter(connection, self._tenant, sorted(self._spooled, key=lambda blob: blob.sha256))
             self._blobs.hold(connection, self._tenant, [(pin, blob.sha256) for blob in self._spooled], self._owners.id)
         self._pin = pin
-        for blob, path in list(self._spooled.items()):
-            self._blobs.shelf.put(self._tenant, blob.sha256, path)
-            self._spooled.pop(blob).unlink(missing_ok=True)
+        if (width := min(self._blobs.shelf.width, len(self._spooled))) > 1:
+            from concurrent.futures import ThreadPoolExecutor  # slow to import
+
+            # Once Python is exiting it starts no thread, and the loop below does the work.
+            with suppress(RuntimeError), ThreadPoolExecutor(width) as pool:
+                list(pool.map(self._shelve, list(self._spooled)))
+        for blob in list(self._spooled):
+            self._shelve(blob)
+
+    def _shelve(self, blob: Blob) -> None:
+        self._blobs.shelf.put(self._tenant, blob.sha256, self._spooled[blob])
+        self._spooled.pop(blob).unlink(missing_ok=True)
 
     def discard(self) -> None:
         """Throw away what was added and not yet published."""
@@ -222,7 +238,7 @@ class Staging:
         self._pin = None
 
 
-def _spool(chunks: Iterable[bytes], path: Path, max_bytes: int) -> Blob:
+def spool(chunks: Iterable[bytes], path: Path, max_bytes: int) -> Blob:
     digest, size, home = hashlib.sha256(), 0, path.parents[2]
     with writing_to(home):
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)

@@ -20,6 +20,7 @@ from cloche.store.usage import Usage
 
 _c = containers.c
 _BY_ID = select(containers).where(_c.id == bindparam("of"), _c.tenant == bindparam("within"))
+_HOLDER = _BY_ID.with_only_columns(_c.owner, _c.fence)
 _FENCED = containers.update().where(_c.id == bindparam("of"), _c.fence == bindparam("held"))
 _TAKE = _FENCED.values(fence=_c.fence + 1, handover=None, frozen=False).returning(containers)
 
@@ -67,7 +68,9 @@ class ContainerRecords:
     def __init__(self, database: Database, owners: Owners, blobs: Blobs, usage: Usage) -> None:
         self._database, self._owners, self._blobs, self._usage = database, owners, blobs, usage
         self._listing = Listing(database, containers)
-        self._insert = database.insert(containers).on_conflict_do_nothing(["tenant", "alias"]).returning(_c.id)
+        self._insert = (
+            database.insert(containers).on_conflict_do_nothing(index_elements=["tenant", "alias"]).returning(_c.id)
+        )
 
     def add(self, container: Container) -> None:
         row = {name: value for name, value in vars(container).items() if name in _c}
@@ -114,6 +117,20 @@ class ContainerRecords:
         query = select(_c.id).where(_c.id == container_id, _c.tenant == tenant).with_for_update(read=True)
         if connection.scalar(query) is None:
             raise no_such_container(container_id)
+
+    def holder(self, tenant: str, container_id: str) -> tuple[str | None, int]:
+        """Its owner, who may be dead, and its fence."""
+        with self._database.read() as connection:
+            row = connection.execute(_HOLDER, {"of": container_id, "within": tenant}).first()
+        if row is None:
+            raise no_such_container(container_id)
+        return row.owner, row.fence
+
+    def holders(self, tenant: str) -> builtins.list[str]:
+        """The owner of each of a tenant's containers that has one, least recently used first."""
+        query = select(_c.owner).where(_c.tenant == tenant, _c.owner.is_not(None)).order_by(_c.last_active_at)
+        with self._database.read() as connection:
+            return list(connection.scalars(query))
 
     def claim(self, tenant: str, container_id: str) -> Claim:
         """Become the owner, unless a live process is: then raises `OwnedElsewhere`."""

@@ -1,10 +1,19 @@
-"""Transactions. `Database` is what the rest of the store sees; `sqlite.py` is the default behind it."""
+"""Transactions. `Database` is what the rest of the store sees; `sqlite.py` or `postgres.py` is behind it."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import Any, Protocol
 
-from sqlalchemy import Connection, Engine, Table
+from sqlalchemy import Connection, Engine, Table, UpdateBase
 from sqlalchemy.dialects.sqlite import Insert
+
+from cloche.core.errors import OutcomeUnknown
+
+Values = Mapping[str, Any]
+
+
+class CommitUnknown(OutcomeUnknown):
+    """The connection broke during a commit."""
 
 
 class Database(Protocol):
@@ -15,8 +24,17 @@ class Database(Protocol):
     def read(self) -> AbstractContextManager[Connection]:
         """Each statement sees what was committed before it."""
 
+    def read_as_of_now(self) -> AbstractContextManager[Connection]:
+        """Every statement sees the same moment, however long the block lasts."""
+
     def write(self) -> AbstractContextManager[Connection]:
         """One transaction, committed when the block ends. A `write` within another joins it. Keep it short."""
+
+    def last(self, connection: Connection, statement: UpdateBase, rows: Sequence[Values]) -> None:
+        """Run it by the end of this transaction. For rows that many transactions change, such as a tenant's counters.
+
+        Where writers run side by side, these are then locked briefly and in one order, so that none deadlock.
+        """
 
     def insert(self, table: Table) -> Insert:
         """An INSERT that has `on_conflict_do_nothing`, `on_conflict_do_update` and `excluded`."""

@@ -24,9 +24,11 @@ class Documents:
         self._listing = Listing(database, documents)
         insert = database.insert(documents)
         self._put = insert.on_conflict_do_update(
-            _KEY, set_={name: insert.excluded[name] for name in ("scope", "container_id", "body")}
+            index_elements=_KEY, set_={name: insert.excluded[name] for name in ("scope", "container_id", "body")}
         )
-        self._lock = insert.on_conflict_do_update(_KEY, set_={"kind": insert.excluded.kind}).returning(documents.c.body)
+        self._lock = insert.on_conflict_do_update(index_elements=_KEY, set_={"kind": insert.excluded.kind}).returning(
+            documents.c.body
+        )
 
     def put(
         self, tenant: str, kind: str, id: str, body: Document, *, scope: str = "", container_id: str | None = None

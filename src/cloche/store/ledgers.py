@@ -48,7 +48,7 @@ class Ledgers:
     def __init__(self, database: Database, blobs: Blobs) -> None:
         self._database, self._blobs = database, blobs
         insert = database.insert(ledgers)
-        self._put = insert.on_conflict_do_update(["container_id"], set_={"body": insert.excluded.body})
+        self._put = insert.on_conflict_do_update(index_elements=["container_id"], set_={"body": insert.excluded.body})
 
     def get(self, container_id: str) -> tuple[Ledger, Snapshot | None]:
         """A snapshot whose record cannot be read comes back with version 0."""

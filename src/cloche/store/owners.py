@@ -15,6 +15,9 @@ class Owners(Protocol):
     scratch: Path
     """A local folder of this process, removed after it."""
 
+    def start(self) -> None:
+        """Call once the store is ready."""
+
     def is_alive(self, owner: str) -> bool: ...
 
     def dead(self) -> list[str]:
@@ -34,6 +37,9 @@ class LocalOwners:
         folder.mkdir(exist_ok=True)
         while not self._enrol():
             pass
+
+    def start(self) -> None:
+        """A lock needs no renewing."""
 
     def _enrol(self) -> bool:
         self.id = new_id("owner_")

@@ -1,4 +1,4 @@
-"""Every table. The SQL is what SQLite and PostgreSQL share, and every row belongs to a tenant.
+"""Every table. The SQL is what SQLite and PostgreSQL share, and every row of data belongs to a tenant.
 
 A change here needs the same change in `migrations/`; a test compares the two.
 """
@@ -61,6 +61,24 @@ keys = Table(
     _required("digest", Text, unique=True),
     _required("operator", Boolean),
     _required("created_at", Double),
+)
+
+# One row for each live process, where the database is PostgreSQL.
+leases = Table(
+    "leases",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    _required("expires_at", Double),
+    _required("door", LargeBinary),
+    _required("report", LargeBinary),
+)
+
+turns = Table(
+    "turns",
+    metadata,
+    Column("name", Words, primary_key=True),
+    _required("owner", Text),
+    _required("ticket", Text),
 )
 
 containers = Table(

@@ -9,7 +9,15 @@ from urllib.parse import quote
 from cloche.store.space import writing_to
 
 
+def key_of(tenant: str, sha256: str) -> str:
+    name = quote(tenant, safe="", errors="surrogatepass")
+    return f"{name if name.strip('.') else '%' + name}/{quote(sha256, safe='')}"
+
+
 class Shelf(Protocol):
+    width: int
+    """How many blobs are best moved at once."""
+
     def put(self, tenant: str, sha256: str, source: Path) -> None:
         """Store a local file whole, or not at all. It may be moved away."""
 
@@ -19,15 +27,21 @@ class Shelf(Protocol):
     def remove(self, tenant: str, sha256: str) -> None:
         """A blob that is already gone is no error."""
 
+    def check(self) -> None:
+        """Raise `Unavailable` if the shelf is away, before code runs whose files could not be stored. Must be quick."""
+
+    def close(self) -> None: ...
+
 
 class FileShelf:
+    width = 1
+
     def __init__(self, folder: Path, *, survive_power_loss: bool) -> None:
         self._folder, self._sync = folder, survive_power_loss
         folder.mkdir(exist_ok=True)
 
     def _path(self, tenant: str, sha256: str) -> Path:
-        name = quote(tenant, safe="", errors="surrogatepass")
-        return self._folder / (name if name.strip(".") else f"%{name}") / quote(sha256, safe="")
+        return self._folder / key_of(tenant, sha256)
 
     def put(self, tenant: str, sha256: str, source: Path) -> None:
         path = self._path(tenant, sha256)
@@ -53,3 +67,9 @@ class FileShelf:
     def remove(self, tenant: str, sha256: str) -> None:
         with writing_to(self._folder):
             self._path(tenant, sha256).unlink(missing_ok=True)
+
+    def check(self) -> None:
+        """A local folder is never away."""
+
+    def close(self) -> None:
+        """Nothing is held open."""

@@ -4,18 +4,19 @@ import fcntl
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import cast
 
-from sqlalchemy import URL, Connection, QueuePool, Table, create_engine
+from sqlalchemy import URL, Connection, QueuePool, Table, UpdateBase, create_engine
 from sqlalchemy.dialects.sqlite import Insert, insert
 from sqlalchemy.exc import DBAPIError
 
 from cloche.core.errors import ClocheError, StorageFull, Unavailable
 from cloche.core.sizes import MIB
 from cloche.store import migrate
+from cloche.store.database import Values
 from cloche.store.space import disk_full, spare_bytes
 
 # Transactions take about a millisecond, so a longer wait means that another process is stuck.
@@ -80,6 +81,12 @@ class Sqlite:
             yield connection
 
     @contextmanager
+    def read_as_of_now(self) -> Iterator[Connection]:
+        with self.read() as connection:
+            connection.exec_driver_sql("BEGIN")
+            yield connection
+
+    @contextmanager
     def write(self) -> Iterator[Connection]:
         with self._lock:
             if self._writing:
@@ -96,6 +103,9 @@ class Sqlite:
                 self._writing = False
                 if self._driver.in_transaction:
                     self._driver.rollback()
+
+    def last(self, connection: Connection, statement: UpdateBase, rows: Sequence[Values]) -> None:
+        connection.execute(statement, rows)
 
     def insert(self, table: Table) -> Insert:
         return insert(table)

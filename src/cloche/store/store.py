@@ -1,12 +1,15 @@
 """Everything that outlives a process: one object, with a small class for each subject."""
 
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING, cast
 
-from cloche.core.errors import ClocheError, Unsupported
+from cloche.core.errors import ClocheError
 from cloche.core.settings import Settings
 from cloche.store.answers import AnswerRecords
 from cloche.store.audit import Audit
+from cloche.store.backends import open_database, open_shelf, pair
 from cloche.store.blobs import Blobs
 from cloche.store.containers import ContainerRecords
 from cloche.store.conversations import ConversationRecords
@@ -18,11 +21,13 @@ from cloche.store.keys import Keys
 from cloche.store.ledgers import Ledgers
 from cloche.store.owners import LocalOwners, Owners
 from cloche.store.partial_uploads import PartialUploads
-from cloche.store.shelf import FileShelf, Shelf
 from cloche.store.space import writing_to
-from cloche.store.sqlite import Sqlite
+from cloche.store.turns import SharedTurns
 from cloche.store.uploads import UploadRecords
 from cloche.store.usage import Usage
+
+if TYPE_CHECKING:
+    from cloche.store.postgres import Postgres
 
 
 class Store:
@@ -31,10 +36,11 @@ class Store:
     def __init__(self, settings: Settings) -> None:
         with ExitStack() as opened, writing_to(settings.home):
             settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.database = _open_database(settings)
+            self.database = open_database(settings)
             opened.callback(self.database.close)
-            shelf = _open_shelf(settings)
-            self.owners: Owners = LocalOwners(settings.home / "owners")
+            shelf = open_shelf(settings)
+            opened.callback(shelf.close)
+            self.owners = _open_owners(settings, self.database, self._let_go)
             opened.pop_all()
         self._closed = False
         self.usage = Usage(self.database)
@@ -50,7 +56,14 @@ class Store:
         self.partial_uploads = PartialUploads(self.database, self.documents, self.blobs)
         self.conversations = ConversationRecords(self.database)
         self.answers = AnswerRecords(self.database, self.owners)
+        self.turns = SharedTurns(self.database, self.owners)
         self._retention_s = settings.retention_days * 24 * 3600
+        try:
+            pair(settings, self.database, shelf, self.owners.scratch)
+            self.owners.start()
+        except BaseException:
+            self.close()
+            raise
 
     def sweep(self) -> None:
         """Let go of what dead processes held, and remove expired transcripts and the bytes that nothing holds."""
@@ -66,25 +79,24 @@ class Store:
         with self.database.write() as connection:
             self.containers.release_all(connection, owner)
             self.blobs.release_kept(connection, owner)
+            self.turns.release_all(connection, owner)
 
     def close(self) -> None:
         if self._closed:
             return
         self._closed = True
+        self.turns.close()
         self.owners.close()
         with suppress(ClocheError):  # on a full disk, the next sweep does it
             self._let_go(self.owners.id)
             self.owners.forget(self.owners.id)
+        self.blobs.shelf.close()
         self.database.close()
 
 
-def _open_database(settings: Settings) -> Database:
-    if settings.database_url:
-        raise Unsupported("CLOCHE_DATABASE_URL is set, but only SQLite in CLOCHE_HOME is supported. Unset it.")
-    return Sqlite(settings.home / "cloche.db", survive_power_loss=settings.survive_power_loss)
+def _open_owners(settings: Settings, database: Database, let_go: Callable[[str], None]) -> Owners:
+    if not settings.database_url:
+        return LocalOwners(settings.home / "owners")
+    from cloche.store.leases import Leases
 
-
-def _open_shelf(settings: Settings) -> Shelf:
-    if settings.blob_url:
-        raise Unsupported("CLOCHE_BLOB_URL is set, but only files in CLOCHE_HOME are supported. Unset it.")
-    return FileShelf(settings.home / "blobs", survive_power_loss=settings.survive_power_loss)
+    return Leases(cast("Postgres", database), settings.home / "owners", settings.lease_s, let_go)

@@ -27,12 +27,16 @@ class Usage:
     def __init__(self, database: Database) -> None:
         self._database = database
         insert, key = database.insert(usage), list(usage.primary_key)
-        self._add = insert.on_conflict_do_update(key, set_={"value": usage.c.value + insert.excluded.value})
+        self._add = insert.on_conflict_do_update(
+            index_elements=key, set_={"value": usage.c.value + insert.excluded.value}
+        )
         self._raise = insert.on_conflict_do_update(
-            key, set_={"value": insert.excluded.value}, where=insert.excluded.value > usage.c.value
+            index_elements=key, set_={"value": insert.excluded.value}, where=insert.excluded.value > usage.c.value
         )
         insert = database.insert(holdings)
-        self._grow = insert.on_conflict_do_update(["tenant"], set_={"bytes": holdings.c.bytes + insert.excluded.bytes})
+        self._grow = insert.on_conflict_do_update(
+            index_elements=["tenant"], set_={"bytes": holdings.c.bytes + insert.excluded.bytes}
+        )
 
     def add(self, tenant: str, **counters: float) -> None:
         """Within a transaction, this is part of it."""
@@ -40,10 +44,15 @@ class Usage:
         rows = [{"tenant": tenant, "day": day, "counter": name, "value": v} for name, v in counters.items() if v]
         if rows:
             with self._database.write() as connection:
-                connection.execute(self._add, rows)
+                self._database.last(connection, self._add, rows)
 
-    def grow(self, connection: Connection, tenant: str, size: int) -> None:
-        connection.execute(self._grow, {"tenant": tenant, "bytes": size})
+    def grow(self, connection: Connection, tenant: str, size: int, *, at_once: bool = False) -> None:
+        """Only with `at_once` is the new total sure to be seen within this transaction."""
+        row = {"tenant": tenant, "bytes": size}
+        if at_once:
+            connection.execute(self._grow, row)
+        else:
+            self._database.last(connection, self._grow, [row])
 
     def stored_bytes(self, tenant: str, connection: Connection | None = None) -> int:
         """Files, snapshots and execution records. Bytes that several containers share count once."""
@@ -55,7 +64,7 @@ class Usage:
     def sample_storage(self) -> None:
         with self._database.write() as connection:
             if rows := self._storage_today(connection):
-                connection.execute(self._raise, rows)
+                self._database.last(connection, self._raise, rows)
 
     def _storage_today(self, connection: Connection, tenant: str | None = None) -> list[dict[str, Any]]:
         query = select(holdings).where(holdings.c.bytes > 0)

@@ -1,0 +1,84 @@
+"""What one node asks of another, and what comes back. Unknown fields are ignored, so versions can run side by side."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Self
+
+from cloche.core import errors
+from cloche.core.errors import ClocheError
+from cloche.core.executions import Cell, Execution, Output, Variable
+from cloche.core.files import ContainerFile
+from cloche.store.blobs import Blob
+
+
+class NotHere(errors.Unavailable):
+    """Nothing was done, so the call may be made again, wherever the container is by then."""
+
+    def __init__(self) -> None:
+        super().__init__("The container is between nodes. Nothing ran. Try again shortly.")
+
+
+class Verb(StrEnum):
+    RUN = "run"
+    CANCEL = "cancel"
+    INTERRUPT = "interrupt"
+    VARIABLES = "variables"
+    HIBERNATE = "hibernate"
+    MOVE = "move"
+    FORK = "fork"
+    DELETE = "delete"
+    ADD_FILE = "add_file"
+    ATTACH = "attach"
+    DELETE_FILE = "delete_file"
+
+
+@dataclass(frozen=True)
+class Call:
+    """`subject` is the execution, runtime, path, upload or file that the verb is about.
+
+    `node` is the owner id that it is meant for. A node that has since lost its lease has another, and refuses it.
+    """
+
+    verb: Verb
+    tenant: str
+    container_id: str
+    subject: str = ""
+    cell: Cell | None = None
+    streamed: bool = False
+    blob: Blob | None = None
+    media_type: str = ""
+    prefixed: bool = True
+    node: str = ""
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: str
+    message: str
+    code: str
+    param: str | None
+    status: int
+
+    @classmethod
+    def of(cls, error: ClocheError) -> Self:
+        kind = next(each for each in type(error).__mro__ if each is NotHere or each.__module__ == errors.__name__)
+        return cls(kind.__name__, error.message, error.code, error.param, error.status)
+
+    def error(self) -> ClocheError:
+        if self.kind == NotHere.__name__:
+            return NotHere()
+        error: ClocheError = getattr(errors, self.kind, ClocheError)(self.message, code=self.code, param=self.param)
+        error.status = self.status
+        return error
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reply:
+    """Any number that hold only `output`, then one with what the verb gives."""
+
+    output: Output | None = None
+    fault: Fault | None = None
+    execution: Execution | None = None
+    variables: tuple[Variable, ...] = ()
+    file: ContainerFile | None = None
+    container_id: str = ""

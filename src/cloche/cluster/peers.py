@@ -1,0 +1,133 @@
+"""Makes calls to other nodes over connections that stay open, and tells a call that never left from one that did."""
+
+import socket
+import ssl
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from cloche.cluster.calls import Call, Reply, Verb
+from cloche.cluster.line import Line, for_at_most, tune
+from cloche.core.cancellation import Cancellation
+from cloche.core.errors import ClocheError, Unavailable
+from cloche.core.executions import Output
+from cloche.store.leases import Door, Leases
+
+_CONNECT_S = 5
+_MAX_IDLE_LINES = 8
+_REMINDER_S = 0.25
+
+
+class Unreachable(Unavailable):
+    """The call was not delivered."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "The node that has this container cannot be reached. Nothing ran. Try again shortly, or check "
+            "CLOCHE_NODE_HOST and the network between nodes."
+        )
+
+
+class Severed(Exception):
+    """The call was delivered, and no reply will come."""
+
+
+class Peers:
+    def __init__(self, leases: Leases) -> None:
+        self._leases = leases
+        self._lock = threading.Lock()
+        self._idle: defaultdict[Door, list[Line]] = defaultdict(list)
+
+    def call(
+        self,
+        door: Door,
+        call: Call,
+        on_output: Callable[[Output], None] | None = None,
+        cancellation: Cancellation | None = None,
+    ) -> Reply:
+        """Raises what the other node raised. Waits for as long as that node has its lease."""
+        line, remind_at = self._line(door), 0.0
+
+        def watch() -> None:
+            nonlocal remind_at
+            with suppress(ClocheError):  # out of touch with the database, this node cannot tell
+                if not self._leases.is_alive(call.node):
+                    raise Severed
+            # It is sent until the cell ends, because the first may overtake the cell.
+            if cancellation and cancellation.cancelled and time.monotonic() >= remind_at:
+                with suppress(ClocheError, Severed):
+                    self.call(door, replace(call, verb=Verb.CANCEL, cell=None))
+                remind_at = time.monotonic() + _REMINDER_S
+
+        try:
+            line.send(call)
+        except OSError:  # part of a frame is never acted on
+            line.close()
+            raise Unreachable from None
+        try:
+            while (reply := _next_reply(line, watch)).output:
+                if on_output:
+                    on_output(reply.output)
+                watch()
+        except BaseException:
+            line.close()
+            raise
+        self._keep(door, line)
+        if reply.fault:
+            raise reply.fault.error()
+        return reply
+
+    def _line(self, door: Door) -> Line:
+        with self._lock:
+            idle = self._idle[door]
+            while idle:
+                if (line := idle.pop()).is_open():
+                    return line
+                line.close()
+            self._close_idle(keep={door, *(member.door for member in self._leases.others.values())})
+        try:
+            return _connect(door)
+        except OSError:
+            raise Unreachable from None
+
+    def _keep(self, door: Door, line: Line) -> None:
+        with self._lock:
+            if len(self._idle[door]) < _MAX_IDLE_LINES:
+                self._idle[door].append(line)
+                return
+        line.close()
+
+    def _close_idle(self, keep: set[Door | None]) -> None:
+        for door in [door for door in self._idle if door not in keep]:
+            for line in self._idle.pop(door):
+                line.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self._close_idle(keep=set())
+
+
+def _next_reply(line: Line, watch: Callable[[], None]) -> Reply:
+    try:
+        return line.receive(Reply, watch)
+    except OSError:
+        raise Severed from None
+
+
+def _connect(door: Door) -> Line:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False  # only this node's own certificate is trusted
+    context.load_verify_locations(cadata=door.certificate)
+    with socket.create_connection((door.host, door.port), _CONNECT_S) as plain:
+        tune(plain)
+        line = Line(context.wrap_socket(plain))
+    try:
+        line.send(door.token)
+        line.receive(bool, for_at_most(_CONNECT_S))
+    except BaseException:
+        line.close()
+        raise
+    return line

@@ -1,0 +1,104 @@
+"""Opens the database and the shelf that the settings name, and makes sure that they belong together."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cloche.core.errors import InvalidInput, Unavailable, Unsupported
+from cloche.core.ids import new_id
+from cloche.core.settings import Settings
+from cloche.store.database import Database
+from cloche.store.documents import Documents
+from cloche.store.schema import holds
+from cloche.store.shelf import FileShelf, Shelf
+from cloche.store.sqlite import Sqlite
+
+PAIRING_KIND = "pairing"
+_PAIRING = ("", PAIRING_KIND, "shelf")
+_MARK = ("~cloche", "installation")
+
+
+def open_database(settings: Settings) -> Database:
+    if not settings.database_url:
+        return Sqlite(settings.home / "cloche.db", survive_power_loss=settings.survive_power_loss)
+    if not settings.database_url.startswith(("postgresql://", "postgres://")):
+        raise Unsupported("CLOCHE_DATABASE_URL must begin with postgresql://. Unset it to use SQLite in CLOCHE_HOME.")
+    with _needing("postgres", "CLOCHE_DATABASE_URL"):
+        from cloche.store.postgres import Postgres
+    return Postgres(
+        settings.database_url, connections=settings.database_connections, survive_power_loss=settings.survive_power_loss
+    )
+
+
+def open_shelf(settings: Settings) -> Shelf:
+    if not settings.blob_url:
+        return FileShelf(settings.home / "blobs", survive_power_loss=settings.survive_power_loss)
+    if not settings.blob_url.startswith("s3://"):
+        raise Unsupported("CLOCHE_BLOB_URL must begin with s3://. Unset it to use files in CLOCHE_HOME.")
+    with _needing("s3", "CLOCHE_BLOB_URL"):
+        from cloche.store.bucket import Bucket
+    return Bucket(settings.blob_url)
+
+
+@contextmanager
+def _needing(extra: str, setting: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise Unavailable(f"{setting} needs {error.name or 'a driver'}. Run: pip install 'cloche[{extra}]'") from None
+
+
+def pair(settings: Settings, database: Database, shelf: Shelf, scratch: Path) -> None:
+    """With another's shelf a process would take every file for lost, and collect blobs that the other still needs.
+
+    So once either is outside the home, both carry one random mark.
+    """
+    documents = Documents(database)
+    pairing = documents.get(*_PAIRING)
+    if pairing is None and not (settings.database_url or settings.blob_url):
+        return
+    shelf.check()
+    if pairing is None:
+        found = _mark_on(shelf)
+        # Another node may have got this far in the meantime. Its record comes before its mark and before any blob.
+        if (found or not _has_the_blobs(database, shelf)) and documents.get(*_PAIRING) is None:
+            raise _mismatch(settings)
+        pairing = documents.update(*_PAIRING, lambda known: known or {"mark": new_id(""), "placed": False})
+    found = _mark_on(shelf)
+    if found is None and not pairing["placed"]:
+        (scratch / "mark").write_text(pairing["mark"])
+        shelf.put(*_MARK, scratch / "mark")
+        (scratch / "mark").unlink(missing_ok=True)
+    elif found != pairing["mark"]:
+        raise _mismatch(settings)
+    if not pairing["placed"]:
+        documents.put(*_PAIRING, pairing | {"placed": True})
+
+
+def _mark_on(shelf: Shelf) -> str | None:
+    try:
+        with shelf.open(*_MARK) as content:
+            return content.read(64).decode(errors="replace")
+    except FileNotFoundError:
+        return None
+
+
+def _has_the_blobs(database: Database, shelf: Shelf) -> bool:
+    with database.read() as connection:
+        sample = connection.execute(holds.select().limit(5)).all()
+    for row in sample:
+        try:
+            shelf.open(row.tenant, row.sha256).close()
+        except FileNotFoundError:
+            continue
+        return True
+    return not sample
+
+
+def _mismatch(settings: Settings) -> InvalidInput:
+    shelf = "at CLOCHE_BLOB_URL" if settings.blob_url else f"in {settings.home}"
+    return InvalidInput(
+        f"The blobs {shelf} do not belong to this database. Give every node the same CLOCHE_DATABASE_URL and "
+        "CLOCHE_BLOB_URL, and each installation a prefix of its own. `cloche copy` moves a home into empty ones.",
+        code="stores_mismatched",
+    )

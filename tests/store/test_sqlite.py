@@ -1,0 +1,52 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from cloche.core.errors import StorageFull, Unavailable
+
+
+@pytest.fixture
+def backend():
+    return {}
+
+
+def test_data_from_a_newer_version_is_refused_and_untouched(open_store, tmp_path):
+    open_store().close()
+    with closing(sqlite3.connect(tmp_path / "home/cloche.db")) as database, database:
+        database.execute("UPDATE alembic_version SET version_num = '9999'")
+    before = {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+    with pytest.raises(Unavailable, match="newer version"):
+        open_store()
+    assert {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")} == before
+
+
+def test_damaged_database_is_named(open_store, tmp_path):
+    (tmp_path / "home").mkdir()
+    (tmp_path / "home/cloche.db").write_text("not a database" * 100)
+    with pytest.raises(Unavailable, match=r"cloche\.db is damaged"):
+        open_store()
+
+
+def test_home_that_is_a_file_is_named(open_store, tmp_path):
+    (tmp_path / "home").touch()
+    with pytest.raises(Unavailable, match="CLOCHE_HOME"):
+        open_store()
+
+
+def test_full_database_keeps_earlier_work(store):
+    store.documents.put("acme", "note", "early", {"n": 1})
+    with store.database.write() as connection:
+        connection.exec_driver_sql("PRAGMA max_page_count=1").all()
+    with pytest.raises(StorageFull, match="Earlier work is kept"):
+        store.documents.put("acme", "note", "late", {"text": "x" * 100_000})
+    store.documents.put("acme", "note", "small", {"n": 2})
+    found = [store.documents.get("acme", "note", name) for name in ("early", "late", "small")]
+    assert found == [{"n": 1}, None, {"n": 2}]
+
+
+def test_upkeep_empties_a_long_log(store, tmp_path):
+    store.documents.put("acme", "note", "long", {"text": "x" * 9 * 2**20})
+    store.database.maintain()
+    assert (tmp_path / "home/cloche.db-wal").stat().st_size < 2**14
+    assert len(store.documents.get("acme", "note", "long")["text"]) == 9 * 2**20
