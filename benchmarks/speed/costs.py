@@ -55,8 +55,11 @@ def host(scale):
                 f"The server's CPU to {name}", (cpu_s(process) - before_s) * 1000 / len(items), " ms", **target
             )
 
-        yield cost("run a warm cell", warm.run, [cells.WARM] * scale(2000, least=200), at_most=1.5)
-        yield cost("create a container", tenant.container, [None] * scale(2000, least=200), at_most=1.5)
+        count, before_s = scale(1000, least=100), tenant.call("GET", "/v1/usage")["cpu_s"]
+        yield cost("run a warm cell", warm.run, [cells.WARM] * count, at_most=1.5)
+        used_s = tenant.call("GET", "/v1/usage")["cpu_s"] - before_s
+        yield Figure("The sandbox's CPU for that cell and its standby", used_s * 1000 / count, " ms")
+        yield cost("create a container", tenant.container, [None] * scale(1000, least=200), at_most=1.5)
         new = [tenant.container() for _ in range(scale(50, least=20))]
         yield cost("start a sandbox and run its first cell", lambda container: container.run("n = 0"), new)
         yield cost("store a container", lambda container: container.hibernate(), new)

@@ -5,7 +5,7 @@ import statistics
 import time
 from dataclasses import dataclass
 
-_ROW = "| {:56} | {:26} | {:15} | {}"
+_ROW = "| {:58} | {:26} | {:15} | {}"
 HEADING = _ROW.format("Measure", "Figure", "Target", "Detail |\n") + "|---|---|---|---|"
 
 
