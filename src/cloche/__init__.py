@@ -58,6 +58,10 @@ def connect(url: str | None = None, key: str | None = None) -> Interpreter:
     return Interpreter(Remote(url or os.environ.get("CLOCHE_URL") or "http://127.0.0.1:8750", key))
 
 
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
 def __getattr__(name: str) -> object:
     if name == "__version__":
         from importlib.metadata import version

@@ -59,7 +59,7 @@ def test_fork_of_a_crashed_container_names_the_same_losses(node):
     assert lost(box.fork().run("1")) == lost(box.run("1")) == {"made"}
 
 
-@pytest.mark.parametrize("damage", ["flipped", "truncated", "missing", "record", "newer", "oversized"])
+@pytest.mark.parametrize("damage", ["flipped", "truncated", "missing", "record", "oversized"])
 def test_bad_snapshot_gives_a_container_with_its_files_and_a_notice(node, damage):
     box = node.box("kept = 'k' * 999; open('a.txt', 'w').write('a')")
     box.hibernate()
@@ -73,7 +73,7 @@ def test_bad_snapshot_gives_a_container_with_its_files_and_a_notice(node, damage
         elif damage == "record":
             connection.execute(ledgers.update().values(snapshot=b"{"))
         else:
-            change = {"version": 99} if damage == "newer" else {"parts": (replace(snapshot.parts[0], size=2**40),)}
+            change = {"parts": (replace(snapshot.parts[0], size=2**40),)}
             node.store.ledgers.put_snapshot(connection, box.get(), replace(snapshot, **change))
     execution = box.run("open('a.txt').read(), 'kept' in globals()")
     assert (execution.result, codes(execution), lost(execution)) == ("('a', False)", ["state_lost"], {"kept"})

@@ -13,6 +13,7 @@ from cloche.cli import options
 from cloche.cli.terminal import say, say_json
 from cloche.core.errors import ClocheError
 from cloche.core.executions import Cell, Status
+from cloche.core.extras import install_command
 from cloche.core.settings import Settings
 from cloche.core.sizes import GIB, format_size
 from cloche.runtimes.catalog import Catalog
@@ -113,5 +114,5 @@ def _model(settings: Settings) -> Finding:
         return Finding(
             "model", True, "the small embedded one. Set CLOCHE_MODEL_URL and CLOCHE_MODEL for a stronger one"
         )
-    fix = "Set CLOCHE_MODEL_URL and CLOCHE_MODEL, or `pip install 'cloche[embedded]'`."
+    fix = f"Set CLOCHE_MODEL_URL and CLOCHE_MODEL, or run: {install_command('embedded')}"
     return Finding("model", False, "none, so `cloche ask` cannot work", fix)

@@ -11,6 +11,7 @@ from cloche.containers import ledger as ledgers
 from cloche.containers.lifecycle import Session
 from cloche.containers.manifest import Manifest
 from cloche.core.containers import Container
+from cloche.core.errors import NewerData
 from cloche.core.executions import Execution, Notice
 from cloche.core.files import ContainerFile
 from cloche.core.ids import new_id
@@ -21,7 +22,7 @@ from cloche.store.containers import Claim, Dispossessed
 from cloche.store.database import CommitUnknown
 from cloche.store.executions import Trace
 from cloche.store.files import Revision
-from cloche.store.ledgers import Ledger, Snapshot
+from cloche.store.ledgers import SNAPSHOT_VERSION, Ledger, Snapshot
 from cloche.store.store import Store
 
 
@@ -108,7 +109,13 @@ class Dossier:
         self._history_bytes += len(body)
 
     def settled_ledger(self) -> Ledger:
-        """The ledger as it would be if the interpreter were gone now."""
+        """The ledger as it would be if the interpreter were gone now. All that reads the snapshot starts here."""
+        if self.snapshot and self.snapshot.version > SNAPSHOT_VERSION:
+            raise NewerData(
+                f"The variables of {self.container.id} were stored by a newer version of cloche (snapshot format "
+                f"{self.snapshot.version}; this one reads up to {SNAPSHOT_VERSION}). Nothing was changed, and its "
+                "files can still be downloaded. Upgrade cloche to run code in it."
+            )
         if self.ledger.settled == self.executions:
             return self.ledger
         return ledgers.settled(self.ledger, self.snapshot, self._store.executions.steps(self.container.id))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from cloche.core.cancellation import Cancellation
 from cloche.sandbox.interface import RestoreFailed, Sandbox, SandboxLost, SnapshotFailed
 from cloche.store.blobs import Blobs, Damaged, Staging
-from cloche.store.ledgers import SNAPSHOT_VERSION, Snapshot
+from cloche.store.ledgers import Snapshot
 
 # Each failure costs a fresh sandbox, and perhaps a wait for a hang.
 _MAX_FAILURES = 12
@@ -53,8 +53,8 @@ def revive(
 ) -> Revival:
     """Load a snapshot into a sandbox from `start`. A variable that kills it is left out of the next try."""
     fault = None
-    if snapshot.version != SNAPSHOT_VERSION:
-        fault = "is from a newer version of cloche" if snapshot.version > SNAPSHOT_VERSION else "is damaged"
+    if snapshot.version < 1:
+        fault = "is damaged"
     elif snapshot.size > max_bytes:
         fault = "is larger than the container's memory limit"
     fatal: dict[str, str] = {}

@@ -15,6 +15,7 @@ from cloche.store.files import Revision
 
 
 def wake(site: Site, dossier: Dossier) -> tuple[Sandbox, Limits]:
+    dossier.note(dossier.settled_ledger())
     runtime, container, blobs = _runtime(site, dossier), dossier.container, site.store.blobs
     limits = runtime.limits(site.settings.limits)
     limits = replace(limits, memory_bytes=min(limits.memory_bytes, container.memory_limit_bytes))
@@ -30,7 +31,6 @@ def wake(site: Site, dossier: Dossier) -> tuple[Sandbox, Limits]:
             raise
         return sandbox
 
-    dossier.note(dossier.settled_ledger())
     if (snapshot := dossier.snapshot) is None:
         return start(), limits
     revival = snapshots.revive(start, blobs, container.tenant, snapshot, dossier.ledger.forgotten, limits.memory_bytes)

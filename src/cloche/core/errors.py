@@ -94,6 +94,12 @@ class OutcomeUnknown(Unavailable):
     retry_after_s = 0
 
 
+class NewerData(Unavailable):
+    """A later version of cloche stored it. This one would lose part of it, and so leaves it as it is."""
+
+    code = "newer_data"
+
+
 class StorageFull(ClocheError):
     status = 507
     code = "storage_full"

@@ -1,11 +1,10 @@
 """Finds runtimes by name or id, and builds from its recipe any that this machine's cache lacks."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from cloche.core.containers import STANDARD_RUNTIME
-from cloche.core.errors import InvalidInput, NotFound, Unavailable
+from cloche.core.errors import InvalidInput, NewerData, NotFound, Unavailable
 from cloche.core.settings import Settings
 from cloche.runtimes import environment, standard
 from cloche.runtimes.recipe import Recipe
@@ -42,9 +41,12 @@ class Catalog:
         """The version that a container was made with, or None where it cannot be had."""
         if runtime_id == self._standard_id:
             return self.get()
-        with suppress(NotFound, InvalidInput, Unavailable):
+        try:
             return self._stored(runtime_id)
-        return None
+        except NewerData:
+            raise  # or the container would be moved for good
+        except (NotFound, InvalidInput, Unavailable):
+            return None
 
     def all(self) -> list[Runtime]:
         names = sorted({recipe.name for recipe in self._registry.recipes()}) if self._registry else []

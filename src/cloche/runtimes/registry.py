@@ -2,17 +2,18 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import msgspec
 
-from cloche.core.errors import Conflict
+from cloche.core.errors import Conflict, NewerData
 from cloche.core.paging import every
 from cloche.runtimes.recipe import Recipe
 
 if TYPE_CHECKING:
     from cloche.store.store import Store
 
+RECIPE_FORMAT = 1
 # Runtimes belong to the installation. No key can be made for a tenant of this name.
 _EVERYONE = "~runtimes"
 _RECIPE, _NAME = "runtime.recipe", "runtime.name"
@@ -24,12 +25,10 @@ class Registry:
 
     def recipe(self, runtime_id: str) -> Recipe | None:
         found = self._store.documents.get(_EVERYONE, _RECIPE, runtime_id)
-        return msgspec.convert(found, Recipe) if found else None
+        return _recipe(found) if found else None
 
     def recipes(self) -> list[Recipe]:
-        return [
-            msgspec.convert(each, Recipe) for each in every(partial(self._store.documents.list, _EVERYONE, _RECIPE))
-        ]
+        return [_recipe(each) for each in every(partial(self._store.documents.list, _EVERYONE, _RECIPE))]
 
     def current_id(self, name: str) -> str | None:
         return (self._store.documents.get(_EVERYONE, _NAME, name) or {}).get("id")
@@ -45,7 +44,8 @@ class Registry:
                 with staging.commit() as connection:
                     self._store.blobs.hold(connection, _EVERYONE, [(recipe.id, recipe.image)])
         if not self._store.documents.get(_EVERYONE, _RECIPE, recipe.id):
-            self._store.documents.put(_EVERYONE, _RECIPE, recipe.id, msgspec.to_builtins(recipe))
+            document = {"format": RECIPE_FORMAT, **msgspec.to_builtins(recipe)}
+            self._store.documents.put(_EVERYONE, _RECIPE, recipe.id, document)
 
     def point(self, name: str, recipe: Recipe | None) -> None:
         """With no recipe the name is withdrawn. Its count of versions stays, so that no id is ever used twice."""
@@ -66,3 +66,12 @@ class Registry:
 
     def open_archive(self, digest: str) -> BinaryIO:
         return self._store.blobs.open(_EVERYONE, digest)
+
+
+def _recipe(document: dict[str, Any]) -> Recipe:
+    if (found := document.get("format", 1)) > RECIPE_FORMAT:
+        raise NewerData(
+            f"The runtime {document.get('name')} was described by a newer version of cloche (recipe format {found}; "
+            f"this one reads up to {RECIPE_FORMAT}). Nothing was changed. Upgrade cloche."
+        )
+    return msgspec.convert(document, Recipe)

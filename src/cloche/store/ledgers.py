@@ -12,6 +12,7 @@ from cloche.store.database import Database
 from cloche.store.schema import ledgers
 
 SNAPSHOT_VERSION = 1
+"""Covers this record and the parts. It rises with `guest.snapshot.layout.VERSION`."""
 _BY_CONTAINER = select(ledgers.c.body, ledgers.c.snapshot).where(ledgers.c.container_id == bindparam("of"))
 
 
@@ -28,6 +29,11 @@ class Snapshot:
     @property
     def size(self) -> int:
         return sum(part.size for part in self.parts)
+
+
+@dataclass(frozen=True)
+class _Stamp:
+    version: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,16 +57,11 @@ class Ledgers:
         self._put = insert.on_conflict_do_update(index_elements=["container_id"], set_={"body": insert.excluded.body})
 
     def get(self, container_id: str) -> tuple[Ledger, Snapshot | None]:
-        """A snapshot whose record cannot be read comes back with version 0."""
         with self._database.read() as connection:
             row = connection.execute(_BY_CONTAINER, {"of": container_id}).first()
         if row is None:
             return Ledger(), None
-        try:
-            snapshot = None if row.snapshot is None else codec.decode(row.snapshot, Snapshot)
-        except ValueError:
-            snapshot = Snapshot(version=0)
-        return codec.decode(row.body, Ledger), snapshot
+        return codec.decode(row.body, Ledger), None if row.snapshot is None else _snapshot(row.snapshot)
 
     def put(self, connection: Connection, container: Container, ledger: Ledger) -> None:
         row = {"container_id": container.id, "tenant": container.tenant, "body": codec.encode(ledger)}
@@ -73,3 +74,12 @@ class Ledgers:
         self._blobs.release(connection, [holder])
         parts = {(holder, part.sha256) for part in snapshot.parts} if snapshot else ()
         self._blobs.hold(connection, container.tenant, parts, container.id)
+
+
+def _snapshot(record: bytes) -> Snapshot:
+    """Of a newer record only the version is read. One that cannot be read comes back with version 0."""
+    try:
+        version = codec.decode(record, _Stamp).version
+        return Snapshot(version=version) if version > SNAPSHOT_VERSION else codec.decode(record, Snapshot)
+    except ValueError:
+        return Snapshot(version=0)

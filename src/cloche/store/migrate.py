@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sqlalchemy import Column, Connection, MetaData, PrimaryKeyConstraint, String, Table, inspect, select
 
-from cloche.core.errors import Unavailable
+from cloche.core.errors import NewerData
 from cloche.store import schema
 
 REVISIONS = ("0001",)
@@ -24,10 +24,9 @@ def is_due(connection: Connection, where: str) -> bool:
         return True
     revision = connection.scalar(select(_version.c.version_num))
     if revision is not None and revision not in REVISIONS:
-        raise Unavailable(
+        raise NewerData(
             f"{where} was written by a newer version of cloche (schema {revision}; this one knows up to "
-            f"{REVISIONS[-1]}). Nothing was changed. Upgrade cloche, or set another CLOCHE_HOME.",
-            code="newer_data",
+            f"{REVISIONS[-1]}). Nothing was changed. Upgrade cloche, or set another CLOCHE_HOME."
         )
     return bool(revision != REVISIONS[-1])
 

@@ -60,9 +60,12 @@ def test_a_bad_table_says_what_to_change(open_models, monkeypatch, table, advice
         open_models(f"[models.x]\n{table}").get("x")
 
 
-@pytest.mark.parametrize(("extra", "module"), [("embedded", "xllamacpp"), ("gemini", "cloche.agent.models.vendors")])
-def test_a_missing_extra_gives_its_install_command(open_models, monkeypatch, extra, module):
+@pytest.mark.parametrize(
+    ("extra", "module", "package"),
+    [("embedded", "xllamacpp", "xllamacpp"), ("gemini", "cloche.agent.models.vendors", "pydantic-ai-slim")],
+)
+def test_a_missing_extra_gives_its_install_command(open_models, monkeypatch, extra, module, package):
     monkeypatch.setitem(sys.modules, module, None)
     monkeypatch.setenv("GEMINI_API_KEY", "none")
-    with pytest.raises(Unavailable, match=rf"pip install 'cloche\[{extra}\]'"):
+    with pytest.raises(Unavailable, match=f"pip install .*{package}"):
         open_models(f'[models.x]\nprovider = "{extra}"').get("x")

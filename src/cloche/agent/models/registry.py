@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from cloche.agent.models.port import Model
 from cloche.core.errors import InvalidInput, Unavailable
+from cloche.core.extras import install_command
 from cloche.core.settings import Manner, ModelSettings, Provider, Settings
 
 if TYPE_CHECKING:
@@ -102,7 +103,7 @@ class Models:
             )
         except ImportError:
             raise Unavailable(
-                f"[models.{endpoint.table}] needs an extra. Install it: pip install 'cloche[{table.provider}]'"
+                f"[models.{endpoint.table}] needs the extra `{table.provider}`. Run: {install_command(table.provider)}"
             ) from None
 
     def _embedded(self, table: ModelSettings) -> Model:
