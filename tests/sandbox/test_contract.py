@@ -80,6 +80,12 @@ def test_files_go_in_and_come_out(shared):
     assert shared.value("sorted(os.listdir())") == "['link', 'pipe']"
 
 
+def test_home_of_the_user_is_the_workspace(shared):
+    shared.ok("!echo a > /home/user/a; echo b > ~/b")
+    assert {b"a", b"b"} & {entry.path for entry in shared.sandbox.workspace.scan().entries} == {b"a"}
+    shared.sandbox.workspace.remove(b"a")
+
+
 def test_disk_is_limited_for_code_and_for_uploads(shared):
     assert "CLOCHE_DISK_LIMIT" in shared.run("open('/tmp/big', 'wb').write(bytes(40 * 2**20))").error.message
     with pytest.raises(OSError, match="No space"):

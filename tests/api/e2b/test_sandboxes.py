@@ -1,0 +1,149 @@
+"""The life of a sandbox, through E2B's SDK."""
+
+import os
+from urllib.parse import urlsplit
+
+import pytest
+from e2b import (
+    AuthenticationException,
+    InvalidArgumentException,
+    SandboxException,
+    SandboxNotFoundException,
+    SandboxNotRunningException,
+    SandboxQuery,
+    SandboxState,
+    TimeoutException,
+)
+from e2b_code_interpreter import Sandbox
+
+from tests.support.server import eventually
+
+
+def test_pause_keeps_variables_and_kill_ends_everything(server, box):
+    box.run_code("x = 41")
+    assert (box.pause(), box.pause(), box.is_running()) == (True, False, False)
+    assert box.get_info().state == SandboxState.PAUSED
+    with pytest.raises(TimeoutException, match="paused"):
+        box.run_code("x")
+    woken = Sandbox.connect(box.sandbox_id).run_code("x + 1")
+    assert (woken.text, woken.logs.stderr) == ("42", [])
+
+    assert (box.kill(), box.kill(), box.is_running()) == (True, False, False)
+    assert server.http.get(f"/v1/containers/{box.sandbox_id}").status_code == 404
+    with pytest.raises(SandboxNotFoundException):
+        Sandbox.connect(box.sandbox_id)
+    for call in (lambda: box.files.list("."), lambda: box.files.read("a"), lambda: box.commands.run("true")):
+        with pytest.raises(SandboxNotRunningException):
+            call()
+
+
+def test_what_a_pause_loses_is_named(box):
+    box.run_code("numbers = (n for n in range(9))")
+    box.pause()
+    assert "numbers" in "".join(box.connect().run_code("1").logs.stderr)
+
+
+def test_time_out_pauses_unless_asked_to_kill(server, box):
+    box.run_code("x = 41")
+    box.set_timeout(1)
+    eventually(lambda: not box.is_running())
+    assert box.connect(timeout=600).run_code("x").text == "41"
+    end = box.get_info().end_at
+    assert box.connect(timeout=5).get_info().end_at == end
+
+    doomed = Sandbox.create(timeout=0, lifecycle={"on_timeout": "kill"})
+    assert not doomed.is_running()
+    assert server.http.get(f"/v1/containers/{doomed.sandbox_id}").status_code == 404
+    with Sandbox.create(timeout=0, lifecycle={"on_timeout": "pause", "auto_resume": True}) as sleeper:
+        assert sleeper.commands.run("echo awake").stdout == "awake\n"
+
+
+def test_list_filters_and_pages():
+    metadata = {"team & co": f"é=100% {os.urandom(4).hex()}"}
+    ids = [Sandbox.create(metadata=metadata | {"n": str(n)}).sandbox_id for n in range(3)]
+    Sandbox.create(metadata={"team & co": "other"})
+    Sandbox.pause(ids[1])
+
+    def listed(**query):
+        pages, found = Sandbox.list(SandboxQuery(metadata=metadata, **query), limit=2, order="asc"), []
+        while pages.has_next:
+            found.append([info.sandbox_id for info in pages.next_items()])
+        return found
+
+    assert listed() == [ids[:2], ids[2:]]
+    assert listed(state=[SandboxState.RUNNING]) == [ids[::2]]
+    assert listed(state=[SandboxState.RUNNING, SandboxState.PAUSED], template="absent") == [[]]
+    assert listed(started_after=Sandbox.get_info(ids[2]).end_at) == [[]]
+
+
+def test_options_are_honoured_and_a_repeated_request_makes_one_sandbox():
+    options = {"memory_mb": 512, "envs": {"COLOUR": "grey"}, "idempotency_key": os.urandom(8).hex()}
+    with Sandbox.create("standard", allow_internet_access=False, **options) as first:
+        assert Sandbox.create(**options).sandbox_id == first.sandbox_id
+        assert (first.get_info().memory_mb, first.get_info().template_id) == (512, "standard")
+        probe = "import os; os.environ['COLOUR']"
+        assert [first.run_code(probe, envs=envs).text for envs in ({"COLOUR": "red"}, None)] == ["red", "grey"]
+        assert first.commands.run("echo $COLOUR $SIZE", envs={"SIZE": "9"}).stdout == "grey 9\n"
+
+
+def test_fork_is_independent(box):
+    box.run_code("x = [1]")
+    (copy,) = box.fork()
+    with copy:
+        assert (copy.run_code("x.append(2); x").text, box.run_code("x").text) == ("[1, 2]", "[1]")
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"template": "absent"}, "no runtime named 'absent'"),
+        ({"allow_internet_access": True}, "Internet access is not supported"),
+        ({"network": {"allow_out": ["example.invalid"]}}, "allowOut is not supported"),
+        ({"cpu_count": 999}, "CLOCHE_CPUS"),
+        ({"memory_mb": 10**7}, "CLOCHE_MEMORY_LIMIT"),
+        ({"envs": {"A=B": "c"}}, "'A=B'"),
+        ({"timeout": -1}, "timeout"),
+    ],
+)
+def test_sandbox_that_cannot_be_had_is_refused_by_name(options, said):
+    with pytest.raises(SandboxException, match=said):
+        Sandbox.create(**options)
+
+
+def test_features_that_are_lacking_are_named(server, box):
+    for call, said in [
+        (lambda: box.run_code("1", language="r"), "language 'r'"),
+        (box.create_code_context, "default code context"),
+        (box.get_metrics, "metrics"),
+        (box.create_snapshot, "snapshots"),
+        (lambda: box.files.watch_dir("."), "Watching"),
+        (lambda: box.commands.run("cat", stdin=True), "Standard input"),
+        (lambda: box.commands.connect(1), "Connecting"),
+    ]:
+        with pytest.raises(SandboxException, match=said) as raised:
+            call()
+        assert type(raised.value) in (SandboxException, InvalidArgumentException)
+    assert box.get_host(3000).endswith(".no-public-ports.cloche.invalid")
+    assert "download_url()" in server.http.get(urlsplit(box.download_url("a.csv")).path).json()["message"]
+
+
+def test_token_is_for_one_sandbox_and_dies_with_its_key(server, box):
+    with pytest.raises(AuthenticationException):
+        Sandbox.create(api_key="wrong")
+    key = server.new_key("boxed")
+    with pytest.raises(SandboxNotFoundException):
+        Sandbox.connect(box.sandbox_id, api_key=key)
+    theirs, neighbour = Sandbox.create(api_key=key), Sandbox.create()
+
+    def health(sandbox, token):
+        headers = {"e2b-sandbox-id": sandbox.sandbox_id, "x-access-token": token}
+        return server.http.get("/e2b/health", headers=headers).status_code
+
+    tokens = [box.traffic_access_token, neighbour.traffic_access_token, theirs.traffic_access_token, "", server.key]
+    assert [health(box, token) for token in tokens] == [204, 401, 502, 401, 401]
+    assert theirs.is_running()
+    tenant, key_id, proof = theirs.traffic_access_token.split(":")
+    assert server.cli("keys", "revoke", key_id).returncode == 0
+    with pytest.raises(AuthenticationException, match="revoked"):
+        theirs.files.list(".")
+    assert health(theirs, f"{tenant}::{proof}") == 401
