@@ -50,7 +50,7 @@ def events(response):
 class Server:
     """`with Server(tmp_path, idle_timeout_s=1) as server:`. Keywords become CLOCHE_* settings; None unsets one.
 
-    `tls` is a (certificate, key) pair of paths. A restart keeps the home and takes a new port.
+    `tls` is a (certificate, key) pair of paths. A restart keeps the home and takes a new port, unless given one.
     """
 
     def __init__(self, home, *, tls=None, **settings):
@@ -70,9 +70,9 @@ class Server:
         self.stop()
         self.model.close()
 
-    def start(self):
+    def start(self, port=0):
         self.home.mkdir(parents=True, exist_ok=True)
-        argv = [sys.executable, "-m", "cloche", "serve", "--port", "0"]
+        argv = [sys.executable, "-m", "cloche", "serve", "--port", str(port)]
         argv += ["--tls-cert", self._tls[0], "--tls-key", self._tls[1]] if self._tls else []
         with (self.home / "serve.out").open("w") as out, (self.home / "serve.log").open("a") as log:
             self.process = subprocess.Popen(argv, env=self.env, stdin=subprocess.DEVNULL, stdout=out, stderr=log)

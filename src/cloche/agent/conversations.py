@@ -9,6 +9,7 @@ from typing import Any
 from cloche.agent.history import attached, distinct, with_execution
 from cloche.containers.service import Containers
 from cloche.core.answers import Answer, Conversation
+from cloche.core.containers import Container
 from cloche.core.errors import InvalidInput, NotFound
 from cloche.core.ids import new_id
 from cloche.core.paging import Page, Window
@@ -54,6 +55,23 @@ class Conversations:
     def of_container(self, tenant: str, container_id: str) -> Conversation:
         """The latest conversation that used this container, or a new one for it."""
         return self._records.of_container(tenant, container_id) or self.create(tenant, container_id=container_id)
+
+    def container(self, tenant: str, conversation_id: str) -> Container:
+        """Its container, which is made now if it has none or its own is gone."""
+        known = self.get(tenant, conversation_id).container_id
+        if known:
+            with contextlib.suppress(NotFound):
+                return self._containers.get(tenant, known)
+        made = self._containers.create(tenant, name="auto")
+        changed = self._records.change(
+            tenant,
+            conversation_id,
+            lambda old: replace(old, container_id=made.id) if old.container_id == known else old,
+        )
+        if changed and changed.container_id == made.id:
+            return made
+        self._containers.delete(tenant, made.id)  # another request was first
+        return self.container(tenant, conversation_id)
 
     def list(self, tenant: str, window: Window) -> Page[Conversation]:
         return self._records.page(tenant, window)

@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from cloche.agent.engine import Engine
 from cloche.api.auth import Door
 from cloche.api.bridge import MAX_WORKERS, Workers
+from cloche.api.console import CONSOLE
 from cloche.api.dialect import Dialect
 from cloche.api.edge import Edge
 from cloche.api.express import Express
@@ -22,6 +23,7 @@ from cloche.api.mcp.dialect import MCP
 from cloche.api.metrics import Metrics
 from cloche.api.native.dialect import NATIVE, PROBES
 from cloche.api.openai.dialect import OPENAI
+from cloche.api.sign_ins import SignIns
 from cloche.client.disclosure import Disclosure
 
 # Routes are tried in this order, so the busiest come first.
@@ -31,6 +33,7 @@ DIALECTS = (
     MCP,
     FOUNDRY,
     PROBES,
+    CONSOLE,
 )
 
 
@@ -59,6 +62,7 @@ def create_app(engine: Engine, dialects: Sequence[Dialect] = DIALECTS) -> FastAP
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.engine, app.state.door = engine, Door(engine)
+    app.state.sign_ins = SignIns(engine.settings, engine.store)
     app.state.workers, app.state.metrics = Workers(), Metrics(engine)
     engine.store.audit.listeners.append(GuardMetrics(app.state.metrics.registry).count)
     app.state.disclosure = Disclosure(engine.settings, engine.tier)

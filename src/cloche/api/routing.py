@@ -11,6 +11,7 @@ from starlette.types import Receive, Scope
 from cloche.agent.engine import Engine
 from cloche.api.auth import Caller, presented_key
 from cloche.api.bodies import parse_json, read_body
+from cloche.api.browsers import check_own_page, cookie_name, host_of
 from cloche.core.errors import Forbidden, InvalidInput
 from cloche.core.paging import Window
 from cloche.core.sizes import KIB
@@ -21,7 +22,12 @@ _PARSED_ON_THE_LOOP_BYTES = 256 * KIB
 
 
 async def by_key(request: Request) -> Caller:
-    caller: Caller = await request.app.state.door.identify(presented_key(request))
+    """Without a key, the console's cookie stands for the one that it signed in with."""
+    state, key = request.app.state, presented_key(request)
+    if key is None and (token := request.cookies.get(cookie_name(request))):
+        check_own_page(request, state.engine.settings)
+        return await run_in_threadpool(state.sign_ins.caller, token, host_of(request))
+    caller: Caller = await state.door.identify(key)
     return caller
 
 

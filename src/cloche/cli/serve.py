@@ -1,7 +1,9 @@
 """`cloche serve`."""
 
 import signal
+import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -36,6 +38,7 @@ def command(settings: Settings, host: str, port: int, tls_cert: Path | None, tls
     if tls_key and not tls_cert:
         raise click.UsageError("--tls-key needs --tls-cert.")
     tls = Tls.checked(tls_cert, tls_key) if tls_cert else None
+    settings = replace(settings, console_hosts=f"{settings.console_hosts},{host}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
         suppress(KeyboardInterrupt),
@@ -62,8 +65,14 @@ def _prove_isolation(engine: Engine) -> None:
 
 def _announce(engine: Engine, url: str) -> None:
     """On standard output, apart from the log, because it may hold a key."""
+    from cloche.api.sign_ins import SignIns
+
     keys = engine.store.keys
     if not engine.settings.api_key and not any(key.operator for key in keys.list()):
         _, secret = keys.create(DEFAULT_TENANT, operator=True)
         say(f"Your first API key, shown only now: {secret}")
+    # A browser cannot open the address that means "every interface". A fragment reaches no log or proxy.
+    page = url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
+    link = f"{page}/#/link/{SignIns(engine.settings, engine.store).new_link(time.time())}"
+    say(f"Open the console (this link signs in once): {link}")
     say(f"cloche is ready at {url}")

@@ -86,6 +86,8 @@ class Settings:
     max_output_bytes: int = MIB
     max_request_bytes: int = 32 * MIB
     stop_grace_s: float = 10
+    console_hosts: str = ""
+    """Names, apart from `localhost` and addresses, under which browsers may open the console. Commas part them."""
 
     idle_timeout_s: float = 1800
     session_lifetime_s: float = 3600

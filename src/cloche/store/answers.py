@@ -28,6 +28,21 @@ class _Head(Answer):
     items: tuple[Any, ...] = ()
 
 
+@dataclass(frozen=True)
+class _Judged:
+    mode: Mode
+
+
+@dataclass(frozen=True)
+class Ended:
+    """The little of an answer that statistics need. Decoding skips the rest."""
+
+    status: AnswerStatus
+    created_at: float
+    finished_at: float | None
+    grounding: _Judged | None
+
+
 class AnswerRecords:
     def __init__(self, database: Database, owners: Owners) -> None:
         self._database, self._owners = database, owners
@@ -86,6 +101,24 @@ class AnswerRecords:
         within: list[ColumnElement[bool]] = [answers.c.stored.is_(True)]
         within += [answers.c.conversation_id == conversation_id] if conversation_id else []
         return self._listing.page(tenant, window, self._whole, within)
+
+    def of_conversation(self, tenant: str, conversation_id: str) -> list[Answer]:
+        """Oldest first: its own, and for a fork those whose output it inherited."""
+        held, made = schema.items.alias("held"), schema.items.alias("made")
+        same = (made.c.tenant == held.c.tenant) & (made.c.id == held.c.id) & made.c.output.is_(True)
+        inherited = select(made.c.holder).join_from(held, made, same).where(held.c.holder == conversation_id)
+        own = select(answers.c.id).where(answers.c.conversation_id == conversation_id)
+        query = select(answers).where(answers.c.id.in_(own.union(inherited)), answers.c.stored.is_(True))
+        with self._database.read() as connection:
+            rows = connection.execute(query.order_by(answers.c.seq)).all()
+        return [self._whole(row) for row in rows if row.tenant == tenant]
+
+    def ended_since(self, tenant: str, since: float, limit: int) -> list[Ended]:
+        """Of those begun since then, the latest that have ended, stored or not."""
+        wanted = (answers.c.tenant == tenant, answers.c.created_at >= since, answers.c.owner.is_(None))
+        query = select(answers.c.body).where(*wanted).order_by(answers.c.seq.desc()).limit(limit)
+        with self._database.read() as connection:
+            return [codec.decode(body, Ended) for body in connection.scalars(query)]
 
     def inputs(self, tenant: str, answer_id: str) -> tuple[Item, ...]:
         with self._database.read() as connection:

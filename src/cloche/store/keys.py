@@ -54,9 +54,15 @@ class Keys:
         with self._database.read() as connection:
             return connection.scalar(select(keys.c.id).where(keys.c.id == key_id)) is not None
 
-    def list(self) -> list[Key]:
+    def get(self, key_id: str) -> Key | None:
         with self._database.read() as connection:
-            return [Key(*row) for row in connection.execute(_ALL.order_by(keys.c.seq))]
+            row = connection.execute(_ALL.where(keys.c.id == key_id)).first()
+        return Key(*row) if row else None
+
+    def list(self, tenant: str | None = None) -> list[Key]:
+        query = _ALL if tenant is None else _ALL.where(keys.c.tenant == tenant)
+        with self._database.read() as connection:
+            return [Key(*row) for row in connection.execute(query.order_by(keys.c.seq))]
 
     def revoke(self, key_id: str) -> None:
         with self._database.write() as connection:

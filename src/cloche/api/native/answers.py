@@ -38,7 +38,7 @@ async def ask(container_id: str, body: NewQuestion, request: Request, engine: Th
         )
 
     def live(emit: Emit, stop: Cancellation) -> None:
-        answer = Answer.of(fold(_relayed(events(stop), emit)))
+        answer = Answer.of(fold(relayed(events(stop), emit)))
         emit(sse({"type": "answer", "answer": answer_document(answer)}, "answer"))
 
     if body.stream:
@@ -46,7 +46,7 @@ async def ask(container_id: str, body: NewQuestion, request: Request, engine: Th
     return await folded(request, lambda stop: reply(answer_document(Answer.of(fold(events(stop))))))
 
 
-def _relayed(events: Iterable[Event], emit: Emit) -> Iterator[Event]:
+def relayed(events: Iterable[Event], emit: Emit) -> Iterator[Event]:
     for event in events:
         match event:
             case Thinking(repairing):

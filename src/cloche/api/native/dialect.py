@@ -1,7 +1,19 @@
 """Our own routes: those at /v1, and the two that monitoring calls."""
 
 from cloche.api.dialect import Dialect
-from cloche.api.native import answers, disclosures, executions, exports, groundings, probes, receipts
+from cloche.api.native import (
+    activity,
+    answers,
+    disclosures,
+    executions,
+    exports,
+    groundings,
+    keys,
+    probes,
+    receipts,
+    sign_in,
+    turns,
+)
 from cloche.api.openai.shapes import error_reply
 
 ROUTERS = (
@@ -11,6 +23,12 @@ ROUTERS = (
     groundings.router,
     receipts.router,
     exports.router,
+    turns.router,
+    activity.router,
+    keys.router,
+    keys.changes,
+    sign_in.entrance,
+    sign_in.router,
 )
 NATIVE = Dialect(prefix="/v1", routers=ROUTERS, error=error_reply, documented=True)
 PROBES = Dialect(prefix="", routers=(probes.health, probes.metrics), error=error_reply, documented=True)

@@ -1,0 +1,62 @@
+"""What a request must show before a cookie counts: that it came from the console's own page, under a known name.
+
+A browser adds a cookie by itself, whichever page asks. It never adds a key, so a request with a key needs none of this.
+"""
+
+import ipaddress
+import re
+
+from fastapi import Request
+
+from cloche.core.errors import Forbidden
+from cloche.core.settings import Settings
+
+CONSOLE_HEADER = "x-cloche-console"
+_HOST = re.compile(r"(?:\[(?P<v6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9_.-]+))(?::(?P<port>[0-9]{1,5}))?")
+
+
+def host_of(request: Request) -> str:
+    return request.headers.get("host", "").lower()
+
+
+def cookie_name(request: Request) -> str:
+    """Browsers share cookies between ports, and two servers on one machine must not sign each other out."""
+    found = _HOST.fullmatch(host_of(request))
+    return f"cloche_{found['port']}" if found and found["port"] else "cloche"
+
+
+def check_host(request: Request, settings: Settings) -> None:
+    """Anyone can point a name of their own at this server. An address, or `localhost`, is nobody's to point."""
+    found = _HOST.fullmatch(host_of(request))
+    name = (found["v6"] or found["name"]) if found else ""
+    if name not in ("localhost", *settings.console_hosts.lower().replace(",", " ").split()) and not _is_address(name):
+        raise Forbidden(
+            f"The console is not served under the name {name[:80]!r}. Add it to CLOCHE_CONSOLE_HOSTS.",
+            code="unknown_host",
+        )
+
+
+def check_own_page(request: Request, settings: Settings) -> None:
+    """SameSite alone would let in other ports and sibling domains."""
+    check_host(request, settings)
+    headers, host = request.headers, host_of(request)
+    origin = headers.get("origin")
+    if (
+        headers.get("sec-fetch-site", "none") not in ("same-origin", "none")
+        or origin not in (None, f"http://{host}", f"https://{host}")
+        # Another origin can send this header only after a preflight, which the server never grants.
+        or (request.method not in ("GET", "HEAD") and CONSOLE_HEADER not in headers)
+    ):
+        raise Forbidden(
+            "A sign-in holds only for the console's own page. From elsewhere, send an API key. "
+            "A proxy must pass the Host header on unchanged.",
+            code="forged_request",
+        )
+
+
+def _is_address(name: str) -> bool:
+    try:
+        ipaddress.ip_address(name)
+    except ValueError:
+        return False
+    return True

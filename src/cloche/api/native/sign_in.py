@@ -1,0 +1,90 @@
+"""Signing a browser in and out. Its cookie then stands for a key."""
+
+import time
+from dataclasses import dataclass
+from typing import Literal
+
+from fastapi import Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import Field
+
+from cloche.api.auth import Caller
+from cloche.api.browsers import check_own_page, cookie_name, host_of
+from cloche.api.fields import Closed
+from cloche.api.openai.shapes import ERRORS
+from cloche.api.replies import reply
+from cloche.api.routing import TheCaller, TheEngine, new_router
+from cloche.api.sign_ins import SIGN_IN_S, SignIns
+from cloche.core.errors import InvalidInput, TooLarge
+
+entrance = new_router(None, tags=["Sign-in"], responses=ERRORS)
+router = new_router(tags=["Sign-in"], responses=ERRORS)
+_MAX_BODY_BYTES = 4096
+_COOKIE_PATH = "/v1"
+
+
+class Credential(Closed):
+    key: str | None = Field(None, description="An API key.")
+    link: str | None = Field(None, description="The token in the link that `cloche serve` prints.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SignInObject:
+    object: Literal["sign_in"] = "sign_in"
+    tenant: str
+    operator: bool
+    key_id: str | None
+
+
+_BODY = {"required": True, "content": {"application/json": {"schema": Credential.model_json_schema()}}}
+
+
+@entrance.post("/sign_in", response_model=SignInObject, openapi_extra={"security": [], "requestBody": _BODY})
+async def sign_in(request: Request, engine: TheEngine) -> Response:
+    """Sets an HttpOnly cookie. Needs the header `X-Cloche-Console`, as does each later change made with the cookie."""
+    check_own_page(request, engine.settings)
+    credential, now = await _credential(request), time.time()
+    sign_ins: SignIns = request.app.state.sign_ins
+    if credential.link:
+        caller = await run_in_threadpool(sign_ins.redeem, credential.link, now)
+    else:
+        caller = await request.app.state.door.identify(credential.key)
+    request.app.state.door.admit(request, caller)
+    token = await run_in_threadpool(sign_ins.start, caller, host_of(request), now)
+    # Behind a proxy that ends TLS, only the browser's own word tells the scheme.
+    secure = request.headers.get("origin", request.url.scheme).startswith("https")
+    response = _shown(caller)
+    response.set_cookie(
+        cookie_name(request), token, SIGN_IN_S, path=_COOKIE_PATH, secure=secure, httponly=True, samesite="strict"
+    )
+    return response
+
+
+@router.get("/sign_in", response_model=SignInObject)
+async def read_sign_in(caller: TheCaller) -> Response:
+    """Who the cookie or the key stands for."""
+    return _shown(caller)
+
+
+@router.delete("/sign_in", response_model=SignInObject)
+def sign_out(request: Request, caller: TheCaller) -> Response:
+    request.app.state.sign_ins.end(request.cookies.get(cookie_name(request), ""))
+    response = _shown(caller)
+    response.delete_cookie(cookie_name(request), _COOKIE_PATH, httponly=True, samesite="strict")
+    return response
+
+
+async def _credential(request: Request) -> Credential:
+    """Anyone may call, so the body gets far less room than a known caller's."""
+    body = b""
+    async for chunk in request.stream():
+        if len(body := body + chunk) > _MAX_BODY_BYTES:
+            raise TooLarge(f"A sign-in may have {_MAX_BODY_BYTES:,} bytes. Send only the key.")
+    try:
+        return Credential.model_validate_json(body)
+    except ValueError:
+        raise InvalidInput("Send a JSON object with a `key` or a `link`.") from None
+
+
+def _shown(caller: Caller) -> Response:
+    return reply(SignInObject(**vars(caller)))

@@ -1,0 +1,73 @@
+"""Conversations turn by turn, and what is counted of them."""
+
+from cloche.api.native.activity import span_of
+from cloche.store import codec
+from cloche.store.answers import Ended
+from tests.support.scripted import Hang, Run, Say
+from tests.support.server import events
+
+
+def conversation(http):
+    return f"/v1/conversations/{http.post('/v1/conversations').json()['id']}"
+
+
+def ask(http, path, question):
+    begun = http.post(f"{path}/turns", json={"question": question}).json()
+    assert (begun["status"], begun["question"]) == ("in_progress", question)
+    return events(http.get(f"/v1/turns/{begun['id']}/events"))[-1]["turn"]
+
+
+def listed(http, path, **window):
+    page = http.get(f"{path}/turns", params={"order": "asc", **window}).json()
+    return [turn["question"] or turn["steps"][0]["code"] for turn in page["data"]]
+
+
+def test_questions_and_cells_are_listed_in_order_and_a_fork_inherits_them(server):
+    http, path = server.http, conversation(server.http)
+    server.model.script(Run("x = sum(range(100)); print(x)"), Say("It is 4950."), Say("Yes."))
+    first = ask(http, path, "Sum?")
+    assert (first["grounding"]["mode"], first["steps"][0]["execution"]["stdout"]) == ("grounded_on_artifacts", "4950\n")
+    assert http.post(f"{path}/cells", json={"code": "x + 1"}).json()["steps"][0]["execution"]["result"] == "4951"
+    fork = f"/v1/conversations/{http.post(f'{path}/fork').json()['id']}"
+    ask(http, path, "Sure?")
+    assert "4951" in server.model.shown("tool")
+    ask(http, fork, "Really?")
+    assert listed(http, path) == ["Sum?", "x + 1", "Sure?"]
+    assert listed(http, fork) == ["Sum?", "x + 1", "Really?"]
+    assert listed(http, path, after=first["id"], limit=1) == ["x + 1"]
+    assert listed(http, path, order="desc", limit=2) == ["Sure?", "x + 1"]
+    assert http.get(f"{path}/turns?after=nothing").status_code == 400
+    with server.client(server.new_key("turns-stranger")) as stranger:
+        assert stranger.get(f"{path}/turns").status_code == 404
+        assert stranger.get(f"/v1/turns/{first['id']}/events").status_code == 404
+        assert stranger.post(f"{path}/cells", json={"code": "x"}).status_code == 404
+
+
+def test_a_deleted_container_is_replaced_when_one_is_needed(server):
+    path = conversation(server.http)
+    first, same = (server.http.post(f"{path}/container").json()["id"] for _ in range(2))
+    server.http.delete(f"/v1/containers/{first}")
+    assert first == same != server.http.post(f"{path}/container").json()["id"]
+
+
+def test_a_stopped_turn_keeps_its_question_and_is_counted_apart(server):
+    with server.client(server.new_key("turns-counted")) as http:
+        path, hang = conversation(http), Hang()
+        server.model.script(Say("Hello."), hang)
+        ask(http, path, "Hi")
+        turn = http.post(f"{path}/turns", json={"question": "Slow?"}).json()
+        assert hang.reached.wait(60)
+        http.post(f"/v1/responses/{turn['id']}/cancel").raise_for_status()
+        assert listed(http, path) == ["Hi", "Slow?"]
+        activity = http.get("/v1/activity?period=day").json()
+    assert activity["total"]["outcomes"] == {"conversational": 1, "cancelled": 1}
+    assert [sum(sum(step["outcomes"].values()) for step in activity["steps"][-2:]), len(activity["steps"])] == [2, 24]
+
+
+def test_latency_is_of_finished_answers_by_nearest_rank():
+    def ended(status, took_s):
+        fields = {"status": status, "created_at": 5, "finished_at": 5 + took_s, "grounding": {"mode": "partial"}}
+        return codec.decode(codec.encode(fields), Ended)
+
+    span = span_of(0, [*(ended("completed", took_s) for took_s in range(20, 0, -1)), ended("failed", 600)])
+    assert (span.outcomes, span.median_s, span.p95_s) == ({"partial": 20, "failed": 1}, 10, 19)

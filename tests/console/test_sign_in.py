@@ -1,0 +1,104 @@
+"""The cookie stands for a key, but only for the console's own page."""
+
+import re
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from cloche.api.auth import Caller
+from cloche.api.sign_ins import LINK_S, SIGN_IN_S, SignIns
+from cloche.core.errors import Unauthorized
+from cloche.store.store import Store
+
+CONSOLE = {"x-cloche-console": "1"}
+
+
+@pytest.fixture
+def visitor(server):
+    with server.client(None) as http:
+        yield http
+
+
+def sign_in(http, headers=CONSOLE, **credential):
+    return http.post("/v1/sign_in", json=credential, headers=headers)
+
+
+def test_the_printed_link_signs_in_once(server, visitor):
+    token = re.search(r"/#/link/(\w+)", server.output)[1]
+    first = sign_in(visitor, link=token)
+    assert {"HttpOnly", "SameSite=strict"} <= set(first.headers["set-cookie"].split("; "))
+    assert visitor.get("/v1/sign_in").json() == first.json() | {"tenant": "default", "operator": True}
+    assert sign_in(visitor, link=token).json()["error"]["code"] == "bad_link"
+    assert token not in server.log
+
+
+def test_the_cookie_is_secure_behind_tls(server, visitor):
+    origin = {"origin": server.url.replace("http:", "https:")}
+    assert "Secure" in sign_in(visitor, CONSOLE | origin, key=server.key).headers["set-cookie"]
+
+
+@pytest.mark.parametrize(
+    ("content", "status"), [('{"key": "wrong"}', 401), ("{}", 401), ("[", 400), ('{"key": 1}', 400), (" " * 5000, 413)]
+)
+def test_a_bad_sign_in_sets_no_cookie(visitor, content, status):
+    assert visitor.post("/v1/sign_in", content=content, headers=CONSOLE).status_code == status
+    assert not visitor.cookies
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {},
+        CONSOLE | {"origin": "http://127.0.0.1:1"},
+        CONSOLE | {"origin": "null"},
+        CONSOLE | {"sec-fetch-site": "same-site"},
+        CONSOLE | {"sec-fetch-site": "cross-site"},
+    ],
+)
+def test_another_page_can_neither_use_the_cookie_nor_sign_in(server, visitor, headers):
+    sign_in(visitor, key=server.key)
+    assert visitor.post("/v1/containers", headers=CONSOLE | {"origin": server.url}).status_code == 200
+    assert visitor.post("/v1/containers", headers=headers).json()["error"]["code"] == "forged_request"
+    assert sign_in(visitor, headers, key=server.key).status_code == 403
+    assert visitor.get("/v1/containers", headers=headers).status_code == (403 if headers else 200)
+
+
+def test_a_foreign_host_gets_no_console_but_a_key_works_there(server, visitor):
+    sign_in(visitor, key=server.key)
+    ((name, token),) = visitor.cookies.items()
+    port = server.url.rpartition(":")[2]
+    foreign = {"host": f"rebound.example:{port}", "cookie": f"{name}={token}"}
+    for path in ("/", "/v1/containers"):
+        assert "CLOCHE_CONSOLE_HOSTS" in visitor.get(path, headers=foreign).json()["error"]["message"]
+    assert sign_in(visitor, CONSOLE | foreign, key=server.key).status_code == 403
+    assert server.http.post("/v1/containers", headers=foreign | {"origin": "https://app.example"}).status_code == 200
+    assert visitor.get("/v1/containers", headers=foreign | {"host": f"localhost:{port}"}).status_code == 401
+
+
+def test_signing_out_ends_a_copied_cookie_too(server, visitor):
+    sign_in(visitor, key=server.key)
+    copied = {"cookie": "=".join(*visitor.cookies.items())}
+    visitor.delete("/v1/sign_in", headers=CONSOLE)
+    assert not visitor.cookies
+    assert visitor.get("/v1/sign_in", headers=copied).json()["error"]["code"] == "signed_out"
+
+
+def test_revoking_a_key_signs_its_browsers_out(server, visitor):
+    key = server.http.post("/v1/keys").json()
+    assert sign_in(visitor, key=key["secret"]).json()["key_id"] == key["id"]
+    server.http.delete(f"/v1/keys/{key['id']}").raise_for_status()
+    assert visitor.get("/v1/sign_in").status_code == 401
+
+
+def test_links_and_sign_ins_expire_and_end_with_the_configured_key(settings):
+    with closing(Store(settings)) as store:
+        sign_ins, caller = SignIns(replace(settings, api_key="old"), store), Caller("default", True)
+        with pytest.raises(Unauthorized):
+            sign_ins.redeem(sign_ins.new_link(1), 1 + LINK_S)
+        token = sign_ins.start(caller, "localhost", 1)
+        assert sign_ins.caller(token, "localhost", SIGN_IN_S) == caller
+        with pytest.raises(Unauthorized):
+            sign_ins.caller(token, "localhost", 1 + SIGN_IN_S)
+        with pytest.raises(Unauthorized):
+            SignIns(replace(settings, api_key="new"), store).caller(token, "localhost", 2)
