@@ -1,0 +1,73 @@
+// Where a figure came from: the output line, the code that printed it, and the files that the code was given.
+import { get } from "../base/api.js";
+import { Badge, Fold, Hash, Problem, Waiting } from "../base/controls.js";
+import { count, size } from "../base/format.js";
+import { CLAIMS } from "../base/verdicts.js";
+import { html, useLoaded } from "../base/view.js";
+import { Code } from "./code.js";
+import { excerpt } from "./excerpt.js";
+import { Name } from "./files.js";
+
+async function readReceipt(id) {
+  const bytes = Uint8Array.from(atob((await get(`/receipts/${id}`)).payload), (letter) => letter.charCodeAt(0));
+  return JSON.parse(new TextDecoder().decode(bytes)).predicate;
+}
+
+const sentence = (note) => note[0].toUpperCase() + note.slice(1);
+
+export function Trace({ claim, turn, thread }) {
+  const { label, tone, meaning } = CLAIMS[claim.verdict];
+  const receiptId = turn.grounding.receipt_id;
+  const { data: receipt, error } = useLoaded(() => readReceipt(receiptId), [receiptId]);
+  const step = thread.turns.flatMap(({ steps }) => steps).find(({ id }) => id === claim.execution_id);
+  const index = receipt?.steps.findIndex((each) => each.execution_id === claim.execution_id) ?? -1;
+  const cell = step ?? receipt?.steps[index];
+  const isProfile = claim.source?.artifact === "profile";
+  const isWeak = claim.note?.startsWith("weak match");
+  const { source } = claim;
+  return html`
+    <section>
+      <div class="row wraps"><h3 class="subject big">${claim.text}</h3><${Badge} tone=${tone} label=${label} /></div>
+      <p class="muted">${isProfile && tone === "good" ? "cloche measured this when it read the file." : meaning}</p>
+      ${claim.note && html`<p class="note ${isWeak ? "warn" : "neutral"}">${sentence(claim.note)}</p>`}
+    </section>
+    <ol class="chain">
+      ${source && html`<${Output} claim=${claim} execution=${step?.execution} />`}
+      ${cell && html`<li>
+        <h3>${source ? "The code that printed it" : "The code"} ${step?.execution && html`<span>Cell ${step.execution.number}</span>`}</h3>
+        <${Code} code=${cell.code} language=${cell.language} />
+        ${index > 0 && html`<${Fold} summary="${count(index, "cell")} ran before it">
+          ${receipt.steps.slice(0, index).map(({ code, language }) => html`<${Code} code=${code} language=${language} />`)}
+        <//>`}
+      </li>`}
+      ${claim.execution_id && html`<li>
+        <h3>The files it was given</h3>
+        ${receipt ? html`<${Inputs} files=${receipt.inputs.filter((file) => index < 0 || file.before_step <= index)} />`
+          : error ? html`<${Problem} error=${error} />` : html`<${Waiting} />`}
+        ${receipt?.history_complete === false && html`<p class="muted small">The container also held earlier work, which this receipt does not list.</p>`}
+      </li>`}
+      ${isProfile && html`<li><h3>The files in the container now</h3><${Inputs} files=${thread.files.filter((file) => file.sha256 && file.verdict === "accepted")} /></li>`}
+    </ol>
+    ${tone === "good" && html`<section><p class="muted small">A trace shows where a figure came from. Whether the code asks the right question is yours to judge.</p></section>`}
+  `;
+}
+
+function Output({ claim, execution }) {
+  const { lines, place } = excerpt(claim.source, execution);
+  const title = { derived: "A line that it starts from", claim_mismatch: "A line that does not back it" }[claim.verdict];
+  const line = ({ text, isSource, span }) => html`<span class=${isSource ? "line source" : "line"}>${
+    span ? [text.slice(0, span[0]), html`<mark>${text.slice(...span)}</mark>`, text.slice(span[1])] : text || " "
+  }</span>`;
+  return html`<li>
+    <h3>${title ?? "The output line"} <span>${place}</span></h3>
+    <pre class="excerpt ${CLAIMS[claim.verdict].tone}" tabindex="0">${lines.map(line)}</pre>
+  </li>`;
+}
+
+function Inputs({ files }) {
+  if (!files.length) return html`<p class="muted">None: the code was given no file.</p>`;
+  return html`<ul class="inputs">${files.map((file) => html`<li>
+    <div class="row"><${Name} path=${file.path} /><span class="muted small">${size(file.bytes)} · SHA-256</span></div>
+    <${Hash} sha256=${file.sha256} />
+  </li>`)}</ul>`;
+}

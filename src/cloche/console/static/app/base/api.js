@@ -1,0 +1,98 @@
+// The console's one way to the server: the public API, with the sign-in cookie.
+import { Watched } from "./view.js";
+
+const HEADERS = { "x-cloche-console": "1" };
+// The server sends a comment every 5 s, so a longer silence is a dead connection.
+const SILENCE_MS = 30_000;
+const RETRY_MS = 1500;
+
+/** `caller` is undefined until it is known, and null when nobody is signed in. */
+export const session = Object.assign(new Watched(), { caller: undefined, online: true });
+
+/** `status` is 0 when the server could not be reached. */
+export class ApiError extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export const pause = (ms = RETRY_MS) => new Promise((resolve) => setTimeout(resolve, ms));
+
+async function waitForServer() {
+  session.set({ online: false });
+  do await pause();
+  while (!(await fetch("/healthz", { signal: AbortSignal.timeout(SILENCE_MS) }).then((r) => r.ok, () => false)));
+  session.set({ online: true });
+}
+
+function unreachable() {
+  if (session.online) waitForServer();
+  return new ApiError(0, "The server cannot be reached.");
+}
+
+function refusal(status, body) {
+  if (status === 401 && session.caller !== null) session.set({ caller: null });
+  if (!body?.error && status > 501) return unreachable(); // a proxy is speaking for a server that is away
+  return new ApiError(status, body?.error?.message ?? `The server answered with status ${status}.`);
+}
+
+export async function send(method, path, body, signal) {
+  let response;
+  try {
+    response = await fetch(`/v1${path}`, { method, signal, headers: HEADERS, body: body && JSON.stringify(body) });
+  } catch (error) {
+    throw signal?.reason?.name === "AbortError" ? error : unreachable();
+  }
+  if (!response.ok) throw refusal(response.status, await response.json().catch(() => null));
+  return response;
+}
+
+const json = (method) => async (path, body) => (await send(method, path, body)).json();
+export const [get, post, remove] = ["GET", "POST", "DELETE"].map(json);
+
+/** Calls `onEvent` with the data of each server-sent event, until the stream ends. */
+export async function stream(method, path, body, signal, onEvent) {
+  const silence = new AbortController();
+  const giveUp = () => silence.abort(new Error("silence"));
+  let timer = setTimeout(giveUp, SILENCE_MS);
+  try {
+    const response = await send(method, path, body, AbortSignal.any([signal, silence.signal]));
+    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+    for (let rest = ""; ; ) {
+      const { done, value } = await reader.read().catch((error) => Promise.reject(signal.aborted ? error : unreachable()));
+      if (done) return;
+      clearTimeout(timer);
+      timer = setTimeout(giveUp, SILENCE_MS);
+      const lines = value.split("\n");
+      lines[0] = rest + lines[0];
+      rest = lines.pop();
+      for (const event of lines.filter((line) => line.startsWith("data: ")).map((line) => JSON.parse(line.slice(6)))) {
+        if (event.type === "error") throw new ApiError(event.status, event.error.message);
+        onEvent(event);
+      }
+    }
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** Not with fetch, which cannot report an upload's progress. */
+export function upload(path, file, onProgress) {
+  return new Promise((resolve, reject) => {
+    const request = new XMLHttpRequest();
+    const form = new FormData();
+    form.append("file", file);
+    request.open("POST", `/v1${path}`);
+    request.responseType = "json";
+    for (const header of Object.entries(HEADERS)) request.setRequestHeader(...header);
+    request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
+    request.onload = () =>
+      request.status === 200 ? resolve(request.response) : reject(refusal(request.status, request.response));
+    request.onerror = () => reject(new ApiError(0, "It could not be sent. It may be a folder, or over the size limit."));
+    request.send(form);
+  });
+}
+
+export const filePath = (file) => `/containers/${file.container_id}/files/${file.id}`;
+export const fileUrl = (file) => `/v1${filePath(file)}/content`;

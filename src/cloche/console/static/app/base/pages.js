@@ -1,0 +1,40 @@
+// A listing of the API, a page at a time.
+import { get, session } from "./api.js";
+import { Watched, useEffect, useMemo, useWatched } from "./view.js";
+
+const PAGE = 50;
+
+export class Pages extends Watched {
+  items = null;
+  hasMore = false;
+  error = null;
+  #limit = PAGE;
+  #round = 0;
+
+  constructor(path) {
+    super();
+    this.path = path + (path.includes("?") ? "&" : "?");
+  }
+
+  /** Everything that is shown is read again, since any of it may have changed. */
+  reload = async () => {
+    const round = ++this.#round;
+    const fields = await get(`${this.path}limit=${this.#limit}`).then(
+      (page) => ({ items: page.data, hasMore: page.has_more && this.#limit < 10_000, error: null }),
+      (error) => ({ error }),
+    );
+    if (round === this.#round) this.set(fields);
+  };
+
+  more = () => {
+    this.#limit = Math.min(this.#limit * 2, 10_000);
+    return this.reload();
+  };
+}
+
+export function usePages(path) {
+  const pages = useWatched(useMemo(() => new Pages(path), [path]));
+  const { online } = useWatched(session);
+  useEffect(() => void (online && pages.reload()), [pages, online]);
+  return pages;
+}

@@ -1,0 +1,57 @@
+// Preact with htm, and the few hooks that every page needs.
+import htm from "../../vendor/htm.js";
+import { useEffect, useLayoutEffect, useReducer, useState } from "../../vendor/hooks.js";
+import { h } from "../../vendor/preact.js";
+
+export { useEffect, useLayoutEffect, useMemo, useRef, useState } from "../../vendor/hooks.js";
+export { h, render } from "../../vendor/preact.js";
+export const html = htm.bind(h);
+
+/** State that lives outside the components that show it. */
+export class Watched {
+  watchers = new Set();
+
+  set(fields) {
+    Object.assign(this, fields);
+    for (const watcher of this.watchers) watcher();
+  }
+}
+
+export function useWatched(watched) {
+  const [, redraw] = useReducer((count) => count + 1, 0);
+  useLayoutEffect(() => {
+    watched.watchers.add(redraw);
+    return () => watched.watchers.delete(redraw);
+  }, [watched]);
+  return watched;
+}
+
+/** `{ data, error, reload }`. Data stays while it is reloaded, and goes when `keys` change. */
+export function useLoaded(load, keys) {
+  const [round, reload] = useReducer((count) => count + 1, 0);
+  const [state, setState] = useState({});
+  const subject = JSON.stringify(keys);
+  useEffect(() => {
+    let wanted = true;
+    load().then(
+      (data) => wanted && setState({ subject, data }),
+      (error) => wanted && setState((old) => ({ ...(old.subject === subject && old), subject, error })),
+    );
+    return () => (wanted = false);
+  }, [subject, round]);
+  return { ...(state.subject === subject && state), reload };
+}
+
+export function useMedia(query) {
+  const [matches, setMatches] = useState(matchMedia(query).matches);
+  useEffect(() => {
+    const media = matchMedia(query);
+    media.onchange = () => setMatches(media.matches);
+    return () => (media.onchange = null);
+  }, [query]);
+  return matches;
+}
+
+export function useTitle(title) {
+  useEffect(() => void (document.title = `${title} · cloche`), [title]);
+}

@@ -1,0 +1,72 @@
+// Signs in, then shows the page that the address names.
+import { ThreadPage } from "./ask/page.js";
+import { Thread } from "./ask/thread.js";
+import { get, pause, post, session } from "./base/api.js";
+import { Confirmation, IconButton } from "./base/controls.js";
+import { usePages } from "./base/pages.js";
+import { html, render, useEffect, useLayoutEffect, useMedia, useState, useWatched } from "./base/view.js";
+import { PAGES, Sidebar } from "./sidebar.js";
+import { SignIn } from "./sign-in.js";
+
+/** The same thread stays when its first question gives it an id, and so an address. */
+function placeAfter(before) {
+  const [, page, id] = location.hash.split("/");
+  if (Object.hasOwn(PAGES, page)) return { page };
+  const wanted = page === "c" && /^\w+$/.test(id ?? "") ? id : null;
+  return { thread: before?.thread?.id === wanted ? before.thread : new Thread(wanted) };
+}
+
+function Shell() {
+  const [place, setPlace] = useState(placeAfter);
+  const [menuOpen, setMenuOpen] = useState(false);
+  const narrow = useMedia("(max-width: 820px)");
+  const conversations = usePages("/conversations");
+  const covered = narrow && menuOpen;
+  useLayoutEffect(() => {
+    const moved = () => setPlace(placeAfter);
+    addEventListener("hashchange", moved);
+    return () => removeEventListener("hashchange", moved);
+  }, []);
+  useEffect(() => {
+    if (!covered) return;
+    document.querySelector(".sidebar a").focus();
+    return () => document.getElementById("menu")?.focus();
+  }, [covered]);
+  const menu = narrow && html`<${IconButton} id="menu" icon="menu" label="Menu" onClick=${() => setMenuOpen(true)} />`;
+  return html`<div class="shell">
+    <button class="skip" onClick=${() => (document.getElementById("question") ?? document.querySelector("main")).focus()}>Skip to content</button>
+    ${(!narrow || menuOpen) && html`<${Sidebar} place=${place} conversations=${conversations} onLeave=${() => setMenuOpen(false)} />`}
+    ${covered && html`<div class="scrim" onClick=${() => setMenuOpen(false)}></div>`}
+    <div class="stage" inert=${covered}>
+      ${place.thread
+        ? html`<${ThreadPage} key=${place.thread.key} thread=${place.thread} menu=${menu} onListChange=${conversations.reload} />`
+        : html`<${PAGES[place.page].Page} menu=${menu} />`}
+    </div>
+    <${Confirmation} />
+  </div>`;
+}
+
+function App() {
+  const { caller, online, problem } = useWatched(session);
+  return html`
+    <div role="status">${!online && html`<p class="offline">Connection lost. Reconnecting… Your work is kept.</p>`}</div>
+    ${caller ? html`<${Shell} />` : caller === null && html`<${SignIn} problem=${problem} />`}
+  `;
+}
+
+const linkToken = () => location.hash.match(/^#\/link\/(\w+)/)?.[1];
+
+async function enter() {
+  const link = linkToken();
+  let caller, problem;
+  if (link) {
+    history.replaceState(null, "", "#/");
+    caller = await post("/sign_in", { link }).catch((error) => void (problem = error));
+  }
+  while (caller === undefined) caller = await get("/sign_in").catch((error) => (error.status ? null : pause()));
+  session.set({ caller, problem: caller ? null : problem });
+}
+
+render(html`<${App} />`, document.getElementById("app"));
+addEventListener("hashchange", () => linkToken() && enter());
+enter();

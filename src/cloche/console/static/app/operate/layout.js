@@ -1,0 +1,34 @@
+// The frame and the table that the operator's pages share.
+import { Problem, Waiting } from "../base/controls.js";
+import { ago, moment } from "../base/format.js";
+import { html, useTitle } from "../base/view.js";
+
+export function Page({ title, lead, menu, tools, error, children }) {
+  useTitle(title);
+  return html`<main class="operate" tabindex="-1">
+    ${menu && html`<div class="bar">${menu}</div>`}
+    <div class="scroller" tabindex="0"><div class="sheet">
+      <header class="row wraps"><div class="grow"><h1>${title}</h1><p class="muted">${lead}</p></div>${tools}</header>
+      <${Problem} error=${error} />
+      ${children}
+    </div></div>
+  </main>`;
+}
+
+/** `columns` maps each heading to what a row shows under it. On a narrow screen a row becomes a card. */
+export function Listing({ pages, columns, empty }) {
+  if (!pages.items) return !pages.error && html`<${Waiting} />`;
+  if (!pages.items.length) return html`<p class="empty">${empty}</p>`;
+  const entries = Object.entries(columns);
+  return html`<table class="listing">
+      <thead><tr>${entries.map(([name]) => html`<th>${name === "Actions" ? html`<span class="unseen">${name}</span>` : name}</th>`)}</tr></thead>
+      <tbody>${pages.items.map((item) => html`<tr key=${item.id}>${entries.map(([name, show]) => html`<td data-name=${name}><div>${show(item)}</div></td>`)}</tr>`)}</tbody>
+    </table>
+    ${pages.hasMore && html`<button onClick=${pages.more}>Show more</button>`}`;
+}
+
+export const When = ({ at }) => html`<span class="nowrap" title=${moment(at)}>${ago(at)}</span>`;
+
+export const Choice = ({ label, options, value, onChange }) => html`<div class="choice" role="group" aria-label=${label}>
+  ${Object.entries(options).map(([key, name]) => html`<button aria-pressed=${key === value} onClick=${() => onChange(key)}>${name}</button>`)}
+</div>`;

@@ -1,0 +1,39 @@
+// The environments that code runs in, with their limits and packages.
+import { Facts, Waiting } from "../base/controls.js";
+import { count, duration, size } from "../base/format.js";
+import { usePages } from "../base/pages.js";
+import { html, useState } from "../base/view.js";
+import { Page } from "./layout.js";
+
+export function Runtimes({ menu }) {
+  const { items, error } = usePages("/runtimes");
+  const [wanted, setWanted] = useState("");
+  return html`<${Page} title="Runtimes" menu=${menu} error=${error}
+    lead=${html`The environments that code runs in. <code>cloche runtimes build</code> adds one.`}
+    tools=${html`<input type="search" aria-label="Find a package" placeholder="Find a package" onInput=${(event) => setWanted(event.target.value)} />`}>
+    ${items?.map((runtime) => html`<${Runtime} key=${runtime.id} runtime=${runtime} wanted=${wanted.trim().toLowerCase()} />`) ?? (!error && html`<${Waiting} />`)}
+  <//>`;
+}
+
+function Runtime({ runtime, wanted }) {
+  const { limits, packages } = runtime;
+  const found = packages.filter(({ name }) => name.toLowerCase().includes(wanted));
+  const facts = {
+    Python: runtime.python,
+    Isolation: `${runtime.isolation}, no network`,
+    Kernel: `${runtime.kernel}, ${runtime.architecture}`,
+    Guard: runtime.policy.guard,
+    Memory: size(limits.memory_bytes),
+    Disk: size(limits.disk_bytes),
+    CPUs: limits.cpus,
+    "Time for a cell": duration(limits.timeout_s),
+    "Largest file": size(runtime.policy.max_file_bytes),
+    "Kept after last use": count(runtime.retention.days, "day"),
+  };
+  return html`<section class="runtime">
+    <h2>${runtime.name} <span class="muted">version ${runtime.version}</span></h2>
+    <${Facts} facts=${facts} />
+    <h3 class="eyebrow" aria-live="polite">${wanted && `${found.length} of `}${count(packages.length, "package")}</h3>
+    <ul class="packages">${found.map(({ name, version }) => html`<li key=${name}><span class="clipped">${name}</span><span class="muted">${version}</span></li>`)}</ul>
+  </section>`;
+}
