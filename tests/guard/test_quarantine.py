@@ -136,3 +136,14 @@ def test_flood_on_one_stream_does_not_crowd_out_the_error():
     presented = present(execution(stdout="row\n" * 99_999, error=error, status=Status.ERROR), max_chars=500)
     assert presented.evidence["error"] == "KeyError: 'price'"
     assert sum(map(len, presented.evidence.values())) <= 500
+
+
+def test_frame_that_ends_a_cell_is_shown_to_the_model_once():
+    frame = {"text/plain": "   a\n0  7", "text/html": "<table/>"}
+    presented = present(execution(result=frame["text/plain"], displays=(frame,)), max_chars=999)
+    assert presented.evidence == {"result": "   a\n0  7"}
+    assert [artifact.name for artifact in presented.artifacts] == ["result", "display"]
+    page = {"text/plain": "<IPython.core.display.HTML object>", "text/html": "<b>7</b>"}
+    assert (
+        present(execution(result=page["text/plain"], displays=(page,)), max_chars=999).evidence["display"] == "<b>7</b>"
+    )

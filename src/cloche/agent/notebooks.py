@@ -106,8 +106,7 @@ def _outputs(execution: Execution) -> Iterator[dict[str, Any]]:
             yield {"output_type": "stream", "name": name, "text": text}
     for display in execution.displays:
         yield {"output_type": "display_data", "data": _bundle(display), "metadata": {}}
-    shown = [display.get("text/plain") for display in execution.displays[-1:]]
-    if execution.result is not None and execution.result not in shown:
+    if execution.result is not None and execution.result_display is None:
         data = {"text/plain": execution.result}
         yield {"output_type": "execute_result", "execution_count": execution.number, "data": data, "metadata": {}}
     if error := execution.error:

@@ -1,6 +1,5 @@
 """The container that one answer works in: found from the history, or made when the first code needs it."""
 
-import base64
 import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -21,7 +20,6 @@ from cloche.core.verdicts import ArtifactVerdict
 MAX_PROFILES = 8
 """Each new file costs a sandbox to profile, and room in the model's context."""
 _MIN_TIMEOUT_S = 0.1
-_CHART_SUFFIXES = {"image/png": "png", "image/jpeg": "jpg"}
 
 
 @dataclass(frozen=True)
@@ -106,14 +104,16 @@ class Workbench:
         """
         kept = []
         for execution in executions:
-            shown = [(kind, shown[kind]) for shown in execution.displays for kind in _CHART_SUFFIXES if kind in shown]
+            shown = execution.pictures()
             saved = [file for file in execution.files if file.verdict is ArtifactVerdict.ACCEPTED]
             if len(shown) <= sum(file.media_type.startswith("image/") for file in saved):
                 continue
-            for index, (kind, content) in enumerate(shown, 1):
-                name = f"figure-{execution.number}-{index}.{_CHART_SUFFIXES[kind]}"
-                image = base64.b64decode(content)
-                kept.append(self._containers.keep_display(self._tenant, execution.container_id, name, image, kind))
+            kept += [
+                self._containers.keep_display(
+                    self._tenant, execution.container_id, one.name, one.content, one.media_type
+                )
+                for one in shown
+            ]
         return [file for file in kept if file.verdict is ArtifactVerdict.ACCEPTED]
 
     def _current_files(self) -> list[ContainerFile]:

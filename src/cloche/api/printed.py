@@ -2,13 +2,11 @@
 
 from collections.abc import Iterable
 
-from cloche.core.executions import Display, Execution
-
-_PICTURES = ("image/png", "image/jpeg")
+from cloche.core.executions import PICTURE_SUFFIXES, Display, Execution
 
 
 def picture_type(display: Display) -> str | None:
-    return next((kind for kind in _PICTURES if kind in display), None)
+    return next((kind for kind in PICTURE_SUFFIXES if kind in display), None)
 
 
 def logs_of(execution: Execution) -> str:
@@ -26,8 +24,9 @@ def stderr_of(execution: Execution) -> str:
 
 
 def _shown(execution: Execution) -> list[str]:
-    texts = [display.get("text/plain", "") for display in execution.displays if not picture_type(display)]
-    return [*texts, execution.result or ""]
+    repeat = execution.result_display
+    others = [display for display in execution.displays if display is not repeat and not picture_type(display)]
+    return [*(display.get("text/plain", "") for display in others), execution.result or ""]
 
 
 def _failure(execution: Execution) -> str:

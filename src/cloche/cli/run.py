@@ -1,6 +1,5 @@
 """`cloche run`: one cell, with no model."""
 
-import base64
 import sys
 from pathlib import Path
 from typing import BinaryIO
@@ -14,7 +13,7 @@ from cloche.client.folders import Folder
 from cloche.client.interrupts import cancelled_by_failure, cancelled_by_signals
 from cloche.core.containers import DEFAULT_TENANT
 from cloche.core.errors import InvalidInput, TooLarge
-from cloche.core.executions import Cell, Execution, Output, Status
+from cloche.core.executions import PICTURE_SUFFIXES, Cell, Execution, Output, Status
 from cloche.core.settings import Settings
 from cloche.core.sizes import format_size
 
@@ -25,7 +24,6 @@ Examples:
   cloche run --container q3 --file sales.csv -c "df = read_table('sales.csv')"
   cloche run --container q3 -c "df.revenue.sum()"
 """
-_PICTURES = {"image/png": "png", "image/jpeg": "jpg"}
 
 
 @click.command("run", epilog=_EXAMPLES)
@@ -98,9 +96,9 @@ def _echo(output: Output) -> None:
 
 def _report(execution: Execution) -> None:
     """What comes after the output, which was shown as it arrived."""
-    values = [shown.get("text/plain") for shown in execution.displays if not shown.keys() & _PICTURES]
-    if execution.result is not None and execution.result not in values[-1:]:
-        values.append(execution.result)
+    repeat = execution.result_display
+    others = [shown for shown in execution.displays if shown is not repeat and not shown.keys() & PICTURE_SUFFIXES]
+    values = [*(shown.get("text/plain") for shown in others), execution.result]
     if text := "\n".join(filter(None, values)):
         say(text if execution.stdout[-1:] in ("", "\n") else f"\n{text}")
     if execution.truncated:
@@ -115,11 +113,11 @@ def _report(execution: Execution) -> None:
 
 
 def _save_pictures(execution: Execution, folder: Folder | None) -> None:
-    pictures = [(kind, shown[kind]) for shown in execution.displays for kind in _PICTURES if kind in shown]
+    pictures = execution.pictures()
     if folder is None:
         if pictures:
             tell(f"Showed {len(pictures)} chart{'s' * (len(pictures) > 1)}. Add --out DIR to save charts.")
         return
-    for index, (kind, content) in enumerate(pictures, 1):
-        saved = folder.save(f"figure-{execution.number}-{index}.{_PICTURES[kind]}", [base64.b64decode(content)])
+    for picture in pictures:
+        saved = folder.save(picture.name, [picture.content])
         tell(f"Saved {one_line(str(saved))}")

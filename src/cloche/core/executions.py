@@ -1,5 +1,6 @@
 """One cell run in a container, with its outputs. Field names are those of the HTTP API."""
 
+import base64
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
@@ -10,6 +11,8 @@ Language = Literal["python", "shell"]
 Stream = Literal["stdout", "stderr"]
 Display = dict[str, str]
 """Media type to content. Binary types (`image/png`, `image/jpeg`) are base64; JSON types are JSON text."""
+
+PICTURE_SUFFIXES = {"image/png": "png", "image/jpeg": "jpg"}
 
 
 class Status(StrEnum):
@@ -47,6 +50,15 @@ class Notice:
     lost: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Picture:
+    """A chart or image that a cell showed, and the name to save it under."""
+
+    name: str
+    media_type: str
+    content: bytes
+
+
 @dataclass(frozen=True, kw_only=True)
 class Execution:
     """`number` counts from 1 in its container. `exit_code` is set for shell cells that ran to their end."""
@@ -68,6 +80,19 @@ class Execution:
     files: tuple[ContainerFile, ...] = ()
     notices: tuple[Notice, ...] = ()
     duration_ms: float = 0
+
+    @property
+    def result_display(self) -> Display | None:
+        """A last expression with rich forms, such as a frame, is both `result` and this one of the displays."""
+        alike = (display for display in reversed(self.displays) if display.get("text/plain") == self.result)
+        return next(alike, None) if self.result else None
+
+    def pictures(self) -> list[Picture]:
+        shown = [(kind, display[kind]) for display in self.displays for kind in PICTURE_SUFFIXES if kind in display]
+        return [
+            Picture(f"figure-{self.number}-{index}.{PICTURE_SUFFIXES[kind]}", kind, base64.b64decode(content))
+            for index, (kind, content) in enumerate(shown, 1)
+        ]
 
 
 @dataclass(frozen=True)

@@ -156,11 +156,12 @@ def present(execution: Execution, *, max_chars: int) -> Presented:
         if part.withheld:
             withheld = text_bytes("\n".join(part.withheld))
             artifacts.append(_artifact(name, withheld, execution, ArtifactVerdict.UNFENCED_HOSTILE))
-    readable = "display" in screened and screened["display"].has_content
+    readable = {name for name, part in screened.items() if part.has_content}
+    repeat = _repeat_of_result(execution)
     artifacts += [
         _artifact("display", display_bytes(display), execution)
         for display in execution.displays
-        if is_picture(display) or readable
+        if is_picture(display) or ("result" if display is repeat else "display") in readable
     ]
     files = (_file_artifact(file, execution) for file in execution.files)
     artifacts += [file for file in files if file.bytes or file.verdict is not ArtifactVerdict.ACCEPTED]
@@ -176,7 +177,8 @@ def _is_evidence(name: str, part: Screened) -> bool:
 
 def _side_texts(execution: Execution) -> dict[str, str]:
     """File names and variable names are the code's own words, so these are fenced like any output."""
-    shown = [display for display in execution.displays if not is_picture(display)]
+    repeat = _repeat_of_result(execution)
+    shown = [display for display in execution.displays if display is not repeat and not is_picture(display)]
     files = [_describe(file) for file in execution.files[:_MAX_LISTED_FILES]]
     texts = {
         "display": "\n".join(filter(None, map(_display_text, shown))),
@@ -184,6 +186,12 @@ def _side_texts(execution: Execution) -> dict[str, str]:
         "notices": "\n".join(map(_notice_text, execution.notices)),
     }
     return {name: text for name, text in texts.items() if text.strip()}
+
+
+def _repeat_of_result(execution: Execution) -> Display | None:
+    """The display that would tell a model nothing that the result does not."""
+    display = execution.result_display
+    return display if display and _display_text(display) == execution.result else None
 
 
 def _display_text(display: Display) -> str:

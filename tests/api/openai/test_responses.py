@@ -52,6 +52,13 @@ def test_outputs_are_given_only_when_asked_for(sdk):
     assert sdk.responses.retrieve(response.id).to_dict() == response.to_dict()
 
 
+def test_frame_that_ends_a_cell_is_in_the_logs_once(sdk):
+    response = ask(
+        sdk, run("import pandas as pd; display(pd.DataFrame({'a': [6]})); pd.DataFrame({'b': [7]})"), include=OUTPUTS
+    )
+    assert [each.logs for each in calls(response)[0].outputs] == ["   a\n0  6\n   b\n0  7"]
+
+
 def test_citation_downloads_the_bytes_of_its_own_turn(server, sdk):
     server.model.script(Run("open('out.csv', 'w').write('a\\n')"), Say("See [it](sandbox:/mnt/data/out.csv)."))
     first = ask(sdk, "Save it.")
