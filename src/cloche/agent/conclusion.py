@@ -83,7 +83,7 @@ def failure_of(error: Exception) -> Failure:
 def _citations(answer: Answer, task: Task, ending: Ending) -> tuple[Citation, ...]:
     if task.workbench is None:
         return ()
-    cited = [Citation(each.file, each.start, each.end) for each in ending.judgement.citations if each.file.id]
+    cited = [each for each in ending.judgement.citations if each.file.id]
     paths = {citation.file.path for citation in cited}
     paused = _before_the_function_calls(task)
     made = {file.path: file for execution in paused for file in execution.files if file.path not in paths}

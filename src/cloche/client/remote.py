@@ -12,12 +12,10 @@ import msgspec
 
 from cloche.client.backend import Handle
 from cloche.client.documents import Answer
-from cloche.core import errors
-from cloche.core.errors import ClocheError, InvalidInput, Unavailable
+from cloche.core.errors import ClocheError, InvalidInput, Unavailable, rebuilt
 from cloche.core.executions import Cell, Execution, Output, Variable
 from cloche.core.files import ContainerFile
 
-_KINDS = [kind for kind in vars(errors).values() if isinstance(kind, type) and issubclass(kind, ClocheError)]
 _ATTEMPTS = 3
 _MAX_WAIT_S = 10
 # Long work is streamed and the server fills its silences, but a request may queue behind a running cell.
@@ -169,12 +167,7 @@ def _events(response: httpx.Response, on_output: Callable[[Output], None] | None
 
 
 def _error(status: int, detail: dict[str, Any]) -> ClocheError:
-    """The same class that the embedded engine would have raised."""
-    alike = [kind for kind in _KINDS if kind.status == status and kind is not ClocheError] or [ClocheError]
-    kind = next((kind for kind in alike if kind.code == detail["code"]), alike[0])
-    error = kind(detail["message"], code=detail["code"], param=detail["param"])
-    error.status = status
-    return error
+    return rebuilt(status, detail["code"], detail["message"], detail["param"])
 
 
 def _handle(document: dict[str, Any]) -> Handle:

@@ -120,3 +120,12 @@ class QuotaExceeded(StorageFull):
 
     status = 413
     code = "storage_quota_exceeded"
+
+
+def rebuilt(status: int, code: str, message: str, param: str | None = None) -> ClocheError:
+    """An error that was recorded, or sent by a server, as the class that was first raised."""
+    kinds = [kind for kind in globals().values() if isinstance(kind, type) and issubclass(kind, ClocheError)]
+    alike = [kind for kind in kinds if kind.status == status and kind is not ClocheError] or [ClocheError]
+    error = next((kind for kind in alike if kind.code == code), alike[0])(message, code=code, param=param)
+    error.status = status
+    return error

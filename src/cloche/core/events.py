@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from cloche.core.answers import Answer, AnswerStatus
-from cloche.core.errors import ClocheError
+from cloche.core.errors import ClocheError, rebuilt
 from cloche.core.executions import Notice, Output
 from cloche.core.transcript import CodeRun, FunctionCall, Message
 
@@ -79,9 +79,5 @@ def fold(events: Iterable[Event]) -> Answer:
     if answer is None:
         raise ClocheError("The caller left before the answer was finished.", code="cancelled")
     if answer.status is AnswerStatus.FAILED and answer.error and not answer.executions:
-        status = answer.error.status
-        kind = next((kind for kind in ClocheError.__subclasses__() if kind.status == status), ClocheError)
-        error = kind(answer.error.message, code=answer.error.code)
-        error.status = status
-        raise error
+        raise rebuilt(answer.error.status, answer.error.code, answer.error.message)
     return answer

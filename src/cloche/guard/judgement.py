@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from cloche.core.executions import Status
-from cloche.core.files import ContainerFile
 from cloche.core.policy import GuardLevel
+from cloche.core.transcript import Citation
 from cloche.core.verdicts import Artifact, ArtifactVerdict, Claim, Grounding, Mode
 from cloche.guard import explanations
 from cloche.guard.claims.evidence import Evidence
@@ -15,16 +15,7 @@ from cloche.guard.modes import Facts, mode_of
 from cloche.guard.quarantine import is_picture
 from cloche.guard.turn import Turn
 
-__all__ = ["Citation", "Judgement", "Turn", "judge"]
-
-
-@dataclass(frozen=True)
-class Citation:
-    """An accepted file, and where the delivered text mentions it: 0, 0 when it does not."""
-
-    file: ContainerFile
-    start: int = 0
-    end: int = 0
+__all__ = ["Judgement", "Turn", "judge"]
 
 
 @dataclass(frozen=True)
