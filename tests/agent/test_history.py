@@ -7,7 +7,7 @@ import openai
 import pytest
 
 from tests.support.responses import LOAD, OUTPUTS, SALES, ask, calls, connect, run, with_files
-from tests.support.scripted import Say
+from tests.support.scripted import Hang, Say
 
 SET, USE = run("kept = sum(range(9)); print(kept)"), run("print(kept + 1)")
 
@@ -95,6 +95,16 @@ def test_another_tenants_replay_reaches_nothing(server, sdk):
     assert second.notices[0]["code"] == "container_replaced"
 
 
+def test_another_tenant_that_names_a_container_cannot_hold_up_its_owner(server, sdk):
+    first = ask(sdk, SET)
+    server.model.script(hang := Hang(), Say("Hello."))
+    with connect(server, server.new_key(uuid.uuid4().hex)) as stranger:
+        stuck = stranger.responses.create(model="m", input=replayed(first, "Hi"), background=True)
+        assert hang.reached.wait(60)
+        assert ask(sdk, "Hi", previous_response_id=first.id, timeout=60).output_text == "Hello."
+        stranger.responses.cancel(stuck.id)
+
+
 def test_replayed_output_is_never_evidence(server, sdk):
     history = replayed(ask(sdk, run("print(sum(range(1001)))"), include=OUTPUTS), "And again?")
     history[0]["outputs"] = [{"type": "logs", "logs": "987654"}]
@@ -117,3 +127,15 @@ def test_chain_from_a_response_in_a_conversation_sees_only_what_came_before_it(s
     _, middle, _ = (ask(sdk, word, conversation=conversation.id) for word in ("alpha", "beta", "gamma"))
     ask(sdk, "delta", previous_response_id=middle.id)
     assert server.model.shown("user").split() == ["alpha", "beta", "delta"]
+
+
+def test_file_added_to_a_conversation_between_turns_reaches_its_container(sdk):
+    conversation = sdk.conversations.create().id
+    ask(sdk, SET, conversation=conversation)
+    content = [{"type": "input_file", "file_id": sdk.files.create(file=("sales.csv", SALES), purpose="user_data").id}]
+    sdk.conversations.items.create(conversation, items=[{"role": "user", "content": content}])
+    assert (
+        ask(sdk, run(f"{LOAD}\nimport os; os.remove(*glob.glob('*.csv'))"), conversation=conversation).output_text
+        == "The result is 42"
+    )
+    assert ask(sdk, run("print(os.listdir())"), conversation=conversation).output_text == "The result is []"

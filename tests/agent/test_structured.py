@@ -25,3 +25,8 @@ def test_reference_outside_the_schema_is_not_fetched(tmp_path):
     (tmp_path / "anything.json").write_text("{}")
     with pytest.raises(InvalidInput, match="cannot be followed"):
         fault_in("1", {"$ref": (tmp_path / "anything.json").as_uri()})
+
+
+@pytest.mark.parametrize("word", ["NaN", "Infinity", "-Infinity"])
+def test_numbers_that_json_lacks_are_not_json(word):
+    assert fault_in(f'{{"mean": {word}}}', {"type": "object"}) == "it is not JSON"

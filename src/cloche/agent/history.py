@@ -22,7 +22,7 @@ MAX_RECALLED_RUNS = 50
 
 @dataclass(frozen=True)
 class History:
-    """`items` end with `new`, the question's own. `file_ids` are all the uploads that were ever attached."""
+    """`items` end with `new`, the question's own. `file_ids` are the uploads that earlier answers were given."""
 
     items: tuple[Item, ...]
     new: tuple[Item, ...]
@@ -40,7 +40,7 @@ def recall(store: Store, containers: Containers, tenant: str, question: Question
     recent = {item.id for item in [item for item in items if isinstance(item, CodeRun)][-MAX_RECALLED_RUNS:]}
     items = tuple(with_execution(containers, tenant, item) if item.id in recent else _bare(item) for item in items)
     container_id = earlier.container_id or _container_of_runs(items) or _container_of_message(store, tenant, new)
-    return History(items, new, container_id, tuple(dict.fromkeys(earlier.file_ids + attached(items))))
+    return History(items, new, container_id, earlier.file_ids)
 
 
 def with_execution(containers: Containers, tenant: str, item: Item) -> Item:

@@ -15,17 +15,17 @@ class Queues:
     def __init__(self, shared: SharedTurns | None = None) -> None:
         self._shared = shared
         self._changed = threading.Condition()
-        self._lines: dict[str, deque[object]] = {}
+        self._lines: dict[tuple[str, str], deque[object]] = {}
 
     @contextmanager
-    def turn(self, key: str | None, cancellation: Cancellation) -> Iterator[None]:
+    def turn(self, tenant: str, key: str | None, cancellation: Cancellation) -> Iterator[None]:
         """Wait for those who came earlier with this key. Cancellation ends the wait; no key means no wait."""
         if key is None:
             yield
             return
         ticket = object()
         with self._changed:
-            line = self._lines.setdefault(key, deque())
+            line = self._lines.setdefault((tenant, key), deque())
             line.append(ticket)
         try:
             with cancellation.calling(self._wake), self._changed:
@@ -36,7 +36,7 @@ class Queues:
             with self._changed:
                 line.remove(ticket)
                 if not line:
-                    del self._lines[key]
+                    del self._lines[tenant, key]
                 self._changed.notify_all()
 
     def _wake(self) -> None:

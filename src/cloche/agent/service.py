@@ -191,9 +191,9 @@ class Agent:
         try:
             with ExitStack() as turns:
                 if task.question.conversation_id:
-                    turns.enter_context(self._queues.turn(task.question.conversation_id, job.cancellation))
+                    turns.enter_context(self._queues.turn(tenant, task.question.conversation_id, job.cancellation))
                     task = self._prepare(tenant, task.question)  # earlier turns may have ended since it was checked
-                turns.enter_context(self._queues.turn(task.container_id, job.cancellation))
+                turns.enter_context(self._queues.turn(tenant, task.container_id, job.cancellation))
                 answer = conclusion.signed(self._answered(tenant, task, job), tenant, task, self._receipts)
                 self._record(tenant, task, answer)
         except Exception as error:  # noqa: BLE001 - whoever follows the job must get its end

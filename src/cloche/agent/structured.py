@@ -43,7 +43,7 @@ def fault_in(text: str, schema: dict[str, Any]) -> str | None:
     import referencing.exceptions
 
     try:
-        value = json.loads(text)
+        value = json.loads(text, parse_constant=int)  # which refuses NaN and Infinity, as other readers do
     except (ValueError, RecursionError):
         return "it is not JSON"
     stock = jsonschema.Draft202012Validator

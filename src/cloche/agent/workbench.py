@@ -43,12 +43,13 @@ class Workbench:
         if self.container_id is None:
             containers.memory_limit(interpreter.runtime, interpreter.memory_limit_bytes)
         asked_for = tuple(dict.fromkeys(interpreter.file_ids + attached(history.new)))
-        self.file_ids = tuple(dict.fromkeys(history.file_ids + asked_for))
+        self.file_ids = tuple(dict.fromkeys(history.file_ids + attached(history.items) + asked_for))
         present = {file.name for file in self._current_files()}
         self._waiting: list[Upload] = []
         # A container that has had an earlier attachment may since have changed or removed it.
-        for file_id in asked_for if self.container_id else self.file_ids:
-            if any(name.startswith(f"{file_id}-") for name in present):
+        had = set(history.file_ids) - set(asked_for) if self.container_id and history.container_id else set()
+        for file_id in self.file_ids:
+            if file_id in had or any(name.startswith(f"{file_id}-") for name in present):
                 continue
             try:
                 self._waiting.append(containers.uploads.get(tenant, file_id))
