@@ -11,6 +11,7 @@ import pytest
 
 from cloche.sandbox.microvm import images
 from tests.runtimes.images import image, layer
+from tests.support.scripted import Run, Say
 from tests.support.server import Server, cloche
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
@@ -116,3 +117,13 @@ def test_image_answers_over_mcp_and_is_rebuilt_from_the_store(server, tmp_path):
     assert done.stdout == "image False\n", done.stderr
     shutil.rmtree(cache)
     server.cli("runtimes", "remove", "boxed")
+
+
+def test_model_works_within_a_runtimes_own_time_limit_and_its_receipt_replays_there(server, tmp_path):
+    built(server, "brisk", tmp_path, 'timeout_s = 60\nenv = {COLOUR = "grey"}')
+    server.model.script(Run("import os; print(os.environ['COLOUR'])"), Say("It is grey."))
+    path = f"/v1/containers/{server.container(runtime='brisk')}/answers"
+    answer = server.http.post(path, json={"question": "Which colour?"}).raise_for_status().json()
+    assert [execution["stdout"] for execution in answer["executions"]] == ["grey\n"]
+    verified = server.cli("verify", answer["grounding"]["receipt_id"], "--replay")
+    assert (verified.returncode, "gave the same outputs" in verified.stdout) == (0, True), verified.stdout

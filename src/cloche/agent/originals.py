@@ -11,6 +11,7 @@ from cloche.core.sizes import MIB
 from cloche.guard.statement import Record
 
 if TYPE_CHECKING:
+    from cloche.runtimes.recipe import Recipe
     from cloche.store.store import Store
 
 
@@ -42,6 +43,11 @@ class Originals:
 
     def execution(self, execution_id: str) -> Execution | None:
         return self._store.executions.get(self._record.tenant, execution_id) if self._store else None
+
+    def recipe(self, runtime_id: str) -> "Recipe | None":
+        from cloche.runtimes.registry import Registry
+
+        return Registry(self._store).recipe(runtime_id) if self._store else None
 
     def _stored(self, sha256: str) -> BinaryIO | None:
         try:

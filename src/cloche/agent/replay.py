@@ -17,6 +17,7 @@ from cloche.core.sizes import format_size
 from cloche.core.verdicts import ArtifactVerdict
 from cloche.guard.statement import Product, Record, RuntimeRecord, Step, steady_texts, step_of
 from cloche.guard.undated import undated_digest
+from cloche.runtimes.registry import Registry
 
 _STOPPED = (Status.TIMEOUT, Status.CANCELLED)
 _UNDONE = (Status.CRASHED, Status.OUT_OF_MEMORY)
@@ -65,9 +66,14 @@ class _Run:
         self, engine: Engine, record: Record, runtime: RuntimeRecord, originals: Originals, outcome: Replay
     ) -> None:
         self._record, self._originals, self._outcome = record, originals, outcome
-        self._containers, self._timeout_s = engine.containers, engine.settings.timeout_s
+        self._containers = engine.containers
         self._cited = {(c.execution_id, c.source.artifact if c.source else None) for c in record.grounding.claims}
-        memory_bytes = min(runtime.memory_limit_bytes, engine.settings.memory_limit)
+        if (recipe := originals.recipe(runtime.id)) and recipe.version:  # a custom one, which this home has yet to know
+            registry = Registry(engine.store)
+            registry.keep(recipe)
+            registry.point(runtime.name, recipe)
+        limits = engine.catalog.get(runtime.name).limits(engine.settings.limits)
+        self._timeout_s, memory_bytes = limits.timeout_s, min(runtime.memory_limit_bytes, limits.memory_bytes)
         container = self._containers.create(DEFAULT_TENANT, runtime=runtime.name, memory_limit_bytes=memory_bytes)
         self._id = container.id
         if container.runtime_id != runtime.id:

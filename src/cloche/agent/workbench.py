@@ -36,7 +36,7 @@ class Workbench:
     def __init__(
         self, settings: Settings, containers: Containers, tenant: str, interpreter: Interpreter, history: History
     ) -> None:
-        self._timeout_s = settings.timeout_s
+        self._limits = settings.limits
         self._containers, self._tenant, self._interpreter = containers, tenant, interpreter
         self.notices: tuple[Notice, ...] = ()
         self.container_id = self._find(history)
@@ -90,7 +90,8 @@ class Workbench:
     def run(
         self, run: CodeRun, timeout_s: float, on_output: Callable[[Output], None], cancellation: Cancellation
     ) -> Execution:
-        cell = Cell(run.code, run.language, min(max(timeout_s, _MIN_TIMEOUT_S), self._timeout_s))
+        limits = self._containers.runtime_of(self._tenant, self.open()).limits(self._limits)
+        cell = Cell(run.code, run.language, min(max(timeout_s, _MIN_TIMEOUT_S), limits.timeout_s))
         return self._containers.run(
             self._tenant, self.open(), cell, on_output=on_output, cancellation=cancellation, execution_id=run.id
         )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from cloche.containers import notices, paths
+from cloche.containers import notices, paths, waking
 from cloche.containers.admission import Admission
 from cloche.containers.auditing import audit_blocked
 from cloche.containers.files import ContainerFiles
@@ -29,6 +29,7 @@ from cloche.core.paging import Page, Window
 from cloche.core.settings import Settings
 from cloche.core.sizes import MIB, format_size
 from cloche.runtimes.catalog import Catalog
+from cloche.runtimes.runtime import Runtime
 from cloche.sandbox.interface import Entry, Kind, Outcome, SandboxLost, SnapshotFailed, Tier
 from cloche.store.store import Store
 
@@ -114,6 +115,10 @@ class Containers(ContainerFiles):
                 param="memory_limit",
             )
         return asked_bytes or most
+
+    def runtime_of(self, tenant: str, container_id: str) -> Runtime:
+        """The one that its next cell runs on."""
+        return waking.runtime_for(self._catalog, self._records.get(tenant, container_id))
 
     def by_alias(self, tenant: str, alias: str, **options: Any) -> Container:
         """Found or made. `options` are those of `create`, and apply only to a new one."""

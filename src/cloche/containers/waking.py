@@ -6,8 +6,9 @@ from cloche.containers import ledger as ledgers
 from cloche.containers import notices, snapshots
 from cloche.containers.dossier import Dossier
 from cloche.containers.site import Site
-from cloche.core.containers import Limits
+from cloche.core.containers import Container, Limits
 from cloche.core.errors import NotFound
+from cloche.runtimes.catalog import Catalog
 from cloche.runtimes.runtime import Runtime
 from cloche.sandbox.interface import Sandbox
 from cloche.store.blobs import Blobs
@@ -52,13 +53,16 @@ def place_files(dossier: Dossier, sandbox: Sandbox, blobs: Blobs) -> None:
         dossier.manifest.accept(Revision(old=missing), {})
 
 
-def _runtime(site: Site, dossier: Dossier) -> Runtime:
+def runtime_for(catalog: Catalog, container: Container) -> Runtime:
     """The one that the container was made with; failing that, the newest of its name, or else the standard one."""
-    if runtime := site.catalog.find(dossier.container.runtime_id):
-        return runtime
     try:
-        runtime = site.catalog.get(dossier.container.runtime)
+        return catalog.find(container.runtime_id) or catalog.get(container.runtime)
     except NotFound:
-        runtime = site.catalog.get()
-    dossier.move_to(runtime, notices.runtime_changed(dossier.container.runtime_id, runtime.name, runtime.id))
+        return catalog.get()
+
+
+def _runtime(site: Site, dossier: Dossier) -> Runtime:
+    runtime = runtime_for(site.catalog, dossier.container)
+    if runtime.id != dossier.container.runtime_id:
+        dossier.move_to(runtime, notices.runtime_changed(dossier.container.runtime_id, runtime.name, runtime.id))
     return runtime
