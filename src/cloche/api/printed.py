@@ -1,8 +1,12 @@
-"""An execution's output as text, for protocols that have no place for results, displays or errors."""
+"""Output and failures as text, for protocols that have no place for results, displays or errors."""
 
+import json
 from collections.abc import Iterable
 
+from cloche.api.fields import Json
+from cloche.core.answers import Answer, AnswerStatus
 from cloche.core.executions import PICTURE_SUFFIXES, Display, Execution
+from cloche.core.transcript import FunctionCall
 
 
 def picture_type(display: Display) -> str | None:
@@ -21,6 +25,19 @@ def stdout_of(execution: Execution) -> str:
 
 def stderr_of(execution: Execution) -> str:
     return _lines([execution.stderr, _failure(execution)])
+
+
+def unfinished(answer: Answer) -> str | None:
+    """What to say in place of an answer that failed or was cancelled."""
+    if answer.status not in (AnswerStatus.FAILED, AnswerStatus.CANCELLED):
+        return None
+    return f"The answer was not finished. {answer.error.message if answer.error else 'It was cancelled.'}"
+
+
+def arguments_of(call: FunctionCall) -> Json:
+    """The loop hands over only calls whose arguments are one JSON object."""
+    arguments: Json = json.loads(call.arguments, strict=False)
+    return arguments
 
 
 def _shown(execution: Execution) -> list[str]:

@@ -1,12 +1,14 @@
 """Replies as bytes. Our own values need no validating on the way out, so they bypass the framework's encoder."""
 
 import json
+from datetime import UTC, datetime
 
 import msgspec
-from fastapi import Response
+from fastapi import Request, Response
 
 SSE = "text/event-stream"
 SSE_KEEP_ALIVE = b": keep-alive\n\n"
+_LAST_YEAR_S = 253_370_764_800
 
 
 def encode(value: object) -> bytes:
@@ -19,6 +21,17 @@ def encode(value: object) -> bytes:
 
 def reply(value: object, status: int = 200) -> Response:
     return Response(encode(value), status, media_type="application/json")
+
+
+def timestamp(unix_s: float) -> str:
+    """RFC 3339, in UTC. A time too far away to write, as with a retention without end, becomes the year 9999."""
+    return f"{datetime.fromtimestamp(min(unix_s, _LAST_YEAR_S), UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
+
+
+def own_url(request: Request, path: str) -> str:
+    """A URL of this server for this caller. A proxy's word on TLS is taken, since it changes only this reply."""
+    is_tls = request.headers.get("x-forwarded-proto", "").startswith("https")
+    return f"{request.base_url.replace(scheme='https') if is_tls else request.base_url}{path}"
 
 
 def sse(data: object, event: str | None = None) -> bytes:

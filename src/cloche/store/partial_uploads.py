@@ -1,6 +1,7 @@
 """Uploads that arrive in several requests. Their parts are blobs, so any process can take the next one."""
 
 import hashlib
+import os
 import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
@@ -28,6 +29,7 @@ class PartialUpload:
     id: str
     tenant: str
     name: str
+    declared_bytes: int | None
     max_bytes: int
     expires_at: float
     received_bytes: int = 0
@@ -42,12 +44,19 @@ class PartialUploads:
     def __init__(self, database: Database, documents: Documents, blobs: Blobs) -> None:
         self._database, self._documents, self._blobs = database, documents, blobs
 
-    def begin(self, tenant: str, name: str, max_bytes: int) -> str:
+    def begin(self, tenant: str, name: str, declared_bytes: int | None, max_bytes: int) -> str:
         """The secret, which is all that the sender of a part needs."""
         if self._documents.list(_ANYONE, _KIND, Window(limit=MAX_OPEN_PER_TENANT - 1), scope=tenant).has_more:
             raise Overloaded(f"This tenant has {MAX_OPEN_PER_TENANT} unfinished uploads. Finish or cancel some.")
         secret, expires_at = new_id(""), time.time() + LIFETIME_S
-        upload = PartialUpload(id=_digest(secret), tenant=tenant, name=name, max_bytes=max_bytes, expires_at=expires_at)
+        upload = PartialUpload(
+            id=_digest(secret),
+            tenant=tenant,
+            name=name,
+            declared_bytes=declared_bytes,
+            max_bytes=max_bytes,
+            expires_at=expires_at,
+        )
         self._documents.put(_ANYONE, _KIND, upload.id, asdict(upload), scope=tenant)
         return secret
 
@@ -73,6 +82,12 @@ class PartialUploads:
 
     def chunks(self, upload: PartialUpload, last: BinaryIO) -> Iterator[bytes]:
         """The whole file. Its last part need not be stored."""
+        size = upload.received_bytes + last.seek(0, os.SEEK_END)
+        last.seek(0)
+        if upload.declared_bytes not in (None, size):
+            raise InvalidInput(
+                f"The upload has {size} bytes, but {upload.declared_bytes} were declared. Send it again."
+            )
         for sha256 in upload.parts:
             with self._blobs.open(upload.tenant, sha256) as part:
                 yield from chunks_of(part)

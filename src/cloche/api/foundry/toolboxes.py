@@ -6,9 +6,8 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Request, Response
 
-from cloche.api.fields import Closed, param
+from cloche.api.fields import Closed, Label, param
 from cloche.api.foundry.versions import Versioned, listing, refuse_before
-from cloche.api.openai.containers import Label
 from cloche.api.openai.questions import Metadata
 from cloche.api.openai.tools import read_container_tool
 from cloche.api.replies import reply

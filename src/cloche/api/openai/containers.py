@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from cloche.agent.engine import Engine
 from cloche.api.downloads import download
 from cloche.api.express import express
-from cloche.api.fields import Label as Label
+from cloche.api.fields import Label
 from cloche.api.openai.files import BYTES, FILE_FIELD
 from cloche.api.openai.shapes import ERRORS, Deleted, Listing, listing
 from cloche.api.replies import reply

@@ -1,0 +1,1 @@
+"""Anthropic's Messages and Files, with the code execution tool."""

@@ -1,0 +1,38 @@
+"""Errors as Anthropic words them."""
+
+from fastapi import Response
+
+from cloche.api.fields import Json
+from cloche.api.logs import request_id
+from cloche.api.replies import reply
+from cloche.core.answers import Failure
+from cloche.core.errors import ClocheError
+
+_TYPES = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    409: "conflict_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    503: "overloaded_error",
+}
+
+
+def error_detail(error: ClocheError | Failure) -> Json:
+    kind = _TYPES.get(error.status, "api_error" if error.status >= 500 else "invalid_request_error")
+    return {"type": kind, "message": error.message, "code": error.code}
+
+
+def error_body(error: ClocheError) -> Json:
+    return {"type": "error", "error": error_detail(error) | {"param": error.param}, "request_id": request_id.get()}
+
+
+def error_reply(error: ClocheError) -> Response:
+    return identified(reply(error_body(error), error.status))
+
+
+def identified(response: Response) -> Response:
+    """With the request's id where the SDK looks for it."""
+    response.headers["request-id"] = request_id.get() or ""
+    return response

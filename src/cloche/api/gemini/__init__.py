@@ -1,0 +1,1 @@
+"""Gemini's generateContent and Files, with code execution."""

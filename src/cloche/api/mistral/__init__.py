@@ -1,0 +1,1 @@
+"""Mistral's Agents, Conversations and Files, with the code interpreter."""
