@@ -11,6 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from cloche.agent.engine import Engine
+from cloche.api.anthropic.dialect import ANTHROPIC
 from cloche.api.auth import Door
 from cloche.api.bridge import MAX_WORKERS, Workers
 from cloche.api.console import CONSOLE
@@ -18,9 +19,11 @@ from cloche.api.dialect import Dialect
 from cloche.api.edge import Edge
 from cloche.api.express import Express
 from cloche.api.foundry.dialect import FOUNDRY
+from cloche.api.gemini.dialect import GEMINI
 from cloche.api.guard_metrics import GuardMetrics
 from cloche.api.mcp.dialect import MCP
 from cloche.api.metrics import Metrics
+from cloche.api.mistral.dialect import MISTRAL
 from cloche.api.native.dialect import NATIVE, PROBES
 from cloche.api.openai.dialect import OPENAI
 from cloche.api.sign_ins import SignIns
@@ -32,6 +35,9 @@ DIALECTS = (
     OPENAI,
     MCP,
     FOUNDRY,
+    ANTHROPIC,
+    GEMINI,
+    MISTRAL,
     PROBES,
     CONSOLE,
 )
