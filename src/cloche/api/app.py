@@ -11,11 +11,13 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from cloche.agent.engine import Engine
+from cloche.api.aca.dialect import ACA
 from cloche.api.anthropic.dialect import ANTHROPIC
 from cloche.api.auth import Door
 from cloche.api.bridge import MAX_WORKERS, Workers
 from cloche.api.console import CONSOLE
 from cloche.api.dialect import Dialect
+from cloche.api.e2b.dialect import E2B, E2B_SIGNED_URLS
 from cloche.api.edge import Edge
 from cloche.api.express import Express
 from cloche.api.foundry.dialect import FOUNDRY
@@ -34,6 +36,9 @@ DIALECTS = (
     NATIVE,
     OPENAI,
     MCP,
+    E2B,
+    E2B_SIGNED_URLS,
+    ACA,
     FOUNDRY,
     ANTHROPIC,
     GEMINI,
