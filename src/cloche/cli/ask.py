@@ -10,7 +10,7 @@ from cloche.cli import options
 from cloche.cli.progress import Progress
 from cloche.cli.terminal import one_line, say, say_json, tell
 from cloche.cli.work import STOP_SIGNALS, bring_back, container_with
-from cloche.client.documents import Answer, answer_document
+from cloche.client.documents import Answer, answer_document, answer_of
 from cloche.client.embedded import ask_in
 from cloche.client.folders import Folder
 from cloche.client.interrupts import cancelled_by_signals
@@ -70,7 +70,7 @@ def command(
     with container_with(settings, container, runtime, files) as (engine, place):
         with cancelled_by_signals(*STOP_SIGNALS) as cancellation:
             events = ask_in(engine, DEFAULT_TENANT, place.id, question, model=model, cancellation=cancellation)
-            answer = Answer.of(fold(events if quiet else _watched(events)))
+            answer = answer_of(fold(events if quiet else _watched(events)))
         if as_json:
             say_json(answer_document(answer))
         elif answer.text:

@@ -1,7 +1,7 @@
 """Executions and answers as JSON documents, the same on the command line and over HTTP."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 
@@ -31,23 +31,23 @@ class Answer:
     model: str
     container_id: str | None
 
-    @classmethod
-    def of(cls, answer: answers.Answer) -> Self:
-        return cls(
-            text=answer.text,
-            grounding=answer.grounding or Grounding(Mode.REFUSED, bool(answer.executions)),
-            executions=answer.executions,
-            files=answer.files,
-            notices=answer.notices,
-            id=answer.id,
-            status=answer.status,
-            error=answer.error,
-            model=answer.model,
-            container_id=answer.container_id,
-        )
-
     def __str__(self) -> str:
         return self.text
+
+
+def answer_of(answer: answers.Answer) -> Answer:
+    return Answer(
+        text=answer.text,
+        grounding=answer.grounding or Grounding(Mode.REFUSED, bool(answer.executions)),
+        executions=answer.executions,
+        files=answer.files,
+        notices=answer.notices,
+        id=answer.id,
+        status=answer.status,
+        error=answer.error,
+        model=answer.model,
+        container_id=answer.container_id,
+    )
 
 
 def answer_document(answer: Answer) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from cloche.agent.engine import Engine
 from cloche.client.backend import Handle
-from cloche.client.documents import Answer
+from cloche.client.documents import Answer, answer_of
 from cloche.client.interrupts import cancelled_by_failure, cancelled_by_signals
 from cloche.core.answers import Interpreter, Question, user_message
 from cloche.core.cancellation import Cancellation
@@ -82,7 +82,7 @@ class Embedded:
             events = ask_in(
                 engine, tenant, container_id, question, model=model, instructions=instructions, cancellation=stop
             )
-            return Answer.of(fold(events))
+            return answer_of(fold(events))
 
     def upload(self, container_id: str, name: str, content: BinaryIO) -> ContainerFile:
         return self._engine.containers.put_file(self._tenant, container_id, name, content)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cloche.core.errors import InvalidInput, Unavailable, Unsupported
+from cloche.core.extras import install_command
 from cloche.core.ids import new_id
 from cloche.core.settings import Settings
 from cloche.store.database import Database
@@ -45,7 +46,7 @@ def _needing(extra: str, setting: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise Unavailable(f"{setting} needs {error.name or 'a driver'}. Run: pip install 'cloche[{extra}]'") from None
+        raise Unavailable(f"{setting} needs {error.name or 'a driver'}. Run: {install_command(extra)}") from None
 
 
 def pair(settings: Settings, database: Database, shelf: Shelf, scratch: Path) -> None:

@@ -10,7 +10,7 @@ from cloche.api.native.executions import error_event, execution_event, output_ev
 from cloche.api.openai.shapes import ERRORS
 from cloche.api.replies import SSE, reply, sse
 from cloche.api.routing import Tenant, TheEngine, new_router
-from cloche.client.documents import Answer, answer_document
+from cloche.client.documents import Answer, answer_document, answer_of
 from cloche.client.embedded import ask_in
 from cloche.core.cancellation import Cancellation
 from cloche.core.events import CodeFinished, CodeOutput, CodeStarted, Event, Noticed, Thinking, fold
@@ -38,12 +38,12 @@ async def ask(container_id: str, body: NewQuestion, request: Request, engine: Th
         )
 
     def live(emit: Emit, stop: Cancellation) -> None:
-        answer = Answer.of(fold(relayed(events(stop), emit)))
+        answer = answer_of(fold(relayed(events(stop), emit)))
         emit(sse({"type": "answer", "answer": answer_document(answer)}, "answer"))
 
     if body.stream:
         return pushed(live, failure=error_event)
-    return await folded(request, lambda stop: reply(answer_document(Answer.of(fold(events(stop))))))
+    return await folded(request, lambda stop: reply(answer_document(answer_of(fold(events(stop))))))
 
 
 def relayed(events: Iterable[Event], emit: Emit) -> Iterator[Event]:
