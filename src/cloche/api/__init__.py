@@ -6,6 +6,7 @@ A dialect is a `dialect.Dialect`, listed in `app.py`. What its routes need is in
 - `replies`: JSON replies and server-sent events;
 - `bridge`: long synchronous work as a folded or streamed reply, cancelled when the client leaves;
 - `express`: a cheaper way to a route that is called very often;
+- `results`: a result as a JSON value, and notices as stderr, for APIs that only run code;
 - `uploads`, `downloads`: files in and out, in bounded memory;
 - `fields`, `attachments`, `replayed`: the parts of a request, its files, and the runs in a history that it replays;
 - `printed`: an execution's output as text;

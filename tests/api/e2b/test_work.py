@@ -155,3 +155,15 @@ def test_background_command_is_listed_killed_or_left_to_finish(box):
     assert (handle.kill(), box.commands.list()) == (False, [])
     box.commands.run("sleep 0.5; echo done > late.txt", background=True).disconnect()
     eventually(lambda: box.files.exists("late.txt"))
+
+
+def test_detached_process_runs_beside_later_cells(box):
+    box.commands.run("nohup sh -c 'until [ -e go ]; do sleep 0.05; done; echo seen' > log.txt 2>&1 &")
+    box.run_code("open('go', 'w').close()")
+    eventually(lambda: box.commands.run("cat log.txt").stdout == "seen\n")
+
+
+@pytest.mark.slow
+def test_silence_longer_than_a_keep_alive_is_harmless(box):
+    assert box.commands.run("sleep 6; echo a").stdout == "a\n"
+    assert box.run_code("import time; time.sleep(6); 1").text == "1"
