@@ -20,7 +20,7 @@ from cloche.sandbox.relayed.enclosure import RelayedEnclosure
 RELAY = "relay.main"
 _KERNEL_BYTES, _MONITOR_BYTES = 512 * MIB, 512 * MIB
 # gVisor needs up to this many host threads for each process of its guest, and some of its own.
-_THREADS_EACH, _OWN_THREADS = 4, 128
+_THREADS_EACH, _OWN_THREADS = 16, 256
 
 
 def machine_bytes(limits: Limits) -> int:
