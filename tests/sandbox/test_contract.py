@@ -124,7 +124,9 @@ def test_host_is_out_of_sight_and_reach(shared, tmp_path):
         assert shared.value(reach) == str(errno.ECONNREFUSED)
     assert shared.value(f"os.path.exists({str(tmp_path)!r}), os.getuid()") == "(False, 1000)"
     assert shared.value("sum(name.isdigit() for name in os.listdir('/proc')) < 8") == "True"
-    assert shared.value("bool(os.statvfs('/opt/runtime/bin').f_flag & os.ST_RDONLY)") == "True"
+    mounts = dict(line.split()[1:4:2] for line in shared.ok("!cat /proc/mounts").stdout.splitlines())
+    assert mounts.get("/opt/runtime", mounts["/"]).startswith("ro")
+    assert shared.run("open('/opt/runtime/x', 'w')").error.name in ("OSError", "PermissionError")
 
 
 def test_dangerous_calls_are_denied(shared):
