@@ -127,7 +127,7 @@ def test_former_owner_cannot_write(open_store):
 def test_usage_adds_up_by_tenant(store):
     store.usage.add("acme", executions=1, cpu_s=0.25)
     store.usage.add("acme", executions=2, input_tokens=7)
-    store.usage.add("other", sessions=1)
+    store.usage.add("other", sessions=True)
     total = store.usage.total("acme")
     assert (total["executions"], total["cpu_s"], total["input_tokens"], total["sessions"]) == (3, 0.25, 7, 0)
     assert {day.tenant for day in store.usage.by_day()} == {"acme", "other"}

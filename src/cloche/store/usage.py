@@ -41,7 +41,7 @@ class Usage:
     def add(self, tenant: str, **counters: float) -> None:
         """Within a transaction, this is part of it."""
         day = _today()
-        rows = [{"tenant": tenant, "day": day, "counter": name, "value": v} for name, v in counters.items() if v]
+        rows = [{"tenant": tenant, "day": day, "counter": name, "value": float(v)} for name, v in counters.items() if v]
         if rows:
             with self._database.write() as connection:
                 self._database.last(connection, self._add, rows)
