@@ -15,7 +15,7 @@ CONSOLE = {"x-cloche-console": "1"}
 
 
 @pytest.fixture
-def visitor(server):
+def anonymous(server):
     with server.client(None) as http:
         yield http
 
@@ -24,26 +24,26 @@ def sign_in(http, headers=CONSOLE, **credential):
     return http.post("/v1/sign_in", json=credential, headers=headers)
 
 
-def test_the_printed_link_signs_in_once(server, visitor):
+def test_the_printed_link_signs_in_once(server, anonymous):
     token = re.search(r"/#/link/(\w+)", server.output)[1]
-    first = sign_in(visitor, link=token)
+    first = sign_in(anonymous, link=token)
     assert {"HttpOnly", "SameSite=strict"} <= set(first.headers["set-cookie"].split("; "))
-    assert visitor.get("/v1/sign_in").json() == first.json() | {"tenant": "default", "operator": True}
-    assert sign_in(visitor, link=token).json()["error"]["code"] == "bad_link"
+    assert anonymous.get("/v1/sign_in").json() == first.json() | {"tenant": "default", "operator": True}
+    assert sign_in(anonymous, link=token).json()["error"]["code"] == "bad_link"
     assert token not in server.log
 
 
-def test_the_cookie_is_secure_behind_tls(server, visitor):
+def test_the_cookie_is_secure_behind_tls(server, anonymous):
     origin = {"origin": server.url.replace("http:", "https:")}
-    assert "Secure" in sign_in(visitor, CONSOLE | origin, key=server.key).headers["set-cookie"]
+    assert "Secure" in sign_in(anonymous, CONSOLE | origin, key=server.key).headers["set-cookie"]
 
 
 @pytest.mark.parametrize(
     ("content", "status"), [('{"key": "wrong"}', 401), ("{}", 401), ("[", 400), ('{"key": 1}', 400), (" " * 5000, 413)]
 )
-def test_a_bad_sign_in_sets_no_cookie(visitor, content, status):
-    assert visitor.post("/v1/sign_in", content=content, headers=CONSOLE).status_code == status
-    assert not visitor.cookies
+def test_a_bad_sign_in_sets_no_cookie(anonymous, content, status):
+    assert anonymous.post("/v1/sign_in", content=content, headers=CONSOLE).status_code == status
+    assert not anonymous.cookies
 
 
 @pytest.mark.parametrize(
@@ -56,39 +56,39 @@ def test_a_bad_sign_in_sets_no_cookie(visitor, content, status):
         CONSOLE | {"sec-fetch-site": "cross-site"},
     ],
 )
-def test_another_page_can_neither_use_the_cookie_nor_sign_in(server, visitor, headers):
-    sign_in(visitor, key=server.key)
-    assert visitor.post("/v1/containers", headers=CONSOLE | {"origin": server.url}).status_code == 200
-    assert visitor.post("/v1/containers", headers=headers).json()["error"]["code"] == "forged_request"
-    assert sign_in(visitor, headers, key=server.key).status_code == 403
-    assert visitor.get("/v1/containers", headers=headers).status_code == (403 if headers else 200)
+def test_another_page_can_neither_use_the_cookie_nor_sign_in(server, anonymous, headers):
+    sign_in(anonymous, key=server.key)
+    assert anonymous.post("/v1/containers", headers=CONSOLE | {"origin": server.url}).status_code == 200
+    assert anonymous.post("/v1/containers", headers=headers).json()["error"]["code"] == "forged_request"
+    assert sign_in(anonymous, headers, key=server.key).status_code == 403
+    assert anonymous.get("/v1/containers", headers=headers).status_code == (403 if headers else 200)
 
 
-def test_a_foreign_host_gets_no_console_but_a_key_works_there(server, visitor):
-    sign_in(visitor, key=server.key)
-    ((name, token),) = visitor.cookies.items()
+def test_a_foreign_host_gets_no_console_but_a_key_works_there(server, anonymous):
+    sign_in(anonymous, key=server.key)
+    ((name, token),) = anonymous.cookies.items()
     port = server.url.rpartition(":")[2]
     foreign = {"host": f"rebound.example:{port}", "cookie": f"{name}={token}"}
     for path in ("/", "/v1/containers"):
-        assert "CLOCHE_CONSOLE_HOSTS" in visitor.get(path, headers=foreign).json()["error"]["message"]
-    assert sign_in(visitor, CONSOLE | foreign, key=server.key).status_code == 403
+        assert "CLOCHE_CONSOLE_HOSTS" in anonymous.get(path, headers=foreign).json()["error"]["message"]
+    assert sign_in(anonymous, CONSOLE | foreign, key=server.key).status_code == 403
     assert server.http.post("/v1/containers", headers=foreign | {"origin": "https://app.example"}).status_code == 200
-    assert visitor.get("/v1/containers", headers=foreign | {"host": f"localhost:{port}"}).status_code == 401
+    assert anonymous.get("/v1/containers", headers=foreign | {"host": f"localhost:{port}"}).status_code == 401
 
 
-def test_signing_out_ends_a_copied_cookie_too(server, visitor):
-    sign_in(visitor, key=server.key)
-    copied = {"cookie": "=".join(*visitor.cookies.items())}
-    visitor.delete("/v1/sign_in", headers=CONSOLE)
-    assert not visitor.cookies
-    assert visitor.get("/v1/sign_in", headers=copied).json()["error"]["code"] == "signed_out"
+def test_signing_out_ends_a_copied_cookie_too(server, anonymous):
+    sign_in(anonymous, key=server.key)
+    copied = {"cookie": "=".join(*anonymous.cookies.items())}
+    anonymous.delete("/v1/sign_in", headers=CONSOLE)
+    assert not anonymous.cookies
+    assert anonymous.get("/v1/sign_in", headers=copied).json()["error"]["code"] == "signed_out"
 
 
-def test_revoking_a_key_signs_its_browsers_out(server, visitor):
+def test_revoking_a_key_signs_its_browsers_out(server, anonymous):
     key = server.http.post("/v1/keys").json()
-    assert sign_in(visitor, key=key["secret"]).json()["key_id"] == key["id"]
+    assert sign_in(anonymous, key=key["secret"]).json()["key_id"] == key["id"]
     server.http.delete(f"/v1/keys/{key['id']}").raise_for_status()
-    assert visitor.get("/v1/sign_in").status_code == 401
+    assert anonymous.get("/v1/sign_in").status_code == 401
 
 
 def test_links_and_sign_ins_expire_and_end_with_the_configured_key(settings):

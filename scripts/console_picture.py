@@ -1,0 +1,36 @@
+"""Takes docs/console.png: a real server and browser, with the tests' scripted model.
+
+Run it from the repository's root, as `python -m scripts.console_picture`.
+"""
+
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+from tests.console.visitor import REVENUE, Visitor, launch
+from tests.support.server import Server
+
+PICTURE = Path(__file__).parents[1] / "docs/console.png"
+
+
+def main() -> None:
+    with (
+        tempfile.TemporaryDirectory() as home,
+        Server(home) as server,
+        sync_playwright() as playwright,
+        launch(playwright) as browser,
+        Visitor(browser, server, viewport={"width": 1360, "height": 800}, device_scale_factor=1.5) as visitor,
+    ):
+        page = visitor.page
+        visitor.sign_in(server.key)
+        page.get_by_role("button", name="Try the example").click()
+        page.locator(".profile").wait_for()
+        visitor.ask(None, *REVENUE).locator(".figure").first.click()
+        page.locator(".hash").wait_for()
+        page.locator(".chart").evaluate("image => image.decode()")
+        page.screenshot(path=PICTURE)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,28 @@
+"""Real Chromium on a real server. Only the model is scripted."""
+
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.console.visitor import TIMEOUT_MS, Visitor, launch
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the session: Playwright keeps an event loop running, which other tests' own loops would meet."""
+    if not shutil.which("chromium"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
+    expect.set_options(timeout=TIMEOUT_MS)
+    with sync_playwright() as playwright, launch(playwright) as launched:
+        yield launched
+
+
+@pytest.fixture
+def visitor(browser, server, request):
+    """Signed in as the operator of a tenant of its own. Any script error or request to elsewhere fails the test."""
+    with Visitor(browser, server) as visiting:
+        visiting.sign_in(server.new_key(request.node.originalname[:60], operator=True))
+        yield visiting
+        assert visiting.faults == []

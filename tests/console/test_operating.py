@@ -1,0 +1,70 @@
+"""The operator's pages, in a browser."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.console.visitor import NARROW
+from tests.support.scripted import Run, Say
+
+pytestmark = pytest.mark.slow
+
+
+def test_an_operator_sees_and_manages_only_the_tenants_own(visitor, server):
+    page, rows = visitor.page, visitor.page.locator(".listing tbody tr")
+    server.container(name="of another tenant")
+    visitor.ask("Sum?", Run("print(sum(range(1000)))"), Say("It is 499,500."))
+    visitor.ask("Next year?", Say("It will be 981,234."))
+
+    visitor.link("Containers").click()
+    expect(rows).to_contain_text(["Idle"])
+    expect(rows).to_have_count(1)
+    expect(rows).to_contain_text("MiB of 4 GiB")
+    assert visitor.serious_problems() == []
+    visitor.button("Hibernate").click()
+    expect(rows).to_contain_text("Stored")
+    visitor.button("Delete").click()
+    page.get_by_role("dialog").get_by_role("button", name="Delete").click()
+    expect(page.get_by_text("No containers yet")).to_be_visible()
+
+    visitor.link("Usage").click()
+    expect(page.locator(".tiles")).to_contain_text("Answers2Grounded50%")
+    expect(page.locator(".bars .refused")).to_have_count(1)
+    assert visitor.serious_problems() == []
+
+    visitor.link("Runtimes").click()
+    page.get_by_label("Find a package").fill("openpyxl")
+    expect(page.locator(".packages li")).to_have_count(1)
+    assert visitor.serious_problems() == []
+
+    page.set_viewport_size(NARROW)
+    visitor.button("Menu").click()
+    visitor.link("Audit log").click()
+    expect(rows).to_contain_text(["Refused", "Grounded"])
+    assert visitor.serious_problems() == []
+    visitor.button("Uploads").click()
+    expect(page.get_by_text("Nothing has been recorded")).to_be_visible()
+
+
+def test_a_new_key_signs_in_without_an_operators_powers_until_it_is_revoked(visitor, server):
+    page = visitor.page
+    visitor.link("Keys").click()
+    visitor.button("New key").click()
+    secret = page.locator(".secret code").inner_text()
+    visitor.button("New key").click()
+    expect(visitor.button("Revoke")).to_have_count(3)
+    assert visitor.serious_problems() == []
+    with server.client(page.locator(".secret code").inner_text()) as revoked:
+        visitor.button("Revoke").first.click()
+        page.get_by_role("dialog").get_by_role("button", name="Revoke").click()
+        expect(page.locator(".listing tbody tr")).to_have_count(2)
+        assert revoked.get("/v1/keys").status_code == 401
+
+    visitor.button("Sign out").click()
+    page.get_by_label("API key").fill("wrong")
+    visitor.button("Sign in").click()
+    expect(page.get_by_role("alert")).to_contain_text("unknown or was revoked")
+    assert visitor.serious_problems() == []
+    visitor.sign_in(secret)
+    visitor.link("Keys").click()
+    expect(page.locator(".listing tbody tr")).to_contain_text(["This sign-in", "Operator"])
+    expect(visitor.button("Revoke")).to_have_count(0)
