@@ -24,6 +24,7 @@ def test_a_newcomer_goes_from_the_example_to_a_figures_source(visitor):
     turn = visitor.ask(None, *REVENUE)
     expect(turn.locator(".mode")).to_contain_text("Grounded")
     expect(turn.get_by_role("img", name="Chart: revenue.png")).to_have_js_property("naturalWidth", 1280)
+    expect(page.locator(".recent")).to_contain_text("What is the total revenue")
     expect(page.locator(".variables")).to_contain_text("totals")
 
     figure = turn.locator(".figure").first
@@ -67,7 +68,7 @@ def test_dropped_files_show_their_doubts_or_why_they_were_refused(visitor):
 def test_partial_and_refused_answers_say_why_and_a_blocked_file_has_only_its_verdict(visitor):
     code = "print(sum(range(1000))); open('tool', 'wb').write(b'\\x7fELF' + bytes(60));"
     partial = visitor.ask("Sum?", Run(code), Say("😀 The sum is **499,500**, and the rest is 8,113."))
-    expect(partial.locator(".mode")).to_contain_text(re.compile("Partial.*1 of 2 figures.*tool was blocked"))
+    expect(partial.locator(".mode")).to_contain_text(re.compile("Partial.*Traced: 1 of 2 figures.*tool was blocked"))
     expect(partial.locator(".prose")).to_have_text("😀 The sum is 499,500, and the rest is 8,113 not traced.")
     expect(partial.locator(".blocked")).to_have_text("toolBlocked: executable")
     expect(visitor.page.get_by_role("link", name="tool")).to_have_count(0)

@@ -117,6 +117,10 @@ class Conversations:
         if not self._records.delete_item(tenant, self.get(tenant, conversation_id).id, item_id):
             raise NotFound(f"There is no item {item_id!r} in this conversation.", param="item_id")
 
+    def entitle(self, tenant: str, conversation_id: str, asked: Sequence[Item]) -> None:
+        """Note a question before it has an answer, so that a list of conversations shows it at once."""
+        self._records.change(tenant, conversation_id, lambda old: _used(old, asked))
+
     def record(self, tenant: str, answer: Answer, items: Sequence[Item] = ()) -> None:
         """Note the answer's container in its conversation, if it has one, and add the items."""
 

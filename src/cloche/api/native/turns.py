@@ -42,6 +42,7 @@ def list_turns(conversation_id: str, window: Paging, engine: TheEngine, tenant: 
 def ask_in_background(conversation_id: str, body: NewTurn, engine: TheEngine, tenant: Tenant) -> Response:
     """Returns at once, with the question stored. `POST /responses/{id}/cancel` stops the turn."""
     question = Question(items=(user_message(body.question),), model=body.model, conversation_id=conversation_id)
+    engine.agent.conversations.entitle(tenant, conversation_id, question.items)
     return reply(turn_of(engine, tenant, engine.agent.start(tenant, question)))
 
 

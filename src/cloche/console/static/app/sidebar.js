@@ -41,7 +41,8 @@ export function Sidebar({ place, conversations, onLeave }) {
       <h2 class="eyebrow">Conversations</h2>
       ${recent?.length === 0 && html`<p class="muted small">None yet.</p>`}
       <ul>
-        ${recent?.map(({ id, title }) => html`<${Link} key=${id} href="#/c/${id}" current=${place.thread?.id === id} title=${title}>
+        ${recent?.map(({ id, title, metadata }) => html`<${Link} key=${id} href="#/c/${id}" current=${place.thread?.id === id} title=${title}>
+          ${metadata.forked_from && html`<${Icon} name="fork" /><span class="unseen">Fork:</span>`}
           <span class="clipped">${title || "Untitled"}</span>
         <//>`)}
       </ul>

@@ -16,7 +16,7 @@ export function SignIn({ problem }) {
     <form onSubmit=${submit}>
       <p class="wordmark"><${Icon} name="cloche" />cloche</p>
       <h1>Sign in</h1>
-      <p class="muted">Open the link that <code>cloche serve</code> printed, or enter a key.</p>
+      <p class="muted">Open the link that <code>cloche serve</code> printed when it started, or enter an API key.</p>
       <label for="key">API key</label>
       <input id="key" name="key" type="password" autocomplete="current-password" required autofocus />
       <${Problem} error=${error ?? problem} />

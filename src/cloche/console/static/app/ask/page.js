@@ -19,7 +19,7 @@ export function ThreadPage({ thread, menu, onListChange }) {
   const [chosen, show, hide] = usePanel();
   const panel = chosen ?? (roomy && thread.id ? { kind: "workspace" } : { kind: "none" });
   const [dropping, dropHandlers] = useDrop((files) => thread.add(files));
-  const [scroller, content] = useFollowing(thread.turns.at(-1)?.id);
+  const [scroller, content] = useFollowing(thread.uploads.at(-1) ?? thread.turns.at(-1)?.id);
   const title = thread.conversation?.title || "New conversation";
   const open = panel.kind !== "none";
   useTitle(title);
@@ -117,8 +117,8 @@ function useDrop(onFiles) {
   }];
 }
 
-/** Keeps the end in view as work arrives, until the reader scrolls back or clicks. A new turn starts it again. */
-function useFollowing(lastTurnId) {
+/** Keeps the end in view as work arrives, until the reader scrolls back or clicks. A new turn or file starts it again. */
+function useFollowing(latest) {
   const [scroller, content, following] = [useRef(), useRef(), useRef(true)];
   const follow = () => {
     const view = scroller.current;
@@ -140,6 +140,6 @@ function useFollowing(lastTurnId) {
   useLayoutEffect(() => {
     following.current = true;
     follow();
-  }, [lastTurnId]);
+  }, [latest]);
   return [scroller, content];
 }

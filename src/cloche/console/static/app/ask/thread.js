@@ -68,9 +68,12 @@ export class Thread extends Watched {
   /** Also after a lost connection, when anything may have happened. */
   load = () => this.#trying(async () => {
     if (!this.id || this.#cell || this.sending) return;
+    const known = new Set(this.turns.map(({ id }) => id));
     const [conversation, page] = await Promise.all([get(this.#path), get(`${this.#path}/turns?limit=${TURNS_PER_PAGE}`)]);
     const live = (turn) => this.#followed.has(turn.id) && this.turns.find(({ id }) => id === turn.id);
     const turns = page.data.toReversed().map((turn) => live(turn) || turn);
+    // A turn may have begun while the page was on its way.
+    turns.push(...this.turns.filter(({ id }) => !known.has(id) && !turns.some((turn) => turn.id === id)));
     this.set({ conversation, turns, hasEarlier: page.has_more, loading: false });
     for (const turn of turns) if (turn.status === "in_progress") this.#follow(turn.id);
     await this.#look();
@@ -85,13 +88,13 @@ export class Thread extends Watched {
   /** The draft is cleared only once the server has stored the question. */
   async ask(question) {
     if (this.busy || !question.trim()) return;
-    this.set({ sending: true });
+    this.set({ sending: true, uploads: [] });
     await this.#trying(async () => {
       await this.#open();
       const turn = await post(`${this.#path}/turns`, { question });
       if (this.draft === question) this.write("");
       const conversation = { ...this.conversation, title: this.conversation.title || question };
-      this.set({ conversation, turns: [...this.turns, turn] });
+      this.set({ conversation, turns: [...this.turns.filter(({ id }) => id !== turn.id), turn] });
       this.#follow(turn.id);
     }, "Your question is still here; send it again.");
     this.set({ sending: false });
@@ -148,7 +151,10 @@ export class Thread extends Watched {
   });
 
   fork = () => this.#trying(async () => {
-    location.hash = `#/c/${(await post(`${this.#path}/fork`)).id}`;
+    const { id, metadata } = await post(`${this.#path}/fork`);
+    // The mark only tells the two apart in the sidebar, so a fork whose metadata is full goes without.
+    await post(`/conversations/${id}`, { metadata: { ...metadata, forked_from: this.id } }).catch(() => {});
+    location.hash = `#/c/${id}`;
   });
 
   delete = () => this.#trying(async () => {

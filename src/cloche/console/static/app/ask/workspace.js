@@ -7,7 +7,8 @@ import { Blocked, Name, isBlocked } from "./files.js";
 const MAX_VARIABLES = 500;
 
 export function Workspace({ thread, onOpen }) {
-  const { files, variables } = thread;
+  const { files } = thread;
+  const variables = thread.variables.toSorted((a, b) => (a.type === "module") - (b.type === "module"));
   if (thread.containerGone) {
     return html`<section><p class="muted">This conversation's container was deleted. The next question starts in a new one.</p></section>`;
   }

@@ -6,7 +6,7 @@ import { html, useTitle } from "../base/view.js";
 export function Page({ title, lead, menu, tools, error, children }) {
   useTitle(title);
   return html`<main class="operate" tabindex="-1">
-    ${menu && html`<div class="bar">${menu}</div>`}
+    ${menu && html`<div class="bar">${menu}<span class="wordmark">cloche</span></div>`}
     <div class="scroller" tabindex="0"><div class="sheet">
       <header class="row wraps"><div class="grow"><h1>${title}</h1><p class="muted">${lead}</p></div>${tools}</header>
       <${Problem} error=${error} />

@@ -1,6 +1,6 @@
 // The environments that code runs in, with their limits and packages.
 import { Facts, Waiting } from "../base/controls.js";
-import { count, duration, size } from "../base/format.js";
+import { count, size } from "../base/format.js";
 import { usePages } from "../base/pages.js";
 import { html, useState } from "../base/view.js";
 import { Page } from "./layout.js";
@@ -26,12 +26,12 @@ function Runtime({ runtime, wanted }) {
     Memory: size(limits.memory_bytes),
     Disk: size(limits.disk_bytes),
     CPUs: limits.cpus,
-    "Time for a cell": duration(limits.timeout_s),
+    "Time for a cell": `${limits.timeout_s} s`,
     "Largest file": size(runtime.policy.max_file_bytes),
     "Kept after last use": count(runtime.retention.days, "day"),
   };
   return html`<section class="runtime">
-    <h2>${runtime.name} <span class="muted">version ${runtime.version}</span></h2>
+    <h2>${runtime.name} <span class="muted">${runtime.version ? `version ${runtime.version}` : "built in"}</span></h2>
     <${Facts} facts=${facts} />
     <h3 class="eyebrow" aria-live="polite">${wanted && `${found.length} of `}${count(packages.length, "package")}</h3>
     <ul class="packages">${found.map(({ name, version }) => html`<li key=${name}><span class="clipped">${name}</span><span class="muted">${version}</span></li>`)}</ul>

@@ -18,7 +18,7 @@ const COUNTERS = [
 
 const date = (at, options) => new Date(at * 1000).toLocaleString("en-GB", options);
 const utcDay = (at) => date(at, { day: "numeric", month: "short", timeZone: "UTC" });
-const hour = (at) => date(at, { weekday: "short", hour: "2-digit", minute: "2-digit" });
+const hour = (at) => date(at, { day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" });
 const Tile = ({ name, value }) => html`<div><dt>${name}</dt><dd>${value}</dd></div>`;
 
 export function Usage({ menu }) {
