@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from benchmarks.container import Refused, Tenant
 from benchmarks.speed import cells
 from benchmarks.speed.figures import Figure, elapsed_ms, p99, shown
-from benchmarks.speed.machine import census, held_mib, resident_mib, serving, settle, together
+from benchmarks.speed.machine import census, database_descriptors, held_mib, resident_mib, serving, settle, together
 from cloche.containers.gate import WAITING_PER_SEAT
 
 _CORES = len(os.sched_getaffinity(0))
@@ -77,6 +77,7 @@ def churn(scale):
         yield Figure(f"Time for each of {count:,} containers made, run and deleted", each_ms, " ms")
         for kind, was in before.items():
             yield Figure(f"Leaked {kind}", after[kind] - was, at_most=0, detail=f"{was} before")
+        yield Figure("Descriptors in the database's pool", database_descriptors(server), at_most=24)
         detail = f"{before_mib:.0f} MiB before"
         yield Figure("Growth of the server's processes", after_mib - before_mib, " MiB", at_most=24, detail=detail)
         yield Figure("Growth of the machine's memory", machine_after_mib - machine_mib, " MiB", at_most=100)

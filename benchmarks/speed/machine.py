@@ -97,10 +97,15 @@ def census(server):
     ]
     return {
         "processes": len(processes),
-        "descriptors": _total(processes, psutil.Process.num_fds),
+        "descriptors": _total(processes, psutil.Process.num_fds) - database_descriptors(server),
         "mounts": _total(processes, lambda process: Path(f"/proc/{process.pid}/mounts").read_text().count("\n")),
         "cgroups": sum(1 for tree in trees for _ in os.walk(tree)),
     }
+
+
+def database_descriptors(server):
+    """These are pooled, so their number follows the most readers that there have been at once."""
+    return sum(".db" in Path(file.path).name for file in psutil.Process(server.process.pid).open_files())
 
 
 def resident_mib(server):

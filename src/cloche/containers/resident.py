@@ -222,7 +222,7 @@ class Resident:
         dossier, was_frozen, started = self.dossier, self.frozen, time.monotonic()
         try:
             sandbox = self.wake()
-            sandbox.set_cpu_share(cpu_share)
+            sandbox.set_cpu_share(1 if cancellation and cancellation.cancelled else cpu_share)
             no_room = self._keep_files()
             with self._store.blobs.staging(self.tenant) as staging:
                 cancellation = cancellation or Cancellation()

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from sqlalchemy import ColumnElement, Connection, bindparam, exists, select, tuple_
+from sqlalchemy import Connection, UpdateBase, bindparam, exists, select, tuple_
 
 from cloche.core.errors import ClocheError, NotFound, QuotaExceeded, TooLarge
 from cloche.core.ids import new_id
@@ -59,6 +59,8 @@ class Blobs:
     def __init__(self, settings: Settings, database: Database, shelf: Shelf, owners: Owners, usage: Usage) -> None:
         self._settings, self._database, self._owners, self._usage = settings, database, owners, usage
         self.shelf = shelf
+        self._hold = database.insert(holds).on_conflict_do_nothing()
+        self._enter = database.insert(blobs).on_conflict_do_nothing().returning(blobs.c.bytes)
 
     def staging(self, tenant: str) -> "Staging":
         return Staging(self, self._database, self._owners, tenant)
@@ -94,27 +96,26 @@ class Blobs:
         """`wanted` are pairs of holder and digest. Each blob must be staged, or have a hold already."""
         rows = [{"holder": holder, "sha256": sha256, "tenant": tenant, "keeper": keeper} for holder, sha256 in wanted]
         if rows:
-            connection.execute(self._database.insert(holds).on_conflict_do_nothing(), rows)
+            self._database.change(connection, self._hold, rows)
 
     def release(self, connection: Connection, holders: Sequence[str]) -> None:
         for batch in batches(holders):
-            self._release(connection, holds.c.holder.in_(batch))
+            self._release(connection, _RELEASE_HELD, batch)
 
     def release_kept(self, connection: Connection, keeper: str) -> None:
-        self._release(connection, holds.c.keeper == keeper)
+        self._release(connection, _RELEASE_KEPT, keeper)
 
-    def _release(self, connection: Connection, which: ColumnElement[bool]) -> None:
-        rows = connection.execute(holds.delete().where(which).returning(holds.c.tenant, holds.c.sha256)).all()
+    def _release(self, connection: Connection, release: UpdateBase, by: object) -> None:
+        rows = connection.execute(release, {"by": by}).all()
         if rows:
             self._database.last(connection, _DOUBT, [{"of": tenant, "digest": sha256} for tenant, sha256 in set(rows)])
 
     def enter(self, connection: Connection, tenant: str, staged: Sequence[Blob]) -> None:
         """Give rows to new blobs, and count them toward the tenant's quota."""
         # The update locks the rows that exist, so that no collection takes them before the hold is committed.
-        insert = self._database.insert(blobs).on_conflict_do_nothing().returning(blobs.c.bytes)
-        connection.execute(_DOUBT, [{"of": tenant, "digest": blob.sha256} for blob in staged])
+        self._database.change(connection, _DOUBT, [{"of": tenant, "digest": blob.sha256} for blob in staged])
         rows = [{"tenant": tenant, "sha256": blob.sha256, "bytes": blob.size, "doubted": True} for blob in staged]
-        if added := sum(connection.scalars(insert, rows)):
+        if added := sum(connection.scalars(self._enter, rows)):
             self._usage.grow(connection, tenant, added, at_once=True)
             self.check_quota(tenant, connection)
 
@@ -133,30 +134,40 @@ class Blobs:
 
     def collect(self) -> None:
         """Remove the blobs that nothing holds."""
-        doubted = select(blobs.c.tenant, blobs.c.sha256).where(blobs.c.doubted == True).limit(_BATCH)  # noqa: E712
-        held = exists().where(holds.c.tenant == blobs.c.tenant, holds.c.sha256 == blobs.c.sha256)
         while True:
             with self._database.read() as connection:
-                if connection.execute(doubted.limit(1)).first() is None:
+                if connection.execute(_ANY_DOUBTED).first() is None:
                     return
             with self._database.write() as connection:
-                batch = [tuple(row) for row in connection.execute(doubted.with_for_update(skip_locked=True))]
+                batch = [tuple(row) for row in connection.execute(_LOCK_DOUBTED)]
                 # Asked once the rows are locked: a copy that begins later sees the same holds on them as this does.
-                if not batch or connection.scalar(select(turns.c.name).where(turns.c.name == COPYING)):
+                if not batch or connection.scalar(_COPYING):
                     return
-                these = (blobs.c.doubted == True) & tuple_(blobs.c.tenant, blobs.c.sha256).in_(batch)  # noqa: E712
-                gone = connection.execute(blobs.delete().where(these, ~held).returning(blobs)).all()
-                connection.execute(blobs.update().where(these).values(doubted=False))
+                gone = connection.execute(_REMOVE_UNHELD, {"these": batch}).all()
+                connection.execute(_TRUST, {"these": batch})
                 for row in gone:
                     # A profile quotes its file, so it must not outlive it.
-                    of_it = (documents.c.tenant == row.tenant, documents.c.scope == row.sha256)
-                    connection.execute(documents.delete().where(documents.c.kind == PROFILE_KIND, *of_it))
+                    self._database.change(connection, _REMOVE_PROFILES, [{"of": row.tenant, "digest": row.sha256}])
                     self.shelf.remove(row.tenant, row.sha256)
                     self._usage.grow(connection, row.tenant, -row.bytes)
 
 
 _DOUBT = (
     blobs.update().where(blobs.c.tenant == bindparam("of"), blobs.c.sha256 == bindparam("digest")).values(doubted=True)
+)
+_RELEASE = holds.delete().returning(holds.c.tenant, holds.c.sha256)
+_RELEASE_HELD = _RELEASE.where(holds.c.holder.in_(bindparam("by", expanding=True)))
+_RELEASE_KEPT = _RELEASE.where(holds.c.keeper == bindparam("by"))
+_IS_DOUBTED = blobs.c.doubted == True  # noqa: E712
+_ANY_DOUBTED = select(blobs.c.tenant, blobs.c.sha256).where(_IS_DOUBTED).limit(1)
+_LOCK_DOUBTED = _ANY_DOUBTED.limit(_BATCH).with_for_update(skip_locked=True)
+_COPYING = select(turns.c.name).where(turns.c.name == COPYING)
+_THESE = _IS_DOUBTED & tuple_(blobs.c.tenant, blobs.c.sha256).in_(bindparam("these", expanding=True))
+_IS_HELD = exists().where(holds.c.tenant == blobs.c.tenant, holds.c.sha256 == blobs.c.sha256)
+_REMOVE_UNHELD = blobs.delete().where(_THESE, ~_IS_HELD).returning(blobs)
+_TRUST = blobs.update().where(_THESE).values(doubted=False)
+_REMOVE_PROFILES = documents.delete().where(
+    documents.c.kind == PROFILE_KIND, documents.c.tenant == bindparam("of"), documents.c.scope == bindparam("digest")
 )
 
 

@@ -22,6 +22,7 @@ _c = containers.c
 _BY_ID = select(containers).where(_c.id == bindparam("of"), _c.tenant == bindparam("within"))
 _HOLDER = _BY_ID.with_only_columns(_c.owner, _c.fence)
 _FENCED = containers.update().where(_c.id == bindparam("of"), _c.fence == bindparam("held"))
+_REMOVE = containers.delete().where(_c.id == bindparam("of")).returning(_c.history_bytes)
 _TAKE = _FENCED.values(fence=_c.fence + 1, handover=None, frozen=False).returning(containers)
 
 
@@ -68,16 +69,14 @@ class ContainerRecords:
     def __init__(self, database: Database, owners: Owners, blobs: Blobs, usage: Usage) -> None:
         self._database, self._owners, self._blobs, self._usage = database, owners, blobs, usage
         self._listing = Listing(database, containers)
-        self._insert = (
-            database.insert(containers).on_conflict_do_nothing(index_elements=["tenant", "alias"]).returning(_c.id)
-        )
+        self._insert = database.insert(containers).on_conflict_do_nothing(index_elements=["tenant", "alias"])
 
     def add(self, container: Container) -> None:
         row = {name: value for name, value in vars(container).items() if name in _c}
         row |= {"metadata": codec.encode(container.metadata), "checked_at": container.last_active_at}
         row |= {"fence": 0, "frozen": False, "executions": 0, "history_bytes": 0}
         with self._database.write() as connection:
-            if connection.scalar(self._insert, row) is None:
+            if not self._database.change(connection, self._insert, [row]):
                 raise Conflict(
                     "Another container already has this alias. Use that one, or choose another alias.",
                     code="alias_taken",
@@ -147,7 +146,7 @@ class ContainerRecords:
     def fenced(self, connection: Connection, claim: Claim, **values: object) -> None:
         """Begin every transaction on a container with this. It also sets `values` in the row."""
         values = {"of": claim.container.id, "held": claim.fence, **(values or {"fence": claim.fence})}
-        if not connection.execute(_FENCED, values).rowcount:
+        if not self._database.change(connection, _FENCED, [values]):
             raise Dispossessed(
                 f"Another process took over container {claim.container.id}, so this change was not stored. Try again."
             )
@@ -186,8 +185,8 @@ class ContainerRecords:
         with self._database.write() as connection:
             self.fenced(connection, claim)
             self._blobs.release_kept(connection, claim.container.id)
-            remove = containers.delete().where(_c.id == claim.container.id).returning(_c.history_bytes)
-            self._usage.grow(connection, claim.container.tenant, -connection.execute(remove).scalar_one())
+            history_bytes = connection.execute(_REMOVE, {"of": claim.container.id}).scalar_one()
+            self._usage.grow(connection, claim.container.tenant, -history_bytes)
 
     def _container(self, row: Row[Any]) -> Container:
         awake = row.owner not in (None, self._owners.id) and self._owners.is_alive(row.owner)

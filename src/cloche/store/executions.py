@@ -43,7 +43,7 @@ class ExecutionRecords:
     def add(self, connection: Connection, tenant: str, execution: Execution, body: bytes, trace: Trace) -> None:
         """`body` is the execution, encoded before the transaction began."""
         row = {"id": execution.id, "tenant": tenant, "container_id": execution.container_id, "number": execution.number}
-        connection.execute(_INSERT, row | {"body": body, "trace": codec.encode(trace)})
+        self._database.change(connection, _INSERT, [row | {"body": body, "trace": codec.encode(trace)}])
         self._usage.grow(connection, tenant, len(body))
 
     def rewrite(self, connection: Connection, tenant: str, execution: Execution) -> None:

@@ -17,6 +17,7 @@ from cloche.core.errors import ClocheError, StorageFull, Unavailable
 from cloche.core.sizes import MIB
 from cloche.store import migrate
 from cloche.store.database import Values
+from cloche.store.prepared import prepared
 from cloche.store.space import disk_full, spare_bytes
 
 # Transactions take about a millisecond, so a longer wait means that another process is stuck.
@@ -104,8 +105,14 @@ class Sqlite:
                 if self._driver.in_transaction:
                     self._driver.rollback()
 
+    def change(self, connection: Connection, statement: UpdateBase, rows: Sequence[Values]) -> int:
+        if not rows:
+            return 0
+        plan = prepared(self.engine.dialect, statement, tuple(rows[0]))
+        return self._driver.executemany(plan.sql, map(plan.parameters, rows)).rowcount
+
     def last(self, connection: Connection, statement: UpdateBase, rows: Sequence[Values]) -> None:
-        connection.execute(statement, rows)
+        self.change(connection, statement, rows)
 
     def insert(self, table: Table) -> Insert:
         return insert(table)
