@@ -269,3 +269,9 @@ rows = duckdb.sql('select sum(range) from range(5)').fetchall()
 pooled, rows, polars.Series([1, 2]).sum(), int((square @ square)[0, 0])
 """
     assert notebook.value(code) == "([1], [(10,)], 3, 400)"
+
+
+def test_text_hashes_alike_in_an_interpreter_that_starts_afresh(notebook):
+    """As it does after a restart of the server, with variables that hold hashes."""
+    printed = notebook.ok("print(hash('north'))\n!python -S -c \"print(hash('north'))\"").stdout.split()
+    assert printed == [printed[0]] * 2

@@ -55,6 +55,7 @@ def environment(runtime: Runtime, cpus: float) -> dict[str, str]:
         "OUTPUT_DIR": WORKSPACE,
         "PYTHONUTF8": "1",
         "PYTHONDONTWRITEBYTECODE": "1",
+        "PYTHONHASHSEED": "0",  # so a stored hash is still true after a restart, and a replay orders sets alike
         "PYTHONINTMAXSTRDIGITS": "0",
         "PIP_PREFIX": packages,
         "PIP_NO_INDEX": "1",

@@ -405,3 +405,18 @@ def test_future_import_still_holds_after_waking(notebook):
     notebook.run("from __future__ import annotations")
     assert notebook.hibernate() == {}
     assert notebook.run("def f(x: Missing): ...\nf.__annotations__") == "{'x': 'Missing'}"
+
+
+def test_registrations_in_the_standard_library_and_names_like_the_shells_come_back(notebook):
+    notebook.run("""
+        import calendar, csv, datetime, sqlite3
+        calendar.setfirstweekday(6); csv.register_dialect("bars", delimiter="|")
+        sqlite3.register_adapter(datetime.date, lambda day: day.year)
+        _i, _1 = 4, 5
+    """)
+    assert notebook.hibernate() == {}
+    assert notebook.run("calendar.firstweekday(), next(csv.reader(['a|b'], 'bars')), _i, _1") == "(6, ['a', 'b'], 4, 5)"
+    assert (
+        notebook.run("sqlite3.connect(':memory:').execute('select ?', [datetime.date(2024, 1, 2)]).fetchone()")
+        == "(2024,)"
+    )

@@ -4,7 +4,8 @@ import re
 from types import FunctionType, MethodType
 from typing import Any
 
-_HISTORY = re.compile(r"_{1,3}|_i{1,3}|_i?[0-9]+|_[iod]h|_exit_code")
+# The shell keeps no history, so `_i` and `_1` are the user's. `_` is both the last result and a place to throw things.
+_HISTORY = re.compile(r"_{1,3}|_i[0-9]+|_[iod]h|_exit_code")
 _MODULE_ATTRIBUTES = frozenset(
     f"__{word}__"
     for word in ("name", "doc", "package", "loader", "spec", "builtin", "builtins", "annotations", "warningregistry")

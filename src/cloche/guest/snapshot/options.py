@@ -91,6 +91,33 @@ def _write_decimal(decimal: Any, changes: Values) -> None:
     decimal.setcontext(decimal.Context(**_read_decimal(decimal) | changes))
 
 
+def _read_dialects(csv: Any) -> Values:
+    fields = ("delimiter", "quotechar", "escapechar", "doublequote", "skipinitialspace", "lineterminator", "quoting")
+    dialects = {name: csv.get_dialect(name) for name in csv.list_dialects()}
+    return {name: [(field, getattr(each, field)) for field in (*fields, "strict")] for name, each in dialects.items()}
+
+
+def _write_dialects(csv: Any, changes: Values) -> None:
+    for name, fields in changes.items():
+        if fields:
+            csv.register_dialect(name, **dict(fields))
+
+
+def _read_sqlite(sqlite3: Any) -> Values:
+    """Without those that the module registers itself."""
+    return {
+        table: [
+            pair for pair in getattr(sqlite3, table).items() if getattr(pair[1], "__module__", "") != "sqlite3.dbapi2"
+        ]
+        for table in ("adapters", "converters")
+    }
+
+
+def _write_sqlite(sqlite3: Any, changes: Values) -> None:
+    for table, pairs in changes.items():
+        getattr(sqlite3, table).update(pairs)
+
+
 def _read_logging(logging: Any) -> Values:
     values: Values = {"": logging.root.manager.disable}
     for logger in (logging.root, *list(logging.root.manager.loggerDict.values())):
@@ -207,6 +234,9 @@ GROUPS = (
     ),
     Group("decimal context", "decimal", _read_decimal, _write_decimal),
     Group("csv options", "csv", lambda csv: {"field_size_limit": csv.field_size_limit()}, _call_each),
+    Group("csv dialects", "csv", _read_dialects, _write_dialects),
+    Group("sqlite3 adapters", "sqlite3", _read_sqlite, _write_sqlite),
+    Group("first weekday", "calendar", lambda calendar: {"setfirstweekday": calendar.firstweekday()}, _call_each),
     Group("logging configuration", "logging", _read_logging, _write_logging),
     Group("numpy print options", "numpy", lambda np: np.get_printoptions(), lambda np, new: np.set_printoptions(**new)),
     Group("numpy error handling", "numpy", lambda np: np.geterr(), lambda np, new: np.seterr(**new)),
