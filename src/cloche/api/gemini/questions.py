@@ -52,9 +52,9 @@ class _ToolConfig(Proto):
 class _Generation(Proto):
     model_config = ConfigDict(extra="allow")
 
-    temperature: float | None = Field(None, ge=0, le=2)
-    top_p: float | None = Field(None, ge=0, le=1)
-    max_output_tokens: int | None = Field(None, ge=1, le=10**9)
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    top_p: float | None = Field(default=None, ge=0, le=1)
+    max_output_tokens: int | None = Field(default=None, ge=1, le=10**9)
     response_mime_type: str | None = None
     response_schema: Json | None = None
     response_json_schema: Json | None = None
