@@ -164,3 +164,8 @@ def test_only_unbound_names_are_imported(code, imports):
 def test_an_import_never_replaces_a_variable_of_an_earlier_turn():
     step = next_step(asked(variables=[Variable("stats", "dict", "2 items")]))
     assert code_of(step.finish(ModelReply("```python\nprint(stats)\n```")).calls[0]) == "print(stats)"
+
+
+def test_the_chart_example_is_repeated_only_for_a_question_that_asks_for_one():
+    assert "savefig" in read_by(next_step(asked(question="Plot the mean of x.")))
+    assert "savefig" not in read_by(next_step(asked()))

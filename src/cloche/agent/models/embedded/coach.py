@@ -49,6 +49,8 @@ def _read_primer() -> tuple[Said, ...]:
 
 
 PRIMER = _read_primer()
+_CHART_EXAMPLE = next(PRIMER[index - 1 : index + 1] for index, said in enumerate(PRIMER) if "savefig" in said.text)
+_ASKS_FOR_CHART = re.compile(r"\b(?:chart|plot|graph|histogram|diagram|visuali[sz])", re.I)
 
 
 @dataclass(frozen=True)
@@ -148,7 +150,9 @@ def _primed(request: ModelRequest, ending: Sequence[Entry], max_tokens: int) -> 
         Said("user", entry.text) if isinstance(entry, Said) and entry.role == "system" else entry
         for entry in without_tools(ModelRequest("", entries)).entries
     ]
-    primed = ModelRequest("", [*PRIMER, *plain, *ending], temperature=request.temperature, top_p=request.top_p)
+    # The model follows the latest examples most, and forgets to draw unless that one is among them.
+    again = _CHART_EXAMPLE if _ASKS_FOR_CHART.search(situation_of(request.entries).question) else ()
+    primed = ModelRequest("", [*PRIMER, *again, *plain, *ending], temperature=request.temperature, top_p=request.top_p)
     return _limited(dataclasses.replace(primed, max_output_tokens=request.max_output_tokens), max_tokens)
 
 
