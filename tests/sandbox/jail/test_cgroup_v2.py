@@ -1,6 +1,5 @@
 """Runs the jail's tests under cgroup v2, in an emulated machine, for hosts that have only v1."""
 
-import os
 import shlex
 import socket
 import sys
@@ -60,6 +59,7 @@ def test_limits_and_clean_up_hold_under_cgroup_v2(settings, runtime, tmp_path):
     command = shlex.join(
         [*(f"{name}={value}" for name, value in env.items()), "/venv/bin/python", "-c", INSIDE, *options]
     )
+    inside = f"cd /project; /usr/bin/env -i {command}; /tmp/busybox reboot -f"
     script = f"""
 /busybox mount -t tmpfs none /root/tmp
 /busybox mount -o remount,hidepid=0 none /root/proc
@@ -69,7 +69,7 @@ def test_limits_and_clean_up_hold_under_cgroup_v2(settings, runtime, tmp_path):
 /busybox ln -s /srv/{environment.name} /root/tmp/cache/runtimes/
 /busybox cp /busybox /root/tmp/busybox
 exec >$port 2>&1
-exec /busybox switch_root /root /bin/sh -c {shlex.quote(f"cd /project; /usr/bin/env -i {command}; /tmp/busybox reboot -f")}
+exec /busybox switch_root /root /bin/sh -c {shlex.quote(inside)}
 """
     machine = Confined(tier.qemu(settings, disk, script, 2 * GIB, 2), socket.SOCK_STREAM, None, None)
     try:

@@ -58,7 +58,9 @@ port=$(echo /dev/vport*p1)
 
 
 def disk(cache: Path, name: str, mounts: Sequence[Mount]) -> Path:
-    identity = hashlib.sha256(repr((_FORMAT, list(mounts), account.ETC, account.WRITABLE, _PROGRAMS)).encode()).hexdigest()[:16]
+    identity = hashlib.sha256(
+        repr((_FORMAT, list(mounts), account.ETC, account.WRITABLE, _PROGRAMS)).encode()
+    ).hexdigest()[:16]
 
     def build(folder: Path, _: int) -> None:
         print("Building the microVM's disk. This happens once for each runtime.", file=sys.stderr, flush=True)
