@@ -85,7 +85,9 @@ def settle(server, for_s=0.3, timeout_s=600):
         processes = family(server)
         before = cpu_s(processes)
         time.sleep(for_s)
-        if cpu_s(processes) - before < _QUIET_CPU_SHARE * for_s and family(server) == processes:
+        quiet = cpu_s(processes) - before < _QUIET_CPU_SHARE * for_s and family(server) == processes
+        # On a busy machine, a process that has used little CPU may only be waiting for it.
+        if quiet and not _total(processes, lambda process: process.status() == psutil.STATUS_RUNNING):
             return
     sys.exit(f"The server was still busy {timeout_s} s after its last request.")
 

@@ -2,17 +2,16 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, cast
+from typing import Any
 
 from sqlalchemy import Dialect, UpdateBase
-from sqlalchemy.sql.compiler import SQLCompiler
 
 from cloche.store.database import Values
 
 
 class Prepared:
     def __init__(self, dialect: Dialect, statement: UpdateBase, keys: tuple[str, ...]) -> None:
-        compiled = cast(SQLCompiler, statement.compile(dialect=dialect, column_keys=list(keys)))
+        compiled = statement.compile(dialect=dialect, column_keys=list(keys))
         self.sql = compiled.string
         self._places: list[tuple[str, Any, Callable[[Any], Any] | None]] = []
         for name in compiled.positiontup or ():
