@@ -1,5 +1,6 @@
+import threading
+
 import pytest
-from sqlalchemy import event
 
 from cloche.core.cancellation import Cancellation
 from cloche.core.containers import State
@@ -27,21 +28,27 @@ def test_execution_is_stored_as_it_was_returned(node, box):
 
 def test_cell_without_files_costs_one_commit_whatever_came_before(node, box):
     def cost():
-        statements = []
+        statements, caller, writer = [], threading.get_ident(), node.store.database._driver
 
-        def note(connection, cursor, statement, *_):
-            statements.extend([] if statement.startswith("SELECT") else [statement])
+        def note(statement):
+            # Usage has a row for each counter that moved.
+            if threading.get_ident() == caller and not statement.startswith("INSERT INTO usage"):
+                statements.append(" ".join(statement.split()[:3]))
 
-        event.listen(node.store.database.engine, "before_cursor_execute", note)
+        with node.store.database.write():  # so that housekeeping is not using the connection
+            writer.set_trace_callback(note)
+        statements.clear()
         box.value("n += 1")
-        event.remove(node.store.database.engine, "before_cursor_execute", note)
-        return [s for s in statements if "containers SET checked_at" not in s and "WHERE excluded" not in s]
+        seen = list(statements)
+        with node.store.database.write():
+            writer.set_trace_callback(None)
+        return seen
 
     box.value("n = 0")
     first = cost()
     box.value("for n in range(50): open(f'{n}.txt', 'w').write(str(n))")
     assert cost() == first
-    assert sum(statement.startswith("UPDATE containers") for statement in first) == 1
+    assert (first.count("UPDATE containers SET"), first.count("COMMIT")) == (1, 1)
 
 
 def test_container_is_usable_after_every_status(node):
