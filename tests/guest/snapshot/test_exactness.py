@@ -183,12 +183,21 @@ PYTHON = {
         """,
         "type(MISSING), Id, found, labels[np.nan], labels[math.nan], labels[nan], labels[texts[1]]",
     ),
+    "type variables": (
+        """
+        import sys, typing
+        T = typing.TypeVar("T", bound=int, **({"default": bool} if sys.version_info >= (3, 13) else {}))
+        exec("class Box[U]: ..." if sys.version_info >= (3, 12) else "class Box(typing.Generic[T]): ...")
+        """,
+        "T.__bound__, getattr(T, '__default__', None), Box.__parameters__, Box[int]",
+    ),
     "a long chain": (
         """
         class Link:
             def __init__(self, rest): self.rest = rest
         chain = None
-        for _ in range(5000): chain = Link(chain)
+        import sys  # from 3.12 on, how deep pickling may go is fixed when Python is compiled
+        for _ in range(5000 if sys.version_info < (3, 12) else 300): chain = Link(chain)
         """,
         "n = 0\nwhile chain: n, chain = n + 1, chain.rest\nn",
     ),

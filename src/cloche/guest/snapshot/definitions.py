@@ -14,6 +14,7 @@ import importlib.util
 import linecache
 import marshal
 import sys
+import typing
 from collections.abc import Iterator
 from types import CellType, CodeType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import Any
@@ -191,7 +192,25 @@ def _first(value: Any, /, *_: Any, **__: Any) -> Any:
     return value
 
 
+def _reduce_type_variable(variable: Any) -> Recipe | None:
+    """cloudpickle drops what Python 3.12 and 3.13 added to one."""
+    added = {"infer_variance": True} if getattr(variable, "__infer_variance__", False) else {}
+    if sys.version_info >= (3, 13) and variable.has_default():
+        added["default"] = variable.__default__
+    home = sys.modules.get(variable.__module__)
+    if not added or (variable.__module__ != "__main__" and getattr(home, variable.__name__, None) is variable):
+        return None
+    options = {name: getattr(variable, f"__{name}__") for name in ("bound", "covariant", "contravariant")}
+    return make_type_variable, (variable.__name__, variable.__constraints__, options | added)
+
+
+def make_type_variable(name: str, constraints: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    make: Any = typing.TypeVar
+    return make(name, *constraints, **options)
+
+
 REDUCERS: dict[str, Reducer] = {
+    "typing.TypeVar": _reduce_type_variable,
     "builtins.cell": _reduce_cell,
     "builtins.code": _reduce_code,
     "functools._lru_cache_wrapper": _reduce_cached,
