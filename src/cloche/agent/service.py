@@ -189,6 +189,8 @@ class Agent:
 
     def _work(self, tenant: str, task: Task, job: Job) -> None:
         try:
+            if self._settings.database_url and task.question.background:
+                threading.Thread(target=self._watch, args=(tenant, job), name="answer-watch", daemon=True).start()
             with ExitStack() as turns:
                 if task.question.conversation_id:
                     turns.enter_context(self._queues.turn(tenant, task.question.conversation_id, job.cancellation))
@@ -203,6 +205,13 @@ class Agent:
         for event in closing_events(answer):
             job.emit(event)
         self._dismiss(tenant, job)
+
+    def _watch(self, tenant: str, job: Job) -> None:
+        """In a cluster a cancellation mostly reaches another node, and must still stop a long cell or model call."""
+        while not job.done.wait(2 * _POLL_S) and not job.cancellation.cancelled:
+            with suppress(Unavailable):
+                if not self._store.answers.is_wanted(tenant, job.answer.id):
+                    job.cancellation.cancel()
 
     def _answered(self, tenant: str, task: Task, job: Job) -> Answer:
         loop = Loop(task, lambda event: self._progress(tenant, task, job, event), job.cancellation)
