@@ -1,7 +1,6 @@
 """A real PostgreSQL and a real S3 server (SeaweedFS) on loopback, and the `shared` fixture: settings that name both."""
 
 import itertools
-import json
 import os
 import pwd
 import shutil
@@ -73,7 +72,7 @@ class Service:
 
     def start(self):
         with (self.folder / "log").open("a") as log:
-            options = {"cwd": self.folder, "env": {"HOME": str(self.folder)}, "user": self.user}
+            options = {"cwd": self.folder, "env": {"HOME": str(self.folder), **AWS}, "user": self.user}
             self.process = subprocess.Popen(self.argv, stdout=log, stderr=log, **options)
         eventually(self._is_ready, 180)
 
@@ -130,13 +129,10 @@ class S3(Service):
         parts = [f"-{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
         ports = free_ports(len(parts))
         self.endpoint = f"http://127.0.0.1:{ports[0]}"
-        credential = {"accessKey": AWS["AWS_ACCESS_KEY_ID"], "secretKey": AWS["AWS_SECRET_ACCESS_KEY"]}
-        identity = {"name": "test", "credentials": [credential], "actions": ["Admin", "Read", "Write", "List"]}
-        (self.folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
         self.argv = [program("weed"), "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"]
         self.argv += ["-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=256"]
         self.argv += ["-volume.max=20", "-volume.preStopSeconds=0", "-volume.minFreeSpace=100MiB"]
-        self.argv += ["-s3", "-s3.config=s3.json", "-s3.port.iceberg=0"]
+        self.argv += ["-s3", "-s3.port.iceberg=0"]
         self.argv += [f"-{part}.localSocket={self.folder}/{part}.sock" for part in ("s3", "filer")]
         self.argv += [f"{part}={port}" for part, port in zip(parts, ports, strict=True)]
 

@@ -1,0 +1,27 @@
+# From the root of a clone: docker build -f deploy/Dockerfile -t cloche:0.1.0 .
+FROM debian:bookworm-slim AS base
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends ca-certificates libgomp1 libseccomp2 python3 tini \
+    && rm -rf /var/lib/apt/lists/*
+
+FROM base AS build
+RUN apt-get update && apt-get install -y --no-install-recommends python3-venv
+WORKDIR /source
+COPY . .
+RUN python3 -m venv /opt/uv && /opt/uv/bin/pip install uv \
+    && /opt/uv/bin/uv venv --python python3 /opt/cloche \
+    && /opt/uv/bin/uv pip install --python /opt/cloche --compile-bytecode --link-mode copy \
+        --constraint requirements/dev.lock '.[postgres,s3]'
+
+FROM base
+COPY --from=build /opt/cloche /opt/cloche
+RUN useradd --uid 10001 --create-home cloche \
+    && install -d -o cloche -g cloche /var/lib/cloche /var/cache/cloche
+USER 10001
+ENV PATH=/opt/cloche/bin:$PATH CLOCHE_HOME=/var/lib/cloche CLOCHE_CACHE=/var/cache/cloche
+# The standard runtime is built now, so that a node starts in seconds and needs no package index.
+RUN UV_NO_CACHE=1 cloche runtimes list && rm -rf /var/lib/cloche/*
+EXPOSE 8750
+# tini reaps orphans, and signals only the server, so sandboxes are stored before they end.
+ENTRYPOINT ["tini", "--", "cloche"]
+CMD ["serve", "--host", "0.0.0.0"]

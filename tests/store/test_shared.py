@@ -1,0 +1,81 @@
+"""What only PostgreSQL and S3 have: leases, and stores that could be paired wrongly."""
+
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from cloche.core.errors import InvalidInput, Unavailable
+from cloche.store.containers import OwnedElsewhere
+from tests.store.test_blobs import keep
+from tests.store.test_records import add_container
+from tests.support.server import eventually
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def backend(shared):
+    return shared
+
+
+def test_owner_paused_in_a_transaction_is_cut_out_and_cannot_write_afterwards(store, environment):
+    container = add_container(store)
+    code = """
+import os, signal, sys
+from cloche.core.errors import ClocheError
+from cloche.core.settings import load_settings
+from cloche.store.store import Store
+store = Store(load_settings(lease_s=5))
+claim = store.containers.claim("acme", sys.argv[1])
+for pause in (True, False):
+    try:
+        with store.database.write() as connection:
+            store.containers.fenced(connection, claim, name="stale")
+            if pause:
+                print(flush=True); os.kill(os.getpid(), signal.SIGSTOP)
+    except ClocheError as error:
+        print(error.status)
+"""
+    with subprocess.Popen([sys.executable, "-c", code, container.id], env=environment, stdout=subprocess.PIPE) as owner:
+        try:
+            owner.stdout.readline()
+            with pytest.raises(OwnedElsewhere):
+                store.containers.claim("acme", container.id)
+            eventually(lambda: store.containers.holder("acme", container.id)[0] is None)
+        finally:
+            owner.send_signal(signal.SIGCONT)
+        paused, later = owner.stdout.read().split()
+    assert (paused in (b"502", b"503"), later) == (True, b"409")
+    assert store.containers.claim("acme", container.id).container.name == ""
+
+
+def test_blobs_of_another_installation_are_refused(open_store, postgresql, s3):
+    open_store()
+    for wrong in ({"blob_url": s3.new_prefix()}, {"blob_url": None}, {"database_url": postgresql.new_database()}):
+        with pytest.raises(InvalidInput, match="do not belong to this database"):
+            open_store(**wrong)
+
+
+def test_home_with_files_is_not_opened_on_an_empty_bucket(open_store):
+    local = open_store(database_url=None, blob_url=None)
+    blob = keep(local, "a", b"bytes")
+    with pytest.raises(InvalidInput, match="cloche copy"):
+        open_store(database_url=None)
+    assert b"".join(open_store(database_url=None, blob_url=None).blobs.verified("acme", blob)) == b"bytes"
+
+
+def test_missing_bucket_wrong_key_and_missing_database_are_named(open_store, backend, monkeypatch):
+    with pytest.raises(Unavailable, match="Create the bucket"):
+        open_store(blob_url=backend["blob_url"].replace("s3://cloche", "s3://absent"))
+    with pytest.raises(Unavailable, match='"absent" does not exist'):
+        open_store(database_url=backend["database_url"].rpartition("/")[0] + "/absent")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+    with pytest.raises(Unavailable, match="AWS_SECRET_ACCESS_KEY"):
+        open_store()
+
+
+def test_large_blob_goes_up_in_parts(store):
+    blob = keep(store, "a", bytes(range(256)) * 2**18 + b"end")
+    assert sum(map(len, store.blobs.verified("acme", blob))) == 2**26 + 3
