@@ -20,7 +20,7 @@ def main() -> None:
         Server(home) as server,
         sync_playwright() as playwright,
         launch(playwright) as browser,
-        Visitor(browser, server, viewport={"width": 1360, "height": 800}, device_scale_factor=1.5) as visitor,
+        Visitor(browser, server, viewport={"width": 1440, "height": 820}, device_scale_factor=1.4) as visitor,
     ):
         page = visitor.page
         visitor.sign_in(server.key)

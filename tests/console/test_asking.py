@@ -50,6 +50,22 @@ def test_a_newcomer_goes_from_the_example_to_a_figures_source(visitor):
     assert page.evaluate("[...document.querySelectorAll('html, .scroller')].every(e => e.scrollWidth <= e.clientWidth)")
 
 
+def test_tables_and_svg_charts_show_in_frames_of_their_own_height(visitor):
+    code = "import matplotlib.pyplot as plt, pandas as pd\nplt.plot([1, 2]); plt.savefig('line.svg'); plt.close()"
+    turn = visitor.ask(
+        "Draw", Run(code + "\npd.DataFrame({'city': ['Oslo'] * 8})"), Say("[Here](sandbox:/mnt/data/line.svg).")
+    )
+    assert b"<svg" in visitor.download(visitor.link("Here"))
+    expect(turn.get_by_title("Chart: line.svg").content_frame.locator("use").first).to_have_attribute(
+        "xlink:href", re.compile("^#")
+    )
+    turn.get_by_role("button", name="Show the work").click()
+    table = turn.get_by_title("Output of the cell")
+    expect(table.content_frame.get_by_text("Oslo")).to_have_count(8)
+    height = table.content_frame.locator("#output").evaluate("output => output.offsetHeight")
+    expect(table).to_have_css("height", f"{height + 1}px")
+
+
 def test_dropped_files_show_their_doubts_or_why_they_were_refused(visitor):
     files = {"days.csv": "day,n\n01/02/2025,1\n03/04/2025,2\n", "tool": "\x7fELF" + "\0" * 60}
     carried = visitor.page.evaluate_handle(

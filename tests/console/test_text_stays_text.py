@@ -26,7 +26,7 @@ def test_script_in_a_name_a_cell_an_answer_and_an_output_stays_inert(browser, li
         <link rel="preconnect" href="{away}"><meta http-equiv="refresh" content="0; url={away}">
         <iframe src="{away}"></iframe><a href="{away}">away</a><form action="{away}"><button>go</button></form>
         <style>@import "{away}/b"; b {{ background: url({away}/c) }}</style>"""
-    svg = f'<svg xmlns="http://www.w3.org/2000/svg" onload="alert(3)"><text y="20">drawn</text><image href="{away}"/></svg>'
+    svg = f'<svg onload="alert(3)"><text y="20">drawn</text><image href="{away}"/></svg>'
     code = f"from IPython.display import display\nvalue = {TAG!r}; print(value)\n"
     code += f"display({{'text/html': {markup!r}}}, {{'image/svg+xml': {svg!r}}}, raw=True)"
     answer = f"{TAG} ![pic]({away}/d) [click](javascript:alert(name)) &#xE000;7&#xE001;\n\n<script>alert(name)</script>"
@@ -49,11 +49,14 @@ def test_script_in_a_name_a_cell_an_answer_and_an_output_stays_inert(browser, li
         for text in ("away", "go", "shown"):
             shown.get_by_text(text, exact=True).click()
         assert shown.get_by_text("shown").evaluate("() => origin") == "null"
+        for frame in (shown, drawn):
+            expect(frame.locator("#output :is(script, iframe, [onerror], [onload], [src], [href])")).to_have_count(0)
 
         for name in ("Containers", "Audit log"):
             visitor.link(name).click()
             expect(page.get_by_role("heading", name=name)).to_be_visible()
             expect(page.locator(".listing")).to_contain_text(TAG)
-    # The two addresses in the style sheet are left to the frame's policy, which reports that it stopped them.
-    assert [fault for fault in visitor.faults if f"{away}/b" not in fault and f"{away}/c" not in fault] == []
+    # The frame's policy reports the style sheet's two addresses, and the two handlers as the sanitiser parses them.
+    stopped = (f"{away}/b", f"{away}/c", "inline event handler violates")
+    assert [fault for fault in visitor.faults if not any(report in fault for report in stopped)] == []
     assert select.select([listener], [], [], 0)[0] == []

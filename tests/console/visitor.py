@@ -33,7 +33,7 @@ def report_revenue(request):
     rows = [line.split() for line in request["messages"][-1]["content"].splitlines()]
     totals = {row[0]: float(row[1]) for row in rows if len(row) == 2 and row[1].replace(".", "").isdigit()}
     total = totals.pop("Total")
-    last, third, second, first = (f"{name} with {value:,.2f}" for name, value in totals.items())
+    last, third, second, _ = (f"{name} with {value:,.2f}" for name, value in totals.items())
     name, best = list(totals.items())[-1]
     return Say(
         f"**{name}** leads with {best:,.2f}, which is {best / total:.1%} of the total revenue of {total:,.2f}. "

@@ -26,7 +26,8 @@ async def by_key(request: Request) -> Caller:
     state, key = request.app.state, presented_key(request)
     if key is None and (token := request.cookies.get(cookie_name(request))):
         check_own_page(request, state.engine.settings)
-        return await run_in_threadpool(state.sign_ins.caller, token, host_of(request))
+        signed_in: Caller = await run_in_threadpool(state.sign_ins.caller, token, host_of(request))
+        return signed_in
     caller: Caller = await state.door.identify(key)
     return caller
 

@@ -41,7 +41,9 @@ export function Chart({ file }) {
 /** Files that are going up, and those that came after the last question, with what was found in them. */
 export function Uploads({ thread }) {
   const since = thread.turns.findLast((turn) => turn.question !== null)?.created_at ?? 0;
-  const fresh = thread.files.filter((file) => file.source === "user" && file.created_at > since && file.created_at >= thread.conversation.created_at);
+  const isGoingUp = ({ path }) => thread.uploads.some(({ file, error }) => !error && file.name === fileName(path));
+  const isNew = ({ created_at: at }) => at > since && at >= thread.conversation.created_at;
+  const fresh = thread.files.filter((file) => file.source === "user" && isNew(file) && !isGoingUp(file));
   return html`
     ${fresh.slice(-MAX_PROFILES).map((file) => html`<section class="upload" key=${file.id}>
       <h2 class="row"><${Icon} name="file" /><${Name} path=${file.path} /><span class="muted">${size(file.bytes)}</span></h2>

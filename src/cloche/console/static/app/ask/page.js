@@ -18,7 +18,7 @@ export function ThreadPage({ thread, menu, onListChange }) {
   const roomy = useMedia("(min-width: 1180px)");
   const [chosen, show, hide] = usePanel();
   const panel = chosen ?? (roomy && thread.id ? { kind: "workspace" } : { kind: "none" });
-  const [dropping, dropHandlers] = useDrop((files) => thread.add(files));
+  const dropping = useDrop(thread);
   const [scroller, content] = useFollowing(thread.uploads.at(-1) ?? thread.turns.at(-1)?.id);
   const title = thread.conversation?.title || "New conversation";
   const open = panel.kind !== "none";
@@ -27,7 +27,7 @@ export function ThreadPage({ thread, menu, onListChange }) {
   useEffect(() => () => thread.close(), []);
   useEffect(() => void onListChange(), [thread.id, title]);
 
-  return html`<div class="thread" ...${dropHandlers} onKeyDown=${(event) => event.key === "Escape" && chosen && hide()}>
+  return html`<div class="thread" onKeyDown=${(event) => event.key === "Escape" && chosen && hide()}>
     <main tabindex="-1" inert=${open && !roomy}>
       <header class="bar">
         ${menu}
@@ -100,21 +100,21 @@ function usePanel() {
   return [panel, show, () => setPanel(null)];
 }
 
-function useDrop(onFiles) {
+/** Whether files are being held over the window. Dropped where nothing listens, they would replace the page. */
+function useDrop(thread) {
   const [dropping, setDropping] = useState(false);
-  const withFiles = (handle) => (event) => {
-    if (!event.dataTransfer.types.includes("Files")) return;
-    event.preventDefault();
-    handle(event);
-  };
-  return [dropping, {
-    onDragOver: withFiles(() => setDropping(true)),
-    onDragLeave: (event) => event.currentTarget.contains(event.relatedTarget) || setDropping(false),
-    onDrop: withFiles((event) => {
-      setDropping(false);
-      onFiles([...event.dataTransfer.files]);
-    }),
-  }];
+  useLayoutEffect(() => {
+    const leaving = new AbortController();
+    const handle = (event) => {
+      if (!event.dataTransfer.types.includes("Files")) return;
+      event.preventDefault();
+      setDropping(event.type === "dragover" || (event.type === "dragleave" && Boolean(event.relatedTarget)));
+      if (event.type === "drop") thread.add([...event.dataTransfer.files]);
+    };
+    for (const type of ["dragover", "dragleave", "drop"]) addEventListener(type, handle, { signal: leaving.signal });
+    return () => leaving.abort();
+  }, [thread]);
+  return dropping;
 }
 
 /** Keeps the end in view as work arrives, until the reader scrolls back or clicks. A new turn or file starts it again. */
