@@ -1,0 +1,199 @@
+"""The public surface, one promise on each line. `python -m tests.release.surface` rewrites `surface.txt`.
+
+Lines are worded so that a compatible change only adds lines, and any other change takes one away.
+"""
+
+import dataclasses
+import inspect
+import re
+import typing
+from enum import Enum
+from importlib import import_module
+from importlib.metadata import metadata
+from pathlib import Path
+from types import SimpleNamespace
+
+import click
+from fastapi import FastAPI
+from fastapi.routing import iter_route_contexts
+
+from cloche.api.app import DIALECTS
+from cloche.api.mcp.code import CodeInRuntime, code_tool
+from cloche.api.mcp.files import file_tools
+from cloche.cli.group import cloche
+from cloche.core import errors
+from cloche.core.policy import Policy
+from cloche.core.settings import ModelSettings, Settings
+from cloche.guest.tables import read_table
+from cloche.runtimes.description import Description
+
+LISTING = Path(__file__).with_name("surface.txt")
+MODULES = ("cloche", "cloche.hosted", "cloche.hosted.fake")
+_BUILT_BY_CALLERS = {"GuardedInterpreter", "Policy", "FakeCall", "FakeClient", "FakeReply"}
+_ATTRIBUTES = {"Container": "id name runtime", "ClocheError": "message code param", "FakeClient": "requests uploads"}
+_FREE_DEFAULTS = {"home", "cache", "pool_size", "snapshot_delay_s", "queue_wait_s", "python"}
+_TABLES = ("models", "policy", "tenants")
+_CONSOLE_ROUTE = re.compile(r"/|/console/.*|/v1/sign_in")
+
+
+def python():
+    seen = set()
+    for module in map(import_module, MODULES):
+        for name in module.__all__:
+            value = getattr(module, name)
+            yield f"from {module.__name__} import {name}"
+            yield from _class(value, seen) if isinstance(value, type) else _function(f"cloche.{name}", value, seen)
+    yield from _parameters("read_table", read_table)
+
+
+def _class(kind, seen):
+    """Also the classes that it hands out, whose fields are public though their modules are not."""
+    if kind in seen or not kind.__module__.startswith("cloche."):
+        return
+    seen.add(kind)
+    name = kind.__name__
+    if issubclass(kind, Enum):
+        yield from (f"{name}.{member.name} = {member.value!r}" for member in kind)
+        return
+    if name in _BUILT_BY_CALLERS:
+        yield from _function(name, kind.__init__, seen)
+    for attribute in _ATTRIBUTES.get(name, "").split():
+        if re.search(rf"self\.{attribute}\b", inspect.getsource(kind.__init__)):
+            yield f"{name}.{attribute}"
+    for field in dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ():
+        if not field.name.startswith("_"):
+            yield f"{name}.{field.name}: {_spelled(field.type)}"
+            yield from _mentioned(field.type, seen)
+    for attribute, value in vars(kind).items():
+        if isinstance(value, property) and not attribute.startswith("_"):
+            yield f"{name}.{attribute}"
+        elif inspect.isroutine(value) and (attribute == "__enter__" or not attribute.startswith("_")):
+            yield from _function(f"{name}.{attribute}", getattr(kind, attribute), seen)
+
+
+def _function(name, function, seen):
+    yield from _parameters(name, function)
+    if returns := function.__annotations__.get("return"):
+        yield f"{name}() -> {_spelled(returns)}"
+    for annotation in function.__annotations__.values():
+        yield from _mentioned(annotation, seen)
+
+
+def _parameters(name, function):
+    parameters = [each for each in inspect.signature(function).parameters.values() if each.name != "self"]
+    named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+    yield f"{name}({', '.join(each.name for each in named if each.default is each.empty)}) is enough"
+    for position, each in enumerate(parameters, 1):
+        place = f"argument {position}" if each.kind is each.POSITIONAL_OR_KEYWORD else "takes"
+        plain = isinstance(each.default, str | int | float | tuple | None)
+        spelled = {each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**"}.get(each.kind, each.name)
+        yield f"{name}() {place} {spelled}" + (f" = {_value(each.default)}" if plain else "")
+
+
+def _mentioned(annotation, seen):
+    if isinstance(annotation, type):
+        yield from _class(annotation, seen)
+    for part in annotation if isinstance(annotation, list) else typing.get_args(annotation):
+        yield from _mentioned(part, seen)
+
+
+def _spelled(annotation):
+    text = annotation.__name__ if isinstance(annotation, type) else str(annotation)
+    return re.sub(r"\b(\w+\.)+", "", text)
+
+
+def _value(value):
+    return repr(value.value if isinstance(value, Enum) else value)
+
+
+def commands(command=cloche, name="cloche"):
+    context = click.Context(command)
+    required = [each for each in command.params if each.required]
+    words = [each.name.upper() if isinstance(each, click.Argument) else each.opts[0] for each in required]
+    yield f"{' '.join([name, *words])} is enough"
+    for position, each in enumerate((each for each in command.params if isinstance(each, click.Argument)), 1):
+        yield f"{name} argument {position}" + (" repeats" if each.nargs < 0 else "")
+    for each in command.params:
+        for flag in each.opts if isinstance(each, click.Option) else ():
+            takes = "" if each.is_flag else " VALUE..." if each.multiple else " VALUE"
+            given = not each.is_flag and isinstance(each.default, str | int | float)
+            yield f"{name} {flag}{takes}" + (f" = {each.default}" if given else "")
+            yield from (f"{name} {flag} {choice}" for choice in getattr(each.type, "choices", ()))
+    for child in command.list_commands(context) if isinstance(command, click.Group) else ():
+        yield from commands(command.get_command(context, child), f"{name} {child}")
+
+
+def settings_of(record):
+    return [field for field in dataclasses.fields(record) if field.name not in _TABLES]
+
+
+def settings():
+    for table, record in (("setting", Settings), ("tenant setting", Policy), ("model key", ModelSettings)):
+        for field in settings_of(record):
+            yield f"{table} {field.name}" + ("" if field.name in _FREE_DEFAULTS else f" = {_value(field.default)}")
+            if isinstance(field.default, Enum):
+                yield from (f"{table} {field.name} takes {member.value}" for member in type(field.default))
+    yield from (f"runtime key {name}" for name in Description.__struct_fields__)
+    yield from (f"extra {name}" for name in metadata("cloche").get_all("Provides-Extra"))
+
+
+def routes():
+    """Fields are listed for our own routes. Those of a vendor's are held by the tests that drive its SDK."""
+    app = FastAPI(docs_url=None, redoc_url=None)
+    for dialect in DIALECTS:
+        for router in dialect.routers:
+            app.include_router(router, prefix=dialect.prefix, include_in_schema=dialect.documented)
+    for route in iter_route_contexts(app.routes):
+        only_refuses = route.endpoint.__annotations__.get("return") is typing.NoReturn
+        if not (only_refuses or _CONSOLE_ROUTE.fullmatch(route.path)):
+            yield from (f"{method} {_pattern(route.path)}" for method in route.methods or ["WEBSOCKET"])
+    document = app.openapi()
+    for path, operations in document["paths"].items():
+        for method, operation in () if _CONSOLE_ROUTE.fullmatch(path) else operations.items():
+            yield from _operation(f"{method.upper()} {_pattern(path)}", operation, document["components"]["schemas"])
+    for kind in vars(errors).values():
+        if isinstance(kind, type) and issubclass(kind, errors.ClocheError):
+            yield f"error {kind.code} is HTTP {kind.status}"
+
+
+def _operation(name, operation, schemas):
+    def schema_of(part):
+        schema = part.get("content", {}).get("application/json", {}).get("schema", {})
+        return schemas.get(schema.get("$ref", "").rpartition("/")[2], schema)
+
+    yield from (f"{name} ?{each['name']}" for each in operation.get("parameters", ()) if each["in"] == "query")
+    yield from _fields(name, schema_of(operation.get("requestBody", {})))
+    if gives := schema_of(operation["responses"].get("200", {})).get("properties"):
+        yield from (f"{name} gives {field}" for field in gives)
+
+
+def _fields(name, schema):
+    if "properties" in schema:
+        yield f"{name} {{{', '.join(sorted(schema.get('required', ())))}}} is enough"
+        yield from (f"{name} takes {field}" for field in schema["properties"])
+
+
+def _pattern(path):
+    return re.sub(r"\{[^}]*\}", "{}", path)
+
+
+def tools():
+    desk = SimpleNamespace(keeps=False)
+    for each in (code_tool(desk, "run_python", arguments=CodeInRuntime), *file_tools(desk)):
+        yield from _fields(f"MCP tool {each.described.name}", each.described.input_schema)
+
+
+def surface():
+    return [line for part in (python, commands, settings, routes, tools) for line in sorted(set(part()))]
+
+
+def broken(promised, now):
+    kept = set(now)
+    return [line for line in promised if line not in kept]
+
+
+if __name__ == "__main__":
+    lines = surface()
+    for line in broken(LISTING.read_text().splitlines() if LISTING.exists() else [], lines):
+        print(f"No longer promised: {line}")
+    LISTING.write_text("\n".join(lines) + "\n")

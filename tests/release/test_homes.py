@@ -1,0 +1,105 @@
+"""The home that each release left behind opens whole."""
+
+import ast
+import json
+import re
+import sys
+from importlib.metadata import version
+from types import SimpleNamespace
+
+import pytest
+
+from tests.release.homes import FOR_EVER, QUESTION, SAMPLES, observe, unpack
+from tests.support.scripted import Run, Say
+from tests.support.server import Server
+
+DATA = {
+    "int(df.revenue.sum()), list(df.region)": (12481, ["north", "south", "north"]),
+    "int(totals['north'])": 9031,
+    "int(grid.sum()), bool(np.shares_memory(row, grid))": (119995, True),
+    "notes, same is notes": ({"owner": "Zoë", "tags": ["q3"]}, True),
+    "random.random(), os.environ['QUARTER'], pd.get_option('display.max_rows')": (0.32383276483316237, "q3", 11),
+}
+FILES = {
+    "os.readlink('latest'), open('latest').read(), os.stat('latest').st_mode & 0o777": (
+        "reports/summary.txt",
+        "second",
+        0o600,
+    ),
+    "os.listdir('reports/empty'), open(b'caf\\xe9.txt').read()": ([], "latin-1"),
+}
+CODE = {
+    "scaled(4), tick(), cached.cache_info().currsize": (8, 2, 1),
+    "repr(point), point == Point(1, 2), colour is Colour(1)": ("Point(x=1, y=2)", True, True),
+}
+CODE_NAMES = {"scaled", "counter", "tick", "cached", "Point", "point"}
+
+
+@pytest.fixture(scope="module", params=SAMPLES, ids=lambda sample: sample.name)
+def opened(request, tmp_path_factory):
+    """Everything is read before any test has run code."""
+    facts = SimpleNamespace(**json.loads((request.param / "facts.json").read_text()))
+    with Server(unpack(request.param, tmp_path_factory.mktemp("sample")), **FOR_EVER) as server:
+        now = [observe(server, tenant, path) for tenant, path, _ in facts.replies]
+        # Building the sample's own runtime would take minutes, and a Python that may not be here. This is the harder
+        # case anyway: its variables must load beside other packages.
+        if observe(server, "default", "/v1/runtimes/standard")["id"] != facts.runtime_id:
+            server.cli("runtimes", "move", "standard", check=True)
+        yield SimpleNamespace(server=server, now=now, **vars(facts))
+
+
+def within(before, now):
+    """`now`, without the fields that were added since."""
+    if isinstance(before, dict) and isinstance(now, dict):
+        return {name: within(before[name], value) for name, value in now.items() if name in before}
+    if isinstance(before, list) and isinstance(now, list) and len(before) == len(now):
+        return [*map(within, before, now)]
+    return now
+
+
+def test_this_version_has_a_sample():
+    assert version("cloche") in [sample.name for sample in SAMPLES], "run: python -m tests.release.homes"
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
+def test_sample_names_no_machine(sample):
+    stored = b"\n".join(path.read_bytes() for path in sample.rglob("*") if path.is_file())
+    assert re.findall(rb"/(?:root|home|tmp|work|Users)/\w+|\w+://[\w.-]+", stored) == []
+
+
+def test_every_record_and_file_reads_as_it_did(opened):
+    for (_, path, before), now in zip(opened.replies, opened.now, strict=True):
+        assert within(before, now) == before, path
+
+
+@pytest.mark.parametrize("which", ["q3", "fork"])
+def test_variables_and_workspace_wake(opened, which):
+    same_python = opened.python == list(sys.version_info[:2])
+    expected = DATA | FILES | (CODE if same_python else {})
+    execution = opened.server.run(getattr(opened, which), f"print([{', '.join(f'({each},)' for each in expected)}])")
+    assert execution["status"] == "ok", execution
+    assert dict(zip(expected, ast.literal_eval(execution["stdout"]), strict=True)) == {
+        code: value if isinstance(value, tuple) else (value,) for code, value in expected.items()
+    }
+    lost = {name for notice in execution["notices"] for name in notice["lost"]}
+    # A generator is never saved, and compiled code runs only on the Python that compiled it.
+    assert lost == {"stream"} if same_python else lost >= {"stream", *CODE_NAMES}
+
+
+def test_conversations_go_on(opened):
+    server = opened.server
+    server.model.script(Say("It was 12,481."))
+    answer = server.http.post(f"/v1/containers/{opened.q3}/answers", json={"question": "Say it again."}).json()
+    assert QUESTION in server.model.shown("user")
+    assert answer["grounding"]["mode"] == "grounded_on_artifacts"
+
+    server.model.script(Run("print(rows * 1111)"), Say("It is 3333."))
+    tools = [{"type": "code_interpreter", "container": {"type": "auto"}}]
+    body = {"input": "And scaled?", "tools": tools, "conversation": opened.conversation}
+    assert server.http.post("/v1/responses", json=body).json()["grounding"]["mode"] == "grounded_on_artifacts"
+    assert "How many rows?" in server.model.shown("user")
+
+
+def test_receipt_verifies(opened):
+    done = opened.server.cli("verify", opened.receipt)
+    assert done.returncode == 0, done.stdout + done.stderr
