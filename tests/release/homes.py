@@ -104,6 +104,11 @@ def _fill(server):
     response = post("/v1/responses", json={"input": "How many rows?", "tools": [tool], "conversation": conversation})
     definition = {"kind": "prompt", "model": "any", "instructions": "Be brief.", "tools": [tool]}
     post(f"{PROJECT}/agents/analyst/versions?api-version=v1", json={"definition": definition})
+    server.model.script(Run("print(6 * 700)"), Say("It is 4,200."))
+    agent = post("/mistral/v1/agents", json={"model": "any", "name": "analyst", "tools": [{"type": tool["type"]}]})[
+        "id"
+    ]
+    chat = post("/mistral/v1/conversations", json={"agent_id": agent, "inputs": "How much?"})["conversation_id"]
 
     receipt = answer["grounding"]["receipt_id"]
     paths = [
@@ -112,6 +117,7 @@ def _fill(server):
         *(f"/v1/responses/{response['id']}", f"/v1/responses/{response['id']}/input_items"),
         *(f"/v1/groundings/{answer['id']}", f"/v1/receipts/{receipt}", "/v1/receipt_keys"),
         f"{PROJECT}/agents/analyst?api-version=v1",
+        *(f"/mistral/v1/agents/{agent}", f"/mistral/v1/conversations/{chat}/history"),
     ]
     for container in observe(server, "default", "/v1/containers")["data"]:
         base = f"/v1/containers/{container['id']}"

@@ -34,6 +34,7 @@ _ATTRIBUTES = {"Container": "id name runtime", "ClocheError": "message code para
 _FREE_DEFAULTS = {"home", "cache", "pool_size", "snapshot_delay_s", "queue_wait_s", "python"}
 _TABLES = ("models", "policy", "tenants")
 _CONSOLE_ROUTE = re.compile(r"/|/console/.*|/v1/sign_in")
+_REFUSING_ROUTE = re.compile(r"/files|/e2b/\{\}|/anthropic/v1/messages/\{\}|/gemini/.*:\{\}|/mistral/.*/completions")
 
 
 def python():
@@ -144,8 +145,7 @@ def routes():
         for router in dialect.routers:
             app.include_router(router, prefix=dialect.prefix, include_in_schema=dialect.documented)
     for route in iter_route_contexts(app.routes):
-        only_refuses = route.endpoint.__annotations__.get("return") is typing.NoReturn
-        if not (only_refuses or _CONSOLE_ROUTE.fullmatch(route.path)):
+        if not (_CONSOLE_ROUTE.fullmatch(route.path) or _REFUSING_ROUTE.fullmatch(_pattern(route.path))):
             yield from (f"{method} {_pattern(route.path)}" for method in route.methods or ["WEBSOCKET"])
     document = app.openapi()
     for path, operations in document["paths"].items():

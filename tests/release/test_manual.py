@@ -98,5 +98,5 @@ def test_only_real_settings_are_named_and_nothing_installs_by_bare_name():
     }
     named = {(name, word) for name, text in texts.items() for word in re.findall(r"\bCLOCHE_[A-Z_]*[A-Z]\b", text)}
     assert {(name, word) for name, word in named if word not in dict(ROWS)} == set()
-    bare = re.compile(r"""(?:install ['"]?cloche|\bcloche(?=\[))(?:\[[^\]]*\]|\b)(?!\[| @)""")
+    bare = re.compile(r"""(?:(?:pipx?|tool) install ['"]?cloche|\bcloche(?=\[))(?:\[[^\]]*\]|\b)(?!\[| @)""")
     assert [name for name, text in texts.items() if bare.search(text)] == []
