@@ -34,23 +34,27 @@ def cpu_s(postgresql):
     return total / os.sysconf("SC_CLK_TCK")
 
 
-def timed(node, container):
-    started = time.perf_counter()
+def timed(node, container, nodes):
+    """The time that passed, and the CPU time of the servers, which other work on the machine distorts far less."""
+    clocks = [~each.process.pid << 3 | 2 for each in nodes]  # what clock_getcpuclockid(3) gives
+    used_s, started = sum(map(time.clock_gettime, clocks)), time.perf_counter()
     assert node.run(container, "x += 1")["status"] == "ok"
-    return time.perf_counter() - started
+    return time.perf_counter() - started, sum(map(time.clock_gettime, clocks)) - used_s
 
 
 def compare(owner, other, container, postgresql):
-    for node in (owner, other) * 20:
-        timed(node, container)
+    nodes = (owner, other)
+    for node in nodes * 20:
+        timed(node, container, nodes)
     with postgresql.connect() as connection:
         position = "SELECT pg_current_wal_lsn() - '0/0'"
         log_bytes, used_s = -connection.execute(position).fetchone()[0], -cpu_s(postgresql)
-        pairs = [(timed(owner, container), timed(other, container)) for _ in range(PAIRS)]
+        pairs = [(*timed(owner, container, nodes), *timed(other, container, nodes)) for _ in range(PAIRS)]
         log_bytes, used_s = log_bytes + connection.execute(position).fetchone()[0], used_s + cpu_s(postgresql)
-    local_s, forwarded_s = map(statistics.median, zip(*pairs, strict=True))
+    local_s, local_cpu_s, forwarded_s, forwarded_cpu_s = map(statistics.median, zip(*pairs, strict=True))
     print(f"warm cell: local {local_s * 1000:.1f} ms, forwarded {forwarded_s * 1000:.1f} ms")
     print(f"  {forwarded_s / local_s:.2f} times as long; the target is 2")
+    print(f"  the nodes' CPU: local {local_cpu_s * 1000:.1f} ms, forwarded {forwarded_cpu_s * 1000:.1f} ms")
     print(f"  PostgreSQL, for each: {used_s / PAIRS * 500:.2f} ms of CPU, {log_bytes / PAIRS / 2:.0f} bytes of log")
 
 

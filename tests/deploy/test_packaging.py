@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import ssl
 import subprocess
 from contextlib import suppress
@@ -28,8 +27,6 @@ CHANGED = {
 
 
 class Etcd(Service):
-    stop_signal = signal.SIGKILL
-
     def prepare(self):
         self.url, peer = (f"http://127.0.0.1:{port}" for port in free_ports(2))
         self.argv = [program("etcd"), f"--listen-client-urls={self.url}", f"--advertise-client-urls={self.url}"]
@@ -43,8 +40,6 @@ class Etcd(Service):
 
 
 class ApiServer(Service):
-    stop_signal = signal.SIGKILL
-
     def __init__(self, etcd):
         self._etcd = etcd
 

@@ -54,7 +54,7 @@ def free_ports(count):
 class Service:
     """A program with a folder of its own, which can be stopped and started again on the same ports."""
 
-    stop_signal, user, process = signal.SIGTERM, None, None
+    stop_signal, last_signal, user, process = signal.SIGINT, signal.SIGKILL, None, None
 
     def __enter__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="cloche-service-"))
@@ -67,7 +67,7 @@ class Service:
         return self
 
     def __exit__(self, *_):
-        self.stop()
+        self.stop(self.last_signal)
         shutil.rmtree(self.folder)
 
     def start(self):
@@ -90,7 +90,7 @@ class Service:
 
 
 class PostgreSQL(Service):
-    stop_signal = signal.SIGINT  # does not wait for clients to leave
+    last_signal = signal.SIGQUIT  # at once, but with its children and its shared memory
 
     def prepare(self):
         if os.geteuid() == 0:  # it refuses to run as root
@@ -123,8 +123,6 @@ class PostgreSQL(Service):
 
 
 class S3(Service):
-    stop_signal = signal.SIGINT
-
     def prepare(self):
         parts = [f"-{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
         ports = free_ports(len(parts))
