@@ -22,12 +22,12 @@ from cloche.core.settings import load_settings
 from tests.support.server import Server
 from tests.support.services import AWS, S3, PostgreSQL
 
-PAIRS, COUNTED, IDLE_S = 300, 40, 6
+PAIRS, COUNTED, IDLE_S = 150, 40, 6
 TENANT = "default"
 
 
 def cpu_s(postgresql):
-    """Of the server and its children, living and ended."""
+    """Of the server and its children, living and ended. It includes what idle nodes ask."""
     total, pid = 0, postgresql.process.pid
     for each in [pid, *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]:
         total += sum(map(int, Path(f"/proc/{each}/stat").read_text().rpartition(")")[2].split()[11:15]))
@@ -36,6 +36,7 @@ def cpu_s(postgresql):
 
 def timed(node, container, nodes):
     """The time that passed, and the CPU time of the servers, which other work on the machine distorts far less."""
+    time.sleep(0.06)  # back to back, a cell also waits for the last one's aftermath, which flatters the ratio
     clocks = [~each.process.pid << 3 | 2 for each in nodes]  # what clock_getcpuclockid(3) gives
     used_s, started = sum(map(time.clock_gettime, clocks)), time.perf_counter()
     assert node.run(container, "x += 1")["status"] == "ok"
