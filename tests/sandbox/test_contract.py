@@ -66,7 +66,7 @@ def test_flood_is_cut_and_does_not_spill(shared):
 def test_files_go_in_and_come_out(shared):
     workspace, content = shared.sandbox.workspace, random.Random(0).randbytes(3 * MIB + 5)
     placed = workspace.put(Entry(b"in/\xe9", Kind.FILE, 0o644), io.BytesIO(content))
-    shared.ok("!cp in/* out; touch in/new; ln -s /etc/passwd link; mkfifo pipe")
+    shared.ok("!cp in/* out; touch in/new; sleep 0.1; ln -s /etc/passwd link; mkfifo pipe")
     found = {entry.path: entry for entry in workspace.scan().entries}
     assert sorted(found) == [b"in", b"in/new", b"in/\xe9", b"link", b"out"]
     assert found[b"in/\xe9"].stamp == placed.stamp

@@ -65,9 +65,8 @@ class Door:
         request.scope["cloche.caller"] = caller
         per_s = self._engine.settings.policy_of(caller.tenant).max_requests_per_s
         shares = self._engine.node.shares if self._engine.node else None
-        self._rates.charge(
-            caller.tenant, per_s, time.monotonic(), shares and shares.allowed_per_s(caller.tenant, per_s)
-        )
+        allowed_per_s = shares.allowed_per_s(caller.tenant, per_s) if shares else None
+        self._rates.charge(caller.tenant, per_s, time.monotonic(), allowed_per_s)
         if shares:
             shares.count(caller.tenant)
 

@@ -63,6 +63,7 @@ class Interpreter:
             "save": self._save,
             "restore": self._restore,
         }
+        changed_at = 0
         try:
             os.write(self._control, b"%d" % self._pid)
             while True:
@@ -71,7 +72,10 @@ class Interpreter:
                     continue
                 self._channel.send(handlers[request["type"]](request) | {"turn": request["turn"]})
                 if request["type"] in ("run", "restore"):
-                    self._checkpoint(request["turn"])
+                    changed_at = request["turn"]
+                # After a save too, or the old standby would keep a second copy of each page that saving touched.
+                if changed_at and request["type"] != "variables":
+                    self._checkpoint(changed_at)
         finally:
             os._exit(1)
 

@@ -1,6 +1,6 @@
 """SIGINT from the host stops user code, and never the interpreter's own work."""
 
-import signal
+import _signal  # `signal` wraps each number in an enum, at the price of pages that every cell would copy
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,8 +18,8 @@ def reset() -> None:
     """Also undoes whatever earlier code did to the handler or the mask."""
     global _allowed, _arrived
     _allowed = _arrived = False
-    signal.signal(signal.SIGINT, _handle)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+    _signal.signal(_signal.SIGINT, _handle)
+    _signal.pthread_sigmask(_signal.SIG_UNBLOCK, (_signal.SIGINT,))
 
 
 @contextmanager

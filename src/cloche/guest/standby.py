@@ -1,11 +1,11 @@
 """Rollback: after each cell a sleeping copy of the interpreter is forked, to take over if the next cell kills it."""
 
+import _signal
 import contextlib
 import fcntl
 import os
 import random
 import resource
-import signal
 import stat
 import warnings
 from collections.abc import Collection, Iterator
@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from cloche.guest import processes, syscalls
 
-_ALL_SIGNALS = signal.valid_signals()
+_ALL_SIGNALS = _signal.valid_signals()
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Standby:
     @contextlib.contextmanager
     def _about_to_fork(self) -> Iterator[None]:
         """The standby hears no signals, and may use the process slots that are held back from user code."""
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _ALL_SIGNALS)
+        mask = _signal.pthread_sigmask(_signal.SIG_BLOCK, _ALL_SIGNALS)
         slots = resource.getrlimit(resource.RLIMIT_NPROC)
         resource.setrlimit(resource.RLIMIT_NPROC, (slots[1], slots[1]))
         self.forking = True
@@ -68,7 +68,7 @@ class Standby:
         finally:
             self.forking = False
             resource.setrlimit(resource.RLIMIT_NPROC, slots)
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            _signal.pthread_sigmask(_signal.SIG_SETMASK, mask)
 
     def _sleep(self) -> None:
         try:

@@ -158,11 +158,5 @@ def set_file_owner(uid: int, gid: int) -> None:
     _libc.setfsuid(uid)
 
 
-def release_free_memory() -> None:
-    """Only glibc can."""
-    if hasattr(_libc, "malloc_trim"):
-        _libc.malloc_trim(0)
-
-
 def flush_c_streams() -> None:
     _libc.fflush(None)

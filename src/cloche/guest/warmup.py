@@ -8,7 +8,7 @@ import linecache
 import sys
 from collections.abc import Sequence
 
-from cloche.guest import libraries, shell, syscalls
+from cloche.guest import heap, libraries, shell
 from cloche.guest.cells import CellRunner
 from cloche.guest.snapshot import baseline
 
@@ -40,7 +40,8 @@ def prepare(preload: Sequence[str], rehearse: bool) -> shell.Shell:
     baseline.record()
     gc.freeze()  # or the collector, by looking at shared objects, would copy their pages into every sandbox
     gc.enable()
-    syscalls.release_free_memory()
+    if rehearse:
+        heap.fill_holes()
     return ready
 
 

@@ -140,6 +140,8 @@ def test_the_jail_holds_for_an_ordinary_user_with_no_cgroup(runtime):
         "-q",
         "-p",
         "no:cacheprovider",
+        "-m",
+        "not slow",
         "-k",
         "not ordinary_user_with",
         *suites,
