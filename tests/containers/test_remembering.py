@@ -5,7 +5,7 @@ import pytest
 
 from cloche.containers import lifecycle
 from cloche.core.containers import State
-from cloche.core.errors import ContainerBusy, InvalidInput, NotFound, StorageFull
+from cloche.core.errors import ContainerBusy, InvalidInput, NotFound, OutcomeUnknown, StorageFull
 from cloche.core.executions import Status
 from cloche.core.policy import Policy
 from cloche.core.sizes import MIB
@@ -283,6 +283,6 @@ def test_owner_that_was_fenced_out_stores_nothing_and_drops_its_sandbox(node):
     box = node.box("n = 1")
     with node.store.database.write() as connection:
         node.store.containers.release_all(connection, node.store.owners.id)
-    with pytest.raises(ContainerBusy):
+    with pytest.raises(OutcomeUnknown, match="took over"):
         box.run("open('a.txt', 'w').write('a')")
     assert (box.state, box.current_files(), node.blobs()) == (State.STORED, [], [])

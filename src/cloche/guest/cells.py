@@ -50,6 +50,12 @@ class CellRunner:
             return None
         return self._show(value)
 
+    def limber_up(self) -> None:
+        """Goes through the motions of a cell, in a namespace of its own."""
+        _forget_workspace_listings()
+        for step in self._compile("n = 0; n += 1"):
+            eval(step, {})
+
     def show_charts(self) -> None:
         try:
             charts.show_open_figures()

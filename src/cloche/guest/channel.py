@@ -54,10 +54,10 @@ class Channel:
             rest = rest[count:]
         return buffer
 
-    def has_input(self) -> bool:
+    def has_input(self, timeout_s: float = 0) -> bool:
         poller = select.poll()
         poller.register(self._socket, select.POLLIN)
-        return bool(poller.poll(0))
+        return bool(poller.poll(timeout_s * 1000))
 
     def resume(self) -> None:
         """Forget what was meant for an interpreter that has died."""

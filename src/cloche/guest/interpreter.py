@@ -15,13 +15,14 @@ from typing import NoReturn
 from cloche.guest import charts, interrupts, libraries, mappings, processes, tracebacks
 from cloche.guest.account import WORKSPACE
 from cloche.guest.cells import CellRunner
-from cloche.guest.channel import MAX_MESSAGE_BYTES, MAX_PAYLOAD_BYTES, Channel, Message
+from cloche.guest.channel import MAX_MESSAGE_BYTES, MAX_PAYLOAD_BYTES, Channel, Message, encode
 from cloche.guest.shell import Bundle, Shell, run_command
 from cloche.guest.snapshot import loading, names, saving, summary
 from cloche.guest.standby import Standby
 from cloche.guest.streams import Streams, set_aside
 
 _MAX_DISPLAY_CHARS = MAX_MESSAGE_BYTES * 2 // 3
+_REPLY_S = 0.004
 _REHEARSAL = """
 import pandas as _pandas
 _pandas.DataFrame({"k": list("abc") * 300, "v": range(900)}).groupby("k").v.mean()
@@ -76,8 +77,20 @@ class Interpreter:
                 # After a save too, or the old standby would keep a second copy of each page that saving touched.
                 if changed_at and request["type"] != "variables":
                     self._checkpoint(changed_at)
+                if request["type"] == "run" and request["turn"] > 1 and not self._channel.has_input():
+                    self._limber_up()
         finally:
             os._exit(1)
+
+    def _limber_up(self) -> None:
+        """After a fork, each page is copied when first written. In a container in use, copy the usual ones now."""
+        with contextlib.suppress(Exception), _environment({}), self._without_spare_files():
+            processes.listing()
+            self._streams.repair()
+            interrupts.reset()
+            self._cells.limber_up()
+            self._streams.flush()
+            encode({"type": "done", "duration_ms": 0.5, "names": names.user_names(self._namespace)[:1]})
 
     def _checkpoint(self, turn: int) -> None:
         own = {self._channel.fileno(), self._control, *self._streams.spares.values()}
@@ -89,6 +102,9 @@ class Interpreter:
             self._channel.resume()
             os.write(self._control, b"%d" % self._pid)
             self._channel.send({"type": "resumed", "turn": turn, "exact": exact})
+        # Freeing the old standby's pages takes milliseconds, which should not be those in which the host replies.
+        self._channel.has_input(_REPLY_S)
+        self._standby.dismiss_old()
 
     def _leave_channel(self) -> None:
         if not self._standby.forking:

@@ -30,13 +30,13 @@ class Standby:
         self._can_clone_parent = can_clone_parent
         self._control = control
         self._pid: int | None = None
+        self._old_pid: int | None = None
         self.forking = False
 
     def renew(self, own_fds: Collection[int]) -> Takeover | None:
         """Returns None at once in the interpreter, and perhaps much later a `Takeover` in its successor."""
-        if self._pid:
-            processes.kill(self._pid)
-            self._pid = None
+        self.dismiss_old()
+        self._old_pid, self._pid = self._pid, None
         files = {fd: status.st_mode for fd, status in processes.descriptors().items() if fd > 2 and fd not in own_fds}
         # A copy of a pipe or socket would keep its other end waiting after user code had closed it.
         connections = [fd for fd, mode in files.items() if stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)]
@@ -55,6 +55,12 @@ class Standby:
             self._sleep()
             self._take_over(offsets)
         return Takeover(exact and kept_threads)
+
+    def dismiss_old(self) -> None:
+        """After `renew`, and before the next cell."""
+        if self._old_pid:
+            processes.kill(self._old_pid)
+            self._old_pid = None
 
     @contextlib.contextmanager
     def _about_to_fork(self) -> Iterator[None]:
@@ -82,6 +88,7 @@ class Standby:
 
     def _take_over(self, offsets: dict[int, int]) -> None:
         processes.kill_all_but(())
+        self._old_pid = None
         # A real fork, so that libc and Python learn that this is a new process.
         try:
             if _fork():

@@ -104,7 +104,10 @@ class Reader:
         if zlib.crc32(memoryview(parts[0])[_HEADER.size :]) != checksum:
             raise ValueError("the snapshot is corrupt: its checksum is wrong")
         self._start = _HEADER.size + length
-        fields = loads(parts[0][_HEADER.size : self._start])
+        try:
+            fields = loads(parts[0][_HEADER.size : self._start])
+        except ValueError:  # the checksum does not cover the header's own length
+            raise ValueError("the snapshot is corrupt: its index cannot be read") from None
         if fields["sizes"] != [len(parts[0]) - self._start, *map(len, parts[1:])]:
             raise ValueError("the snapshot is corrupt: a part is missing or has the wrong size")
         segments = [Segment(names, Role(role), *pieces) for names, role, *pieces in fields["segments"]]
