@@ -220,6 +220,7 @@ def test_each_chart_is_shown_once(notebook, code, count):
     ("extra", "grown"),
     [
         ("pass", False),
+        ("plt.gcf().set_layout_engine('constrained'); plt.suptitle('above', y=1.2)", True),
         ("plt.legend(loc='upper left', bbox_to_anchor=(1.3, 1))", True),
         ("plt.suptitle('above', y=1.2)", True),
         ("plt.xticks([0], ['a very long name for a label'], rotation=90)", True),

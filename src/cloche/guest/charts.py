@@ -24,38 +24,15 @@ def render(figure: Any) -> bytes | None:
     _shown.append(figure)
     width, height = figure.get_size_inches()
     dpi = min(figure.dpi, math.sqrt(MAX_SHOWN_PIXELS / (width * height)))
-    image, quickly = io.BytesIO(), {"compress_level": 2}
-    if dpi == figure.dpi and (whole := _drawn_if_it_fits(figure)):
-        whole.save(image, "png", **quickly)
-    else:
-        figure.canvas.print_figure(image, format="png", dpi=dpi, bbox_inches="tight", pil_kwargs=quickly)
+    image, bounds = io.BytesIO(), _bounds(figure)
+    figure.canvas.print_figure(image, format="png", dpi=dpi, bbox_inches=bounds, pil_kwargs={"compress_level": 2})
     return image.getvalue()
 
 
-def _drawn_if_it_fits(figure: Any) -> Any:
-    """Growing the image to hold every label means drawing twice, and most charts have no need of it."""
-    from PIL import Image
-
-    canvas = figure.canvas
-    if not hasattr(canvas, "buffer_rgba") or figure.get_facecolor()[3] < 1 or figure.subfigs:
-        return None
-    canvas.draw()
-    image = Image.frombuffer("RGBA", canvas.get_width_height(physical=True), canvas.buffer_rgba()).convert("RGB")
-    right, bottom = image.size
-    edges = ((0, 0, right, 1), (0, bottom - 1, right, bottom), (0, 0, 1, bottom), (right - 1, 0, right, bottom))
-    if any(image.crop(edge).getcolors(1) is None for edge in edges):
-        return None
-    # What lies wholly outside touches no edge. An axis's label, even an empty one, sits beyond its tick labels.
-    outlying = [*figure.texts, *figure.legends, *figure.artists]
-    for axes in figure.axes:
-        titles = (axes.title, axes._left_title, axes._right_title, axes.xaxis.label, axes.yaxis.label)
-        outlying += [axes, *titles, *axes.texts, *axes.tables, *axes.artists, *axes.child_axes, axes.get_legend()]
-    boxes = (artist.get_window_extent() for artist in outlying if artist and artist.get_visible())
-    return (
-        image
-        if all(box.xmin >= 0 and box.xmax <= right and box.ymin >= 0 and box.ymax <= bottom for box in boxes)
-        else None
-    )
+def _bounds(figure: Any) -> Any:
+    """What holds every label. To find that, matplotlib would draw the figure once more, which a plain one can skip."""
+    is_plain = all(axes.name == "rectilinear" for axes in figure.axes) and not figure.get_layout_engine()
+    return figure.get_tightbbox().padded(0.1) if is_plain else "tight"
 
 
 def show_open_figures() -> None:
