@@ -3,6 +3,9 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 LOCK := $(UV) pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
+# Tests start hundreds of processes, and each would compile cloche anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install dev run test test-slow lint bench lock
 
 install: .venv/.installed
@@ -44,10 +47,11 @@ $(BIN)/python: | $(UV)
 .venv/.installed: requirements/install.lock pyproject.toml | $(BIN)/python
 	$(UV) pip install --python $(BIN)/python --compile-bytecode --require-hashes -r $<
 	$(UV) pip install --quiet --python $(BIN)/python --no-deps --editable .
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 .venv/.dev: requirements/dev.lock .venv/.installed
-	$(UV) pip install --python $(BIN)/python --require-hashes -r $<
+	$(UV) pip install --python $(BIN)/python --compile-bytecode --require-hashes -r $<
 	touch $@
 
 .venv/.bench: requirements/bench.lock .venv/.dev

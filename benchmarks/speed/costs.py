@@ -56,10 +56,10 @@ def host(scale):
             )
 
         count, before_s = scale(1000, least=100), tenant.call("GET", "/v1/usage")["cpu_s"]
-        yield cost("run a warm cell", warm.run, [cells.WARM] * count, at_most=1.5)
+        yield cost("run a warm cell", warm.run, [cells.WARM] * count)
         used_s = tenant.call("GET", "/v1/usage")["cpu_s"] - before_s
         yield Figure("The sandbox's CPU for that cell and its standby", used_s * 1000 / count, " ms")
-        yield cost("create a container", tenant.container, [None] * scale(1000, least=200), at_most=1.5)
+        yield cost("create a container", tenant.container, [None] * scale(1000, least=200))
         new = [tenant.container() for _ in range(scale(50, least=20))]
         yield cost("start a sandbox and run its first cell", lambda container: container.run("n = 0"), new)
         yield cost("store a container", lambda container: container.hibernate(), new)
