@@ -46,14 +46,12 @@ def host(scale):
         tenant, process = Tenant(server), [psutil.Process(server.process.pid)]
         warm = tenant.container(cells.FRAME)
 
-        def cost(name, action, items, **target):
+        def cost(name, action, items):
             settle(server)
             before_s = cpu_s(process)
             for item in items:
                 action(item)
-            return Figure(
-                f"The server's CPU to {name}", (cpu_s(process) - before_s) * 1000 / len(items), " ms", **target
-            )
+            return Figure(f"The server's CPU to {name}", (cpu_s(process) - before_s) * 1000 / len(items), " ms")
 
         count, before_s = scale(1000, least=100), tenant.call("GET", "/v1/usage")["cpu_s"]
         yield cost("run a warm cell", warm.run, [cells.WARM] * count)
