@@ -1,6 +1,5 @@
 """The guest's end of the socket to the host. A frame is two lengths, a JSON object, and raw bytes."""
 
-import select
 import socket
 import struct
 import threading
@@ -8,6 +7,7 @@ from json import dumps, loads  # bound now: a cell may replace those in the modu
 from typing import Any
 
 from cloche.guest import interrupts
+from cloche.guest.pipes import wait_for
 
 HEADER = struct.Struct(">II")
 MAX_MESSAGE_BYTES = 24 * 2**20
@@ -55,9 +55,7 @@ class Channel:
         return buffer
 
     def has_input(self, timeout_s: float = 0) -> bool:
-        poller = select.poll()
-        poller.register(self._socket, select.POLLIN)
-        return bool(poller.poll(timeout_s * 1000))
+        return wait_for(self.fileno(), timeout_s)
 
     def resume(self) -> None:
         """Forget what was meant for an interpreter that has died."""

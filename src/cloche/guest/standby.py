@@ -35,7 +35,6 @@ class Standby:
 
     def renew(self, own_fds: Collection[int]) -> Takeover | None:
         """Returns None at once in the interpreter, and perhaps much later a `Takeover` in its successor."""
-        self.dismiss_old()
         self._old_pid, self._pid = self._pid, None
         files = {fd: status.st_mode for fd, status in processes.descriptors().items() if fd > 2 and fd not in own_fds}
         # A copy of a pipe or socket would keep its other end waiting after user code had closed it.
