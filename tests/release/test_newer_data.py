@@ -1,6 +1,6 @@
 """What a later version stored is refused, and is still there for that version afterwards.
 
-The database's own refusal, which also covers the workspace manifest, is in `tests/store/test_opening.py`.
+The database's own refusal, which also covers the workspace manifest, is in `tests/store/test_upgrades.py`.
 """
 
 import json

@@ -8,6 +8,7 @@ import pytest
 from cloche.core.errors import NotFound, QuotaExceeded, TooLarge
 from cloche.core.policy import Policy
 from cloche.store.blobs import CHUNK_BYTES, Damaged
+from cloche.store.database import BATCH
 from tests.support.server import eventually
 
 
@@ -28,7 +29,7 @@ def let_go(store, holder):
 def test_shared_blob_goes_with_its_last_holder(store, stored):
     blob = keep(store, "a", b"bytes")
     keep(store, "b", b"bytes")
-    assert stored() == ["acme/" + hashlib.sha256(b"bytes").hexdigest()]
+    assert [key.partition(".")[0] for key in stored()] == ["acme/" + hashlib.sha256(b"bytes").hexdigest()]
     let_go(store, "a")
     assert (b"".join(store.blobs.verified("acme", blob)), store.usage.stored_bytes("acme")) == (b"bytes", 5)
     let_go(store, "b")
@@ -70,7 +71,7 @@ def test_quota_refuses_new_bytes_but_not_those_already_held(open_store, stored):
 def test_damage_is_found_before_the_end_and_mended_by_storing_again(store, tmp_path, damage):
     blob = keep(store, "a", b"bytes")
     (tmp_path / "damage").write_bytes(damage)
-    store.blobs.shelf.put("acme", blob.sha256, tmp_path / "damage")
+    store.blobs.shelf.put("acme", store.blobs.name("acme", blob.sha256), tmp_path / "damage")
     with pytest.raises(Damaged):
         next(store.blobs.verified("acme", blob))
     keep(store, "b", b"bytes")
@@ -129,3 +130,12 @@ def test_writers_that_swap_the_same_blobs_all_commit(open_store):
         list(pool.map(swap, range(4)))
     total = stores[0].usage.total("acme")
     assert (total["executions"], total["stored_bytes"]) == (32, 326)
+
+
+def test_more_blobs_than_one_batch_are_collected(store, stored):
+    with store.blobs.staging("acme") as staging:
+        for number in range(BATCH + 1):
+            staging.add([b"%d" % number], 9)
+        staging.publish()
+        assert len(stored()) == BATCH + 1
+    assert (stored(), store.usage.stored_bytes("acme")) == ([], 0)

@@ -71,7 +71,7 @@ def test_what_changes_during_a_copy_does_not_reach_it(store, open_store, other, 
 
 def test_damaged_blob_is_named_and_the_rest_is_copied(store, other):
     lost, whole = keep(store, "a", b"lost"), keep(store, "b", b"whole")
-    store.blobs.shelf.remove("acme", lost.sha256)
+    store.blobs.shelf.remove("acme", store.blobs.name("acme", lost.sha256))
     assert copy(store, other).damaged == (f"acme/{lost.sha256}",)
     assert b"".join(other.blobs.verified("acme", whole)) == b"whole"
 

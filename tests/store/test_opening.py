@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import inspect
 
-from cloche.core.errors import InvalidInput, Unavailable
+from cloche.core.errors import InvalidInput
 from cloche.store import migrate, schema
 
 
@@ -15,8 +16,17 @@ def execute(store, sql):
         connection.exec_driver_sql(sql)
 
 
+def constraints(connection):
+    """Alembic's comparison passes over the names of some."""
+    found = inspect(connection)
+    kinds = (found.get_foreign_keys, found.get_unique_constraints, lambda table: [found.get_pk_constraint(table)])
+    return {each["name"] for table in schema.metadata.tables for kind in kinds for each in kind(table)}
+
+
 def test_older_database_is_migrated_to_the_schema(open_store):
     first = open_store()
+    with first.database.read() as connection:
+        fresh = constraints(connection)
     first.owners.close()
     with first.database.write() as connection:
         schema.metadata.drop_all(connection)
@@ -26,7 +36,8 @@ def test_older_database_is_migrated_to_the_schema(open_store):
     store = open_store()
     with store.database.read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
-        assert not migrate.is_due(connection, "it")
+        assert not migrate.Stamp("it").is_due(connection)
+        assert constraints(connection) == fresh
     key, secret = store.keys.create("acme")
     assert open_store().keys.authenticate(secret) == key
 
@@ -58,12 +69,6 @@ sys.exit("alembic" in sys.modules)
         start.stdin.close()
     assert [start.wait() for start in starts] == [0, 0, 0]
     assert len(open_store().keys.list()) == 3
-
-
-def test_data_from_a_newer_version_is_refused(open_store):
-    execute(open_store(), "UPDATE alembic_version SET version_num = '9999'")
-    with pytest.raises(Unavailable, match="newer version"):
-        open_store()
 
 
 @pytest.mark.parametrize(

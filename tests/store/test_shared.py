@@ -3,16 +3,20 @@
 import signal
 import subprocess
 import sys
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from cloche.core.errors import InvalidInput, Unavailable
+from cloche.store.bucket import Bucket
 from cloche.store.containers import OwnedElsewhere
-from tests.store.test_blobs import keep
+from tests.store.test_blobs import keep, let_go
 from tests.store.test_records import add_container
 from tests.support.server import eventually
 
 pytestmark = pytest.mark.slow
+ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture
@@ -79,3 +83,50 @@ def test_missing_bucket_wrong_key_and_missing_database_are_named(open_store, bac
 def test_large_blob_goes_up_in_parts(store):
     blob = keep(store, "a", bytes(range(256)) * 2**18 + b"end")
     assert sum(map(len, store.blobs.verified("acme", blob))) == 2**26 + 3
+
+
+def test_large_blob_goes_up_while_python_exits(store, environment):
+    code = """
+import atexit
+from cloche.core.settings import load_settings
+from cloche.store.store import Store
+from tests.store.test_blobs import keep
+store = Store(load_settings())
+atexit.register(lambda: print(keep(store, "a", b"x" * 2**26).sha256))
+"""
+    done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True, cwd=ROOT)
+    with store.blobs.open("acme", done.stdout.strip()) as content:
+        assert content.seek(0, 2) == 2**26, done.stderr
+
+
+def test_refusal_of_an_upload_in_parts_is_explained(backend, tmp_path, monkeypatch):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+    (tmp_path / "large").write_bytes(bytes(2**26))
+    with closing(Bucket(backend["blob_url"])) as bucket, pytest.raises(Unavailable, match="AWS_SECRET_ACCESS_KEY"):
+        bucket.put("acme", "large", tmp_path / "large")
+
+
+def test_removal_that_arrives_late_spares_the_same_bytes_stored_again(open_store, stored, monkeypatch):
+    slow, other, delayed = open_store(), open_store(), []
+    remove = slow.blobs.shelf.remove
+
+    def time_out(*place):
+        delayed.append(place)
+        raise Unavailable("no reply")
+
+    keep(slow, "a", b"bytes")
+    monkeypatch.setattr(slow.blobs.shelf, "remove", time_out)
+    with pytest.raises(Unavailable):
+        let_go(slow, "a")
+    blob = keep(other, "b", b"bytes")
+    other.blobs.collect()
+    assert len(stored()) == 1
+    remove(*delayed[0])
+    assert b"".join(other.blobs.verified("acme", blob)) == b"bytes"
+
+
+def test_database_that_cannot_hold_every_name_is_refused(open_store, postgresql):
+    with postgresql.connect() as connection:
+        connection.execute("CREATE DATABASE latin ENCODING LATIN1 TEMPLATE template0")
+    with pytest.raises(InvalidInput, match="is in LATIN1"):
+        open_store(database_url=postgresql.url("latin"))

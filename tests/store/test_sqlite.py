@@ -50,3 +50,18 @@ def test_upkeep_empties_a_long_log(store, tmp_path):
     store.database.maintain()
     assert (tmp_path / "home/cloche.db-wal").stat().st_size < 2**14
     assert len(store.documents.get("acme", "note", "long")["text"]) == 9 * 2**20
+
+
+def test_only_the_owner_can_read_the_signing_key_even_in_a_home_that_was_copied(open_store, tmp_path):
+    (home := tmp_path / "home").mkdir(mode=0o755)
+    for _ in range(2):
+        open_store().keys.create("acme")
+        assert [path.stat().st_mode & 0o777 for path in home.glob("cloche.db*")] == [0o600] * 3
+        for path in home.glob("cloche.db*"):
+            path.chmod(0o644)
+
+
+def test_old_sqlite_is_named(open_store, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with pytest.raises(Unavailable, match=r"needs 3\.35"):
+        open_store()

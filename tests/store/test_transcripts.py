@@ -5,6 +5,9 @@ from dataclasses import replace
 from time import time
 
 from cloche.core.answers import Answer, AnswerStatus, Conversation, user_message
+from cloche.core.audit import AuditEntry, AuditEvent
+from cloche.core.paging import Window
+from cloche.store.database import BATCH
 from cloche.store.store import Store
 
 YEAR_S = 365 * 24 * 3600
@@ -33,3 +36,16 @@ def test_cancellation_from_another_process_is_seen_and_not_overwritten_by_progre
         assert not worker.answers.is_wanted("t", "a")
         assert not worker.answers.save("t", replace(answer, container_id="c"))
         assert other.answers.get("t", "a").status is AnswerStatus.CANCELLED
+
+
+def test_sweep_keeps_up_with_a_backlog_and_reaches_a_tenant_who_is_idle(store, monkeypatch):
+    monkeypatch.setattr("cloche.store.store._EXPIRING_S", 100)
+    with store.database.write():
+        for number in range(BATCH + 1):
+            store.answers.add("t", Answer(id=str(number), created_at=time(), model="m"), [user_message("a")])
+            store.audit.record("t", AuditEntry(event=AuditEvent.UPLOAD, outcome="accepted"))
+    later = time() + 2 * YEAR_S
+    monkeypatch.setattr("time.time", lambda: later)
+    store.sweep()
+    assert store.answers.page("t", Window()).items == store.audit.list("t", Window()).items == []
+    assert store.answers.inputs("t", str(BATCH)) == ()

@@ -14,7 +14,7 @@ import msgspec
 from cloche.containers.service import Containers
 from cloche.core.executions import Cell, Status
 from cloche.core.files import WORKSPACE
-from cloche.store.blobs import PROFILE_KIND
+from cloche.store.collection import PROFILE_KIND
 from cloche.store.store import Store
 
 TIMEOUT_S = 20

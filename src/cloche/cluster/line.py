@@ -1,6 +1,5 @@
 """One TLS connection between nodes, carrying length-prefixed JSON. One thread uses it at a time."""
 
-import select
 import socket
 import ssl
 import time
@@ -8,6 +7,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from cloche.core.sizes import GIB, KIB
+from cloche.guest.pipes import wait_for
 from cloche.store import codec
 
 T = TypeVar("T")
@@ -77,9 +77,7 @@ class Line:
 
     def is_open(self) -> bool:
         """For an idle line, on which the other end says nothing but goodbye."""
-        poll = select.poll()
-        poll.register(self._link, select.POLLIN)
-        return not poll.poll(0)
+        return not wait_for(self._link.fileno(), 0)
 
     def close(self) -> None:
         self._link.close()

@@ -38,15 +38,22 @@ class Catalog:
         raise NotFound(f"There is no runtime named {name!r}. `cloche runtimes list` shows them.", param="runtime")
 
     def find(self, runtime_id: str) -> Runtime | None:
-        """The version that a container was made with, or None where it cannot be had."""
+        """The version that a container was made with, or None where it is gone for good.
+
+        The container is then moved for good, so a failure that may pass is raised.
+        """
         if runtime_id == self._standard_id:
             return self.get()
         try:
             return self._stored(runtime_id)
-        except NewerData:
-            raise  # or the container would be moved for good
-        except (NotFound, InvalidInput, Unavailable):
+        except (NotFound, InvalidInput, environment.PythonMissing):
             return None
+        except NewerData:
+            raise
+        except Unavailable as error:
+            raise Unavailable(
+                f"{error.message}\nThe container stays on its runtime. To give that up, see `cloche runtimes move`."
+            ) from error
 
     def all(self) -> list[Runtime]:
         names = sorted({recipe.name for recipe in self._registry.recipes()}) if self._registry else []

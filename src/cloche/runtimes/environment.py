@@ -21,6 +21,10 @@ _SYSTEM = (
 )
 
 
+class PythonMissing(Unavailable):
+    """This machine does not have a runtime's Python, so trying again will not help."""
+
+
 def realise(cache: Path, recipe: Recipe) -> Runtime:
     """Builds it if the cache does not have it."""
     python = find_python(recipe.python)
@@ -61,7 +65,7 @@ def find_python(minor: str) -> Path:
     try:
         return Path(uv.run("python", "find", "--system", "--no-project", minor).strip()).resolve()
     except uv.UvFailed:
-        raise Unavailable(
+        raise PythonMissing(
             f"Python {minor} is not installed. Put it on the PATH, or run `uv python install {minor}`."
         ) from None
 
@@ -73,23 +77,10 @@ def _build(folder: Path, python: Path, recipe: Recipe, turn_fd: int) -> None:
         uv.install(recipe.lock, "--python", folder, turn_fd=turn_fd)
     except uv.UvFailed as failure:
         raise Unavailable(
-            f"The runtime could not be built: {failure}\nCheck that uv can reach a package index."
+            f"The runtime {recipe.name} could not be built: {failure}\nCheck that uv can reach a package index."
         ) from None
     print("Compiling it.", file=sys.stderr, flush=True)
     # Not with the environment's own Python, which would run the packages' .pth files on the host.
-    compile_all: list[str | Path] = [
-        python,
-        "-I",
-        "-S",
-        "-W",
-        "ignore",
-        "-m",
-        "compileall",
-        "-qq",
-        "-j0",
-        "-x",
-        "/tests/",
-        folder / "lib",
-    ]
-    subprocess.run(compile_all, pass_fds=[turn_fd], umask=0o022, cwd="/")
+    options = ("-I", "-S", "-W", "ignore", "-m", "compileall", "-qq", "-j0", "-x", "/tests/")
+    subprocess.run([python, *options, folder / "lib"], pass_fds=[turn_fd], umask=0o022, cwd="/")
     os.sync()

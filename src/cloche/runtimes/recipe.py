@@ -3,16 +3,23 @@
 import hashlib
 import json
 import platform
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
+
+# Containers and receipts name a runtime by its id. A new field may count only where it differs from its default.
+_IN_THE_ID = ("name", "version", "python", "lock", "image", "preload", "env", "limits")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """`python` is a minor version. With `image`, the digest of an OCI archive, `lock` has only what the guest needs."""
+    """`python` is a minor version. With `image`, the digest of an OCI archive, `lock` has only what the guest needs.
+
+    `machine` is the architecture that it was made on. A store that has moved to another builds it there, under its id.
+    """
 
     name: str
     version: int = 0
     python: str
+    machine: str = field(default_factory=lambda: platform.machine())
     lock: str
     image: str | None = None
     preload: tuple[str, ...] = ()
@@ -21,15 +28,18 @@ class Recipe:
 
     @property
     def contents_id(self) -> str:
-        """Covers what is installed, so versions that differ only in settings share one folder."""
-        return _digest(f"{self.lock}{self.image or ''}\n{self.python}\n{platform.machine()}")
+        """Covers what is installed on this machine, so versions that differ only in settings share one folder."""
+        return self._contents_on(platform.machine())
 
     @property
     def id(self) -> str:
         """The standard runtime, version 0, is known by its contents alone."""
-        return (
-            _digest(json.dumps([self.contents_id, asdict(self)], sort_keys=True)) if self.version else self.contents_id
-        )
+        contents = self._contents_on(self.machine)
+        named = {name: getattr(self, name) for name in _IN_THE_ID}
+        return _digest(json.dumps([contents, named], sort_keys=True)) if self.version else contents
+
+    def _contents_on(self, machine: str) -> str:
+        return _digest(f"{self.lock}{self.image or ''}\n{self.python}\n{machine}")
 
 
 def _digest(text: str) -> str:

@@ -1,13 +1,12 @@
 """The store's record of runtimes: each version's recipe, which version a name means, and the images' archives."""
 
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import msgspec
 
 from cloche.core.errors import Conflict, NewerData
-from cloche.core.paging import every
+from cloche.core.paging import Page, Window, every
 from cloche.runtimes.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -28,7 +27,11 @@ class Registry:
         return _recipe(found) if found else None
 
     def recipes(self) -> list[Recipe]:
-        return [_recipe(each) for each in every(partial(self._store.documents.list, _EVERYONE, _RECIPE))]
+        def page(window: Window) -> Page[Recipe]:
+            found = self._store.documents.list(_EVERYONE, _RECIPE, window)
+            return Page([_recipe(each) for each in found.items], found.has_more)
+
+        return list(every(page))
 
     def current_id(self, name: str) -> str | None:
         return (self._store.documents.get(_EVERYONE, _NAME, name) or {}).get("id")

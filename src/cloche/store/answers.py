@@ -17,7 +17,6 @@ from cloche.store.listing import Listing
 from cloche.store.owners import Owners
 from cloche.store.schema import answers
 
-_EXPIRED_AT_ONCE = 200
 SERVER_STOPPED = Failure("server_stopped", "The server stopped before the answer was finished. Ask again.", 503)
 
 
@@ -134,14 +133,10 @@ class AnswerRecords:
             if connection.execute(answers.delete().where(_named(tenant, answer_id))).rowcount:
                 items.remove(connection, tenant, answer_id)
 
-    def expire(self, before: float) -> None:
-        """Delete a batch of those made before this time, unless their conversation lives on."""
+    def expire(self, before: float) -> bool:
+        """Delete a batch of those made before then, unless their conversation lives on. Whether there may be more."""
         lives = select(schema.conversations.c.id).where(schema.conversations.c.id == answers.c.conversation_id).exists()
-        query = select(answers.c.tenant, answers.c.id).where(answers.c.created_at < before, ~lives)
-        with self._database.read() as connection:
-            expired = connection.execute(query.limit(_EXPIRED_AT_ONCE)).all()
-        for tenant, answer_id in expired:
-            self.delete(tenant, answer_id)
+        return items.expire(self._database, answers, (answers.c.created_at < before) & ~lives)
 
     def _find(self, tenant: str, answer_id: str) -> Row[Any] | None:
         with self._database.read() as connection:

@@ -10,8 +10,8 @@ from cloche.core.ids import new_id
 from cloche.core.settings import Settings
 from cloche.store.database import Database
 from cloche.store.documents import Documents
-from cloche.store.schema import holds
-from cloche.store.shelf import FileShelf, Shelf
+from cloche.store.schema import blobs, holds
+from cloche.store.shelf import FileShelf, Shelf, name_of
 from cloche.store.sqlite import Sqlite
 
 PAIRING_KIND = "pairing"
@@ -86,10 +86,10 @@ def _mark_on(shelf: Shelf) -> str | None:
 
 def _has_the_blobs(database: Database, shelf: Shelf) -> bool:
     with database.read() as connection:
-        sample = connection.execute(holds.select().limit(5)).all()
+        sample = connection.execute(blobs.select().join(holds).limit(5)).all()
     for row in sample:
         try:
-            shelf.open(row.tenant, row.sha256).close()
+            shelf.open(row.tenant, name_of(row.sha256, row.edition)).close()
         except FileNotFoundError:
             continue
         return True

@@ -1,7 +1,10 @@
 """Content-addressed bytes. A blob lives while a row in `holds` names it, and is collected when none is left.
 
-Bytes reach the shelf only after a hold on them is committed, and leave it only in the transaction that finds none.
+Bytes reach the shelf only after a hold on them is committed, and leave it only when a transaction has found none.
 So no crash strands bytes without a row, and no collection takes a blob that another process is storing.
+
+With PostgreSQL or S3 a removal can arrive late, from a paused node or a slow network, when the same bytes have been
+stored again. So there each new row gets a random edition, which ends the blob's name on the shelf.
 """
 
 import hashlib
@@ -10,30 +13,26 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-from sqlalchemy import Connection, UpdateBase, bindparam, exists, select, tuple_
+from sqlalchemy import Connection, UpdateBase, bindparam, select
 
 from cloche.core.errors import ClocheError, NotFound, QuotaExceeded, TooLarge
 from cloche.core.ids import new_id
 from cloche.core.settings import Settings
 from cloche.core.sizes import MIB, format_size
-from cloche.store.database import Database
+from cloche.store.collection import Collector
+from cloche.store.database import Database, batches
 from cloche.store.owners import Owners
-from cloche.store.schema import blobs, documents, holds, turns
-from cloche.store.shelf import Shelf
+from cloche.store.schema import blobs, holds
+from cloche.store.shelf import Shelf, name_of, side_by_side
 from cloche.store.space import disk_full, spare_bytes, writing_to
 from cloche.store.usage import Usage
 
 CHUNK_BYTES = MIB
-PROFILE_KIND = "profile"
 STAGING = "staging_"
 """How the holders of blobs that are still on their way in begin."""
-COPYING = "copying"
-"""The turn that a copy of the store holds. Nothing is collected meanwhile."""
 _ZEROS = bytes(CHUNK_BYTES)
-# Rows for one statement: within every database's limit on parameters, and short enough not to hold up writers.
-_BATCH = 200
 
 
 class Damaged(Exception):
@@ -51,23 +50,29 @@ def chunks_of(content: BinaryIO | Iterable[bytes]) -> Iterable[bytes]:
     return iter(lambda: read(CHUNK_BYTES), b"") if read else content
 
 
-def batches(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
-    return (items[start : start + _BATCH] for start in range(0, len(items), _BATCH))
-
-
 class Blobs:
     def __init__(self, settings: Settings, database: Database, shelf: Shelf, owners: Owners, usage: Usage) -> None:
         self._settings, self._database, self._owners, self._usage = settings, database, owners, usage
         self.shelf = shelf
         self._hold = database.insert(holds).on_conflict_do_nothing()
-        self._enter = database.insert(blobs).on_conflict_do_nothing().returning(blobs.c.bytes)
+        self._enter = database.insert(blobs).on_conflict_do_nothing().returning(blobs)
+        self._editions = bool(settings.database_url or settings.blob_url)
+        self.collect = Collector(database, shelf, usage, editions=self._editions).collect
+        """Remove the blobs that nothing holds."""
 
     def staging(self, tenant: str) -> "Staging":
         return Staging(self, self._database, self._owners, tenant)
 
+    def name(self, tenant: str, sha256: str) -> str:
+        """On the shelf. It stays the same for as long as the blob is held."""
+        if not self._editions:
+            return sha256
+        with self._database.read() as connection:
+            return name_of(sha256, connection.scalar(_EDITION, {"of": tenant, "digest": sha256}))
+
     def open(self, tenant: str, sha256: str) -> BinaryIO:
         try:
-            return self.shelf.open(tenant, sha256)
+            return self.shelf.open(tenant, self.name(tenant, sha256))
         except FileNotFoundError:
             raise NotFound("The file's bytes are no longer in the store. Upload it, or make it, again.") from None
 
@@ -75,7 +80,7 @@ class Blobs:
         """The blob's chunks. Raises `Damaged` before the last one, so that no reader takes wrong bytes as whole."""
         digest, size, last = hashlib.sha256(), 0, b""
         try:
-            with self.shelf.open(tenant, blob.sha256) as content:
+            with self.shelf.open(tenant, self.name(tenant, blob.sha256)) as content:
                 for chunk in chunks_of(content):
                     digest.update(chunk)
                     if (size := size + len(chunk)) > blob.size:
@@ -110,14 +115,17 @@ class Blobs:
         if rows:
             self._database.last(connection, _DOUBT, [{"of": tenant, "digest": sha256} for tenant, sha256 in set(rows)])
 
-    def enter(self, connection: Connection, tenant: str, staged: Sequence[Blob]) -> None:
-        """Give rows to new blobs, and count them toward the tenant's quota."""
+    def enter(self, connection: Connection, tenant: str, staged: Sequence[Blob]) -> dict[str, str]:
+        """Give rows to new blobs, and count them toward the tenant's quota. Returns their names, by digest."""
         # The update locks the rows that exist, so that no collection takes them before the hold is committed.
         self._database.change(connection, _DOUBT, [{"of": tenant, "digest": blob.sha256} for blob in staged])
-        rows = [{"tenant": tenant, "sha256": blob.sha256, "bytes": blob.size, "doubted": True} for blob in staged]
-        if added := sum(connection.scalars(self._enter, rows)):
+        alike = {"tenant": tenant, "doubted": True, "edition": os.urandom(8).hex() if self._editions else ""}
+        rows = [alike | {"sha256": blob.sha256, "bytes": blob.size} for blob in staged]
+        new = connection.execute(self._enter, rows).all()
+        if added := sum(row.bytes for row in new):
             self._usage.grow(connection, tenant, added, at_once=True)
             self.check_quota(tenant, connection)
+        return {row.sha256: name_of(row.sha256, row.edition) for row in new}
 
     def check_quota(self, tenant: str, connection: Connection | None = None) -> None:
         quota = self._settings.policy_of(tenant).max_stored_bytes
@@ -132,25 +140,6 @@ class Blobs:
         quota = self._settings.policy_of(tenant).max_stored_bytes
         return None if quota is None else quota - self._usage.stored_bytes(tenant)
 
-    def collect(self) -> None:
-        """Remove the blobs that nothing holds."""
-        while True:
-            with self._database.read() as connection:
-                if connection.execute(_ANY_DOUBTED).first() is None:
-                    return
-            with self._database.write() as connection:
-                batch = [tuple(row) for row in connection.execute(_LOCK_DOUBTED)]
-                # Asked once the rows are locked: a copy that begins later sees the same holds on them as this does.
-                if not batch or connection.scalar(_COPYING):
-                    return
-                gone = connection.execute(_REMOVE_UNHELD, {"these": batch}).all()
-                connection.execute(_TRUST, {"these": batch})
-                for row in gone:
-                    # A profile quotes its file, so it must not outlive it.
-                    self._database.change(connection, _REMOVE_PROFILES, [{"of": row.tenant, "digest": row.sha256}])
-                    self.shelf.remove(row.tenant, row.sha256)
-                    self._usage.grow(connection, row.tenant, -row.bytes)
-
 
 _DOUBT = (
     blobs.update().where(blobs.c.tenant == bindparam("of"), blobs.c.sha256 == bindparam("digest")).values(doubted=True)
@@ -158,17 +147,7 @@ _DOUBT = (
 _RELEASE = holds.delete().returning(holds.c.tenant, holds.c.sha256)
 _RELEASE_HELD = _RELEASE.where(holds.c.holder.in_(bindparam("by", expanding=True)))
 _RELEASE_KEPT = _RELEASE.where(holds.c.keeper == bindparam("by"))
-_IS_DOUBTED = blobs.c.doubted == True  # noqa: E712
-_ANY_DOUBTED = select(blobs.c.tenant, blobs.c.sha256).where(_IS_DOUBTED).limit(1)
-_LOCK_DOUBTED = _ANY_DOUBTED.limit(_BATCH).with_for_update(skip_locked=True)
-_COPYING = select(turns.c.name).where(turns.c.name == COPYING)
-_THESE = _IS_DOUBTED & tuple_(blobs.c.tenant, blobs.c.sha256).in_(bindparam("these", expanding=True))
-_IS_HELD = exists().where(holds.c.tenant == blobs.c.tenant, holds.c.sha256 == blobs.c.sha256)
-_REMOVE_UNHELD = blobs.delete().where(_THESE, ~_IS_HELD).returning(blobs)
-_TRUST = blobs.update().where(_THESE).values(doubted=False)
-_REMOVE_PROFILES = documents.delete().where(
-    documents.c.kind == PROFILE_KIND, documents.c.tenant == bindparam("of"), documents.c.scope == bindparam("digest")
-)
+_EDITION = select(blobs.c.edition).where(blobs.c.tenant == bindparam("of"), blobs.c.sha256 == bindparam("digest"))
 
 
 class Staging:
@@ -217,21 +196,16 @@ class Staging:
             return
         pin = self._pin or new_id(STAGING)
         with self._database.write() as connection:
-            self._blobs.enter(connection, self._tenant, sorted(self._spooled, key=lambda blob: blob.sha256))
+            names = self._blobs.enter(connection, self._tenant, sorted(self._spooled, key=lambda blob: blob.sha256))
             self._blobs.hold(connection, self._tenant, [(pin, blob.sha256) for blob in self._spooled], self._owners.id)
         self._pin = pin
-        if (width := min(self._blobs.shelf.width, len(self._spooled))) > 1:
-            from concurrent.futures import ThreadPoolExecutor  # slow to import
 
-            # Once Python is exiting it starts no thread, and the loop below does the work.
-            with suppress(RuntimeError), ThreadPoolExecutor(width) as pool:
-                list(pool.map(self._shelve, list(self._spooled)))
-        for blob in list(self._spooled):
-            self._shelve(blob)
+        def shelve(blob: Blob) -> None:
+            name = names.get(blob.sha256) or self._blobs.name(self._tenant, blob.sha256)
+            self._blobs.shelf.put(self._tenant, name, self._spooled[blob])
+            self._spooled.pop(blob).unlink(missing_ok=True)
 
-    def _shelve(self, blob: Blob) -> None:
-        self._blobs.shelf.put(self._tenant, blob.sha256, self._spooled[blob])
-        self._spooled.pop(blob).unlink(missing_ok=True)
+        side_by_side(self._blobs.shelf, shelve, list(self._spooled))
 
     def discard(self) -> None:
         """Throw away what was added and not yet published."""

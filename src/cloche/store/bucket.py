@@ -1,7 +1,8 @@
-"""The shelf of a cluster: objects in an S3 bucket, under `PREFIX/tenant/sha256`."""
+"""The shelf of a cluster: objects in an S3 bucket, under `PREFIX/tenant/name`."""
 
 import io
 import os
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,8 +12,9 @@ from urllib.parse import parse_qsl, urlsplit
 
 import boto3
 from boto3.exceptions import Boto3Error
+from boto3.s3.transfer import TransferConfig
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+from botocore.exceptions import BotoCoreError, ClientError
 from urllib3.exceptions import HTTPError
 
 from cloche.core.errors import InvalidInput, Unavailable
@@ -23,6 +25,15 @@ _FORM = "Write s3://BUCKET/PREFIX?endpoint=https://HOST&region=REGION; all but t
 _TRUSTED_FOR_S = 1.0
 _IN_PARTS_FROM_BYTES = 64 * MIB
 _CONNECTIONS = 64
+# By how the cause begins. The reply to a HEAD has no body, and so only a status.
+_ADVICE = {
+    ("404", "NoSuchBucket"): "Create the bucket that CLOCHE_BLOB_URL names.",
+    ("403", "Access", "InvalidAccess", "Signature", "NoCredentials", "ExpiredToken", "InvalidToken"): (
+        "Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the role; the bucket's policy; and this machine's clock."
+    ),
+    ("RequestTimeTooSkewed",): "Set this machine's clock.",
+    ("",): "Try again shortly, or check CLOCHE_BLOB_URL.",
+}
 
 
 class Bucket:
@@ -43,7 +54,7 @@ class Bucket:
             self._bucket, self._prefix = parts.netloc, parts.path.strip("/")
             session = boto3.Session(region_name=options.get("region"))
             self._client = _client(session, options.get("endpoint"), attempts=3, timeout_s=60)
-            # A probe must fail quickly. A deletion must not arrive late, when the same bytes may be wanted again.
+            # A cell waits for the probe, so that must fail quickly.
             self._hasty = _client(session, options.get("endpoint"), attempts=1, timeout_s=10)
         except ValueError:
             raise InvalidInput(f"CLOCHE_BLOB_URL is malformed. {_FORM}") from None
@@ -51,22 +62,24 @@ class Bucket:
             raise InvalidInput(f"The AWS settings for CLOCHE_BLOB_URL cannot be used: {error}") from None
         self._answered_at = -_TRUSTED_FOR_S
 
-    def _place(self, tenant: str, sha256: str) -> dict[str, str]:
-        return {"Bucket": self._bucket, "Key": f"{self._prefix}/{key_of(tenant, sha256)}".lstrip("/")}
+    def _place(self, tenant: str, name: str) -> dict[str, str]:
+        return {"Bucket": self._bucket, "Key": f"{self._prefix}/{key_of(tenant, name)}".lstrip("/")}
 
-    def put(self, tenant: str, sha256: str, source: Path) -> None:
+    def put(self, tenant: str, name: str, source: Path) -> None:
         with self._explained(), source.open("rb") as content:
             if os.fstat(content.fileno()).st_size < _IN_PARTS_FROM_BYTES:
-                self._client.put_object(**self._place(tenant, sha256), Body=content)
+                self._client.put_object(**self._place(tenant, name), Body=content)
             else:
-                self._client.upload_file(str(source), **self._place(tenant, sha256))
+                # A program's variables are stored as Python exits, when it starts no thread.
+                config = TransferConfig(use_threads=threading.main_thread().is_alive())
+                self._client.upload_file(str(source), **self._place(tenant, name), Config=config)
 
-    def open(self, tenant: str, sha256: str) -> BinaryIO:
-        return cast(BinaryIO, io.BufferedReader(_Object(self, self._place(tenant, sha256)), 64 * KIB))
+    def open(self, tenant: str, name: str) -> BinaryIO:
+        return cast(BinaryIO, io.BufferedReader(_Object(self, self._place(tenant, name)), 64 * KIB))
 
-    def remove(self, tenant: str, sha256: str) -> None:
+    def remove(self, tenant: str, name: str) -> None:
         with self._explained():
-            self._hasty.delete_object(**self._place(tenant, sha256))
+            self._client.delete_object(**self._place(tenant, name))
 
     def check(self) -> None:
         if time.monotonic() - self._answered_at >= _TRUSTED_FOR_S:
@@ -84,17 +97,13 @@ class Bucket:
         try:
             yield
         except (ClientError, BotoCoreError, Boto3Error, HTTPError) as error:
-            cause = error.response["Error"].get("Code", "") if isinstance(error, ClientError) else type(error).__name__
+            # An upload in parts wraps the store's reply in an error of its own.
+            reply = next((each.response for each in (error, error.__context__) if isinstance(each, ClientError)), None)
+            cause = reply.get("Error", {}).get("Code", "") if reply else type(error).__name__
             if cause == "NoSuchKey":
                 raise FileNotFoundError from None
             self._answered_at = -_TRUSTED_FOR_S
-            advice = "Try again shortly, or check CLOCHE_BLOB_URL."
-            if cause in ("404", "NoSuchBucket"):
-                advice = "Create the bucket that CLOCHE_BLOB_URL names."
-            elif isinstance(error, NoCredentialsError) or cause.startswith(
-                ("403", "Access", "InvalidAccess", "Signat")
-            ):
-                advice = "Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the role, and the bucket's policy."
+            advice = next(advice for causes, advice in _ADVICE.items() if cause.startswith(causes))
             raise Unavailable(f"The blob store is unavailable ({cause}). {advice}") from error
 
 

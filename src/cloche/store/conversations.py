@@ -12,8 +12,6 @@ from cloche.store.database import Database
 from cloche.store.listing import Listing
 from cloche.store.schema import conversations
 
-_EXPIRED_AT_ONCE = 200
-
 
 class ConversationRecords:
     def __init__(self, database: Database) -> None:
@@ -65,13 +63,9 @@ class ConversationRecords:
             connection.execute(conversations.delete().where(_named(tenant, conversation_id)))
             items.remove(connection, tenant, conversation_id)
 
-    def expire(self, before: float) -> None:
-        """Delete a batch of those last used before this time."""
-        query = select(conversations.c.tenant, conversations.c.id).where(conversations.c.updated_at < before)
-        with self._database.read() as connection:
-            expired = connection.execute(query.limit(_EXPIRED_AT_ONCE)).all()
-        for tenant, conversation_id in expired:
-            self.delete(tenant, conversation_id)
+    def expire(self, before: float) -> bool:
+        """Delete a batch of those last used before this time. Whether there may be more."""
+        return items.expire(self._database, conversations, conversations.c.updated_at < before)
 
     def _latest(self, condition: ColumnElement[bool]) -> Conversation | None:
         query = select(conversations.c.body).where(condition).order_by(conversations.c.updated_at.desc()).limit(1)

@@ -16,7 +16,8 @@ from cloche.core.errors import Conflict, Unavailable
 from cloche.core.ids import new_id
 from cloche.store import schema
 from cloche.store.backends import PAIRING_KIND
-from cloche.store.blobs import COPYING, STAGING, Blob, Damaged, spool
+from cloche.store.blobs import STAGING, Blob, Damaged, spool
+from cloche.store.collection import COPYING
 from cloche.store.schema import blobs, containers, documents, holds
 from cloche.store.store import Store
 
@@ -25,7 +26,7 @@ _ROWS_AT_ONCE = 50
 _LASTING = ~holds.c.holder.startswith(STAGING, autoescape=True)
 _HELD = exists().where(holds.c.tenant == blobs.c.tenant, holds.c.sha256 == blobs.c.sha256, _LASTING)
 # These describe running processes, or the store itself.
-_LEFT_OUT = (schema.leases, schema.turns)
+_LEFT_OUT = (schema.leases, schema.turns, schema.discards)
 _ONLY: dict[Table, ColumnElement[bool]] = {holds: _LASTING, documents: documents.c.kind != PAIRING_KIND}
 _WORK = (containers, schema.uploads, schema.conversations, schema.answers)
 # A server that has only started has made rows in these. The copy's take their place.
@@ -48,6 +49,7 @@ def copy(source: Store, target: Store) -> Copied:
     """The rows go in last and in one transaction, so a copy that is interrupted can simply be run again."""
     with target.database.read() as connection:
         _check_empty(connection)
+    target.blobs.collect()  # or what an earlier copy left to be removed could have one of this one's names
     owner = source.owners.id
     with source.turns.taking(COPYING, Cancellation()), source.database.read_as_of_now() as reader:
         wanted = reader.execute(select(blobs).where(_HELD)).all()
@@ -81,7 +83,7 @@ def _copy_blob(source: Store, target: Store, row: Row[Any]) -> str | None:
     path = target.owners.scratch / new_id("")
     try:
         spool(source.blobs.verified(row.tenant, Blob(row.sha256, row.bytes)), path, row.bytes)
-        target.blobs.shelf.put(row.tenant, row.sha256, path)
+        target.blobs.shelf.put(row.tenant, target.blobs.name(row.tenant, row.sha256), path)
     except Damaged:
         return f"{row.tenant}/{row.sha256}"
     finally:
@@ -90,8 +92,8 @@ def _copy_blob(source: Store, target: Store, row: Row[Any]) -> str | None:
 
 
 def _copy_rows(table: Table, reader: Connection, writer: Connection, target: Store) -> None:
-    """The target numbers the rows itself, in the same order."""
-    columns = [column for column in table.c if column.name != "seq"]
+    """The target numbers the rows itself, in the same order, and has its own names for blobs."""
+    columns = [column for column in table.c if column.name not in ("seq", "edition")]
     query = select(*columns).order_by(*table.primary_key)
     insert = target.database.insert(table)
     if key := _REPLACED.get(table):

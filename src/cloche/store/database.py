@@ -1,6 +1,6 @@
 """Transactions. `Database` is what the rest of the store sees; `sqlite.py` or `postgres.py` is behind it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
@@ -10,6 +10,12 @@ from sqlalchemy.dialects.sqlite import Insert
 from cloche.core.errors import OutcomeUnknown
 
 Values = Mapping[str, Any]
+BATCH = 200
+"""Rows for one statement: within every database's limit on parameters, and short enough not to hold up writers."""
+
+
+def batches(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    return (items[start : start + BATCH] for start in range(0, len(items), BATCH))
 
 
 class CommitUnknown(OutcomeUnknown):

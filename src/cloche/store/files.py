@@ -13,8 +13,8 @@ from cloche.core.errors import NotFound
 from cloche.core.files import ContainerFile
 from cloche.core.paging import Page, Window
 from cloche.core.verdicts import ArtifactVerdict
-from cloche.store.blobs import Blobs, batches
-from cloche.store.database import Database
+from cloche.store.blobs import Blobs
+from cloche.store.database import Database, batches
 from cloche.store.listing import Listing
 from cloche.store.schema import entries, files
 

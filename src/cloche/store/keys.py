@@ -50,10 +50,6 @@ class Keys:
             row = connection.execute(_BY_DIGEST, {"digest": _digest(secret)}).first()
         return Key(*row) if row else None
 
-    def exists(self, key_id: str) -> bool:
-        with self._database.read() as connection:
-            return connection.scalar(select(keys.c.id).where(keys.c.id == key_id)) is not None
-
     def get(self, key_id: str) -> Key | None:
         with self._database.read() as connection:
             row = connection.execute(_ALL.where(keys.c.id == key_id)).first()

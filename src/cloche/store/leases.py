@@ -14,11 +14,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Double, Row, bindparam, cast, column, func, select, table
+from sqlalchemy import Double, Row, bindparam, cast, column, func, select, table, text
 
 from cloche.core.errors import ClocheError
 from cloche.core.ids import new_id
-from cloche.store import codec
+from cloche.store import codec, migrate
 from cloche.store.owners import LocalOwners
 from cloche.store.postgres import Postgres
 from cloche.store.schema import leases
@@ -122,6 +122,8 @@ class Leases:
     def renew(self) -> None:
         with self._lock:
             with self._database.urgently() as connection:
+                # Once a newer version has migrated the database, the lease lapses and the containers go to its nodes.
+                self._database.stamp.check(connection.scalar(text(migrate.READ_REVISION)))
                 held = connection.execute(_RENEW, {"me": self.id, "term_s": self._term_s, **self._news()}).rowcount
                 rows = connection.execute(_MEMBERS.where(leases.c.owner != self.id), {"term_s": self._term_s}).all()
             if not self.is_in_touch():

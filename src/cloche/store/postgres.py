@@ -1,7 +1,6 @@
 """The database of a cluster: PostgreSQL, at READ COMMITTED, through a small pool of connections."""
 
 import os
-import select
 import socket
 import threading
 from collections.abc import Iterator, Sequence
@@ -18,6 +17,7 @@ from sqlalchemy.exc import DBAPIError, DisconnectionError
 from sqlalchemy.exc import TimeoutError as NoConnectionFree
 
 from cloche.core.errors import ClocheError, InvalidInput, StorageFull, TooLarge, Unavailable
+from cloche.guest.pipes import wait_for
 from cloche.store import migrate
 from cloche.store.database import CommitUnknown, Values
 
@@ -55,6 +55,8 @@ class Postgres:
         self._begin = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_LIMITS}"
         self._begin += "; SET LOCAL synchronous_commit = on" * survive_power_loss
         self._current = threading.local()
+        self.stamp = migrate.Stamp("The database at CLOCHE_DATABASE_URL")
+        self._read_revision = ""
         self.engine = self._pool(connections)
         self._spare = self._pool(1)
         try:
@@ -79,13 +81,20 @@ class Postgres:
 
     def _prepare(self) -> None:
         with self.read() as connection:
-            if not migrate.is_due(connection, "The database at CLOCHE_DATABASE_URL"):
-                return
-        with self.write() as connection:
-            connection.exec_driver_sql("SET LOCAL lock_timeout = 0")  # another node's migration may be long
-            connection.execute(func.pg_advisory_xact_lock(_MIGRATION_LOCK).select())
-            if migrate.is_due(connection, "The database at CLOCHE_DATABASE_URL"):
-                migrate.bring_up_to_date(connection)
+            encoding = _driver(connection).info.parameter_status("server_encoding")
+            if encoding not in ("UTF8", "SQL_ASCII"):
+                raise InvalidInput(
+                    f"The database at CLOCHE_DATABASE_URL is in {encoding}, which cannot hold every name. "
+                    "Make one with `createdb --encoding UTF8 --template template0`."
+                )
+            due = self.stamp.is_due(connection)
+        if due:
+            with self.write() as connection:
+                connection.exec_driver_sql("SET LOCAL lock_timeout = 0")  # another node's migration may be long
+                connection.execute(func.pg_advisory_xact_lock(_MIGRATION_LOCK).select())
+                if self.stamp.is_due(connection):
+                    migrate.bring_up_to_date(connection)
+        self._read_revision = migrate.READ_REVISION
 
     @property
     def _transaction(self) -> _Transaction | None:
@@ -120,7 +129,11 @@ class Postgres:
             return
         with _explained(), self.engine.connect() as connection, connection.begin():
             driver = _driver(connection)
-            driver.execute(f"{self._begin}; SET LOCAL application_name = '{self.writer}'", prepare=False)
+            begin = f"{self._begin}; SET LOCAL application_name = '{self.writer}'; {self._read_revision}"
+            results = driver.execute(begin, prepare=False)
+            while results.nextset():
+                if results.description:
+                    self.stamp.check(results.fetchall()[0][0])
             self._current.transaction = transaction = _Transaction(connection)
             try:
                 yield connection
@@ -145,6 +158,7 @@ class Postgres:
 
     def check_writable(self) -> None:
         """A node reads its claim just before each cell, and that finds a database that is away."""
+        self.stamp.check_last_seen()
 
     def maintain(self) -> None:
         """The server does its own."""
@@ -165,11 +179,7 @@ def _driver(connection: Connection) -> psycopg.Connection[Any]:
 
 def _refuse_if_hung_up(driver: psycopg.Connection[Any], *_: object) -> None:
     """A server speaks on an idle connection only to end it. Looking for that costs no round trip."""
-    if driver.closed:
-        raise DisconnectionError
-    poll = select.poll()
-    poll.register(driver.fileno(), select.POLLIN)
-    if poll.poll(0):
+    if driver.closed or wait_for(driver.fileno(), 0):
         raise DisconnectionError
 
 

@@ -3,6 +3,7 @@
 A change here needs the same change in `migrations/`; a test compares the two.
 """
 
+import re
 from typing import Any
 
 from sqlalchemy import (
@@ -22,8 +23,17 @@ from sqlalchemy import (
     TypeDecorator,
 )
 
-metadata = MetaData()
+# A migration can drop a constraint only by its name, which is thus the same in both databases.
+metadata = MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_pk",
+        "uq": "%(table_name)s_%(column_0_name)s_uq",
+        "fk": "%(table_name)s_%(referred_table_name)s_fk",
+    }
+)
 _ESCAPED = "\x01"
+# Rows are looked up by the stored form, so this must never change. `str.isprintable` would, with each Python.
+_NEEDS_ESCAPING = re.compile("[\x00\x01\ud800-\udfff]")
 
 
 class Words(TypeDecorator[str]):
@@ -33,7 +43,7 @@ class Words(TypeDecorator[str]):
     cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
-        return value if value is None or value.isprintable() else _ESCAPED + value.encode("unicode_escape").decode()
+        return _ESCAPED + value.encode("unicode_escape").decode() if value and _NEEDS_ESCAPING.search(value) else value
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> str | None:
         return value[1:].encode().decode("unicode_escape") if value and value[0] == _ESCAPED else value
@@ -191,7 +201,17 @@ blobs = Table(
     _required("bytes", BigInteger),
     # Set when a hold goes, so that collection looks at these rows alone.
     _required("doubted", Boolean),
+    # Ends its name on the shelf, where a removal could arrive late. See `blobs.py`.
+    _required("edition", Text, server_default=""),
     Index("blobs_by_doubt", "doubted"),
+)
+
+# Names on the shelf that no blob has any more, until their removal is confirmed.
+discards = Table(
+    "discards",
+    metadata,
+    Column("tenant", Words, primary_key=True),
+    Column("name", Text, primary_key=True),
 )
 
 holds = Table(
@@ -238,7 +258,7 @@ documents = Table(
     Index("documents_by_id", "tenant", "kind", "id", unique=True),
     Index("documents_by_kind", "tenant", "kind", "seq"),
     Index("documents_by_scope", "tenant", "kind", "scope", "seq"),
-    Index("documents_by_container", "container_id"),
+    Index("documents_by_container", "container_id", "kind", "created_at"),
 )
 
 conversations = Table(

@@ -1,30 +1,38 @@
-"""Where the bytes of blobs lie, under the key `tenant/sha256`. By default they are files in the home."""
+"""Where the bytes of blobs lie, under the key `tenant/name`. By default they are files in the home."""
 
 import filecmp
 import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import BinaryIO, Protocol, TypeVar
 from urllib.parse import quote
 
 from cloche.store.space import writing_to
 
+T = TypeVar("T")
 
-def key_of(tenant: str, sha256: str) -> str:
-    name = quote(tenant, safe="", errors="surrogatepass")
-    return f"{name if name.strip('.') else '%' + name}/{quote(sha256, safe='')}"
+
+def name_of(sha256: str, edition: str | None) -> str:
+    return f"{sha256}.{edition}" if edition else sha256
+
+
+def key_of(tenant: str, name: str) -> str:
+    folder = quote(tenant, safe="", errors="surrogatepass")
+    return f"{folder if folder.strip('.') else '%' + folder}/{quote(name, safe='')}"
 
 
 class Shelf(Protocol):
     width: int
     """How many blobs are best moved at once."""
 
-    def put(self, tenant: str, sha256: str, source: Path) -> None:
+    def put(self, tenant: str, name: str, source: Path) -> None:
         """Store a local file whole, or not at all. It may be moved away."""
 
-    def open(self, tenant: str, sha256: str) -> BinaryIO:
+    def open(self, tenant: str, name: str) -> BinaryIO:
         """Raises `FileNotFoundError` when there is no such blob."""
 
-    def remove(self, tenant: str, sha256: str) -> None:
+    def remove(self, tenant: str, name: str) -> None:
         """A blob that is already gone is no error."""
 
     def check(self) -> None:
@@ -33,18 +41,36 @@ class Shelf(Protocol):
     def close(self) -> None: ...
 
 
+def side_by_side(shelf: Shelf, work: Callable[[T], None], items: Sequence[T]) -> None:
+    """Once Python is exiting it starts no thread, and they go one by one."""
+    left = dict(enumerate(items))
+
+    def do(index: int) -> None:
+        work(left[index])
+        del left[index]
+
+    if (width := min(shelf.width, len(items))) > 1:
+        with suppress(RuntimeError):
+            from concurrent.futures import ThreadPoolExecutor  # slow to import
+
+            with ThreadPoolExecutor(width) as pool:
+                list(pool.map(do, range(len(items))))
+    for index in list(left):
+        do(index)
+
+
 class FileShelf:
     width = 1
 
     def __init__(self, folder: Path, *, survive_power_loss: bool) -> None:
         self._folder, self._sync = folder, survive_power_loss
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(mode=0o700, exist_ok=True)
 
-    def _path(self, tenant: str, sha256: str) -> Path:
-        return self._folder / key_of(tenant, sha256)
+    def _path(self, tenant: str, name: str) -> Path:
+        return self._folder / key_of(tenant, name)
 
-    def put(self, tenant: str, sha256: str, source: Path) -> None:
-        path = self._path(tenant, sha256)
+    def put(self, tenant: str, name: str, source: Path) -> None:
+        path = self._path(tenant, name)
         with writing_to(self._folder):
             # An intact copy is left alone, for it may be safely on disk already. A damaged one is mended.
             if not (path.exists() and filecmp.cmp(source, path, shallow=False)):
@@ -61,12 +87,12 @@ class FileShelf:
             finally:
                 os.close(descriptor)
 
-    def open(self, tenant: str, sha256: str) -> BinaryIO:
-        return self._path(tenant, sha256).open("rb")
+    def open(self, tenant: str, name: str) -> BinaryIO:
+        return self._path(tenant, name).open("rb")
 
-    def remove(self, tenant: str, sha256: str) -> None:
+    def remove(self, tenant: str, name: str) -> None:
         with writing_to(self._folder):
-            self._path(tenant, sha256).unlink(missing_ok=True)
+            self._path(tenant, name).unlink(missing_ok=True)
 
     def check(self) -> None:
         """A local folder is never away."""

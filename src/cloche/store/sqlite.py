@@ -26,11 +26,19 @@ _BUSY_TIMEOUT_MS = 20_000
 _LOG_BYTES, _MAX_LOG_PAGES = 8 * MIB, 16_000
 # What the pages of an ordinary execution's commit come to.
 _RECORD_BYTES = MIB // 8
+# The first that has RETURNING.
+_MIN_VERSION = (3, 35)
 
 
 class Sqlite:
     def __init__(self, path: Path, *, survive_power_loss: bool) -> None:
+        if sqlite3.sqlite_version_info < _MIN_VERSION:
+            raise Unavailable(
+                f"This Python has SQLite {sqlite3.sqlite_version}, and cloche needs 3.35 or newer. Install cloche on "
+                "a Python that brings its own, as `uv python install` does, or set CLOCHE_DATABASE_URL."
+            )
         self._path = path
+        self._stamp, self._migrating = migrate.Stamp(str(path)), False
         self._synchronous = "FULL" if survive_power_loss else "NORMAL"
         self.engine = create_engine(
             URL.create("sqlite", database=str(path)),
@@ -68,13 +76,33 @@ class Sqlite:
         # Changing the journal mode does not wait for other connections, so first starts take turns.
         with open(self._path.with_suffix(".lock"), "a") as turn:
             fcntl.flock(turn, fcntl.LOCK_EX)
-            due = migrate.is_due(self._writer, str(self._path))
+            due = self._stamp.is_due(self._writer)
             self._writer.rollback()
+            self._keep_private()
             self._driver.execute("PRAGMA journal_mode=WAL").fetchall()
             if due:
-                os.chmod(self._path, 0o600)
-                with self.write() as connection:
-                    migrate.bring_up_to_date(connection)
+                self._migrate()
+
+    def _keep_private(self) -> None:
+        """It holds the key that signs receipts, and a copied home may have lost its modes. New logs take the file's."""
+        for path in (self._path, f"{self._path}-wal", f"{self._path}-shm"):
+            with suppress(OSError):
+                if os.stat(path).st_mode & 0o077:
+                    os.chmod(path, 0o600)
+
+    def _migrate(self) -> None:
+        # To alter a table, Alembic drops it and makes it anew. With foreign keys on, every row that refers to it goes.
+        self._driver.execute("PRAGMA foreign_keys=OFF")
+        self._migrating = True
+        with self.write() as connection:
+            migrate.bring_up_to_date(connection)
+            if orphan := self._driver.execute("PRAGMA foreign_key_check").fetchone():
+                raise Unavailable(
+                    f"Upgrading {self._path} would leave rows of {orphan[0]} without their {orphan[2]}, so it was not "
+                    "upgraded. Use the earlier version of cloche, and report this."
+                )
+        self._migrating = False
+        self._driver.execute("PRAGMA foreign_keys=ON")
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -99,6 +127,8 @@ class Sqlite:
             try:
                 with self._explained(), self._writer.begin():
                     self._driver.execute("BEGIN IMMEDIATE")
+                    if not self._migrating:
+                        self._stamp.check(self._driver.execute(migrate.READ_REVISION).fetchall()[0][0])
                     yield self._writer
             finally:
                 self._writing = False
@@ -132,6 +162,7 @@ class Sqlite:
         return not busy
 
     def check_writable(self) -> None:
+        self._stamp.check_last_seen()
         if spare_bytes(self._path.parent, reserve_bytes=_RECORD_BYTES) < 0:
             raise disk_full(self._path.parent)
 

@@ -29,6 +29,9 @@ from cloche.store.usage import Usage
 if TYPE_CHECKING:
     from cloche.store.postgres import Postgres
 
+# For each kind of record. A command sweeps as it ends, and should not wait for a long backlog.
+_EXPIRING_S = 2
+
 
 class Store:
     """Safe to share between threads, and to open from several processes at once."""
@@ -66,13 +69,17 @@ class Store:
             raise
 
     def sweep(self) -> None:
-        """Let go of what dead processes held, and remove expired transcripts and the bytes that nothing holds."""
+        """Let go of what dead processes held, and remove expired records and the bytes that nothing holds."""
         for owner in self.owners.dead():
             self._let_go(owner)
             self.owners.forget(owner)
-        self.conversations.expire(time.time() - self._retention_s)
-        self.answers.expire(time.time() - self._retention_s)
-        self.partial_uploads.expire(time.time())
+        now = time.time()
+        cutoff = now - self._retention_s
+        for records, moment in ((self.conversations, cutoff), (self.answers, cutoff), (self.audit, now)):
+            deadline_s = time.monotonic() + _EXPIRING_S
+            while records.expire(moment) and time.monotonic() < deadline_s:
+                pass
+        self.partial_uploads.expire(now)
         self.blobs.collect()
 
     def _let_go(self, owner: str) -> None:

@@ -31,7 +31,7 @@ class UploadRecords:
             with self._database.read() as reader:
                 row = reader.execute(query).first()
         if row is None:
-            raise NotFound(f"There is no file {upload_id[:80]!r}. Upload it again.", param="file_id")
+            raise _no_such_upload(upload_id)
         return _upload(row)
 
     def list(self, tenant: str, window: Window, purpose: str | None = None) -> Page[Upload]:
@@ -40,9 +40,14 @@ class UploadRecords:
 
     def delete(self, tenant: str, upload_id: str) -> None:
         with self._database.write() as connection:
-            self.get(tenant, upload_id, connection)
-            connection.execute(uploads.delete().where(uploads.c.id == upload_id))
+            named = (uploads.c.id == upload_id, uploads.c.tenant == tenant)
+            if not connection.execute(uploads.delete().where(*named)).rowcount:
+                raise _no_such_upload(upload_id)
             self._blobs.release(connection, [upload_id])
+
+
+def _no_such_upload(upload_id: str) -> NotFound:
+    return NotFound(f"There is no file {upload_id[:80]!r}. Upload it again.", param="file_id")
 
 
 def _upload(row: Row[Any]) -> Upload:

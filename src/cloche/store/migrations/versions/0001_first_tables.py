@@ -45,9 +45,16 @@ def upgrade() -> None:
         sa.Column("sha256", sa.Text(), nullable=False),
         sa.Column("bytes", sa.BigInteger(), nullable=False),
         sa.Column("doubted", sa.Boolean(), nullable=False),
+        sa.Column("edition", sa.Text(), nullable=False, server_default=""),
         sa.PrimaryKeyConstraint("tenant", "sha256"),
     )
     op.create_index("blobs_by_doubt", "blobs", ["doubted"])
+    op.create_table(
+        "discards",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("tenant", "name"),
+    )
     op.create_table(
         "containers",
         sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -159,7 +166,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["container_id"], ["containers.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("seq"),
     )
-    op.create_index("documents_by_container", "documents", ["container_id"])
+    op.create_index("documents_by_container", "documents", ["container_id", "kind", "created_at"])
     op.create_index("documents_by_id", "documents", ["tenant", "kind", "id"], unique=True)
     op.create_index("documents_by_kind", "documents", ["tenant", "kind", "seq"])
     op.create_index("documents_by_scope", "documents", ["tenant", "kind", "scope", "seq"])
@@ -218,10 +225,7 @@ def upgrade() -> None:
         sa.Column("sha256", sa.Text(), nullable=False),
         sa.Column("tenant", sa.Text(), nullable=False),
         sa.Column("keeper", sa.Text(), nullable=True),
-        sa.ForeignKeyConstraint(
-            ["tenant", "sha256"],
-            ["blobs.tenant", "blobs.sha256"],
-        ),
+        sa.ForeignKeyConstraint(["tenant", "sha256"], ["blobs.tenant", "blobs.sha256"]),
         sa.PrimaryKeyConstraint("holder", "sha256"),
     )
     op.create_index("holds_by_blob", "holds", ["tenant", "sha256"])
