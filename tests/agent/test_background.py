@@ -6,7 +6,7 @@ import openai
 import pytest
 
 from tests.support.responses import AUTO, ask, calls, connect, run, stream, valid
-from tests.support.scripted import Hang, Run
+from tests.support.scripted import Hang, Raw, Run
 from tests.support.server import Server, eventually
 
 SLEEP = "kept = sum(range(9)); import time; time.sleep(600)"
@@ -14,6 +14,17 @@ SLEEP = "kept = sum(range(9)); import time; time.sleep(600)"
 
 def finished(client, response_id):
     return eventually(lambda: (r := valid(client.responses.retrieve(response_id))).status != "in_progress" and r)
+
+
+def audited(server, response):
+    entries = server.http.get("/v1/audit", params={"event": "answer"}).json()["data"]
+    return next(entry for entry in entries if entry["receipt_id"] == response.grounding["receipt_id"])
+
+
+def test_failed_answer_is_audited_as_failed_and_not_as_one_that_ran_no_code(server, sdk):
+    server.model.script(Raw(400, {"error": {"message": "no"}}))
+    entry = audited(server, finished(sdk, ask(sdk, "Hi", background=True).id))
+    assert (entry["outcome"], entry["rounds"]) == ("failed", None)
 
 
 def test_background_answer_is_fetched_later(sdk):
@@ -36,7 +47,7 @@ def test_cancel_interrupts_the_cell(server, sdk):
     assert sdk.responses.retrieve(response_id).status == "in_progress"
     cancelled = valid(sdk.responses.cancel(response_id))
     assert cancelled.status == "cancelled"
-    assert cancelled.grounding["receipt_id"]
+    assert audited(server, cancelled)["outcome"] == "cancelled"
     assert server.run(calls(cancelled)[0].container_id, "6 * 7")["result"] == "42"
 
 

@@ -62,6 +62,7 @@ def signed(answer: Answer, tenant: str, task: Task, receipts: Receipts) -> Answe
         executions=answer.executions,
         model=answer.model,
         interpreter_offered=task.workbench is not None,
+        status=answer.status,
     )
     return replace(answer, grounding=replace(answer.grounding, receipt_id=receipt_id))
 

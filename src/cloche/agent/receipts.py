@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from cloche.core.answers import AnswerStatus
 from cloche.core.audit import AuditEntry, AuditEvent, answer_entry
 from cloche.core.containers import DEFAULT_TENANT, Container
 from cloche.core.errors import NotFound
@@ -42,7 +43,8 @@ class Receipts:
         container_id: str | None,
         executions: Sequence[Execution],
         model: str,
-        interpreter_offered: bool = True,
+        interpreter_offered: bool,
+        status: AnswerStatus,
     ) -> str:
         """Sign the answer, write it to the audit log, and return the receipt's id. It is deleted with its container."""
         receipt_id = new_id("rcpt_")
@@ -65,7 +67,10 @@ class Receipts:
         except NotFound:  # the container was deleted while the model was writing
             self._keep(replace(record, history_complete=False), None)
         rounds = len(executions) if interpreter_offered else None
-        self._store.audit.record(tenant, answer_entry(grounding, container_id, rounds))
+        entry = answer_entry(grounding, container_id, rounds)
+        if status in (AnswerStatus.CANCELLED, AnswerStatus.FAILED):  # no text was delivered, in part or at all
+            entry = replace(entry, outcome=status.value, rounds=rounds or None)
+        self._store.audit.record(tenant, entry)
         return receipt_id
 
     def get(self, tenant: str, receipt_id: str) -> dict[str, Any]:
