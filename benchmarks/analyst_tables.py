@@ -7,7 +7,8 @@ from pathlib import Path
 
 
 def write_tables(folder: Path) -> None:
-    for name, row, count in (("clinic", _patient, 420), ("flats", _flat, 300), ("harbour", _day, 240)):
+    tables = {"clinic": (_patient, 420), "flats": (_flat, 300), "harbour": (_day, 240)}
+    for name, (row, count) in (tables | {"loans": (_loan, 500), "towns": (_town, 140)}).items():
         rng = random.Random(name)
         rows = [row(rng, index) for index in range(count)]
         with (folder / f"{name}.csv").open("w", newline="") as file:
@@ -54,4 +55,35 @@ def _day(rng: random.Random, index: int) -> dict[str, object]:
         "wind_speed": wind,
         "ships": max(0, round(40 - wind + rng.gauss(0, 9))),
         "cargo_tonnes": round(rng.lognormvariate(7, 0.5)),
+    }
+
+
+def _loan(rng: random.Random, index: int) -> dict[str, object]:
+    income, grade = round(rng.lognormvariate(10.6, 0.45)), rng.choice("AABBBCCD")
+    return {
+        "": index,
+        "issued": f"{rng.randint(2019, 2022)}-{rng.randint(1, 12):02}-{rng.randint(1, 28):02}",
+        "grade": grade,
+        "annInc": income if rng.random() > 0.06 else "",
+        "loan_amnt": round(income * rng.uniform(0.1, 0.6), -2),
+        "int_rate": round(4 + 3 * "ABCD".index(grade) + rng.gauss(0, 1.4), 2),
+        "term": rng.choice([36, 36, 60]),
+        "empYears": rng.randint(0, 30),
+        "home": rng.choice(["RENT", "OWN", "MORTGAGE", "MORTGAGE", ""]),
+        "defaulted": rng.random() < 0.05 + 0.08 * "ABCD".index(grade),
+    }
+
+
+def _town(rng: random.Random, index: int) -> dict[str, object]:
+    people, wealth = round(rng.lognormvariate(10, 0.9)), rng.gauss(0, 1)
+    return {
+        "Town": rng.choice(["Ash", "Brook", "Clay", "Dun"]) + chr(97 + index // 26) + chr(97 + index % 26) + "ton",
+        "Region": rng.choice(["North Coast", "Uplands", "South Plain"]),
+        "Population 2010": people,
+        "Population 2020": round(people * rng.gauss(1.06, 0.07)),
+        "Area (sq. km)": round(rng.uniform(8, 160), 1),
+        "Income (EUR per Capita)": round(27000 + 4200 * wealth),
+        "Health (Life Expectancy)": round(80 + 1.1 * wealth + rng.gauss(0, 1), 2),
+        "Jobless Rate": round(max(1, 7 - 1.2 * wealth + rng.gauss(0, 2)), 1) if rng.random() > 0.08 else "",
+        "No. of schools": max(1, round(people / 3500 + rng.gauss(0, 2))),
     }
