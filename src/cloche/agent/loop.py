@@ -108,6 +108,8 @@ class Loop:
         if not advice or self._budget_reason or not (fault or self._task.workbench):
             return self._checked(first)
         self._prompt.add(Said("assistant", draft), Said("user", advice))
+        if fault:
+            self._choice = "none"  # only then can the model's server hold it to the schema
         try:
             mended = self._draft(repairing=True)
         except ModelError:

@@ -58,9 +58,8 @@ class Tools:
             fault = structured.fault_in(call.arguments or "{}", self._strict.get(call.name, _ANY_OBJECT))
             return Malformed(f"The arguments must be one JSON object in the schema, but {fault}.") if fault else None
         language = self._runners[call.name]
-        code = code_of(call) if language == "python" else (_object_in(call) or {}).get("command")
-        if not isinstance(code, str) or not code.strip():
-            key = "code" if language == "python" else "command"
+        key = "code" if language == "python" else "command"
+        if not (code := code_of(call, key)) or code.isspace():
             return Malformed(f'Nothing ran. The arguments must be one JSON object: {{"{key}": "..."}}.')
         return Cell(code, language)
 
@@ -81,11 +80,3 @@ def call_of(call_id: str, code: str, language: Language) -> Called:
     if language == "python":
         return python_call(call_id, code)
     return Called(call_id, SHELL.name, json.dumps({"command": code}))
-
-
-def _object_in(call: Called) -> dict[str, object] | None:
-    try:
-        arguments = json.loads(call.arguments or "{}", strict=False)
-    except (ValueError, RecursionError):
-        return None
-    return arguments if isinstance(arguments, dict) else None

@@ -2,6 +2,7 @@ import asyncio
 import email.utils
 import json
 import socket
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -14,6 +15,7 @@ from cloche.agent.models.port import (
     PYTHON,
     Called,
     ContextTooLong,
+    Function,
     ModelCancelled,
     ModelRequest,
     ModelTimeout,
@@ -67,18 +69,25 @@ def test_history_has_one_system_message_and_alternating_turns(model, ask):
 
 
 def test_options_reach_the_server(model, ask):
-    schema = {"type": "object"}
-    ask(replace(HELLO, tool_choice="python", output_schema=schema, temperature=0, top_p=0.5, max_output_tokens=9))
+    ask(replace(HELLO, tool_choice="python", temperature=0, top_p=0.5, max_output_tokens=9))
     sent = model.requests[0]
     assert (sent["temperature"], sent["top_p"], sent["max_tokens"]) == (0, 0.5, 9)
     assert sent["tool_choice"] == {"type": "function", "function": {"name": "python"}}
-    assert sent["response_format"]["json_schema"]["schema"] == schema
 
 
-def test_a_reasoning_model_gets_its_own_name_for_the_output_limit(model, ask):
-    model.script(error(400, "Use 'max_completion_tokens' instead."), Say("Hi", cut_short=True))
-    assert all(ask(replace(HELLO, max_output_tokens=9)).cut_short for _ in range(2))
-    assert [request.get("max_completion_tokens") for request in model.requests] == [None, 9, 9]
+def test_a_function_that_is_demanded_is_the_only_one_offered(model, ask):
+    ask(replace(HELLO, functions=[PYTHON, Function("weather")], tool_choice="weather"))
+    assert [tool["function"]["name"] for tool in model.requests[0]["tools"]] == ["weather"]
+    assert model.requests[0]["tool_choice"] == {"type": "function", "function": {"name": "weather"}}
+
+
+def test_a_schema_is_enforced_only_when_that_cannot_stop_a_call(model, ask):
+    schema = {"type": "object", "title": "Grand total"}
+    for choice in ("auto", "none"):
+        ask(replace(HELLO, tool_choice=choice, output_schema=schema))
+    assert "response_format" not in model.requests[0]
+    assert "Grand total" in model.shown("system", 0)
+    assert model.requests[1]["response_format"]["json_schema"]["schema"] == schema
 
 
 @pytest.mark.parametrize(
@@ -86,6 +95,9 @@ def test_a_reasoning_model_gets_its_own_name_for_the_output_limit(model, ask):
     [
         ({"content": "<think>It is 7.</think>\n\nHi"}, "Hi"),
         ({"content": [{"type": "thinking", "thinking": []}, {"type": "text", "text": "Hi"}]}, "Hi"),
+        ({"content": "It is 7.\n</think>\n\nHi"}, "Hi"),
+        ({"content": "The tag </think> ends it."}, "The tag </think> ends it."),
+        ({"content": '{"name": "Ada", "arguments": {}}'}, '{"name": "Ada", "arguments": {}}'),
         ({"content": None, "refusal": "No."}, "No."),
         ({"content": "Half \ud83d"}, "Half ?"),
         ({}, ""),
@@ -102,6 +114,51 @@ def test_calls_with_no_id_or_the_same_id_get_their_own(model, ask):
     calls = ask().calls
     assert len({call.call_id for call in calls}) == 3
     assert {code_of(call) for call in calls} == {"1"}
+
+
+def test_an_id_of_an_earlier_round_is_not_used_again(model, ask):
+    model.script(completion(tool_calls=[{"function": {"name": "python"}, "id": "0"}]))
+    (call,) = ask(replace(HELLO, entries=[*HELLO.entries, python_call("0", "1"), Returned("0", "1")])).calls
+    assert call.call_id != "0"
+
+
+@pytest.mark.parametrize("form", ["{}", "<tool_call>\n{}\n</tool_call>", "```json\n{}\n```\n"])
+def test_a_call_that_the_server_left_as_text_is_a_call(model, ask, form):
+    model.script(Say(form.format('{"name": "python", "arguments": {"code": "print(1)"}}')))
+    reply = ask()
+    assert (reply.text, [code_of(call) for call in reply.calls]) == ("", ["print(1)"])
+    assert ask(replace(HELLO, tool_choice="none")).calls == ()
+
+
+def test_a_reply_that_was_broken_off_is_not_taken_for_a_whole_one(model, ask):
+    def ended(text, reason):
+        return Raw(200, {"choices": [{"message": {"content": text}, "finish_reason": reason}]})
+
+    model.script(ended("It is", "error"), Say("Hi"), ended("It is", "content_filter"), ended("It is", "model_length"))
+    assert [(reply.text, reply.cut_short) for reply in (ask(), ask(), ask())] == [("Hi", False), *[("It is", True)] * 2]
+    model.script(ended(None, "content_filter"))
+    with pytest.raises(ModelError, match="content filter"):
+        ask()
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        Raw(400, {"error": {"code": "tool_use_failed"}}),
+        Raw(200, {"error": {"message": "Upstream failed"}}),
+        Raw(200, {"choices": [{"message": {"content": "It is"}, "error": {"code": 502}}]}),
+    ],
+)
+def test_a_passing_failure_is_tried_again(model, ask, failure):
+    model.script(failure, Say("Hi"))
+    assert ask().text == "Hi"
+
+
+def test_a_local_server_is_sent_more_than_a_hundred_requests_at_once(model, ask):
+    everyone = threading.Barrier(110, timeout=50)
+    model.script(lambda request: Say(str(everyone.wait())))
+    with ThreadPoolExecutor(110) as pool:
+        assert len(set(pool.map(lambda _: ask().text, range(110)))) == 110
 
 
 @pytest.mark.parametrize("ending", ["", "/", "/chat/completions"])
@@ -157,6 +214,12 @@ def test_retry_after_is_read_in_each_form():
         (error(500, "tools param requires --jinja flag"), "CLOCHE_MODEL_MANNER=fences"),
         (error(400, '"auto" tool choice requires --enable-auto-tool-choice'), "CLOCHE_MODEL_MANNER=fences"),
         (Raw(429, {"error": {"code": "insufficient_quota"}}), "quota is used up"),
+        (error(500, "Unsupported param: tools"), "CLOCHE_MODEL_MANNER=fences"),
+        (error(402, "Insufficient Balance"), "quota is used up"),
+        (Raw(200, {"error": {"code": 402, "message": "Buy credits"}}), r"402 \(Buy credits\). Its quota"),
+        (Raw(429, [{"error": {"details": [{"retryDelay": "90s"}]}}]), "a wait of 90 s"),
+        (error(403, "Country not supported"), r"\(Country not supported\). Check that the account"),
+        (error(403, f"The key {KEY[:9]}*** is suspended"), "did not accept the key"),
         (error(400, f"Bad header \x1b[2J Bearer {KEY}"), r"Bad header \[2J Bearer \*\*\*"),
         (Raw(200, b"<html>Sign in</html>"), "is not a model's"),
         (Raw(200, b"[" * 100_000), "is not a model's"),
@@ -174,15 +237,18 @@ def test_a_lasting_failure_is_explained_at_once_without_the_key(model, ask, repl
 
 
 @pytest.mark.parametrize(
-    "message",
+    ("status", "message"),
     [
-        "This model's maximum context length is 8192 tokens",
-        "the request exceeds the available context size, try increasing it",
-        "prompt is too long: 210000 tokens > 200000 maximum",
+        (400, "This model's maximum context length is 8192 tokens"),
+        (400, "the request exceeds the available context size, try increasing it"),
+        (400, "prompt is too long: 210000 tokens > 200000 maximum"),
+        (400, "The decoder prompt (length 9000) is longer than the maximum model length of 8192"),
+        (400, "Please reduce the length of the messages or completion."),
+        (429, "Request too large for gpt-5 on tokens per min (TPM): Limit 30000, Requested 41000."),
     ],
 )
-def test_a_full_context_has_its_own_error(model, ask, message):
-    model.script(error(400, message))
+def test_a_full_context_has_its_own_error(model, ask, status, message):
+    model.script(error(status, message))
     with pytest.raises(ContextTooLong):
         ask()
 

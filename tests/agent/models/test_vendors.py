@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -9,7 +10,16 @@ import pytest
 
 from cloche.agent.models.calls import MAX_ATTEMPTS
 from cloche.agent.models.endpoint import MAX_REPLY_BYTES
-from cloche.agent.models.port import PYTHON, ContextTooLong, ModelCancelled, ModelRequest, Returned, Said, code_of
+from cloche.agent.models.port import (
+    PYTHON,
+    ContextTooLong,
+    ModelCancelled,
+    ModelRequest,
+    Returned,
+    Said,
+    code_of,
+    python_call,
+)
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import ModelError
 from tests.support.scripted import Hang, Raw
@@ -217,3 +227,50 @@ def test_azure_with_an_api_version_uses_the_deployment_route(model, connect):
     connect(Azure(), 'api_version = "2024-10-21"')()
     assert model.paths == ["/openai/deployments/my-deployment/chat/completions?api-version=2024-10-21"]
     assert model.headers[0]["api-key"] == KEY
+
+
+def test_mistral_gets_the_calls_of_earlier_turns_with_ids_that_it_takes(model, connect):
+    model.script(Mistral().reply(text="Hi"))
+    earlier = [python_call("call_" + "ab" * 12, "1"), Returned("call_" + "ab" * 12, "1")]
+    connect(Mistral())(replace(ASKED, entries=[*ASKED.entries, *earlier]))
+    *_, called, returned = model.requests[0]["messages"]
+    assert called["tool_calls"][0]["id"] == returned["tool_call_id"]
+    assert re.fullmatch("[A-Za-z0-9]{9}", returned["tool_call_id"])
+
+
+def test_instructions_are_sent_when_the_history_ends_with_the_model(model, connect):
+    model.script(Azure().reply(text="Hi"))
+    connect(Azure())(replace(ASKED, entries=[*ASKED.entries, Said("assistant", "Well,")]))
+    assert "Be brief." in json.dumps(model.requests[0])
+
+
+def test_gemini_is_asked_again_after_a_garbled_call(model, connect):
+    model.script(Raw(200, {"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]}), Gemini().reply(code="1"))
+    assert [code_of(call) for call in connect(Gemini())().calls] == ["1"]
+
+
+def test_gemini_asks_for_a_wait_in_the_body(model, connect):
+    wait = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "90s"}
+    model.script(
+        Raw(429, {"error": {"code": 429, "message": "Slow", "status": "RESOURCE_EXHAUSTED", "details": [wait]}})
+    )
+    with pytest.raises(ModelError, match="a wait of 90 s"):
+        connect(Gemini())()
+
+
+def test_anthropic_reports_spent_credit_as_a_bad_request(model, connect):
+    failure = {
+        "type": "invalid_request_error",
+        "message": "Your credit balance is too low to access the Anthropic API.",
+    }
+    model.script(Raw(400, {"type": "error", "error": failure}))
+    with pytest.raises(ModelError, match="quota is used up"):
+        connect(Anthropic())()
+
+
+def test_a_stream_that_fails_or_stops_early_is_tried_again(model, connect):
+    whole = Anthropic().reply(text="It is 42.")({"stream": True})
+    start = whole.body.partition(b"event: content_block_stop")[0]
+    failure = b'event: error\ndata: {"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}}\n\n'
+    model.script(replace(whole, body=start + failure), replace(whole, body=start), whole)
+    assert connect(Anthropic())().text == "It is 42."

@@ -4,11 +4,11 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from cloche.agent.models.calls import Transient, asked_wait_s
-from cloche.agent.models.port import ContextTooLong
+from cloche.agent.models.port import ContextTooLong, ModelReply
 from cloche.core.errors import InvalidInput, ModelError
 from cloche.core.sizes import MIB
 
@@ -17,13 +17,17 @@ CONNECT_TIMEOUT_S = 10
 _MAX_DETAIL_CHARS = 300
 _MIN_SECRET_CHARS = 6  # shorter ones are placeholders such as "none", and would garble ordinary words
 _TOO_LONG = re.compile(
-    r"context[ _](length|size|window)|maximum context|(prompt|input) is too long|too many tokens"
-    r"|exceeds the maximum number of tokens",
+    r"context[ _](length|size|window|limit)|maximum (context|model length|prompt length)|(prompt|input) is too long"
+    r"|too many tokens|exceeds the maximum number of tokens|reduce the length of the messages|`inputs` tokens",
     re.I,
 )
+_NEVER_FITS = re.compile(r"request too large", re.I)  # OpenAI's 429 for one request beyond a minute's allowance
+_NO_QUOTA = re.compile(r"insufficient_quota|credit balance is too low|\"quotaId\": ?\"\w*PerDay")
+_GARBLED_CALL = re.compile(r"tool_use_failed")  # Groq's 400 for a call that the model wrote badly
+_ASKED_WAIT = re.compile(r'"retryDelay": ?"(\d{1,9}(?:\.\d{1,9})?)s"')  # Gemini sends no Retry-After
 _NO_TOOLS = re.compile(
     r"(not|n't) support (tool|function)|(tools?|function)[ _]?(use|calls|calling)? (is |are )?(not |un)supported"
-    r"|enable-auto-tool-choice|--jinja|support tool use",
+    r"|enable-auto-tool-choice|--jinja|support tool use|unsupported param: tools",
     re.I,
 )
 _NO_MODEL = re.compile(r"model.{0,120}(not[ _]found|does not exist)|(unknown|invalid)[ _]model", re.I)
@@ -66,25 +70,39 @@ class Endpoint:
 
     def refused(self, status: int, body: str, headers: Mapping[str, str]) -> ModelError:
         said = f"The model {self.model} at {self._shown_url} answered {status}"
-        if status in (401, 403) or _BAD_KEY.search(body):
+        if status == 401 or _BAD_KEY.search(body) or (status == 403 and "key" in body.lower()):
             # The server's own words stay out: they often quote part of the key.
             problem = "it did not accept the key" if self.key else "it wants a key"
             return ModelError(f"{said}: {problem}. Check {self._key_setting}.", code="model_key_refused")
         said += f" ({detail})." if (detail := self.quote(_message_in(body))) else "."
+        if status == 403:  # a model, a region or an address that is barred
+            advice = f"Check that the account behind {self._key_setting} may use it from here."
+            return ModelError(f"{said} {advice}", code="model_key_refused")
         if _NO_TOOLS.search(body):
             fences = f'manner = "fences" in [models.{self.table}]' if self.table else "CLOCHE_MODEL_MANNER=fences"
             return ModelError(f"{said} It cannot call tools: set {fences}.", code="model_lacks_tools")
-        if status == 413 or (status != 429 and _TOO_LONG.search(body)):
+        if status == 413 or (_NEVER_FITS if status == 429 else _TOO_LONG).search(body):
             return ContextTooLong(f"{said} The conversation is too long for it: start a new one, or ask for less.")
-        if "insufficient_quota" in body:
+        if status == 402 or _NO_QUOTA.search(body):
             return ModelError(f"{said} Its quota is used up: see your account there.", code="model_quota")
-        if status in (408, 409, 429) or status >= 500:
-            return Transient(f"{said} Try again later.", code="model_unavailable", wait_s=asked_wait_s(headers))
+        if status in (408, 409, 429) or status >= 500 or _GARBLED_CALL.search(body):
+            wait_s = asked_wait_s(headers) or (float(asked[1]) if (asked := _ASKED_WAIT.search(body)) else None)
+            return Transient(f"{said} Try again later.", code="model_unavailable", wait_s=wait_s)
         if _NO_MODEL.search(body):
             return ModelError(f"{said} Set {self._setting('model')} to a model that it serves.", code="model_not_found")
         if status in (404, 405) or status < 400:
             return ModelError(f"{said} Check {self._setting('url')} (most end in /v1) and {self._setting('model')}.")
         return ModelError(said)
+
+    def whole(self, reply: ModelReply, finish_reason: str | None) -> ModelReply:
+        """The reply, unless its server gave up on it. Half an answer must not pass for a whole one."""
+        if finish_reason == "error":
+            raise Transient(f"The model {self.model} broke off its reply. Try again.", code="model_unavailable")
+        if finish_reason != "content_filter":
+            return reply
+        if not reply.text:
+            raise ModelError(f"The content filter of {self.model} blocked the reply. Reword the question.")
+        return replace(reply, cut_short=True)
 
     def _setting(self, name: str) -> str:
         if self.table:

@@ -4,7 +4,6 @@ import dataclasses
 import json
 import re
 import textwrap
-from collections.abc import Sequence
 
 from cloche.agent.models.port import (
     PYTHON,
@@ -18,6 +17,7 @@ from cloche.agent.models.port import (
     Said,
     code_of,
     python_call,
+    schema_in_words,
 )
 from cloche.core.cancellation import Cancellation
 from cloche.core.ids import new_id
@@ -56,7 +56,7 @@ def without_tools(request: ModelRequest) -> ModelRequest:
         parts.append("\n".join([_HOW_TO_CALL, *map(_describe, others)]))
     schema = request.output_schema
     if schema is not None:
-        parts.append(f"Your final answer is JSON alone, in this schema: {json.dumps(dict(schema))}")
+        parts.append(schema_in_words(schema))
     entries = [_in_words(entry) for entry in request.entries]
     asked = [index for index, entry in enumerate(request.entries) if isinstance(entry, Said) and entry.role == "user"]
     if asked and _HOW_TO_RUN in parts:
@@ -69,13 +69,13 @@ def without_tools(request: ModelRequest) -> ModelRequest:
         entries=entries,
         functions=(),
         tool_choice="auto",
-        output_schema=None if _callable(request) else schema,  # an enforced schema leaves no room for a block
+        output_schema=None if request.callable_names else schema,  # an enforced schema leaves no room for a block
     )
 
 
 def with_calls(reply: ModelReply, request: ModelRequest) -> ModelReply:
     """Only the first block counts: what follows it is the model's guess at output that it has not seen."""
-    names = _callable(request)
+    names = request.callable_names
     for opening in _OPENING.finditer(reply.text):
         is_code = opening[2].lower() != "call"
         if not (PYTHON.name in names if is_code else names):
@@ -87,10 +87,6 @@ def with_calls(reply: ModelReply, request: ModelRequest) -> ModelReply:
         call = python_call(new_id("call_"), textwrap.dedent(body).strip("\r\n")) if is_code else _call_in(body)
         return dataclasses.replace(reply, text=reply.text[: opening.start()].strip(), calls=(call,), cut_short=False)
     return reply
-
-
-def _callable(request: ModelRequest) -> Sequence[str]:
-    return [] if request.tool_choice == "none" else [function.name for function in request.functions]
 
 
 def _describe(function: Function) -> str:

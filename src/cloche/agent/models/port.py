@@ -57,14 +57,19 @@ def python_call(call_id: str, code: str) -> Called:
     return Called(call_id, PYTHON.name, json.dumps({"code": code}))
 
 
-def code_of(call: Called) -> str | None:
+def code_of(call: Called, key: str = "code") -> str | None:
     """The code in a call of `python`, or None when its arguments are malformed."""
+    code = (object_in(call.arguments) or {}).get(key)
+    return code if isinstance(code, str) else None
+
+
+def object_in(text: str, *, strict: bool = False) -> Mapping[str, Any] | None:
+    """The JSON object that the text is. Unless `strict`, its strings may hold raw line ends, as models leave them."""
     try:
-        arguments = json.loads(call.arguments, strict=False)  # models leave raw line ends in strings
+        found = json.loads(text, strict=strict)
     except (ValueError, RecursionError):
         return None
-    code = arguments.get("code") if isinstance(arguments, dict) else None
-    return code if isinstance(code, str) else None
+    return found if isinstance(found, dict) else None
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,15 @@ class ModelRequest:
     temperature: float | None = None
     top_p: float | None = None
     max_output_tokens: int | None = None
+
+    @property
+    def callable_names(self) -> Sequence[str]:
+        return [] if self.tool_choice == "none" else [function.name for function in self.functions]
+
+
+def schema_in_words(schema: Mapping[str, Any]) -> str:
+    """For a model that must be free to call a function, and so cannot be held to the schema by its server."""
+    return f"Your final answer is JSON alone, in this schema: {json.dumps(dict(schema))}"
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,13 @@
 """Anthropic, Gemini, Mistral and Azure OpenAI, through Pydantic AI. It is given text only, never a URL to fetch."""
 
 import json
-from collections import OrderedDict
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 import httpx2
 from pydantic_ai import messages as m
 from pydantic_ai.direct import model_request
-from pydantic_ai.exceptions import ModelHTTPError, UserError
+from pydantic_ai.exceptions import ModelHTTPError, ModelQuotaExceededError, UserError
 from pydantic_ai.models import Model as Backend
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
@@ -18,12 +17,11 @@ from pydantic_ai.tools import ToolDefinition
 from cloche.agent.models.calls import Caller
 from cloche.agent.models.endpoint import CONNECT_TIMEOUT_S, MAX_REPLY_BYTES, Endpoint, causes
 from cloche.agent.models.port import Called, Entry, ModelReply, ModelRequest, Returned
+from cloche.agent.models.reasoning import Reasoning
 from cloche.core.cancellation import Cancellation
-from cloche.core.errors import ModelError, Unsupported
+from cloche.core.errors import Unsupported
 from cloche.core.settings import Provider
 from cloche.core.sizes import format_size
-
-_KEPT_REPLIES = 512
 
 
 class VendorModel:
@@ -40,53 +38,48 @@ class VendorModel:
         )
         caller.on_close(client.aclose)
         self._backend = _backend(provider, endpoint, client, api_version)
-        # Claude and Gemini want their signed reasoning back beside each call, and the port has no place for it.
-        self._replies: OrderedDict[str, m.ModelResponse] = OrderedDict()
+        self._reasoning = Reasoning[m.ModelResponse]()
 
     def reply(self, request: ModelRequest, *, timeout_s: float, cancellation: Cancellation | None = None) -> ModelReply:
         return self._caller.call(lambda: self._attempt(request), timeout_s=timeout_s, cancellation=cancellation)
 
     async def _attempt(self, request: ModelRequest) -> ModelReply:
         try:
+            parameters = _parameters(request, self._backend)
+            messages = [*map(self._with_reasoning, _messages(request.instructions, request.entries))]
             response = await model_request(
                 self._backend,
-                self._with_reasoning(_messages(request.instructions, request.entries)),
+                # A direct request skips this step, which gives Mistral the only form of call id that it takes.
+                self._backend.prepare_messages(messages, parameters),
                 model_settings=_settings(request),
-                model_request_parameters=_parameters(request, self._backend),
+                model_request_parameters=parameters,
                 instrument=False,
             )
         except Exception as error:  # noqa: BLE001 - each SDK has exceptions of its own, which may quote the key
             raise self._explained(error) from None
-        if response.finish_reason == "content_filter" and not response.text:
-            raise ModelError(f"The content filter of {self.name} blocked the reply. Reword the question.")
-        calls = tuple(Called(call.tool_call_id, call.tool_name, _arguments(call)) for call in response.tool_calls)
-        if calls:
-            self._replies[calls[0].call_id] = response
-            if len(self._replies) > _KEPT_REPLIES:
-                self._replies.popitem(last=False)
-        return ModelReply(
+        reply = ModelReply(
             text=response.text or "",
-            calls=calls,
+            calls=_calls(response),
             input_tokens=response.usage.input_tokens,
             output_tokens=response.usage.output_tokens,
             cut_short=response.finish_reason == "length",
         )
+        self._reasoning.keep(reply.calls, response)
+        # A stream that stops early raises nothing.
+        return self._endpoint.whole(reply, "error" if response.state == "incomplete" else response.finish_reason)
 
-    def _with_reasoning(self, messages: list[m.ModelMessage]) -> list[m.ModelMessage]:
-        """A kept reply stands in only for the very same calls: ids can repeat, and tenants share this model."""
-        for index, message in enumerate(messages):
-            if isinstance(message, m.ModelResponse) and message.tool_calls:
-                kept = self._replies.get(message.tool_calls[0].tool_call_id)
-                if kept and _gist(kept) == _gist(message):
-                    messages[index] = kept
-        return messages
+    def _with_reasoning(self, message: m.ModelMessage) -> m.ModelMessage:
+        if isinstance(message, m.ModelResponse) and (kept := self._reasoning.behind(_calls(message))):
+            return kept if (kept.text or "").strip() == (message.text or "").strip() else message
+        return message
 
     def _explained(self, error: Exception) -> Exception:
         if any(isinstance(cause, _TooLarge) for cause in causes(error)):
             return self._endpoint.unreadable(f"it is larger than {format_size(MAX_REPLY_BYTES)}")
         if isinstance(error, ModelHTTPError):
             body = error.body if isinstance(error.body, str) else json.dumps(error.body or "", default=str)
-            return self._endpoint.refused(error.status_code, body, error.headers or {})
+            status = 402 if isinstance(error, ModelQuotaExceededError) else error.status_code
+            return self._endpoint.refused(status, body, error.headers or {})
         if any(isinstance(cause, httpx2.TransportError) for cause in causes(error)):
             return self._endpoint.unreachable(error)
         if isinstance(error, UserError):
@@ -173,8 +166,8 @@ def _messages(instructions: str, entries: Sequence[Entry]) -> list[m.ModelMessag
             messages[-1].parts = [*messages[-1].parts, part]
         else:
             messages.append(kind(parts=[part]))
-    if messages and isinstance(messages[-1], m.ModelRequest):
-        messages[-1].instructions = _encodable("\n\n".join(filter(None, system))) or None
+    if last := next((message for message in reversed(messages) if isinstance(message, m.ModelRequest)), None):
+        last.instructions = _encodable("\n\n".join(filter(None, system))) or None
     return messages
 
 
@@ -182,13 +175,11 @@ def _encodable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _arguments(call: m.ToolCallPart) -> str:
-    return call.args if isinstance(call.args, str) and call.args else json.dumps(call.args or {})
+def _calls(response: m.ModelResponse) -> tuple[Called, ...]:
+    def arguments(call: m.ToolCallPart) -> str:
+        return call.args if isinstance(call.args, str) and call.args else json.dumps(call.args or {})
 
-
-def _gist(response: m.ModelResponse) -> list[object]:
-    calls = [(call.tool_call_id, call.tool_name, _arguments(call)) for call in response.tool_calls]
-    return [(response.text or "").strip(), *calls]
+    return tuple(Called(call.tool_call_id, call.tool_name, arguments(call)) for call in response.tool_calls)
 
 
 class _TooLarge(Exception):

@@ -7,7 +7,8 @@ import time
 from pathlib import Path
 
 from cloche.agent.models.calls import Caller
-from cloche.agent.models.chat import ChatModel, messages_of
+from cloche.agent.models.chat import ChatModel
+from cloche.agent.models.completions import messages_of
 from cloche.agent.models.embedded import coach
 from cloche.agent.models.embedded.process import CONTEXT_TOKENS, LlamaProcess
 from cloche.agent.models.embedded.weights import find_weights
