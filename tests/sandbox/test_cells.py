@@ -9,6 +9,7 @@ import pytest
 
 from cloche.core.cancellation import Cancellation
 from cloche.core.executions import Cell, Status
+from cloche.sandbox.interface import Memory
 
 
 @pytest.mark.parametrize(
@@ -21,6 +22,11 @@ from cloche.core.executions import Cell, Status
         ("    indented = 3\n    indented", "3"),
         ("import asyncio\nawait asyncio.sleep(0, 'woke')", "'woke'"),
         ("import asyncio\nasyncio.run(asyncio.sleep(0, 5))", "5"),
+        ("import asyncio\ntask = asyncio.create_task(asyncio.sleep(9)); task.done()", "False"),
+        (
+            "import asyncio as a, asyncio\nl = a.new_event_loop(); l.run_until_complete(l.create_task(a.sleep(0, 4)))",
+            "4",
+        ),
         ("lines = !echo a; echo b\nlist(lines)", "['a', 'b']"),
         ("%%time\n2 + 3", "5"),
         ("pwd", "'/mnt/data'"),
@@ -185,6 +191,24 @@ def test_cancellation_interrupts(notebook):
     assert outcome.status is Status.CANCELLED
 
 
+def test_cell_that_is_cancelled_as_it_starts_is_not_killed(notebook):
+    cancellation = Cancellation()
+    cancellation.cancel()
+    # The pause stands for a slow fork: the request and its interrupt both arrive before the interpreter looks.
+    notebook.ok("""
+import time, cloche.guest.standby as standby
+dismiss = standby.Standby.dismiss_old
+standby.Standby.dismiss_old = lambda self: (dismiss(self), time.sleep(0.5))
+""")
+    outcome = notebook.sandbox.run(Cell("time.sleep(100)"), None, cancellation)
+    assert (outcome.status, outcome.memory) == (Status.CANCELLED, Memory.KEPT)
+    assert notebook.value("6 * 7") == "42"
+
+
+def test_exit_ends_only_the_cell_after_a_reset(notebook):
+    assert notebook.run("%reset -f\nexit()").error.name == "SystemExit"
+
+
 def test_forked_child_does_not_become_a_second_interpreter(notebook):
     notebook.ok("import os; parent = os.getpid(); child = os.fork()")
     assert notebook.value("os.getpid() == parent, os.wait() == (child, 0)") == "(True, True)"
@@ -194,6 +218,13 @@ def test_forked_child_does_not_become_a_second_interpreter(notebook):
 def test_module_written_in_one_cell_imports_in_the_next(notebook):
     assert notebook.run("import mine").error.name == "ModuleNotFoundError"
     notebook.ok("%%writefile mine.py\nANSWER = 42")
+    assert notebook.value("import mine; mine.ANSWER") == "42"
+
+
+@pytest.mark.parametrize("folder", ["/home/user/lib", "/tmp/lib", "lib"])
+def test_folder_that_appears_after_a_failed_import_is_searched(notebook, folder):
+    assert notebook.run(f"import sys; sys.path.append({folder!r}); import mine").error.name == "ModuleNotFoundError"
+    notebook.ok(f"import os; os.mkdir({folder!r}); open('{folder}/mine.py', 'w').write('ANSWER = 42')")
     assert notebook.value("import mine; mine.ANSWER") == "42"
 
 
@@ -246,6 +277,33 @@ def test_labels_in_any_script_have_glyphs(notebook, setup):
         f"import matplotlib.pyplot as plt; {setup}\nplt.title('Übersicht Доход Έσοδα 销量 りんご 매출');"
     )
     assert (len(outcome.displays), outcome.stderr) == (1, "")
+
+
+def test_label_with_a_formula_has_glyphs_too(notebook):
+    outcome = notebook.ok("""
+import matplotlib.pyplot as plt
+from matplotlib.mathtext import MathTextParser
+plt.title('Площадь 面积 넓이 ひろさ ($m^2$)'); plt.savefig('a.svg'); plt.savefig('a.pdf')
+''.join(chr(glyph[2]) for glyph in MathTextParser('path').parse('面积넓이$m$').glyphs)
+""")
+    assert (outcome.result, len(outcome.displays), outcome.stderr) == ("'面积넓이m'", 1, "")
+
+
+def test_chart_is_the_same_after_low_descriptors_are_closed_and_reused(start):
+    draw = "import matplotlib.pyplot as plt; plt.title('Quiz 销量');"
+    careless = "import os; os.closerange(3, 100); files = [open('/etc/passwd') for _ in range(9)]"
+    assert start().images(f"{careless}\n{draw}") == start().images(draw)
+
+
+def test_fonts_are_embedded_in_a_pdf_and_usable_in_a_forked_child(notebook):
+    notebook.ok("""
+import os, pypdf, matplotlib.pyplot as plt
+plt.rcParams['pdf.fonttype'] = 42; plt.title('Quiz Доход')
+if not os.fork():
+    plt.savefig('a.pdf'); os._exit(0)
+os.wait()
+""")
+    assert "Quiz Доход" in notebook.value("pypdf.PdfReader('a.pdf').pages[0].extract_text()")
 
 
 def test_plotly_figure_is_a_display(notebook):

@@ -67,6 +67,23 @@ def test_file_being_read_returns_to_its_place(notebook):
     assert notebook.value("file.read(2)") == "b'cd'"
 
 
+@pytest.mark.parametrize("threads", ["pass", "import numpy as np; np.ones((300, 300)) @ np.ones((300, 300));"])
+def test_library_that_closes_its_file_at_a_fork_does_not_spoil_a_rollback(notebook, threads):
+    notebook.ok(f"import os; kept = 1; os.register_at_fork(after_in_child=open('/etc/passwd').close); {threads}")
+    assert notebook.run(f"kept = 2; {SEGFAULT}").memory is Memory.ROLLED_BACK
+    assert notebook.value("kept") == "1"
+
+
+def test_standby_that_is_slow_to_start_outlives_the_process_group(notebook):
+    notebook.ok("""
+import os, time, cloche.guest.standby as standby
+kept, sleep = 1, standby.Standby._sleep
+standby.Standby._sleep = lambda self: (time.sleep(0.3), sleep(self))
+""")
+    assert notebook.run("kept = 2; os.killpg(0, 9)").memory is Memory.ROLLED_BACK
+    assert notebook.value("kept") == "1"
+
+
 def test_linear_algebra_threads_do_not_spoil_a_rollback(notebook):
     product = "int((square @ square)[0, 0])"
     notebook.ok(f"import numpy; square = numpy.ones((500, 500)); {product}")

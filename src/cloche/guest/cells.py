@@ -9,22 +9,24 @@ import contextlib
 import hashlib
 import inspect
 import linecache
-import sys
 from collections.abc import Coroutine
 from types import CodeType
 from typing import Any
 
 from IPython.core.displayhook import DisplayHook
 
-from cloche.guest import charts
+from cloche.guest import charts, import_hooks
 from cloche.guest.shell import Shell, as_text
 
 _AWAIT = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+_RUNS_LOOP = frozenset({"run", "run_until_complete", "run_forever"})
 
 
 class CellRunner:
     def __init__(self, shell: Shell) -> None:
         self._shell = shell
+        # Looked up once: the shell's attributes are traits, and each use of one costs a fork several pages.
+        self._magics, self._compiler = shell.magics_manager.magics["line"], shell.compile
         self._loop: asyncio.AbstractEventLoop | None = None
 
     @property
@@ -36,9 +38,9 @@ class CellRunner:
     def run(self, source: str) -> str | None:
         """The text of the last expression. Whatever the cell raises is raised."""
         self._shell.reported = None
-        _forget_workspace_listings()
+        import_hooks.forget_listings()
         steps = self._compile(source)
-        if any(step.co_flags & inspect.CO_COROUTINE for step in steps):
+        if _needs_loop(steps):
             value = self._wait_for(self._evaluate_async(steps))
         else:
             value = None
@@ -52,7 +54,7 @@ class CellRunner:
 
     def limber_up(self) -> None:
         """Goes through the motions of a cell, in a namespace of its own."""
-        _forget_workspace_listings()
+        import_hooks.forget_listings()
         for step in self._compile("n = 0; n += 1"):
             eval(step, {})
 
@@ -65,12 +67,12 @@ class CellRunner:
     def heed_future_imports(self) -> None:
         """After a snapshot is loaded: `from __future__ import annotations` holds for every later cell."""
         if self._shell.user_ns.get("annotations") is __future__.annotations:
-            self._shell.compile.flags |= __future__.annotations.compiler_flag
+            self._compiler.flags |= __future__.annotations.compiler_flag
 
     def _may_be_magic(self, source: str) -> bool:
         """`ls -la` and `cd /tmp` are valid Python too. IPython decides, by which names are bound."""
         line = source.strip()
-        return bool(line) and "\n" not in line and self._shell.find_line_magic(line.split(maxsplit=1)[0]) is not None
+        return bool(line) and "\n" not in line and line.split(maxsplit=1)[0] in self._magics
 
     def _compile(self, source: str) -> list[CodeType]:
         # Named by content, so that a function from before a snapshot never points into another cell's lines.
@@ -84,12 +86,12 @@ class CellRunner:
             tree = ast.parse(source, name)
         linecache.cache[name] = (len(source), None, [line + "\n" for line in source.split("\n")], name)
         last = tree.body[-1] if tree.body else None
-        with self._shell.compile.extra_flags(_AWAIT):
+        with self._compiler.extra_flags(_AWAIT):
             if not isinstance(last, ast.Expr):
-                return [self._shell.compile(tree, name, "exec")]
+                return [self._compiler(tree, name, "exec")]
             tree.body.pop()
-            body = self._shell.compile(tree, name, "exec")
-            return [body, self._shell.compile(ast.Expression(last.value), name, "eval")]
+            body = self._compiler(tree, name, "exec")
+            return [body, self._compiler(ast.Expression(last.value), name, "eval")]
 
     async def _evaluate_async(self, steps: list[CodeType]) -> object:
         value = None
@@ -120,14 +122,16 @@ class CellRunner:
         return bundle.get("text/plain")
 
 
+def _needs_loop(steps: list[CodeType]) -> bool:
+    """A notebook's loop is always running. Here it runs only when needed, so that `asyncio.run` works as well."""
+    if any(step.co_flags & inspect.CO_COROUTINE for step in steps):
+        return True
+    names = steps[0].co_names + steps[-1].co_names
+    return "create_task" in names and "asyncio" in names and _RUNS_LOOP.isdisjoint(names)
+
+
 def _ends_with_semicolon(source: str) -> bool:
     try:
         return bool(DisplayHook.semicolon_at_end_of_expression(source))
     except Exception:  # noqa: BLE001 - IPython's syntax need not tokenize as Python
         return False
-
-
-def _forget_workspace_listings() -> None:
-    """A module that was uploaded or written a moment ago must be importable."""
-    for path in [path for path in sys.path_importer_cache if path.startswith("/mnt/data")]:
-        del sys.path_importer_cache[path]

@@ -3,7 +3,7 @@
 import socket
 import struct
 import threading
-from json import dumps, loads  # bound now: a cell may replace those in the module
+from json import JSONDecoder, JSONEncoder
 from typing import Any
 
 from cloche.guest import interrupts
@@ -14,10 +14,12 @@ MAX_MESSAGE_BYTES = 24 * 2**20
 MAX_PAYLOAD_BYTES = 2**20
 
 Message = dict[str, Any]
+# Made now: a cell may replace what is in the module.
+_to_json, _from_json = JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode, JSONDecoder().raw_decode
 
 
 def encode(message: Message, payload_bytes: int = 0) -> bytes:
-    body = dumps(message, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+    body = _to_json(message).encode(errors="replace")
     return HEADER.pack(len(body), payload_bytes) + body
 
 
@@ -41,7 +43,7 @@ class Channel:
     def receive(self) -> Message:
         """The host's frames carry no payload; a snapshot's bytes follow their frame unframed."""
         size, _ = HEADER.unpack(self.read(HEADER.size))
-        message: Message = loads(self.read(size))
+        message: Message = _from_json(self.read(size).decode())[0]
         return message
 
     def read(self, size: int) -> bytearray:

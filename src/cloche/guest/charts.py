@@ -1,11 +1,8 @@
-"""Matplotlib as in a notebook: each figure is shown once, with or without `show`, in any writing system."""
+"""Matplotlib as in a notebook: each figure is shown once, with or without `show`."""
 
 import functools
-import importlib.util
 import io
-import logging
 import math
-import os
 import sys
 from typing import Any
 
@@ -13,7 +10,6 @@ from IPython.display import display
 
 # Larger figures are shown at a lower resolution. Saving them is not affected.
 MAX_SHOWN_PIXELS = 8_000_000
-_CJK_PACKAGE, _CJK_FILE = "noto_cjk_sans_jp_regular", "NotoSansCJKjp-Regular.otf"
 
 _shown: list[Any] = []
 
@@ -25,7 +21,7 @@ def render(figure: Any) -> bytes | None:
     width, height = figure.get_size_inches()
     dpi = min(figure.dpi, math.sqrt(MAX_SHOWN_PIXELS / (width * height)))
     image, bounds = io.BytesIO(), _bounds(figure)
-    figure.canvas.print_figure(image, format="png", dpi=dpi, bbox_inches=bounds, pil_kwargs={"compress_level": 2})
+    figure.canvas.print_figure(image, format="png", dpi=dpi, bbox_inches=bounds, pil_kwargs={"compress_level": 1})
     return image.getvalue()
 
 
@@ -76,24 +72,3 @@ def adapt_pyplot(pyplot: Any) -> None:
         save(*args, **kwargs)
 
     pyplot.show, pyplot.savefig = show, savefig
-
-
-def adapt_fonts(font_manager: Any) -> None:
-    """End every list of fonts with ones that cover most scripts, whichever family a style or a cell asked for."""
-    # The host's fonts have been left out by now. Were this to stay set, fonts that a user adds would be too.
-    os.environ.pop("MPL_IGNORE_SYSTEM_FONTS", None)
-    package = importlib.util.find_spec(_CJK_PACKAGE)
-    if not (package and package.origin):
-        return
-    manager = font_manager.fontManager
-    manager.addfont(os.path.join(os.path.dirname(package.origin), _CJK_FILE))
-    fallbacks = [manager.findfont(font_manager.FontProperties([name])) for name in ("DejaVu Sans", "Noto Sans CJK JP")]
-    find = font_manager.FontManager._find_fonts_by_props
-
-    def find_with_fallbacks(*args: object, **kwargs: object) -> list[Any]:
-        fonts = find(*args, **kwargs)
-        return [*fonts, *(font for font in fallbacks if font not in fonts)]
-
-    font_manager.FontManager._find_fonts_by_props = find_with_fallbacks
-    # It would warn of an absent family once for each label, though the fallbacks draw them well.
-    logging.getLogger(font_manager.__name__).setLevel(logging.ERROR)

@@ -2,14 +2,38 @@
 
 A fork copies each page that it writes to. Left alone, allocators put new objects in the holes between old ones, one
 page for each. With the holes filled, a sandbox's objects lie together on fresh pages.
+
+A fork also copies, and its end frees, one table entry for each page. A huge page has one entry where small ones have
+512. Writing to it still copies only 4 KiB.
 """
 
+import contextlib
 import ctypes
+import sys
 from collections.abc import Callable
+
+from cloche.guest import syscalls
 
 _POOL_BYTES = 16 * 1024
 _MAX_SMALL_BYTES = 512
 _MAX_PLUGS = 200_000
+_ARENA_BYTES = 2**20
+_RESERVED_BYTES = 48 * 2**20
+_HUGE_BYTES = 2 * 2**20
+# Anything larger is address space that an allocator has reserved, and not filled.
+_MAX_AREA_BYTES = 256 * 2**20
+
+
+def reserve() -> list[bytes]:
+    """Python takes memory a MiB at a time, from between libraries, where no huge page fits. This takes it in one run.
+
+    Each MiB is held for as long as the result is. Those that are still unused then go back to the kernel.
+    """
+    block_bytes = _MAX_SMALL_BYTES - sys.getsizeof(b"")
+    blocks = [b""] * (_RESERVED_BYTES // _MAX_SMALL_BYTES)
+    for index in range(len(blocks)):
+        blocks[index] = bytes(block_bytes)
+    return blocks[:: _ARENA_BYTES // _MAX_SMALL_BYTES // 2]
 
 
 def fill_holes() -> None:
@@ -34,3 +58,15 @@ def _plug(allocate: Callable[[int], int], size: int, stride: int, run: int) -> N
         if neighbours >= run:
             return
         previous = address
+
+
+def gather_into_huge_pages() -> None:
+    """Where the kernel cannot (before Linux 6.1, or with none free), forks are slower and nothing else changes."""
+    with open("/proc/self/maps", encoding="utf-8", errors="replace") as maps:
+        areas = [line.split() for line in maps]
+    for addresses, access, _, _, _, *name in areas:
+        start, end = (int(address, 16) for address in addresses.split("-"))
+        if access == "rw-p" and name in ([], ["[heap]"]) and end - start <= _MAX_AREA_BYTES:
+            for page in range(-(-start // _HUGE_BYTES), end // _HUGE_BYTES):
+                with contextlib.suppress(OSError):
+                    syscalls.collapse(page * _HUGE_BYTES, _HUGE_BYTES)

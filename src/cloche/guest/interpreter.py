@@ -128,6 +128,9 @@ class Interpreter:
         return reply | self._changed_names() | {"duration_ms": (time.perf_counter() - started) * 1000}
 
     def _execute(self, request: Message, reply: Message) -> None:
+        # An interrupt that came before the cell began is lost, but not the "cancel" that the host sent ahead of it.
+        if interrupts.arrived() or self._channel.has_input():
+            raise KeyboardInterrupt
         with _environment(request["env"]):
             if request["language"] == "shell":
                 reply["exit_code"] = run_command(request["code"], WORKSPACE)
@@ -228,11 +231,12 @@ class _Sink:
 def _environment(variables: dict[str, str]) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in variables}
     try:
-        os.environ.update(variables)
+        for name, value in variables.items():
+            os.environ[name] = value
         yield
     finally:
-        for name, value in before.items():
-            if value is None:
+        for name, earlier in before.items():
+            if earlier is None:
                 os.environ.pop(name, None)
             else:
-                os.environ[name] = value
+                os.environ[name] = earlier

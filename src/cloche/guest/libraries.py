@@ -6,15 +6,17 @@ from typing import Any
 
 from IPython.display import display
 
-from cloche.guest import charts, import_hooks, mappings
+from cloche.guest import charts, fonts, import_hooks, mappings
 
 
 def adapt() -> None:
     mappings.watch()
+    import_hooks.watch_listings()
     import_hooks.install(
         {
+            "matplotlib._mathtext": fonts.adapt_mathtext,
             "matplotlib.figure": charts.adapt_figure,
-            "matplotlib.font_manager": charts.adapt_fonts,
+            "matplotlib.font_manager": fonts.adapt_manager,
             "matplotlib.pyplot": charts.adapt_pyplot,
             "pandas": _adapt_pandas,
             "PIL.Image": _adapt_pillow,

@@ -2,11 +2,24 @@
 
 import contextlib
 import os
+import random
 import signal
+import warnings
 from collections.abc import Collection
 from os import listdir  # bound now: a cell may replace the module's with a mock
 
 _MAX_SWEEPS = 8
+
+
+def fork() -> int:
+    """Python reseeds `random` in a forked child; a seeded sequence must carry on instead."""
+    state = random.getstate()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        pid = os.fork()
+    if not pid:
+        random.setstate(state)
+    return pid
 
 
 def listing() -> set[int]:

@@ -47,6 +47,10 @@ class Shell(InteractiveShell):  # type: ignore[misc]
         """Charts are always inline."""
         return "inline", "agg"
 
+    def ask_exit(self) -> None:
+        """What `exit()` calls once `%reset` has put IPython's own back."""
+        sys.exit()
+
     def init_virtualenv(self) -> None:
         """The runtime is the only environment."""
 

@@ -4,16 +4,16 @@ import _signal
 import contextlib
 import fcntl
 import os
-import random
 import resource
 import stat
-import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from time import sleep  # bound now: a cell may replace the module's with a mock
 
 from cloche.guest import processes, syscalls
 
 _ALL_SIGNALS = _signal.valid_signals()
+_NAP_S, _MAX_NAPS = 0.0001, 10_000
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,8 @@ class Standby:
 
     def dismiss_old(self) -> None:
         """After `renew`, and before the next cell."""
+        if self._pid:
+            _wait_until_apart(self._pid)
         if self._old_pid:
             processes.kill(self._old_pid)
             self._old_pid = None
@@ -77,8 +79,8 @@ class Standby:
 
     def _sleep(self) -> None:
         try:
-            os.setsid()
             processes.set_oom_score(0)
+            os.setsid()
             if os.read(self._control, 1):
                 return
         except OSError:
@@ -88,15 +90,16 @@ class Standby:
     def _take_over(self, offsets: dict[int, int]) -> None:
         processes.kill_all_but(())
         self._old_pid = None
+        for fd, offset in offsets.items():
+            with contextlib.suppress(OSError):  # a library may close its files when it hears of a fork
+                os.lseek(fd, offset, os.SEEK_SET)
         # A real fork, so that libc and Python learn that this is a new process.
         try:
-            if _fork():
+            if processes.fork():
                 os._exit(0)
         except OSError:
             os._exit(1)
         processes.set_oom_score(1000)
-        for fd, offset in offsets.items():
-            os.lseek(fd, offset, os.SEEK_SET)
 
 
 @contextlib.contextmanager
@@ -109,6 +112,17 @@ def _until_both_leave() -> Iterator[None]:
         os.close(writer)
         os.read(reader, 1)
         os.close(reader)
+
+
+def _wait_until_apart(pid: int) -> None:
+    """Until it has run for a moment, a standby would die with the interpreter's process group, or in its stead."""
+    for _ in range(_MAX_NAPS):
+        try:
+            if os.getsid(pid) == pid:
+                return
+        except OSError:
+            return
+        sleep(_NAP_S)
 
 
 def _let_go(fds: list[int]) -> None:
@@ -125,17 +139,6 @@ def _read_offsets(fds: list[int]) -> dict[int, int]:
     return {fd: os.lseek(fd, 0, os.SEEK_CUR) for fd in readers}
 
 
-def _fork() -> int:
-    """Python reseeds `random` in a forked child; a seeded sequence must carry on instead."""
-    state = random.getstate()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)
-        pid = os.fork()
-    if not pid:
-        random.setstate(state)
-    return pid
-
-
 def _fork_sibling(can_clone_parent: bool) -> tuple[int, bool]:
     """Fork a process that is not our child, or `os.wait()` in user code would wait for it.
 
@@ -146,7 +149,7 @@ def _fork_sibling(can_clone_parent: bool) -> tuple[int, bool]:
     parent = os.getpid()
     reader, writer = os.pipe()
     try:
-        if middle := _fork():
+        if middle := processes.fork():
             with contextlib.suppress(ChildProcessError):
                 os.waitpid(middle, 0)
             os.set_blocking(reader, False)
@@ -154,7 +157,7 @@ def _fork_sibling(can_clone_parent: bool) -> tuple[int, bool]:
         try:
             # OpenBLAS has by now stopped its threads for the fork. Any that remain are lost to the copy.
             alone = len(os.listdir(f"/proc/{parent}/task")) == 1
-            if not (pid := _fork()):
+            if not (pid := processes.fork()):
                 return 0, alone
             os.write(writer, b"%d" % pid)
         except OSError:

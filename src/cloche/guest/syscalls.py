@@ -34,6 +34,7 @@ _NUMBERS = _OLD_NUMBERS.get(os.uname().machine, {}) | {
     "landlock_restrict_self": 446,
 }
 _SIGCHLD = 17
+_MADV_COLLAPSE = 25
 _AT_FDCWD, _AT_RECURSIVE = -100, 0x8000
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -71,6 +72,11 @@ def setns(fd: int, kind: int) -> None:
 
 def prctl(option: int, first: int = 0, second: _Argument = 0) -> None:
     _call("prctl", option, first, second, 0, 0)
+
+
+def collapse(address: int, size: int) -> None:
+    """Move this memory to huge pages, now."""
+    _call("madvise", address, size, _MADV_COLLAPSE)
 
 
 def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str = "") -> None:

@@ -8,7 +8,7 @@ import linecache
 import sys
 from collections.abc import Sequence
 
-from cloche.guest import heap, libraries, shell
+from cloche.guest import fonts, heap, libraries, shell
 from cloche.guest.cells import CellRunner
 from cloche.guest.snapshot import baseline
 
@@ -31,17 +31,21 @@ plt.plot([0, 1], label="l"); plt.legend(); plt.tight_layout(); plt.show()
 
 def prepare(preload: Sequence[str], rehearse: bool) -> shell.Shell:
     gc.disable()
+    reserved = heap.reserve() if rehearse else []
     ready = shell.create()
     libraries.adapt()
     for name in preload:
         importlib.import_module(name)
     if rehearse:
-        _rehearse(ready)
+        with fonts.keeping():
+            _rehearse(ready)
     baseline.record()
     gc.freeze()  # or the collector, by looking at shared objects, would copy their pages into every sandbox
     gc.enable()
     if rehearse:
+        reserved.clear()
         heap.fill_holes()
+        heap.gather_into_huge_pages()
     return ready
 
 

@@ -179,6 +179,7 @@ class Driver:
                 if not stopped and (cancellation.cancelled or time.monotonic() > deadline_s):
                     stopped = Status.CANCELLED if cancellation.cancelled else Status.TIMEOUT
                     deadline_s = time.monotonic() + self._grace_s
+                    self._link.send(deadline_s, type="cancel")
                     self._enclosure.interrupt()
         except TimeoutError:
             stopped = Status.TIMEOUT

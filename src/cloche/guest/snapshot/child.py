@@ -5,7 +5,6 @@ import faulthandler
 import fcntl
 import gc
 import os
-import random
 import resource
 import select
 import signal
@@ -13,10 +12,11 @@ import stat
 import struct
 import sys
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from enum import IntEnum
 from typing import NoReturn
+
+from cloche.guest import processes
 
 # Deadlines are in the child's CPU time, and in polls, so that neither a busy machine nor a pause loses anything.
 STALLED_CPU_S = 3.0
@@ -79,7 +79,8 @@ def forked(
         with contextlib.suppress(OSError):
             fcntl.fcntl(reading, fcntl.F_SETPIPE_SZ, CHUNK_BYTES)
         try:
-            pid = _fork(work, writing)
+            if not (pid := processes.fork()):
+                _be_child(work, writing)
         finally:
             os.close(writing)
         stack.callback(_reap, pid)
@@ -87,24 +88,13 @@ def forked(
         yield _Watch(pid, reading, cancelled).messages()
 
 
-def _fork(work: Callable[[Channel], None], descriptor: int) -> int:
-    state = random.getstate()  # Python reseeds it in every child
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        pid = os.fork()
-        if pid == 0:
-            _be_child(work, descriptor, state)
-    return pid
-
-
-def _be_child(work: Callable[[Channel], None], descriptor: int, random_state: tuple[object, ...]) -> NoReturn:
+def _be_child(work: Callable[[Channel], None], descriptor: int) -> NoReturn:
     try:
         gc.disable()  # a collection would run finalisers, and touch, and so copy, every page
         faulthandler.disable()
         sys.settrace(None)
         sys.setprofile(None)
-        random.setstate(random_state)
-        _set_oom_score("1000")
+        processes.set_oom_score(1000)
         _detach_descriptors(keep=descriptor)
         with contextlib.suppress(OSError, ValueError):
             resource.setrlimit(resource.RLIMIT_STACK, (_STACK_BYTES, resource.getrlimit(resource.RLIMIT_STACK)[1]))
@@ -136,23 +126,14 @@ def _detach_descriptors(keep: int) -> None:
             os.close(private)
 
 
-def _set_oom_score(score: str) -> str | None:
-    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "r+b", buffering=0) as file:
-        before = file.read().decode()
-        os.pwrite(file.fileno(), score.encode(), 0)
-        return before
-    return None
-
-
 @contextlib.contextmanager
 def _spared_by_the_oom_killer() -> Iterator[None]:
     """The two are nearly the same size. If memory runs out, it must be the copy that goes."""
-    before = _set_oom_score("500")
+    processes.set_oom_score(500)
     try:
         yield
     finally:
-        if before is not None:
-            _set_oom_score(before)
+        processes.set_oom_score(1000)
 
 
 def _reap(pid: int) -> None:
