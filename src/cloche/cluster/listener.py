@@ -6,7 +6,6 @@ So whoever can read the database can call a node and know it, nobody else can, a
 import datetime
 import hmac
 import logging
-import os
 import secrets
 import socket
 import ssl
@@ -22,6 +21,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cloche.cluster.calls import Call, Fault, Reply
 from cloche.cluster.line import Line, for_at_most, tune
 from cloche.core.errors import ClocheError, InvalidInput, explain_os_error
+from cloche.guest import syscalls
 from cloche.store.leases import Door
 
 log = logging.getLogger(__name__)
@@ -141,7 +141,7 @@ def _identity() -> tuple[ssl.SSLContext, str]:
     )
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.minimum_version, context.num_tickets = ssl.TLSVersion.TLSv1_3, 0
-    with open(os.memfd_create("node-key"), "wb", buffering=0) as file:  # the ssl module reads keys only from files
+    with open(syscalls.memfd_create("node-key"), "wb", buffering=0) as file:  # ssl reads keys only from files
         file.write(certificate + private)
         context.load_cert_chain(f"/proc/self/fd/{file.fileno()}")
     return context, certificate.decode()

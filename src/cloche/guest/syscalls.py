@@ -1,4 +1,4 @@
-"""Every raw system call that Python's `os` lacks. Each raises `OSError` on failure."""
+"""Every raw system call that Python's `os` lacks, or lacks in conda's and uv's builds. Each may raise `OSError`."""
 
 import ctypes
 import errno
@@ -27,6 +27,8 @@ _OLD_NUMBERS = {
 }
 ARCHITECTURES = tuple(_OLD_NUMBERS)
 _NUMBERS = _OLD_NUMBERS.get(os.uname().machine, {}) | {
+    "pidfd_send_signal": 424,
+    "pidfd_open": 434,
     "openat2": 437,
     "mount_setattr": 442,
     "landlock_create_ruleset": 444,
@@ -68,6 +70,19 @@ def unshare(flags: int) -> None:
 
 def setns(fd: int, kind: int) -> None:
     _call("setns", fd, kind)
+
+
+def memfd_create(name: str) -> int:
+    close_on_exec = 1
+    return _call("memfd_create", name.encode(), close_on_exec)
+
+
+def pidfd_open(pid: int) -> int:
+    return _syscall("pidfd_open", pid, 0)
+
+
+def pidfd_send_signal(fd: int, number: int) -> None:
+    _syscall("pidfd_send_signal", fd, number, None, 0)
 
 
 def prctl(option: int, first: int = 0, second: _Argument = 0) -> None:

@@ -65,7 +65,7 @@ def main(plan: dict[str, Any]) -> None:
 def _wait_for_either_end(pid: int) -> None:
     poller = select.poll()
     poller.register(0, select.POLLRDHUP)
-    poller.register(os.pidfd_open(pid), select.POLLIN)
+    poller.register(syscalls.pidfd_open(pid), select.POLLIN)
     poller.poll()
 
 

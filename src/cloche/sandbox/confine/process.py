@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from cloche.core.containers import Limits
+from cloche.guest import syscalls
 from cloche.runtimes.runtime import Mount
 from cloche.sandbox.confine import cgroups, identity
 
@@ -44,7 +45,7 @@ class Confined:
             "cgroup": tree and vars(tree),
             "limits": limits and vars(limits),
         }
-        self._log = os.fdopen(os.memfd_create("log"), "rb")
+        self._log = os.fdopen(syscalls.memfd_create("log"), "rb")
         os.fchmod(self._log.fileno(), 0o666)  # so that the program can open /dev/stdout
         self.socket, theirs = socket.socketpair(socket.AF_UNIX, socket_kind)
         with theirs:

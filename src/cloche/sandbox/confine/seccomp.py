@@ -9,6 +9,7 @@ import os
 import socket
 
 from cloche.core.errors import IsolationUnavailable
+from cloche.guest import syscalls
 
 ALLOWED = {
     "files": """
@@ -87,7 +88,7 @@ def compile_filter(has_cgroups: bool) -> bytes:
             tests = [_Comparison(arg, _MASKED_EQUAL, *test) for arg, test in conditions.items()]
             array = (_Comparison * len(tests))(*tests)
             _check(library.seccomp_rule_add_array(context, action, number, len(conditions), array))
-        with os.fdopen(os.memfd_create("filter"), "rb") as program:
+        with os.fdopen(syscalls.memfd_create("filter"), "rb") as program:
             _check(library.seccomp_export_bpf(context, program.fileno()))
             program.seek(0)
             return program.read()

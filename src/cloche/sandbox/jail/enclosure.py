@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable
 
 from cloche.core.sizes import MIB
+from cloche.guest import syscalls
 from cloche.guest.pipes import Pipes, wait_for
 from cloche.guest.workspace import Folder
 from cloche.sandbox.confine import cgroups
@@ -164,7 +165,7 @@ class JailEnclosure:
         There is room for credentials alone: descriptors that user code sends are dropped.
         """
         credentials = self._receive(timeout_s, socket.CMSG_SPACE(_CREDENTIALS.size), socket.SCM_CREDENTIALS)
-        previous, self.wires.death = self.wires.death, os.pidfd_open(_CREDENTIALS.unpack(credentials)[0])
+        previous, self.wires.death = self.wires.death, syscalls.pidfd_open(_CREDENTIALS.unpack(credentials)[0])
         if previous >= 0:
             os.close(previous)
 
@@ -188,7 +189,7 @@ class JailEnclosure:
 
     def _signal(self, number: int) -> None:
         with contextlib.suppress(OSError):
-            signal.pidfd_send_signal(self.wires.death, number)
+            syscalls.pidfd_send_signal(self.wires.death, number)
 
 
 def _closing(stack: contextlib.ExitStack, fd: int) -> int:

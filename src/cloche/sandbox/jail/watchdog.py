@@ -8,6 +8,8 @@ import os
 import signal
 from dataclasses import dataclass
 
+from cloche.guest import syscalls
+
 _TICKS_PER_S = os.sysconf("SC_CLK_TCK")
 
 
@@ -86,6 +88,6 @@ class Watchdog:
         with contextlib.suppress(OSError):
             fd = os.open(pid, os.O_RDONLY | os.O_DIRECTORY, dir_fd=self._proc)
             try:
-                signal.pidfd_send_signal(fd, number)
+                syscalls.pidfd_send_signal(fd, number)
             finally:
                 os.close(fd)
