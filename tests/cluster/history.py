@@ -57,7 +57,8 @@ class History:
         for token, execution in self.acknowledged.items():
             assert by_token.get(token) == execution, "an acknowledged execution was lost"
             if _writes(token):
-                assert server.http.get(f"{self.path}/files/{files[f'/mnt/data/{token}.txt']}/content").text == token
+                content = server.http.get(f"{self.path}/files/{files.get(f'/mnt/data/{token}.txt')}/content")
+                assert content.text == token, "an acknowledged file was lost"
         self._check_variables(stored)
 
     def _check_variables(self, stored):

@@ -17,9 +17,13 @@ from cloche.core.executions import Status
 from cloche.core.paging import Window
 from cloche.core.policy import Policy
 from cloche.runtimes.catalog import Catalog
+from cloche.runtimes.description import Description
+from cloche.runtimes.registry import Registry
+from cloche.runtimes.workshop import Workshop
 from cloche.store.store import Store
 from tests.containers import node as single
 from tests.containers.node import TENANT, codes, in_background, lost
+from tests.runtimes.wheels import wheel_in
 from tests.support.cable import Cable
 from tests.support.server import eventually
 
@@ -30,7 +34,9 @@ GENERATOR = "counter = (n for n in range(100)); x = 41"
 class Member(single.Node):
     def _open(self):
         self.store = Store(self.settings)
-        self.containers = Node(self.settings, self.store, self, Catalog(self.settings))
+        catalog = Catalog(self.settings)
+        catalog.use(self.store)
+        self.containers = Node(self.settings, self.store, self, catalog)
 
     def owns(self, box):
         return self.store.containers.holder(box.tenant, box.id)[0] == self.store.owners.id
@@ -166,6 +172,24 @@ def test_draining_node_passes_its_containers_on_with_their_variables(start):
     assert (after.result, after.notices, busy.value("y")) == ("41", (), "2")
     assert other.owns(box)
     assert other.owns(busy)
+
+
+@pytest.mark.timeout(900)
+def test_custom_runtime_is_built_by_the_next_node_and_waited_for_while_it_cannot_be(start, tmp_path):
+    first, second = (start(cache=tmp_path / name) for name in ("first", "second"))
+    wheel, workshop = wheel_in(tmp_path, "1.0"), Workshop(first.settings.cache, Registry(first.store))
+    old = workshop.build("stones", Description(packages=(wheel.as_uri(),), standard=False), None, lambda _: None)
+    box = first.box("import pebble; count = 3", runtime="stones")
+    assert box.on(second).value("pebble.VERSION") == "'1.0'"
+    box.hibernate()
+    workshop.build("stones", Description(standard=False), None, lambda _: None)
+
+    away = wheel.rename(tmp_path / "away")
+    with pytest.raises(Unavailable, match="stays on its runtime"):
+        box.on(second).run("count")
+    away.rename(wheel)
+    woken = box.on(second).run("pebble.VERSION, count")
+    assert (woken.result, woken.notices, box.get().runtime_id, second.owns(box)) == ("('1.0', 3)", (), old.id, True)
 
 
 def test_container_wakes_where_there_is_room(start):

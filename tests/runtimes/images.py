@@ -25,7 +25,8 @@ def layer(*members):
     return content.getvalue()
 
 
-def image(*layers, architecture="amd64", env=()):
+def image(*layers, architecture="amd64", env=(), listing=lambda own: [own]):
+    """`listing` turns the manifest's descriptor into those that the index has."""
     blobs = {}
 
     def blob(content):
@@ -35,5 +36,5 @@ def image(*layers, architecture="amd64", env=()):
 
     config = blob(json.dumps({"os": "linux", "architecture": architecture, "config": {"Env": list(env)}}).encode())
     manifest = {"schemaVersion": 2, "config": config, "layers": [blob(gzip.compress(each, 0)) for each in layers]}
-    index = json.dumps({"schemaVersion": 2, "manifests": [blob(json.dumps(manifest).encode())]}).encode()
+    index = json.dumps({"schemaVersion": 2, "manifests": listing(blob(json.dumps(manifest).encode()))}).encode()
     return layer(("oci-layout", b'{"imageLayoutVersion":"1.0.0"}'), ("index.json", index), *blobs.items())

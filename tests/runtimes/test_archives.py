@@ -38,6 +38,38 @@ def test_layers_apply_in_order_with_their_whiteouts(tmp_path):
     assert (tmp_path / "root/c").stat().st_mode & 0o7777 == 0o755
 
 
+def test_folder_that_replaces_a_link_hides_nothing_where_the_link_led(tmp_path):
+    folder = tarfile.TarInfo("data")
+    folder.type = tarfile.DIRTYPE
+    lower, upper = (
+        layer(("real/kept", b"1"), ("data", "real")),
+        layer(folder, ("data/.wh..wh..opq", b""), ("data/a", b"2")),
+    )
+    unpack(io.BytesIO(image(lower, upper)), tmp_path / "root")
+    assert files(tmp_path / "root") == {"real/kept": b"1", "data/a": b"2"}
+
+
+OTHER = {"digest": "sha256:" + "0" * 64}
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [
+        OTHER | {"annotations": {"io.containerd.manifest.subject": "sha256:1"}},
+        OTHER | {"platform": {"os": "windows", "architecture": "amd64"}},
+        OTHER | {"platform": {"os": "linux", "architecture": "amd64", "variant": "v4"}},
+    ],
+)
+def test_image_is_told_from_what_is_listed_beside_it(tmp_path, beside):
+    unpack(io.BytesIO(image(layer(("f", b"1")), listing=lambda own: [own, own, beside])), tmp_path / "root")
+    assert files(tmp_path / "root") == {"f": b"1"}
+
+
+def test_archive_of_several_images_is_refused(tmp_path):
+    with pytest.raises(InvalidInput, match="several images"):
+        unpack(io.BytesIO(image(layer(), listing=lambda own: [OTHER, own])), tmp_path / "root")
+
+
 def test_older_docker_archives_are_read(tmp_path):
     manifest = json.dumps([{"Config": "c.json", "Layers": ["1/layer.tar"]}]).encode()
     config = b'{"os": "linux", "architecture": "amd64"}'

@@ -1,6 +1,7 @@
 """Stored recipes, and what happens to a container whose runtime this machine lacks."""
 
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -59,3 +60,11 @@ def test_recipes_keep_their_ids_on_another_architecture_and_past_one_page(store,
     monkeypatch.setattr("platform.machine", lambda: "another")
     assert [recipe.id for recipe in registry.recipes()] == ids
     assert registry.recipe(ids[0]).contents_id != folder
+
+
+@pytest.mark.parametrize("folder", ["/home/user/conda", "/tmp/python"])
+def test_python_that_a_sandbox_would_cover_is_refused_before_a_build(settings, tmp_path, monkeypatch, folder):
+    monkeypatch.setattr("sys._base_executable", f"{folder}/bin/python3")
+    with pytest.raises(Unavailable, match=f"Python is in {folder}/bin.*installed elsewhere"):
+        Catalog(replace(settings, cache=tmp_path / "cache")).get()
+    assert not (tmp_path / "cache").exists()

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
-from cloche.core import errors
-from cloche.core.errors import ClocheError
+from cloche.core.errors import ClocheError, Unavailable, rebuilt
 from cloche.core.executions import Cell, Execution, Output, Variable
 from cloche.core.files import ContainerFile
 from cloche.store.blobs import Blob
 
 
-class NotHere(errors.Unavailable):
+class NotHere(Unavailable):
     """Nothing was done, so the call may be made again, wherever the container is by then."""
 
     def __init__(self) -> None:
@@ -53,23 +52,18 @@ class Call:
 
 @dataclass(frozen=True)
 class Fault:
-    kind: str
-    message: str
-    code: str
-    param: str | None
     status: int
+    code: str
+    message: str
+    param: str | None = None
+    not_here: bool = False
 
     @classmethod
     def of(cls, error: ClocheError) -> Self:
-        kind = next(each for each in type(error).__mro__ if each is NotHere or each.__module__ == errors.__name__)
-        return cls(kind.__name__, error.message, error.code, error.param, error.status)
+        return cls(error.status, error.code, error.message, error.param, isinstance(error, NotHere))
 
     def error(self) -> ClocheError:
-        if self.kind == NotHere.__name__:
-            return NotHere()
-        error: ClocheError = getattr(errors, self.kind, ClocheError)(self.message, code=self.code, param=self.param)
-        error.status = self.status
-        return error
+        return NotHere() if self.not_here else rebuilt(self.status, self.code, self.message, self.param)
 
 
 @dataclass(frozen=True, kw_only=True)

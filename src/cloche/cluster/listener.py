@@ -62,9 +62,13 @@ class Listener:
             except OSError:  # closed, or out of descriptors for now
                 time.sleep(0.1)
                 continue
-            if self._strangers.acquire(blocking=False):
+            if not self._strangers.acquire(blocking=False):
+                link.close()
+                continue
+            try:
                 threading.Thread(target=self._serve, args=(link,), name="cloche-call", daemon=True).start()
-            else:
+            except RuntimeError:  # out of threads for now; the caller tries again
+                self._strangers.release()
                 link.close()
 
     def _serve(self, plain: socket.socket) -> None:

@@ -231,12 +231,13 @@ class Node(Containers):
                 return Reply(file=super()._put(*which, path, _given(call.blob), call.media_type, None))
             case Verb.ATTACH:
                 return Reply(file=super().attach(*which, call.subject, prefixed=call.prefixed))
-            case Verb.MOVE | Verb.DELETE_FILE:
-                (super().move if call.verb is Verb.MOVE else super().delete_file)(*which, call.subject)
+            case Verb.MOVE:
+                super().move(*which, call.subject)
+            case Verb.DELETE_FILE:
+                super().delete_file(*which, call.subject)
             case verb:
-                {Verb.INTERRUPT: super().interrupt, Verb.HIBERNATE: super().hibernate, Verb.DELETE: super().delete}[
-                    verb
-                ](*which)
+                do = {Verb.INTERRUPT: super().interrupt, Verb.HIBERNATE: super().hibernate, Verb.DELETE: super().delete}
+                do[verb](*which)
         return Reply()
 
 

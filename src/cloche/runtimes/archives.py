@@ -1,5 +1,6 @@
 """Reads an OCI image archive, as `docker save`, `podman save` and `skopeo` write them, and unpacks its layers."""
 
+import gzip
 import hashlib
 import json
 import os
@@ -7,6 +8,7 @@ import platform
 import posixpath
 import shutil
 import tarfile
+import zlib
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,6 +23,9 @@ _MAX_INDEX_DEPTH = 4
 _MAX_LINKS = 40
 _ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine())
 _WHITEOUT, _OPAQUE = ".wh.", ".wh..wh..opq"
+# Docker lists an image's provenance and bill of materials beside it, under one of these annotations.
+_ATTESTATIONS = {"io.containerd.manifest.subject", "vnd.docker.reference.type"}
+_DAMAGE = (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, AttributeError)
 
 
 def unpack(archive: IO[bytes], root: Path) -> dict[str, str]:
@@ -36,10 +41,11 @@ def unpack(archive: IO[bytes], root: Path) -> dict[str, str]:
             for name in layer_names:
                 with tarfile.open(fileobj=_member(image, name)) as layer:
                     tree.apply(layer)
-            return dict(line.split("=", 1) for line in config.get("config", {}).get("Env") or () if "=" in line)
+            variables = (config.get("config") or {}).get("Env") or ()
+            return dict(line.split("=", 1) for line in variables if "=" in line)
     except (NotADirectoryError, FileExistsError, FileNotFoundError) as error:
         raise InvalidInput(f"The image's layers contradict each other at {error.filename}.") from None
-    except (tarfile.TarError, EOFError, LookupError, TypeError, ValueError, AttributeError) as error:
+    except _DAMAGE as error:
         raise InvalidInput(
             f"That is not a whole OCI image archive with plain or gzipped layers ({error}). "
             "Make one with `docker save IMAGE -o FILE`."
@@ -74,7 +80,9 @@ class _Tree:
         members = [member for member in layer if self._admit(member)]
         for member in members:  # first, as they hide only what lower layers brought
             place = self._place(member.name)
-            if place.name == _OPAQUE and place.parent.is_dir():
+            if member.isdir() and place.is_symlink():  # or a whiteout in the new folder would follow the old link
+                place.unlink()
+            elif place.name == _OPAQUE and place.parent.is_dir():
                 for hidden in place.parent.iterdir():
                     _remove(hidden)
             elif place.name.startswith(_WHITEOUT) and place.name.removeprefix(_WHITEOUT).strip("."):
@@ -128,18 +136,27 @@ def _remove(path: Path) -> None:
 def _manifest(image: tarfile.TarFile) -> tuple[str, list[str]]:
     """The names of the configuration and of the layers, lowest first."""
     if "index.json" not in map(posixpath.normpath, image.getnames()):
-        docker = _json(image, "manifest.json")[0]
+        docker, *others = _json(image, "manifest.json")
+        if others:
+            raise _several()
         return docker["Config"], docker["Layers"]
     document = _json(image, "index.json")
     for _ in range(_MAX_INDEX_DEPTH):
         if "manifests" in document:
-            offered = {
-                each.get("platform", {}).get("architecture", _ARCHITECTURE): each for each in document["manifests"]
-            }
-            if _ARCHITECTURE not in offered:
-                raise _wrong_platform(", ".join(map(str, offered)))
-            document = _json(image, _blob(image, offered[_ARCHITECTURE]))
+            document = _json(image, _blob(image, _choose(document["manifests"])))
     return _blob(image, document["config"]), [_blob(image, layer) for layer in document["layers"]]
+
+
+def _choose(descriptors: list[dict[str, Any]]) -> dict[str, Any]:
+    """The first for this platform, as the OCI specification says. One that names no platform must be alone."""
+    images = [each for each in descriptors if not _ATTESTATIONS & (each.get("annotations") or {}).keys()]
+    if len({each["digest"] for each in images if not each.get("platform")}) > 1:
+        raise _several()
+    ours = f"linux/{_ARCHITECTURE}"
+    platforms = ["{os}/{architecture}".format(**each["platform"]) if each.get("platform") else ours for each in images]
+    if ours not in platforms:
+        raise _wrong_platform(", ".join(platforms) or "no platform")
+    return images[platforms.index(ours)]
 
 
 def _blob(image: tarfile.TarFile, descriptor: dict[str, Any]) -> str:
@@ -163,6 +180,10 @@ def _member(archive: tarfile.TarFile, name: str | tarfile.TarInfo) -> IO[bytes]:
     if content is None:
         raise ValueError(f"{name} is not a file")
     return content
+
+
+def _several() -> InvalidInput:
+    return InvalidInput("The archive holds several images. Save one alone: `docker save IMAGE:TAG -o FILE`.")
 
 
 def _wrong_platform(found: str) -> InvalidInput:

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 import tempfile
 import tomllib
 from pathlib import Path
@@ -72,6 +73,7 @@ def lock(requirements: list[str], python: str, platform: str | None = None) -> s
         output = Path(folder, "lock")
         output.write_text(re.sub(r" \\\n\s+--hash=\S+", "", standard.LOCK.read_text()))
         options = ["--generate-hashes", "--no-header", "--no-annotate", "--emit-find-links", uv.WHEELS_ONLY]
+        options += ["--python", sys.executable]  # with none on the PATH, uv would download one
         options += ["--emit-index-url"] * any(line.startswith(_INDEX_OPTIONS) for line in requirements)
         options += [f"--python-version={python}", *([f"--python-platform={platform}"] if platform else [])]
         try:

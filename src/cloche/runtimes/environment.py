@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from cloche.core.errors import Unavailable
+from cloche.guest import account
 from cloche.runtimes import building, standard, uv
 from cloche.runtimes.recipe import Recipe
 from cloche.runtimes.runtime import Mount, Package, Runtime
@@ -28,6 +29,11 @@ class PythonMissing(Unavailable):
 def realise(cache: Path, recipe: Recipe) -> Runtime:
     """Builds it if the cache does not have it."""
     python = find_python(recipe.python)
+    if covered := next((folder for folder in account.WRITABLE if python.is_relative_to(folder)), None):
+        raise Unavailable(
+            f"Python is in {python.parent}, but each sandbox has a {covered} of its own, which would hide it. "
+            "Use a Python that is installed elsewhere, such as the system's, or one in /opt."
+        )
     name = f"{recipe.contents_id}-{hashlib.sha256(bytes(python)).hexdigest()[:8]}"
     folder = building.once(
         cache / "runtimes" / name,
