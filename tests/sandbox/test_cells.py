@@ -109,6 +109,7 @@ def test_traceback_shows_only_the_users_frames(notebook):
         ("def down(): down()\ndown()", "RecursionError", ""),
         ("input()", "EOFError", "Nobody can answer"),
         ("import torch", "ModuleNotFoundError", "cloche runtimes build"),
+        ("raise ImportError('Run pip install extra.')", "ImportError", "no network"),
         ("open('/report.txt', 'w')", "OSError", "/mnt/data"),
     ],
 )
@@ -304,6 +305,28 @@ if not os.fork():
 os.wait()
 """)
     assert "Quiz Доход" in notebook.value("pypdf.PdfReader('a.pdf').pages[0].extract_text()")
+
+
+def test_report_holds_every_script_in_the_standard_fonts(notebook):
+    words = "Zürich Łódź Москва Αθήνα 销售额 ひらがな 売込 서울 end"
+    notebook.ok(f"""
+import pypdfium2
+from reportlab.lib.styles import getSampleStyleSheet
+from reportlab.pdfbase.pdfmetrics import stringWidth
+from reportlab.platypus import Paragraph, SimpleDocTemplate, Table
+SimpleDocTemplate('a.pdf').build([Paragraph({words!r}, getSampleStyleSheet()['Heading3']), Table([[{words!r}]])])
+""")
+    text = notebook.ok("print(pypdfium2.PdfDocument('a.pdf')[0].get_textpage().get_text_range())").stdout
+    assert text.split() == words.split() * 2
+    fonts = "pypdf.PdfReader('a.pdf').pages[0]['/Resources']['/Font'].values()"
+    lacking = f"import pypdf; sorted(f['/BaseFont'] for f in {fonts} if '/FontDescriptor' not in f.get_object())"
+    assert notebook.value(lacking) == "['/Helvetica', '/Helvetica-BoldOblique']"
+    assert notebook.value("stringWidth('销售额', 'Helvetica', 10)") == "30.0"
+
+
+def test_plotly_image_says_what_works_instead(notebook):
+    outcome = notebook.run("import plotly.graph_objects as go\ngo.Figure().write_image('a.png')")
+    assert "Use write_html" in outcome.error.message
 
 
 def test_plotly_figure_is_a_display(notebook):

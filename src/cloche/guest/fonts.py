@@ -17,10 +17,10 @@ def adapt_manager(font_manager: Any) -> None:
     """End every list of fonts with ones that cover most scripts, whichever family a style or a cell asked for."""
     # The host's fonts have been left out by now. Were this to stay set, fonts that a user adds would be too.
     os.environ.pop("MPL_IGNORE_SYSTEM_FONTS", None)
-    if not (cjk_path := _cjk_path()):
+    if not (path := cjk_path()):
         return
     manager = font_manager.fontManager
-    manager.addfont(cjk_path)
+    manager.addfont(path)
     fallbacks = [manager.findfont(font_manager.FontProperties([name])) for name in ("DejaVu Sans", "Noto Sans CJK JP")]
     find = font_manager.FontManager._find_fonts_by_props
 
@@ -35,13 +35,13 @@ def adapt_manager(font_manager: Any) -> None:
 
 def adapt_mathtext(mathtext: Any) -> None:
     """A label with a formula in it is drawn by other code, which knows nothing of those lists."""
-    if not (cjk_path := _cjk_path()):
+    if not (path := cjk_path()):
         return
     find = mathtext.UnicodeFonts._get_glyph
 
     def find_with_fallback(self: Any, fontname: str, font_class: str, symbol: str, *rest: object) -> Any:
-        if len(symbol) == 1 and unicodedata.east_asian_width(symbol) in "WFH":
-            font = mathtext.get_font(cjk_path)
+        if len(symbol) == 1 and is_asian(symbol):
+            font = mathtext.get_font(path)
             if font.get_char_index(ord(symbol)):
                 return font, ord(symbol), False
         return find(self, fontname, font_class, symbol, *rest)
@@ -49,7 +49,11 @@ def adapt_mathtext(mathtext: Any) -> None:
     mathtext.UnicodeFonts._get_glyph = find_with_fallback
 
 
-def _cjk_path() -> str | None:
+def is_asian(letter: str) -> bool:
+    return unicodedata.east_asian_width(letter) in ("W", "F", "H")
+
+
+def cjk_path() -> str | None:
     package = importlib.util.find_spec(_CJK_PACKAGE)
     return os.path.join(os.path.dirname(package.origin), _CJK_FILE) if package and package.origin else None
 

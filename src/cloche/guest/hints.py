@@ -25,6 +25,10 @@ def for_error(error: BaseException) -> str | None:
         return _no_installing()
     if isinstance(error, subprocess.CalledProcessError):
         return for_command(str(error.cmd))
+    if isinstance(error, (RuntimeError, ValueError)) and "kaleido" in str(error).lower():
+        return "Plotly cannot save images here. Use write_html, or draw the chart with matplotlib."
+    if isinstance(error, ImportError) and _PIP_INSTALL.search(str(error)):
+        return _no_installing()
     if isinstance(error, EOFError) and "reading a line" in str(error):
         return "Nobody can answer input() here. Put the value in the code."
     if isinstance(error, OSError) and error.errno == errno.ENOSPC:

@@ -6,7 +6,7 @@ from typing import Any
 
 from IPython.display import display
 
-from cloche.guest import charts, fonts, import_hooks, mappings
+from cloche.guest import charts, fonts, import_hooks, mappings, pdf_fonts
 
 
 def adapt() -> None:
@@ -22,6 +22,8 @@ def adapt() -> None:
             "PIL.Image": _adapt_pillow,
             "plotly.basedatatypes": _adapt_plotly_figure,
             "plotly.io._renderers": _adapt_plotly_renderers,
+            "reportlab.pdfbase.pdfmetrics": pdf_fonts.adapt_widths,
+            "reportlab.pdfgen.textobject": pdf_fonts.adapt_text,
             "tqdm.std": _adapt_tqdm,
         }
     )
