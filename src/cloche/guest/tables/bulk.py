@@ -4,10 +4,12 @@ pandas pads short rows and drops leading zeros in silence. Both show in counts: 
 separators, and exactly the zeros that start a number, that the parsed table accounts for.
 """
 
+import io
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,9 +23,11 @@ from .options import Options
 from .source import Source
 from .text import MISSING, buffers
 
-_BLOCK_BYTES = 1 << 18  # stays in the processor's cache through the passes over it
+_BLOCK_BYTES = 1 << 19  # stays in the processor's cache through the passes over it
+_START_BYTES = 1 << 14
+_PARALLEL_FROM_BYTES = 5 << 20  # as in pandas
 _FOOTER_ROWS = 5
-_ZERO, _COMMA = ord("0"), ord(",")
+_ZERO, _COMMA, _SPACE, _RETURN, _NEWLINE = b"0, \r\n"
 
 
 def read(source: Source, dialect: Dialect, start: int, sample: list[list[str]], options: Options) -> Any:
@@ -37,23 +41,22 @@ def read(source: Source, dialect: Dialect, start: int, sample: list[list[str]], 
     missing = {position: ["", *MISSING] for position in numeric} | {position: [""] for position in others}
     # pandas is quickest with text that it finds to be text by itself.
     as_text = [position for position in others if not any(map(_only_text, columns[position]))]
+    parse = partial(_parse, source, dialect, start, any("\n" in cell for row in sample for cell in row))
 
     def again_as_text(positions: list[int]) -> None:
         if positions:
-            cells[positions] = _parse(
-                source, dialect, start, {at: [""] for at in positions}, positions, usecols=positions
-            )
+            cells[positions] = parse({at: [""] for at in positions}, positions, usecols=positions)
 
     try:
         with ThreadPoolExecutor(1) as beside:
             counted = any(not _has_fractions(columns[position]) for position in numeric)
             zeros = beside.submit(_count, source, dialect, start, partial(_leading_zeros, dialect)) if counted else None
-            cells = _parse(source, dialect, start, missing, as_text)
+            cells = parse(missing, as_text)
         mixed = [position for position in numeric if cells[position].dtype.kind not in "if"]
         if len(mixed) == len(numeric) > 1:
             return None  # perhaps another table's header, which shows only by the blank line above it
         again_as_text(mixed + [position for position in others if cells[position].dtype != "str"])
-        if not _is_regular(cells, source, dialect, start, any("\n" in cell for row in sample for cell in row)):
+        if not _is_regular(cells, source, dialect, start):
             return None
         numeric = [position for position in numeric if position not in mixed]
         again_as_text(_suspects(cells, numeric, columns, dialect, zeros.result() if zeros else 0))
@@ -79,36 +82,65 @@ def _plain_numbers(columns: list[tuple[str, ...]], dialect: Dialect) -> list[int
     return [at for at in plain if decimal_shown_by(columns[at]) or not any("." in cell for cell in columns[at])]
 
 
-def _parse(
-    source: Source, dialect: Dialect, start: int, missing: dict[int, list[str]], as_text: list[int], **only: Any
+def _parse(source: Source, dialect: Dialect, start: int, multiline: bool, *rest: Any, **only: Any) -> pd.DataFrame:
+    # Skipping the spaces before a field costs pandas half as much time again, so only a file that has some pays.
+    unquoted = source.read(_START_BYTES).split(dialect.quote.encode())[::2]
+    spaced = any(f"{dialect.sep} ".encode() in part for part in unquoted)
+    if not spaced:
+        try:
+            cells = _read_csv(source, dialect, start, *rest, **only)
+            spaced, broken = _white_space_in(cells)
+        except (pd.errors.ParserError, pd.errors.ParserWarning):
+            spaced = True
+    if spaced:
+        cells = _read_csv(source, dialect, start, *rest, skipinitialspace=True, **only)
+        _, broken = _white_space_in(cells)
+    if broken and not multiline:
+        raise pd.errors.ParserError(
+            "A line break where the first rows had none: a stray quote may have swallowed rows."
+        )
+    return cells
+
+
+def _white_space_in(cells: pd.DataFrame) -> tuple[bool, bool]:
+    """Whether any text starts with a space, and whether any holds a line break."""
+    spaced = broken = False
+    for bounds, data in _text_buffers(cells):
+        lowest = data.min()
+        spaced = spaced or (lowest <= _SPACE and (data.take(bounds[:-1], mode="clip") == _SPACE).any())
+        broken = broken or (lowest <= _RETURN and ((data == _RETURN) | (data == _NEWLINE)).any())
+    return spaced, broken
+
+
+def _read_csv(
+    source: Source, dialect: Dialect, start: int, missing: dict[int, list[str]], as_text: list[int], **more: Any
 ) -> pd.DataFrame:
-    with warnings.catch_warnings():
+    # pandas' serial parser is a third slower once it is given rows to skip, so it gets a file that starts below them.
+    parallel = isinstance(source.content, Path) and source.size >= _PARALLEL_FROM_BYTES and pa.cpu_count() > 1
+    with source.open() as file, warnings.catch_warnings():
+        file.seek(_offset(source, dialect, start))
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         warnings.simplefilter("error", pd.errors.ParserWarning)
         cells = pd.read_csv(
-            source.for_library(),
+            source.for_library() if parallel else file,
             sep=dialect.sep,
             quotechar=dialect.quote,
             escapechar=dialect.escape,
-            skipinitialspace=True,
             compression=None,
             header=None,
-            skiprows=start,
+            skiprows=start if parallel else None,
             # Asked for "str", pandas goes by way of Python objects, which takes three times as long.
             dtype=dict.fromkeys(as_text, pd.ArrowDtype(pa.large_string())) or None,
             keep_default_na=False,
             na_values=missing,
-            **only,
+            **more,
         )
     for position in as_text:
         cells[position] = pd.array(texts_of(cells[position]), dtype="str")
     return cells
 
 
-def _is_regular(cells: pd.DataFrame, source: Source, dialect: Dialect, start: int, multiline: bool) -> bool:
-    # A line break in a value, where the first rows had none, may be a stray quote that swallowed rows.
-    if not multiline and any(data.min() <= 13 and np.isin(data, (10, 13)).any() for _, data in _text_buffers(cells)):
-        return False
+def _is_regular(cells: pd.DataFrame, source: Source, dialect: Dialect, start: int) -> bool:
     if not cells.iloc[:, -1].hasnans:
         return True
 
@@ -155,17 +187,17 @@ def _has_fractions(cells: tuple[str, ...]) -> bool:
 
 def _goes_on(dialect: Dialect, data: Any) -> Any:
     """True for digits and false for what ends a field. Letters do not matter, which saves a pass."""
-    return data >= _ZERO if ord(dialect.sep) < _ZERO else data - _ZERO < 10
+    return data.view(np.int8) > _ZERO - 1 if ord(dialect.sep) < _ZERO else data - _ZERO < 10
 
 
 def _leading_zeros(dialect: Dialect, data: Any) -> int:
     """Zeros between a digit and what can precede a field: a separator, a quote, a space or a line end."""
-    found = data[:-2] <= _COMMA
+    found = data[:-2].view(np.int8) < _COMMA + 1  # signed bytes compare twice as fast
     if ord(dialect.sep) > _COMMA:
         found |= data[:-2] == ord(dialect.sep)
     found &= data[1:-1] == _ZERO
     found &= _goes_on(dialect, data[2:])
-    return int(np.count_nonzero(found))
+    return int(np.count_nonzero(found)) if found.any() else 0
 
 
 def _text_buffers(cells: pd.DataFrame) -> Iterator[tuple[Any, Any]]:
@@ -191,9 +223,10 @@ def _offset(source: Source, dialect: Dialect, start: int) -> int:
     sizes = []
 
     def lines() -> Iterator[str]:
-        for line in source.read(1 << 20).splitlines(keepends=True):
-            sizes.append(len(line))
-            yield line.decode("utf-8-sig", "replace")
+        with io.TextIOWrapper(source.open(), "latin-1", newline="") as file:
+            for line in file:
+                sizes.append(len(line))
+                yield line.encode("latin-1").decode("utf-8-sig", "replace")
 
     for _ in zip(range(start), dialect.reader(lines()), strict=False):
         pass

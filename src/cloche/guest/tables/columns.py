@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from . import dates, numbers, text
 from .cells import Kind, kind_of, text_of
+from .iso_dates import read_iso
 from .numbers import Habits
 from .options import Options
 from .report import Report, counted
@@ -105,7 +106,8 @@ class Column:
             return self._from_objects(cells, forced)
         if cells.dtype != "str":
             return cells
-        return series_of(self._from_texts(texts_of(cells), forced))
+        values = self._from_texts(texts_of(cells), forced)
+        return values if isinstance(values, pd.Series) else series_of(values)
 
     def _from_objects(self, cells: pd.Series, forced: Kind | None) -> pd.Series:
         """A workbook's or JSON's cells. Those that have a type keep it; only text is interpreted."""
@@ -133,7 +135,7 @@ class Column:
         if texts.null_count == len(texts):
             return pa.nulls(len(texts), pa.float64() if len(texts) else pa.large_string())
         sample = text.sample(texts)
-        if forced is not Kind.NUMBER and (stamps := dates.read_iso(texts, sample[0])) is not None:
+        if forced is not Kind.NUMBER and (stamps := read_iso(texts, sample[0])) is not None:
             return stamps
         kinds = [kind for value in sample if (kind := kind_of(value)) not in (Kind.EMPTY, Kind.MISSING)]
         likely = [kind for kind in (Kind.NUMBER, Kind.DATE) if kinds.count(kind) * 2 >= len(kinds)]

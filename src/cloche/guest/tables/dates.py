@@ -54,7 +54,6 @@ _PARTS = (
     r" ?(?P<zone>Z|UTC|GMT|[+-][01]\d(?::?[0-5]\d)?|))?$"
 ).replace(r"\x{202f}", "\u202f")
 _PARTS_RE = re.compile(_PARTS)
-_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(?P<utc>Z)?)?")
 
 
 def looks_like_date(text: str) -> bool:
@@ -66,16 +65,6 @@ def orders_shown_by(texts: Iterable[str]) -> set[bool]:
     """True if some of these dates can only be day first, False if some can only be month first."""
     found = (match for text in texts if (match := _EITHER_WAY.match(text)))
     return {int(match["d"]) > 12 for match in found if (int(match["d"]) > 12) != (int(match["m"]) > 12)}
-
-
-def read_iso(texts: Texts, first: str) -> Any:
-    """The quick way, for a column of nothing but ISO dates; None for any other."""
-    if match := _ISO.fullmatch(first):
-        try:
-            return texts.cast(pa.timestamp("us", "UTC") if match["utc"] else STAMP)
-        except pa.ArrowInvalid:
-            pass
-    return None
 
 
 def read_dates(texts: Texts, column: str, habits: Habits, report: Report) -> Any:

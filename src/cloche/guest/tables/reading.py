@@ -1,6 +1,5 @@
 """Takes a file through each step to a frame, and prints what was decided."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
@@ -131,7 +130,7 @@ def _frame(body: Body, options: Options, report: Report) -> pd.DataFrame:
     large, body.cells = len(cells) >= _PARALLEL_FROM_ROWS, pd.DataFrame()
     del cells
     columns = [Column(name, habits, options, Report()) for name in names]
-    with ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(min(_MAX_THREADS, pa.cpu_count())) as pool:
         typed = list((pool.map if large else map)(lambda column, at: column.typed(pending.pop(at)), columns, kept))
     for column in columns:
         report.extend(column.report)

@@ -174,6 +174,8 @@ def _called_totals(cells: pd.DataFrame) -> list[int]:
             texts = cells[position].astype("str")
             called = texts.str.fullmatch(rf"\s*({_TOTAL_WORDS}|.+ (sub)?total|subtotal .+)[\s:]*", case=False)
             found.update(cells.index[called] if called.sum() <= len(cells) / 2 else [])
+    if not found:
+        return []
     # A company may be called Total, but then its row has other words too.
     rows = cells.loc[sorted(found)]
     words = ([cell for cell in row if kind_of(cell) is Kind.TEXT] for row in rows.to_numpy(object))

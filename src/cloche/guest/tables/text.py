@@ -19,6 +19,7 @@ Texts = Any
 
 MISSING = ("NA", "N/A", "n/a", "NaN", "nan", "-NaN", "-nan", "NULL", "null", "None", "#N/A", "#NA", "<NA>")
 """What pandas takes for missing in any column. None is longer than four bytes."""
+_STARTS_MISSING = {ord(word[0]) for word in MISSING}
 SHEET_ERRORS = ("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#n/a n/a", "-1.#ind", "1.#ind", "1.#qnan")
 _GAPS = ("-", "--", "---", "–", "—", ".", "..", "...", "…", "?", "n.a.", "n.a", "n/d", "k.a.", "nat", "\\n")
 _ACCOUNTING_GAPS = [gap for sign in "$€£" for gap in (f"{sign}-", f"{sign} -", f"- {sign}")]
@@ -44,8 +45,7 @@ def tidied(texts: Texts, column: str, report: Report) -> Texts:
     padded = unusual = False
     for bounds, data in buffers(texts):
         if not padded and data.min() <= 32:
-            blank = data <= 32
-            padded = blank.take(bounds[:-1], mode="clip").any() or blank.take(bounds[1:] - 1, mode="clip").any()
+            padded = min(data.take(edge, mode="clip").min() for edge in (bounds[:-1], bounds[1:] - 1)) <= 32
         if not unusual and (highest := data.max()) >= 0xC2:
             unusual = highest > 0xC3 or (data == 0xC2).any()
     if padded or unusual:
@@ -61,7 +61,7 @@ def tidied(texts: Texts, column: str, report: Report) -> Texts:
 
 def without_missing(texts: Texts, column: str, report: Report) -> Texts:
     """Text with pandas' words for "missing" blanked, except where NA is a code like its neighbours."""
-    if not any(((lengths := np.diff(bounds)) <= 4).any() and lengths.any() for bounds, _ in buffers(texts)):
+    if not any(_may_hold_missing(bounds, data) for bounds, data in buffers(texts)):
         return texts
     marked = among(texts, MISSING)
     found = set(pc.unique(texts.filter(marked)).to_pylist())
@@ -73,6 +73,14 @@ def without_missing(texts: Texts, column: str, report: Report) -> Texts:
             f"{' and '.join(words)} read as missing", column=column, fix=f"dtype={{{column!r}: str}} keeps the text"
         )
     return blanked(texts, among(texts, found)) if found else texts
+
+
+def _may_hold_missing(bounds: Any, data: Any) -> bool:
+    short = np.diff(bounds) <= 4
+    if not short.any():
+        return False
+    first = data.take(bounds[:-1], mode="clip")
+    return any((short & (first == letter)).any() for letter in _STARTS_MISSING)
 
 
 def _holds_codes(others: Texts, column: str) -> bool:
