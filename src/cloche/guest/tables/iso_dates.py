@@ -40,8 +40,8 @@ def read_iso(texts: Texts, first: str) -> pd.Series | None:
 
 def _days(chunk: Any) -> Any:
     """Days since 1970 if every value is a day from 1900 to 2099, else None. Arrow takes twice as long."""
-    bounds, data = next(buffers(pa.chunked_array([chunk])), (None, None))
-    if data is None or chunk.null_count or (np.diff(bounds) != 10).any():
+    bounds, data = next(buffers(pa.chunked_array([chunk])), (np.zeros(2), b""))
+    if chunk.null_count or (np.diff(bounds) != 10).any():
         return None
     century = np.ndarray(len(chunk), "<u2", data, 0, (10,)).copy()
     recent = century == _word(b"20")
