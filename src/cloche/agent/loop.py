@@ -98,7 +98,7 @@ class Loop:
     def run(self, briefing: Briefing) -> Ending:
         self._briefing = briefing
         self._budget = replace(self._budget, started_s=time.monotonic())
-        self._prompt = Prompt(self._task.history.items, briefing.text, self._max_chars)
+        self._prompt = Prompt(self._task.history.items, briefing.text, self._max_chars, self._task.model.read_chars)
         draft = self._draft(repairing=False)
         if isinstance(draft, Ending):
             return draft

@@ -1,8 +1,8 @@
 """The entries that the model reads, and how they are cut to fit its context."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from cloche.agent.models.port import Called, Entry, Returned, Said
+from cloche.agent.models.port import Called, Entry, Returned, Said, chars_of
 from cloche.agent.tools import call_of
 from cloche.core.transcript import CodeRun, FunctionCall, FunctionResult, Item, Message
 from cloche.guard.quarantine import present
@@ -18,7 +18,10 @@ _OUTPUT_UNKNOWN = "(The output of this run is not on record. Run it again if you
 class Prompt:
     """Each text is made once, so that a model server can reuse its work on earlier rounds."""
 
-    def __init__(self, items: Sequence[Item], briefing: str, max_output_chars: int) -> None:
+    def __init__(
+        self, items: Sequence[Item], briefing: str, max_output_chars: int, read_chars: Callable[[Entry], int] = chars_of
+    ) -> None:
+        self._read_chars = read_chars
         asked = last_question(items)
         results = {item.call_id: item.output for item in items if isinstance(item, FunctionResult)}
         self._past = _steps(items[:asked], results, max_output_chars)
@@ -38,25 +41,28 @@ class Prompt:
         System messages, the question and the latest step always stay, even when they alone are too long.
         """
         steps = self._fitted(room_chars)
-        self.chars = sum(map(_chars, steps))
+        self.chars = sum(map(self._chars, steps))
         self.shortened = steps != self._past + self._question + self._work
         return [entry for step in steps for entry in step]
 
     def can_shrink(self, room_chars: int) -> bool:
-        return sum(map(_chars, self._fitted(room_chars))) < self.chars
+        return sum(map(self._chars, self._fitted(room_chars))) < self.chars
+
+    def _chars(self, step: Step) -> int:
+        return sum(map(self._read_chars, step))
 
     def _fitted(self, room_chars: int) -> list[Step]:
         past, work = list(self._past), list(self._work)
-        excess = sum(map(_chars, past + self._question + work)) - room_chars
+        excess = sum(map(self._chars, past + self._question + work)) - room_chars
         kept: list[Step] = []
         if excess > 0 and past:
-            kept, excess = _cut_past(past, excess + len(_LEFT_OUT.text))
+            kept, excess = _cut_past(past, excess + len(_LEFT_OUT.text), self._chars)
         for index, step in enumerate(work[:-1]):
             if excess > 0:
                 work[index] = tuple(map(_without_output, step))
-                excess -= _chars(step) - _chars(work[index])
+                excess -= self._chars(step) - self._chars(work[index])
         while excess > 0 and len(work) > 1:
-            excess -= _chars(work.pop(0))
+            excess -= self._chars(work.pop(0))
         return (kept or past) + self._question + work
 
 
@@ -66,7 +72,7 @@ def last_question(items: Sequence[Item]) -> int:
     return max(asked, default=0)
 
 
-def _cut_past(past: list[Step], excess: int) -> tuple[list[Step], int]:
+def _cut_past(past: list[Step], excess: int, chars: Callable[[Step], int]) -> tuple[list[Step], int]:
     rules: list[Step] = []
     rest: list[Step] = []
     for step in past:
@@ -76,7 +82,7 @@ def _cut_past(past: list[Step], excess: int) -> tuple[list[Step], int]:
         elif role == "system":
             rules.append(step)
         else:
-            excess -= _chars(step)
+            excess -= chars(step)
     return [*rules, *([(_LEFT_OUT,)] if len(rules) + len(rest) < len(past) else []), *rest], excess
 
 
@@ -100,7 +106,3 @@ def _without_output(entry: Entry) -> Entry:
     if isinstance(entry, Returned) and len(entry.text) > len(_OUTPUT_LEFT_OUT):
         return Returned(entry.call_id, _OUTPUT_LEFT_OUT)
     return entry
-
-
-def _chars(step: Step) -> int:
-    return sum(len(entry.arguments if isinstance(entry, Called) else entry.text) for entry in step)

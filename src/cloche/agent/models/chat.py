@@ -10,7 +10,7 @@ import msgspec
 from cloche.agent.models.calls import Caller
 from cloche.agent.models.completions import Completion, Thoughts, body_of, reply_of
 from cloche.agent.models.endpoint import CONNECT_TIMEOUT_S, MAX_REPLY_BYTES, Endpoint
-from cloche.agent.models.port import ModelReply, ModelRequest
+from cloche.agent.models.port import ModelReply, ModelRequest, chars_of
 from cloche.agent.models.quirks import QUIRKS, Quirk
 from cloche.core.cancellation import Cancellation
 from cloche.core.sizes import format_size
@@ -22,6 +22,8 @@ _MAX_REFUSAL_CHARS = 4000
 
 
 class ChatModel:
+    read_chars = staticmethod(chars_of)
+
     def __init__(self, endpoint: Endpoint, caller: Caller, *, context_chars: int) -> None:
         self.name = endpoint.model
         self.context_chars = context_chars

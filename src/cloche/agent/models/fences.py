@@ -40,6 +40,7 @@ class Fenced:
         self._model = model
         self.name = model.name
         self.context_chars = model.context_chars
+        self.read_chars = model.read_chars
 
     def reply(self, request: ModelRequest, *, timeout_s: float, cancellation: Cancellation | None = None) -> ModelReply:
         reply = self._model.reply(without_tools(request), timeout_s=timeout_s, cancellation=cancellation)

@@ -33,6 +33,10 @@ class Returned:
 Entry = Said | Called | Returned
 
 
+def chars_of(entry: Entry) -> int:
+    return len(entry.arguments if isinstance(entry, Called) else entry.text)
+
+
 @dataclass(frozen=True)
 class Function:
     """`parameters` is a JSON schema."""
@@ -128,6 +132,9 @@ class Model(Protocol):
     @property
     def context_chars(self) -> int:
         """About how much text a request may hold."""
+
+    def read_chars(self, entry: Entry) -> int:
+        """How much of that an entry takes: `chars_of`, unless the model is shown less than all of it."""
 
     def reply(self, request: ModelRequest, *, timeout_s: float, cancellation: Cancellation | None = None) -> ModelReply:
         """Raises ModelError. `timeout_s` covers every retry."""

@@ -16,7 +16,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from cloche.agent.models.calls import Caller
 from cloche.agent.models.endpoint import CONNECT_TIMEOUT_S, MAX_REPLY_BYTES, Endpoint, causes
-from cloche.agent.models.port import Called, Entry, ModelReply, ModelRequest, Returned
+from cloche.agent.models.port import Called, Entry, ModelReply, ModelRequest, Returned, chars_of
 from cloche.agent.models.reasoning import Reasoning
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import Unsupported
@@ -25,6 +25,8 @@ from cloche.core.sizes import format_size
 
 
 class VendorModel:
+    read_chars = staticmethod(chars_of)
+
     def __init__(
         self, provider: Provider, endpoint: Endpoint, caller: Caller, *, context_chars: int, api_version: str | None
     ) -> None:

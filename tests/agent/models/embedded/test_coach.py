@@ -3,12 +3,26 @@ from dataclasses import replace
 import pytest
 
 from cloche.agent.instructions import briefing, instructions
-from cloche.agent.models.embedded.coach import MAX_FAILURES, PRIMER, next_step
+from cloche.agent.models.embedded.coach import MAX_FAILURES, next_step, read_chars, room_chars
+from cloche.agent.models.embedded.examples import PRIMER, RECIPES, example_for
 from cloche.agent.models.embedded.imports import with_imports, without_imports
-from cloche.agent.models.port import PYTHON, Function, ModelReply, ModelRequest, Returned, Said, code_of, python_call
-from cloche.core.executions import Execution, ExecutionError, Status, Variable
+from cloche.agent.models.embedded.process import CONTEXT_TOKENS
+from cloche.agent.models.port import (
+    PYTHON,
+    Function,
+    ModelReply,
+    ModelRequest,
+    Returned,
+    Said,
+    chars_of,
+    code_of,
+    python_call,
+)
+from cloche.agent.prompt import Prompt
+from cloche.core.executions import Cell, Execution, ExecutionError, Status, Variable
 from cloche.core.files import ContainerFile
 from cloche.core.ids import new_id
+from cloche.core.transcript import Message
 from cloche.guard.quarantine import present
 
 LOAD = 'df = read_table("/mnt/data/a.csv")'
@@ -122,6 +136,7 @@ def test_it_admits_failure_instead_of_guessing(request_):
         ("Mean: 1", "The mean is 1, of 30 rows.", "Mean: 1"),
         (f"Power: {2**100}", f"It is {2**100}!", f"Power: {2**100}"),
         ("In 2020 " + "and so on " * 20, "It goes on.", "It goes on."),
+        ("Largest: Oban", "", "Largest: Oban"),
     ],
 )
 def test_the_output_stands_in_for_words_that_would_lose_a_figure(printed, said, delivered):
@@ -169,3 +184,70 @@ def test_an_import_never_replaces_a_variable_of_an_earlier_turn():
 def test_the_chart_example_is_repeated_only_for_a_question_that_asks_for_one():
     assert "savefig" in read_by(next_step(asked(question="Plot the mean of x.")))
     assert "savefig" not in read_by(next_step(asked()))
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_each_recipe_is_shown_for_its_own_question_and_runs(name, sandbox):
+    example = example_for(RECIPES[name]["question"], has_table=True)
+    assert RECIPES[name]["code"] in example.entries[1].text
+    assert RECIPES[name]["code"].startswith(example.start)
+    table = """import numpy, pandas
+g = numpy.random.default_rng(0)
+df = pandas.DataFrame({"crop": g.choice(["rice", "wheat"], 60), "organic": g.integers(0, 2, 60)})
+df[["Area", "rain_mm", "Yield"]] = g.uniform(1, 90, (60, 3))
+df.loc[:8, "rain_mm"] = None
+"""
+    outcome = sandbox.run(Cell(table + with_imports(RECIPES[name]["code"])))
+    assert outcome.error is None
+    assert "nan" not in outcome.stdout.lower().split()
+
+
+def test_only_the_first_attempt_is_made_to_begin_like_its_recipe():
+    question = "Replace the outliers of x, by the IQR rule."
+    assert next_step(asked(question=question)).opening.endswith('q1, q3 = df["')
+    assert next_step(asked(*failed(), question=question)).opening.endswith(f"{LOAD}\n")
+
+
+def test_a_question_about_no_table_gets_no_recipe():
+    assert "LinearRegression" in read_by(next_step(asked(question="What is the slope of x?")))
+    assert "LinearRegression" not in read_by(next_step(asked(question="What is the slope of x?", profiles={})))
+
+
+@pytest.mark.parametrize(
+    ("question", "written", "runs"),
+    [
+        ("", 'df[["monthly_rent", "AGE"]]', "df[['Monthly Rent', 'Age']]"),
+        ("", 'df["age"] = 1; df["age"]', None),
+        ("", 'df[df["note"] == "age"]; other["age"]; df["profit"]', None),
+        ("", 'df.corr()["rent"].drop("rent")', "df.corr()['Monthly Rent'].drop('Monthly Rent')"),
+        ("", 'df = df.assign(rent=1); df["rent"]', None),
+        (
+            "",
+            'df.dropna().Age.corr(df["Monthly Rent"])',
+            "df.dropna(subset=['Monthly Rent', 'Age']).Age.corr(df[\"Monthly Rent\"])",
+        ),
+        ("Drop rows with a gap in any column.", 'df.dropna()["Age"]', None),
+        ("", "len(df.dropna())", None),
+    ],
+)
+def test_slips_with_columns_are_mended(question, written, runs):
+    profile = f'{LOAD}\ncolumns: "Monthly Rent" int, "Age" float (3 missing), "note" str (a|b)'
+    step = next_step(asked(question=f"Work this out for me. {question}", profiles={"a.csv": profile}))
+    (call,) = step.finish(ModelReply(f"{step.opening}{written}\n```")).calls
+    assert code_of(call) == f"{LOAD}\n{runs or written}"
+
+
+def test_a_result_of_nan_is_tried_again_and_in_the_end_reported():
+    assert next_step(asked(*ran(stdout="Correlation: nan"))).opening
+    step = next_step(asked(*(entry for _ in range(MAX_FAILURES) for entry in ran(stdout="Correlation: nan"))))
+    assert (step.opening, read_by(step).count("Correlation: nan")) == ("", 1)
+
+
+def test_tracebacks_and_rows_that_the_model_never_reads_do_not_shorten_its_history():
+    room = room_chars(CONTEXT_TOKENS) - len(instructions(None))
+    told = asked(profiles={"a.csv": PROFILE + "\n777" * 500}).entries[0].text
+    prompt = Prompt([Message(id="q", role="user", text="Why?")], told, 2000, read_chars)
+    for _ in range(MAX_FAILURES):
+        prompt.add(*ran(status=Status.ERROR, error=ExecutionError("KeyError", "'y'", TRACEBACK * 15)))
+    assert sum(map(chars_of, prompt.entries(room))) > room
+    assert not prompt.shortened

@@ -36,7 +36,8 @@ def checked(reply: ModelReply, now: Situation) -> str:
     assert outcome is not None
     said, printed = _figures(reply.text), _figures(outcome.printed)
     faithful = printed <= said <= printed | _figures(now.question) and reply.text.strip() and not reply.cut_short
-    return _with_notes(reply.text.strip() if faithful or not _is_result(outcome) else outcome.printed, outcome)
+    text = reply.text.strip() if faithful or not _is_result(outcome) else ""
+    return _with_notes(text or outcome.printed, outcome)
 
 
 def _is_result(outcome: Outcome) -> bool:

@@ -1,4 +1,4 @@
-"""Leads a model that is too small to run an analysis by itself. No I/O beyond reading the primer.
+"""Leads a model that is too small to run an analysis by itself. No I/O.
 
 It reads worked examples in place of instructions. The coach decides whether code or an answer comes next, and writes
 the line that loads the table; the model writes the rest.
@@ -8,11 +8,11 @@ import dataclasses
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from importlib.resources import files
 from typing import Any
 
 from cloche.agent.instructions import instructions
-from cloche.agent.models.embedded import answers
+from cloche.agent.models.embedded import answers, examples
+from cloche.agent.models.embedded.columns import with_narrow_drops, with_real_names
 from cloche.agent.models.embedded.imports import with_imports, without_imports
 from cloche.agent.models.embedded.reading import Situation, brief, situation_of
 from cloche.agent.models.fences import with_calls, without_tools
@@ -24,6 +24,7 @@ from cloche.agent.models.port import (
     ModelRequest,
     Returned,
     Said,
+    chars_of,
     code_of,
     python_call,
 )
@@ -31,7 +32,6 @@ from cloche.agent.models.port import (
 MAX_FAILURES = 4
 _CODE_TOKENS = 400
 _ANSWER_TOKENS = 200
-_PRIMER_TOKENS = 1800
 _SMALL_TALK_WORDS = 3
 _CODE_OPENING = "```python\n"
 _MAX_LINES = 18
@@ -41,16 +41,6 @@ _ASKS_FOR_CHANGE = re.compile(
     r"|encod|transform|renam)",
     re.I,
 )
-
-
-def _read_primer() -> tuple[Said, ...]:
-    parts: list[Any] = re.split(r"^=== (\w+)\n", (files(__package__) / "primer.txt").read_text(), flags=re.M)
-    return tuple(Said(role, text.strip()) for role, text in zip(parts[1::2], parts[2::2], strict=True))
-
-
-PRIMER = _read_primer()
-_CHART_EXAMPLE = next(PRIMER[index - 1 : index + 1] for index, said in enumerate(PRIMER) if "savefig" in said.text)
-_ASKS_FOR_CHART = re.compile(r"\b(?:chart|plot|graph|histogram|diagram|visuali[sz])", re.I)
 
 
 @dataclass(frozen=True)
@@ -64,7 +54,12 @@ class Step:
 
 
 def room_chars(context_tokens: int) -> int:
-    return (context_tokens - _PRIMER_TOKENS - _CODE_TOKENS) * 5 // 2
+    """The loop sets room aside for the instructions, which this model never reads."""
+    return (context_tokens - examples.MAX_TOKENS - _CODE_TOKENS) * 5 // 2 + len(instructions(None))
+
+
+def read_chars(entry: Entry) -> int:
+    return chars_of(_as_read(entry))
 
 
 def next_step(request: ModelRequest) -> Step | ModelReply:
@@ -82,7 +77,7 @@ def next_step(request: ModelRequest) -> Step | ModelReply:
     if (text := answers.without_model(now)) is not None:
         return ModelReply(text)
     return Step(
-        _primed(_without(request, now.dead_ends), [], _ANSWER_TOKENS),
+        _primed(_without(request, now.dead_ends[now.outcome.dead_end :]), [], _ANSWER_TOKENS),
         {"stop": ["```"]},
         lambda reply: ModelReply(answers.checked(reply, now), (), reply.input_tokens, reply.output_tokens),
     )
@@ -90,7 +85,7 @@ def next_step(request: ModelRequest) -> Step | ModelReply:
 
 def _needs_code(now: Situation) -> bool:
     if now.outcome is not None:
-        return now.outcome.failed or now.outcome.silent
+        return now.outcome.dead_end
     return now.has_data and len(now.question.split()) > _SMALL_TALK_WORDS
 
 
@@ -98,6 +93,7 @@ def _code_step(request: ModelRequest, now: Situation) -> Step:
     """Shown its failed code, the model mostly copies it. So it is shown that once, and otherwise starts afresh."""
     failures = len(now.dead_ends)
     opening = _CODE_OPENING + (f"{now.load_line}\n" if now.load_line else "")
+    opening += _example(now).start if now.load_line and not failures else ""
     forgotten = now.dead_ends[1:] if failures == 2 else now.dead_ends
     step_request = _primed(_without(request, forgotten), [Said("assistant", opening)], _CODE_TOKENS)
     if failures:
@@ -138,8 +134,13 @@ def _unled(request: ModelRequest) -> Step:
 
 def _as_call(reply: ModelReply, request: ModelRequest, now: Situation) -> ModelReply:
     reply = with_calls(reply, request)
-    calls = (python_call(call.call_id, with_imports(code_of(call) or "", now.variables)) for call in reply.calls[:1])
+    calls = (python_call(call.call_id, _mended(code_of(call) or "", now)) for call in reply.calls[:1])
     return dataclasses.replace(reply, calls=tuple(calls))
+
+
+def _mended(code: str, now: Situation) -> str:
+    columns = now.columns if now.load_line else ()  # an earlier turn may have changed those of its `df`
+    return with_imports(with_narrow_drops(with_real_names(code, columns), columns, now.question), now.variables)
 
 
 def _primed(request: ModelRequest, ending: Sequence[Entry], max_tokens: int) -> ModelRequest:
@@ -150,10 +151,13 @@ def _primed(request: ModelRequest, ending: Sequence[Entry], max_tokens: int) -> 
         Said("user", entry.text) if isinstance(entry, Said) and entry.role == "system" else entry
         for entry in without_tools(ModelRequest("", entries)).entries
     ]
-    # The model follows the latest examples most, and forgets to draw unless that one is among them.
-    again = _CHART_EXAMPLE if _ASKS_FOR_CHART.search(situation_of(request.entries).question) else ()
-    primed = ModelRequest("", [*PRIMER, *again, *plain, *ending], temperature=request.temperature, top_p=request.top_p)
+    shown = [*examples.PRIMER, *_example(situation_of(request.entries)).entries]
+    primed = ModelRequest("", [*shown, *plain, *ending], temperature=request.temperature, top_p=request.top_p)
     return _limited(dataclasses.replace(primed, max_output_tokens=request.max_output_tokens), max_tokens)
+
+
+def _example(now: Situation) -> examples.Example:
+    return examples.example_for(now.question, has_table=bool(now.columns))
 
 
 def _limited(request: ModelRequest, max_tokens: int) -> ModelRequest:

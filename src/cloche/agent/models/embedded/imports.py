@@ -5,10 +5,12 @@ import itertools
 
 _FROM = {
     "scipy": "stats",
-    "scipy.stats": "chi2_contingency f_oneway kurtosis normaltest pearsonr shapiro skew spearmanr ttest_ind zscore",
+    "scipy.stats": "anderson chi2_contingency f_oneway kstest kurtosis mannwhitneyu normaltest pearsonr shapiro skew "
+    "spearmanr ttest_ind zscore",
     "sklearn.cluster": "KMeans",
     "sklearn.ensemble": "RandomForestClassifier RandomForestRegressor",
     "sklearn.linear_model": "LinearRegression LogisticRegression",
+    "sklearn.tree": "DecisionTreeClassifier DecisionTreeRegressor",
     "sklearn.metrics": "accuracy_score mean_absolute_error mean_squared_error r2_score",
     "sklearn.model_selection": "train_test_split",
     "sklearn.preprocessing": "LabelEncoder MinMaxScaler StandardScaler",
@@ -24,10 +26,7 @@ _LINES = {
 
 def with_imports(code: str, defined: frozenset[str] = frozenset()) -> str:
     """The code, after a paragraph that imports each well-known name that neither it nor `defined` binds."""
-    try:
-        nodes = list(ast.walk(ast.parse(code)))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return code
+    nodes = nodes_of(code)
     used = {node.id for node in nodes if isinstance(node, ast.Name)}
     missing = (used & _LINES.keys()) - defined - set(map(_bound_by, nodes))
     return "\n".join([*(line for name, line in _LINES.items() if name in missing), "", code]) if missing else code
@@ -38,6 +37,14 @@ def without_imports(code: str) -> str:
     lines = code.split("\n")
     added = len(list(itertools.takewhile(set(_LINES.values()).__contains__, lines)))
     return "\n".join(lines[added + 1 :]) if added and lines[added : added + 1] == [""] else code
+
+
+def nodes_of(code: str) -> list[ast.AST]:
+    """Empty for code that does not parse."""
+    try:
+        return list(ast.walk(ast.parse(code)))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return []
 
 
 def _bound_by(node: ast.AST) -> str | None:

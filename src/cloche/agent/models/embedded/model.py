@@ -10,6 +10,7 @@ from cloche.agent.models.calls import Caller
 from cloche.agent.models.chat import ChatModel
 from cloche.agent.models.completions import messages_of
 from cloche.agent.models.embedded import coach
+from cloche.agent.models.embedded.examples import PRIMER
 from cloche.agent.models.embedded.process import CONTEXT_TOKENS, LlamaProcess
 from cloche.agent.models.embedded.weights import find_weights
 from cloche.agent.models.endpoint import Endpoint
@@ -23,6 +24,8 @@ _EXTRA = ("xllamacpp", "huggingface_hub", "gguf", "numpy")
 
 class EmbeddedModel:
     """Ready when made, so that a download or a first start never counts against an answer's time."""
+
+    read_chars = staticmethod(coach.read_chars)
 
     def __init__(self, folder: Path, wanted: str | None, threads: int | None, caller: Caller) -> None:
         if not all(map(importlib.util.find_spec, _EXTRA)):
@@ -70,6 +73,6 @@ class EmbeddedModel:
             return self._chat
 
     def _start(self) -> None:
-        self._process = LlamaProcess(self._weights, self._primers, messages_of("", coach.PRIMER), self._threads)
+        self._process = LlamaProcess(self._weights, self._primers, messages_of("", PRIMER), self._threads)
         endpoint = Endpoint(url=f"{self._process.url}/v1", model=self.name, key=self._process.key)
         self._chat = ChatModel(endpoint, self._caller, context_chars=self.context_chars)

@@ -19,6 +19,9 @@ _DOUBT = re.compile(r"DOUBT: .*")
 _PROFILE_DETAIL = re.compile(
     r"^(?:/mnt/data/.*\n(?=df = )|\d+ rows\n|read as: .*\n?|first rows:(?:\n(?!/mnt/data/|df = ).*)*\n?)", re.M
 )
+_COLUMNS = re.compile(r"^columns: (.*)", re.M)
+_COLUMN = re.compile(r'(?:^|, )"([^"\\]*)" \w')
+_NOT_A_NUMBER = re.compile(r": +nan$", re.M)
 _MAX_ERROR_CHARS = 300
 
 
@@ -40,17 +43,23 @@ class Outcome:
     def silent(self) -> bool:
         return not (self.printed or self.saved or self.pictured or self.error)
 
+    @property
+    def dead_end(self) -> bool:
+        """A result of `nan` mostly means that gaps in the data were not left out."""
+        return self.failed or self.silent or bool(_NOT_A_NUMBER.search(self.printed))
+
 
 @dataclass(frozen=True)
 class Situation:
     """`outcome` is None until a cell has run since the user last spoke.
 
-    `dead_ends` are the ids of the calls since then that failed or printed nothing, latest first.
+    `dead_ends` are the ids of the calls since then that gave no result, latest first.
     """
 
     question: str
     has_data: bool
     load_line: str | None
+    columns: tuple[str, ...]
     variables: frozenset[str]
     outcome: Outcome | None
     dead_ends: tuple[str, ...]
@@ -68,9 +77,10 @@ def situation_of(entries: Sequence[Entry]) -> Situation:
         has_data=bool(briefing),
         # Loading again would undo what an earlier turn did to the frame.
         load_line=None if "df" in variables else load_line,
+        columns=tuple(_COLUMN.findall(", ".join(_COLUMNS.findall(briefing.get("files", ""))))),
         variables=variables,
         outcome=outcomes[0][1] if outcomes else None,
-        dead_ends=tuple(call_id for call_id, outcome in outcomes if outcome.failed or outcome.silent),
+        dead_ends=tuple(call_id for call_id, outcome in outcomes if outcome.dead_end),
     )
 
 
