@@ -125,12 +125,28 @@ def delegated() -> Cgroup | None:
     own = _own_folders()
     if all(os.access(own.get(controller, ""), os.W_OK) for controller in _V1):
         return Cgroup(1, {controller: own[controller] for controller in _V1})
-    folder = own.get("", "").removesuffix(f"/{_SERVER_LEAF}")
     with contextlib.suppress(OSError):
-        if os.access(folder, os.W_OK) and set(_V2) <= set(_read(f"{folder}/cgroup.controllers").split()):
+        if os.access(folder := _unified(own), os.W_OK) and not _lacking(folder):
             _hand_down_controllers(folder)
             return Cgroup(2, dict.fromkeys(_V2, folder))
     return None
+
+
+def withheld() -> list[str]:
+    """The controllers that the server's v2 group lacks, if it is otherwise the server's to divide."""
+    with contextlib.suppress(OSError):
+        if os.access(folder := _unified(_own_folders()), os.W_OK):
+            return _lacking(folder)
+    return []
+
+
+def _unified(own: dict[str, str]) -> str:
+    return own.get("", "").removesuffix(f"/{_SERVER_LEAF}")
+
+
+def _lacking(folder: str) -> list[str]:
+    offered = _read(f"{folder}/cgroup.controllers").split()
+    return [controller for controller in _V2 if controller not in offered]
 
 
 def create(folders: list[str]) -> None:

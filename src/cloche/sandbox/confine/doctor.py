@@ -93,6 +93,11 @@ def _cgroups() -> Finding:
         return Finding("cgroups", True, f"v{own.version}: the kernel limits memory, CPU and processes")
     detail = "none delegated: rlimits, CPU affinity and a watchdog stand in, so memory can briefly pass its limit"
     fix = "Start cloche with `systemd-run --user --scope -p Delegate=yes cloche ...`, or Delegate=yes in its unit."
+    if withheld := cgroups.withheld():  # older releases of systemd give users no cpu controller
+        fix = (
+            f"Its cgroup lacks controllers: {', '.join(withheld)}. Run `sudo systemctl edit user@.service`, add "
+            f"`Delegate=cpu memory pids` under [Service], and log in again. {fix}"
+        )
     return Finding("cgroups", False, detail, fix)
 
 

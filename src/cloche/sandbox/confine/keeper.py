@@ -140,6 +140,8 @@ def _attach(source: int | str, place: str) -> None:
 
 if __name__ == "__main__":
     try:
-        main(json.loads(sys.argv[1]))
+        with open(int(sys.argv[1])) as given:
+            text = given.read()
+        main(json.loads(text))
     except OSError as failure:
         sys.exit(str(failure))

@@ -48,9 +48,13 @@ class Confined:
         self._log = os.fdopen(syscalls.memfd_create("log"), "rb")
         os.fchmod(self._log.fileno(), 0o666)  # so that the program can open /dev/stdout
         self.socket, theirs = socket.socketpair(socket.AF_UNIX, socket_kind)
-        with theirs:
+        # Not an argument, which every user of the host can read, and which Linux limits to 128 KiB.
+        with theirs, open(syscalls.memfd_create("plan"), "w") as file:
+            json.dump(plan, file)
+            file.seek(0)
             self._keeper = subprocess.Popen(
-                [sys.executable, "-P", "-m", "cloche.sandbox.confine.keeper", json.dumps(plan)],
+                [sys.executable, "-P", "-m", "cloche.sandbox.confine.keeper", str(file.fileno())],
+                pass_fds=[file.fileno()],
                 stdin=theirs.fileno(),
                 stdout=self._log,
                 stderr=self._log,

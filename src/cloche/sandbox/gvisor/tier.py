@@ -20,6 +20,12 @@ from cloche.sandbox.relayed.machines import RELAY, Machines, Monitor
 
 MAX_POOL_SIZE = 2
 _INSTALL = "Install gVisor: `sudo apt install runsc`."
+_OLD = Finding(
+    "gVisor's release",
+    False,
+    "from before 2023: `ls -l` and `stat` fail in it, and statvfs does not show that a mount is read-only",
+    "Put a newer runsc first on the PATH, such as Debian 13's.",
+)
 # Inside gVisor, for the relay alone. The interpreter gives them up with its uid.
 _CAPABILITIES = [f"CAP_{name}" for name in ("SYS_ADMIN", "SYS_RESOURCE", "SETUID", "SETGID", "CHOWN", "DAC_OVERRIDE")]
 
@@ -34,7 +40,8 @@ def open_tier(settings: Settings, lasting: bool) -> Tier:
 def diagnose() -> list[Finding]:
     runsc = shutil.which("runsc")
     detail = f"{runsc}, on its {_platform(runsc)} platform" if runsc else "runsc is not on the PATH"
-    return [*doctor.basics(), Finding("gVisor", bool(runsc), detail, "" if runsc else _INSTALL, required=True)]
+    findings = [*doctor.basics(), Finding("gVisor", bool(runsc), detail, "" if runsc else _INSTALL, required=True)]
+    return [*findings, _OLD] if runsc and _platform(runsc) == "ptrace" else findings
 
 
 def _program(settings: Settings, runtime: Runtime, limits: Limits) -> Program:

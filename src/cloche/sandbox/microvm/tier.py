@@ -22,6 +22,7 @@ from cloche.sandbox.pooled import PooledTier
 from cloche.sandbox.relayed.machines import RELAY, Machines, Monitor, machine_bytes
 
 MAX_POOL_SIZE = 2
+_KVM = "/dev/kvm"
 _QEMU = "qemu-system-x86_64"
 _INSTALL = "Install it: `sudo apt install qemu-system-x86 busybox-static e2fsprogs linux-image-cloud-amd64`."
 _QEMU_NEEDS = ("/usr/lib", "/usr/lib64", "/usr/share", "/lib", "/lib64", "/etc/ld.so.cache")
@@ -77,7 +78,7 @@ def qemu(settings: Settings, disk: Path, last_lines: str, memory_bytes: int, cpu
         ("-device", "virtio-balloon-device,free-page-reporting=on"),
     ]
     files = {"kernel": linux.image, "initramfs": initramfs, "disk": disk}
-    shared = [*filter(os.path.exists, _QEMU_NEEDS), program, *(["/dev/kvm"] if settings.kvm else [])]
+    shared = [*filter(os.path.exists, _QEMU_NEEDS), program, *([_KVM] if settings.kvm else [])]
     return Program(
         argv=[program, "-nodefaults", "-no-user-config", "-no-reboot", *(word for pair in options for word in pair)],
         mounts=[
@@ -109,9 +110,10 @@ def _program(settings: Settings, runtime: Runtime, limits: Limits) -> Program:
 
 def _require_parts(settings: Settings) -> tuple[kernel.Kernel, str, str]:
     linux, busybox, program = kernel.find(settings.vm_kernel), _static_busybox(), images.find_program(_QEMU)
-    missing = [part.detail for part in _parts(settings) if not part.ok]
+    missing = [part for part in _parts(settings) if not part.ok]
     if missing or not (linux and busybox and program):
-        raise IsolationUnavailable(f"CLOCHE_ISOLATION=microvm: {', '.join(missing)}, so no code will run. {_INSTALL}")
+        causes, fixes = ", ".join(part.detail for part in missing), dict.fromkeys(part.fix for part in missing)
+        raise IsolationUnavailable(f"CLOCHE_ISOLATION=microvm: {causes}, so no code will run. {' '.join(fixes)}")
     return linux, busybox, program
 
 
@@ -123,10 +125,20 @@ def _parts(settings: Settings) -> list[Finding]:
         "a static busybox": _static_busybox(),
         "mke2fs": images.find_program("mke2fs"),
     }
-    return [
+    parts = [
         Finding(name.split()[-1], bool(path), path or f"{name} for x86-64 is missing", "" if path else _INSTALL, True)
         for name, path in found.items()
     ]
+    return [*parts, _kvm()] if settings.kvm else parts
+
+
+def _kvm() -> Finding:
+    """Under a root server QEMU runs as a user of its own, in none of the host's groups."""
+    usable = os.access(_KVM, os.R_OK | os.W_OK) and (os.geteuid() != 0 or os.stat(_KVM).st_mode & 0o006 == 0o006)
+    if usable:
+        return Finding("KVM", True, _KVM, required=True)
+    fix = f"Turn on virtualisation and run `sudo chmod 666 {_KVM}`, or unset CLOCHE_KVM."
+    return Finding("KVM", False, f"{_KVM} is missing, or closed to QEMU", fix, required=True)
 
 
 def _static_busybox() -> str | None:
