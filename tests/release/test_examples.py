@@ -1,13 +1,18 @@
 """The manual's examples and the programs in `examples/` run as they are written, but for the server's address."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from fastapi.testclient import TestClient
 
+from cloche.agent.engine import Engine
+from cloche.api.app import create_app
 from tests.release.pages import ROOT, block
 from tests.support.certificates import self_signed
 from tests.support.machine import require
@@ -98,6 +103,20 @@ def test_offline_fake(capsys):
     assert namespace["answer"].text == "There are 12,481 rows."
 
 
+def test_smallest_dialect(settings, model):
+    namespace = {}
+    exec(block("CONTRIBUTING.md", "python", "Dialect("), namespace)
+    model.script(analyst)
+    with (
+        Engine(replace(settings, api_key="k", **model.settings), lasting=False) as engine,
+        TestClient(create_app(engine, [namespace["ACME"]])) as http,
+    ):
+        answer = http.post("/acme/ask?text=How much?", headers={"x-api-key": "k"}).json()
+        refusal = http.post("/acme/ask?text=How much?")
+    assert (answer["text"], answer["grounding"]["mode"]) == (ANSWER, GROUNDED)
+    assert (refusal.status_code, list(refusal.json())) == (401, ["problem"])
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("holding", "before", "after", "printed"),
@@ -123,8 +142,11 @@ def test_foundry_example(tmp_path):
 
 @pytest.mark.slow
 def test_command_line_examples(reader):
-    assert reader.shell(block("README.md", "sh", "--container q3")).count(ANSWER) == 2
-    assert reader.has("out/chart.png")
+    *asking, verifying = block("README.md", "sh", "--container q3").splitlines()
+    printed = reader.shell("\n".join(["exec 2>&1", *asking]))
+    assert (printed.count(ANSWER), reader.has("out/chart.png"), reader.has("q3/history.ipynb")) == (2, True, True)
+    assert "Verified." in reader.shell(verifying.replace("RECEIPT", re.findall(r"rcpt_\w+", printed)[-1]))
+    shutil.rmtree(reader.folder / "q3")
     reader.shell(block("docs/files.md", "sh", "containers notebook"))
     assert reader.has("q3/history.ipynb")
 
@@ -135,6 +157,12 @@ def test_command_line_examples(reader):
 
     command, _, shown = block("docs/files.md", "console", "cloche inspect").partition("\n")
     assert reader.shell(command.removeprefix("$ ")).strip() == shown.strip()
+
+
+@pytest.mark.slow
+def test_receipt_example(reader):
+    receipt = re.search(r"rcpt_\w+", reader.shell("cloche ask 'How much?' --out . 2>&1"))[0]
+    assert reader.shell(block("docs/receipts.md", "sh", "--replay").replace("rcpt_…", receipt)).count("Verified.") == 2
 
 
 @pytest.mark.slow

@@ -80,6 +80,18 @@ def test_python_and_toml_blocks_are_valid(page, tmp_path):
             load_settings(path, {})
 
 
+def test_design_lists_the_layers_that_are_enforced():
+    contracts = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
+    table = (ROOT / "docs/design.md").read_text().partition("## Layers")[2].partition("##")[0]
+    listed = re.findall(r"\w+", " ".join(re.findall(r"(?m)^\| (`.*?) \|", table)))
+    assert listed == re.findall(r"\w+", " ".join(contracts[0]["layers"]))
+
+
+def test_readme_leads_to_every_page():
+    linked = set(re.findall(r"\]\((docs/[\w-]+\.md)", (ROOT / "README.md").read_text()))
+    assert linked == {name_of(page) for page in ROOT.glob("docs/*.md")}
+
+
 def test_every_setting_has_one_row():
     assert sorted(name for name, _ in ROWS) == sorted([*FIELDS, "CLOCHE_URL"])
     assert [field.name for field in settings_of(ModelSettings) if f"`{field.name}`" not in REFERENCE] == []
