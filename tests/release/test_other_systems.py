@@ -1,4 +1,7 @@
-"""What is meant for macOS and Windows needs nothing of Linux. Here those systems are only imitated."""
+"""What is meant for macOS and Windows needs nothing of Linux, and the rest runs on a portable build of Python.
+
+Here all three are only imitated.
+"""
 
 import json
 import subprocess
@@ -7,7 +10,7 @@ import sys
 import pytest
 
 from tests.release.homes import SAMPLES
-from tests.support.server import environment
+from tests.support.server import cloche, environment
 
 # Libraries come first, because they would believe the pretence and look for the real system.
 LIBRARIES = "import os, select, signal, sys, click, httpx, platformdirs, cryptography.hazmat.primitives.serialization\n"
@@ -72,3 +75,17 @@ def test_receipt_verifies_with_a_key(elsewhere, tmp_path):
 def test_other_commands_say_what_they_need(elsewhere):
     done = elsewhere(COMMAND, "run", "-c", "1")
     assert (done.returncode, "needs Linux" in done.stderr, "Traceback" in done.stderr) == (1, True, False)
+
+
+def test_code_runs_on_a_python_built_for_an_old_c_library(tmp_path):
+    """conda's is one. `sitecustomize` reaches the keeper too, which is a Python of its own."""
+    (tmp_path / "sitecustomize.py").write_text("""
+import os, signal
+for name in ("copy_file_range", "memfd_create", "pidfd_open"):
+    vars(os).pop(name, None)
+vars(signal).pop("pidfd_send_signal", None)
+""")
+    env = environment(tmp_path / "home") | {"PYTHONPATH": str(tmp_path)}
+    done = cloche("run", "--json", "--timeout", "1", "-c", "while True: pass", env=env)
+    assert '"status"' in done.stdout, done.stderr
+    assert json.loads(done.stdout)["status"] == "timeout"
