@@ -94,6 +94,12 @@ def test_clean_file_is_what_pandas_gives_and_can_be_edited(read):
         ("cp1251", ["Омск", "Сочи", "Тула"]),
         ("cp1253", ["Αθήνα", "Θεσσαλονίκη", "Πάτρα"]),
         ("cp1250", ["Łódź", "Wrocław", "Białystok"]),
+        ("cp1250", ["Daněk", "Luboš", "Mělník", "Ondřej", "Miličín"]),
+        ("cp1254", ["Şişli", "Kadıköy", "Beyoğlu", "Çankaya"]),
+        ("cp1257", ["Šiauliai", "Klaipėda", "Panevėžys", "Mažeikių"]),
+        ("cp932", ["本日はいい天気", "ｱｲｳｴｵ", "テスト"]),
+        ("cp1252", ["Þórshöfn", "Ísafjörður", "Mývatn"]),
+        ("cp1252", ["Škoda", "Citroën", "Søren", "Muñoz", "Crème"]),
         ("cp1252", ["Größe", "“déjà”", "5 € – 6 €"]),
         ("cp1252", ["Açúcar", "Informações"]),
     ],
@@ -140,6 +146,9 @@ def test_shape_is_understood(read, text, wanted):
     [
         ("When,What\nday,n\n2024-01-05,1\n2024-01-06,2\n", 2, "header=1", {"header": 1}, 2),
         ("k;v\na;1.200\nb;3.500\n", 2, "a thousands mark", {"decimal": ","}, 2),
+        ("Ann,Rome\nBob,Oslo\n", 1, "header=None", {"header": None}, 2),
+        ("a,b\nx,y\n\nTrips,\na,c\nv,w\n", 4, "headers at file row 5", {"header": 0, "nrows": 1}, 1),
+        ("name    town\nAl Roe  New York\nBo      Rome\n", 2, "pd.read_fwf", {"sep": ","}, 2),
         ("1,2.5\n3,4.5\n", 2, "header=0", {"header": 0}, 1),
         ("k,v\na,1\nb,2\nTotal,9\n", 3, "footer=False", {"footer": False}, 2),
         ("k,v\na,1\nb,2\nSubtotal,3\nc,4\nd,1\nSubtotal,5\nTotal,8\n", 6, "footer=False", {"footer": False}, 4),
@@ -154,6 +163,57 @@ def test_doubt_names_the_argument_that_settles_it(read, text, rows, doubt, argum
     frame, line = read(text, **argument)
     assert len(frame) == settled_rows
     assert "DOUBT" not in line
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Ann,ann@example.org\nBob,bob@example.org\n",
+        "Ann,Rome\nBob,Oslo\nCy,Rome\n",
+        "AB-12,Ann\nCD-345,Bob\nEF-6,Cy\n",
+        "1,5,Ann,n/k\n2,5,Bob,7\n3,7,Cy,8\n",
+    ],
+)
+def test_first_row_that_is_like_the_rest_is_data(read, text):
+    frame, line = read(text)
+    assert len(frame) == text.count("\n")
+    assert "columns are numbered, else give header=0" in line
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "First Name,City\nAnn,Rome\nBob,Oslo\n",
+        "who,whither\nAnn,Rome\nBob,Oslo\n",
+        "Wer,Kennung\nAnn,AB-12\nBob,CD-345\n",
+        "名前,都市\n太郎,東京\n花子,大阪\n",
+        "Name,Label\nfirst,Name\nlast,Surname\n",
+    ],
+)
+def test_names_over_columns_of_text_draw_no_doubt(read, text):
+    frame, line = read(text)
+    assert list(frame) == text.partition("\n")[0].split(",")
+    assert "DOUBT" not in line
+
+
+def test_header_goes_on_below_a_blank_row(read):
+    frame, _ = read("day,to,travel,\n,,,\n,,air,rail\n2024-01-05,Rome,2,3\n2024-01-06,Oslo,5,6\n")
+    assert list(frame) == ["day", "to", "travel air", "travel rail"]
+
+
+def test_doubt_names_a_column_once(read):
+    assert "DOUBT: amount: '.' was read as" in read("k;amount\na;1.234\nb;\nc;2.500\n")[1]
+
+
+def test_stray_byte_does_not_spoil_utf8_on_its_line(read):
+    frame, line = read("n,text\n1,“café” déjà ".encode() + b"\x91x\n")
+    assert frame.text[0] == "“café” déjà \u2018x"
+    assert "UTF-8 mixed" in line
+
+
+def test_quotation_that_opens_inside_a_field_is_a_doubt(read):
+    assert "unpaired quotes at file row 3" in read('n,item,text\n1,hat,red\n2,cap"warm, soft"\n')[1]
+    assert "DOUBT" not in read('n,long,wide\n1,5" nail,2"\n2,6",3"\n')[1]
 
 
 def test_rows_left_out_are_named_and_can_be_kept(read):
@@ -204,6 +264,13 @@ def test_pandas_arguments_work(read):
         ({"dtype": {"nope": str}}, "The columns are 'day'"),
         ({"header": 40}, "past the last row"),
         ({"header": True}, "counted from 0"),
+        ({"footer": "keep"}, "True or False"),
+        ({"nrows": -1}, "a number of rows"),
+        ({"sheet": [0, 1]}, "one sheet"),
+        ({"sheet_name": None}, "has no sheets"),
+        ({"sep": ",", "delimiter": ";"}, "only one of them"),
+        ({"skip_blank_lines": False}, "try it without"),
+        ({"encoding": "ansi-ish"}, "leave it out"),
         ({"sep": "::"}, "one character"),
         ({"encoding": "ascii"}, "not valid ascii"),
         ({"dtype": {"amount": int}}, "fractions"),

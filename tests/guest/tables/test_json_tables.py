@@ -42,6 +42,11 @@ def test_records_keyed_by_name_keep_their_keys(read):
     assert frame.to_dict("list") == {"key": ["al", "bo"], "age": [3, 4]}
 
 
+def test_records_are_preferred_to_a_longer_list_of_coordinates(read):
+    frame, _ = read('{"arcs": [[[0, 1]], [[2, 3]], [[4, 5]]], "places": [{"id": 1}, {"id": 2}]}', "t.json")
+    assert frame.to_dict("list") == {"id": [1, 2]}
+
+
 def test_other_lists_are_named(read):
     text = json.dumps({"orders": RECORDS, "users": [{"n": 1}]})
     assert "DOUBT: read the records under 'orders', not 'users'" in read(text, "t.json")[1]

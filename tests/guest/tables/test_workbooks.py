@@ -84,6 +84,18 @@ def test_first_sheet_with_a_table_is_read_and_the_others_named(read, tmp_path):
     assert list(read_table(tmp_path / "t.xlsx", sheet_name=None)) == ["Notes", "Data", "More"]
 
 
+def test_sheet_about_the_data_is_passed_over(read):
+    frame, line = read(xlsx(Metadata=[["Publisher", "Us"], ["Updated", "May"]], Figures=ROWS), "t.xlsx")
+    assert frame.to_dict("list") == WANTED
+    assert "read sheet 'Figures', not 'Metadata'" in line
+
+
+def test_merged_header_reaches_across_a_blank_row(read):
+    rows = [["land", "care", "", "", ""], [], ["", "low", "mid", "high", "top"], ["a", 1, 2, 3, 4], ["b", 5, 6, 7, 8]]
+    frame, _ = read(xlsx(merges=["A1:A3", "B1:E2"], s=rows), "t.xlsx")
+    assert list(frame) == ["land", "care low", "care mid", "care high", "care top"]
+
+
 def test_merged_headers_and_labels(read):
     rows = [
         ["Report"],

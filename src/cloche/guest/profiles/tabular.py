@@ -11,7 +11,7 @@ from cloche.guest.tables.options import Options
 from cloche.guest.tables.reading import load
 from cloche.guest.tables.report import Report, TableError, phrases
 from cloche.guest.tables.source import TABLE_SUFFIXES, Format, Source, identify
-from cloche.guest.tables.workbooks import opened, sheet_names
+from cloche.guest.tables.workbooks import data_sheets_first, opened
 
 MAX_TABLES = 6
 MAX_COLUMNS = 60
@@ -31,7 +31,7 @@ def tables(source: Source, rows: int) -> dict[str, Any]:
     if found is not Format.WORKBOOK:
         return {"kind": "table", "tables": [_table(unpacked, None, rows)]}
     with opened(unpacked) as book:
-        names = sheet_names(book)
+        names = data_sheets_first(book)
     if len(names) == 1:
         return {"kind": "table", "tables": [_table(unpacked, None, rows)]}
     described = []

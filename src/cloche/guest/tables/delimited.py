@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from . import bulk
 from .cells import Kind, filled, kind_of
-from .dialect import NO_SEPARATOR, Dialect, declared_separator, sniff, usual_width
+from .dialect import NO_SEPARATOR, Dialect, declared_separator, hides_columns, sniff, usual_width
 from .layout import Layout, find_layout, head_rows
 from .options import Options
 from .records import Records, refit
@@ -43,6 +43,8 @@ def _read(source: Source, file: Iterator[str], options: Options, report: Report)
     dialect = sniff(first[options.skiprows :], options.sep or declared)
     if dialect.sep not in (",", NO_SEPARATOR):
         report.note(f"separator {dialect.sep!r}")
+    if dialect.sep == NO_SEPARATOR and hides_columns(first):
+        report.doubt("read as one column, though its lines seem to hold several", fix="give sep=, or try pd.read_fwf")
     lines: Iterable[str] = itertools.chain(first, file)
     if dialect.sep == " ":
         lines = (line.strip(" \r\n") + "\n" for line in lines)

@@ -54,6 +54,14 @@ def sniff(lines: Sequence[str], sep: str | None) -> Dialect:
     return spaced if _is_spaced(spaced, lines) else Dialect(NO_SEPARATOR)
 
 
+def hides_columns(lines: Sequence[str]) -> bool:
+    """Whether lines with no steady separator are aligned by spaces, or hold quoted fields side by side."""
+    lines = [line.strip() for line in lines if line.strip()]
+    aligned = sum("  " in line for line in lines)
+    quoted = sum(bool(re.search(r'"[ ,;]"[^" ]', line)) for line in lines)
+    return aligned > max(1, len(lines) / 2) or quoted > 1
+
+
 def usual_width(rows: Iterable[Sequence[object]]) -> int:
     widths = Counter(len(row) for row in rows if len(row) > 1)
     return widths.most_common(1)[0][0] if widths else 1

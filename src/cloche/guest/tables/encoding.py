@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections import Counter
 
 from .report import Report, TableError
 
@@ -22,6 +23,16 @@ _EVERYDAY_LEADS = {
     "euc_jp": [0xA1, 0xA4, 0xA5, *range(0xB0, 0xD0)],
     "cp950": range(0xA1, 0xC7),
 }
+_KANA = re.compile(r"[ぁ-ヶ]{2}")
+_HALF_WIDTH = re.compile(r"[｡-ﾟ]")
+# Read as cp1252, Czech or Turkish shows only ordinary letters, but in a mix that no Western language has.
+_ALPHABETS = {
+    "cp1252": ["àâçéèêëîïôùûüœ", "äöüßé", "áéíñóúüº", "áàâãçéêíóôõúº", "àèéìòù", "æøåé", "áðéíóúýþæö", "õäöåüšž"],
+    "cp1250": ["áäčďéěíĺľňóôŕřšťúůýž", "ąćęłńóśźż", "áéíóöőúüű", "čćđšž", "ăâîşţ"],
+    "cp1254": ["âçğıİîöşûü"],
+    "cp1257": ["ąčęėįšųūž", "āčēģīķļņšūž"],
+}
+_SELDOM_WESTERN = re.compile(r"[šžýþð³¹º¿õ\x8d\x9d]", re.IGNORECASE)
 # What Western text does not hold: runs of accented letters, or a symbol inside a word.
 _NOT_WESTERN = re.compile(r"[^\x00-\x7f]{3}|[\x81\x8d\x8f\x90\x9dƒ]|[A-Za-z][£¥¦¨¯³¹¼½¾¿ˆ˜‚„†‡‰‹][a-z]")
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7f]")
@@ -84,7 +95,7 @@ def _decode_unmarked(content: bytes, name: str, report: Report) -> tuple[str, st
         at = content.rfind(b"\n", 0, error.start) + 1
     sample = content[max(0, at - _SAMPLE_BYTES) : at + _SAMPLE_BYTES]
     sample = b"\n".join(line for line in sample.splitlines() if not line.isascii())
-    if sum(is_plain_utf8(line + b"\n") for line in sample.splitlines()) * 3 > sample.count(b"\n") + 1:
+    if _is_partly_utf8(sample):
         report.doubt("UTF-8 mixed with other bytes, which were read as cp1252", fix="check accented text")
         escaped = content.decode(errors="surrogateescape")
         return escaped.translate({0xDC00 + byte: _WESTERN[byte] for byte in range(128, 256)}), "cp1252"
@@ -97,8 +108,17 @@ def _decode_unmarked(content: bytes, name: str, report: Report) -> tuple[str, st
     return text, encoding
 
 
+def _is_partly_utf8(sample: bytes) -> bool:
+    lines = sample.splitlines()
+    characters = _BEYOND_ASCII.findall(sample.decode(errors="replace"))
+    mostly = len(characters) > max(2 * characters.count("\ufffd"), 4)
+    return mostly or sum(is_plain_utf8(line + b"\n") for line in lines) * 3 > len(lines)
+
+
 def _guess(sample: bytes) -> str:
     western = "".join(_WESTERN[byte] for byte in sample)
+    if _SELDOM_WESTERN.search(western) and (encoding := _by_alphabet(sample)):
+        return encoding
     if len(_NOT_WESTERN.findall(western)) * 20 <= len(_BEYOND_ASCII.findall(western)):
         return "cp1252"
     shares = {encoding: _everyday_share(sample, encoding) for encoding in _EVERYDAY_LEADS}
@@ -112,8 +132,24 @@ def _guess(sample: bytes) -> str:
     return match.encoding if match else "cp1252"
 
 
+def _by_alphabet(sample: bytes) -> str | None:
+    """The encoding in which the accented letters are one language's, when in cp1252 they are not."""
+    in_words = b"".join(re.findall(rb"(?<=[A-Za-z])[\x80-\xff]|[\x80-\xff](?=[A-Za-z])", sample))
+    in_words = in_words.translate(None, "„“”‘’–—…°".encode("cp1252") + b"\xa0")
+    if len(set(in_words)) < 4:
+        return None
+    shares = {}
+    for encoding, alphabets in _ALPHABETS.items():
+        letters = Counter(in_words.decode(encoding, "replace"))
+        shares[encoding] = max(sum(letters[one] for one in {*own, *own.upper()}) for own in alphabets) / len(in_words)
+    best = max(shares, key=shares.__getitem__)
+    return best if shares[best] >= 0.97 and shares["cp1252"] < 0.9 else None
+
+
 def _everyday_share(sample: bytes, encoding: str) -> float:
-    characters = _BEYOND_ASCII.findall(sample.decode(encoding, "replace"))
+    text = sample.decode(encoding, "replace")
+    # Half-width kana are one byte each, like any alphabet's letters, so only other kana vouch for them.
+    characters = _BEYOND_ASCII.findall(_HALF_WIDTH.sub("", text) if _KANA.search(text) else text)
     coded = [character.encode(encoding, "replace") for character in characters]
     lowest_trail = 0x40 if encoding in ("cp932", "cp950") else 0xA1
     everyday = [len(code) == 2 and code[0] in _EVERYDAY_LEADS[encoding] and code[1] >= lowest_trail for code in coded]

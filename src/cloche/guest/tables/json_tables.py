@@ -30,7 +30,7 @@ def read_json(text: str, name: str, options: Options, report: Report) -> Body:
     tables = dict(_tables_in(document, "", 0))
     if tables and not _is_table(document):
         paths = list(tables)
-        path = max(paths, key=lambda path: len(tables[path]))
+        path = max(paths, key=lambda path: (not _holds_lists(tables[path]), len(tables[path])))
         if options.sheet is not None:
             path = paths[position_of(options.sheet, paths, name)]
         if others := [repr(other) for other in paths if other != path]:
@@ -66,6 +66,12 @@ def _values(text: str) -> Iterator[Any]:
     while (gap := _BETWEEN.match(text, at)) and gap.end() < len(text):
         value, at = decoder.raw_decode(text, gap.end())
         yield value
+
+
+def _holds_lists(table: Any) -> bool:
+    """Rows whose cells are lists are more often coordinates than the rows that are wanted."""
+    rows = table[0] if isinstance(table, list) else None
+    return isinstance(rows, list) and any(isinstance(cell, list) for cell in rows)
 
 
 def _is_table(value: Any) -> bool:

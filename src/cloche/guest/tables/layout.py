@@ -2,15 +2,14 @@
 
 import itertools
 import re
-import unicodedata
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .cells import TYPED, Kind, Row, filled, kind_of, quoted, text_of
+from .names import holds_names
 from .numbers import UNIT_LABEL
 from .options import Options
-from .report import Report, TableError, counted, file_rows, listed
+from .report import Report, TableError, counted, file_rows
 
 HEAD_ROWS = 120
 MAX_HEADER_ROWS = 4
@@ -65,11 +64,14 @@ class _Head:
             report.doubt("the first row looks like data, so columns are numbered", fix=f"else give header={first}")
             return Layout(None, first)
         header = [first]
-        while len(header) < MAX_HEADER_ROWS and self._groups_columns(header[0] - 1, header):
-            header.insert(0, header[0] - 1)
-        while len(header) < MAX_HEADER_ROWS and self._continues_header(header[-1] + 1, header):
-            header.append(header[-1] + 1)
+        while len(header) < MAX_HEADER_ROWS and self._groups_columns(above := self._next(header[0], -1), header):
+            header.insert(0, above)
+        while len(header) < MAX_HEADER_ROWS and self._continues_header(below := self._next(header[-1], 1), header):
+            header.append(below)
         self._report_skipped(header[0], report)
+        if len(header) == 1 and not self._typed_columns(first, share=0.5) and self._holds_names(first) is None:
+            text = f"every column is text, and {file_rows(header)} was taken for their names"
+            report.doubt(text, fix="else give header=None")
         if len(header) > 1:
             report.note(f"header joined from {file_rows(header)}", fix=f"else give header={first}")
         start = header[-1] + 1
@@ -79,6 +81,10 @@ class _Head:
             self._report_labels(start, report)
             start += 1
         return Layout(_joined(self.rows, header, self.merges), start)
+
+    def _next(self, index: int, step: int) -> int:
+        """The neighbouring row, across one blank row."""
+        return index + step if index + step in self.filled else index + 2 * step
 
     def _report_labels(self, index: int, report: Report) -> None:
         row, where = self.rows[index], file_rows([index])
@@ -110,8 +116,10 @@ class _Head:
         if not self._is_header(first):
             # A header can be sparse, as over an unnamed index. It is then the row just above the data.
             above = first - 1
-            if above in self.filled and self.filled[above] != [0] and self._names_typed_columns(above):
-                return above
+            if above in self.filled and self.filled[above] != [0]:
+                commented = len(self.filled[above]) > self.width / 2 and self._holds_names(above)
+                if commented or self._names_typed_columns(above):
+                    return above
         return first
 
     def _is_wide(self, index: int) -> bool:
@@ -166,8 +174,13 @@ class _Head:
         typed = self._typed_columns(index, share=0.5)
         alike = [position for position, kind in typed.items() if self._kind(index, position) is kind]
         unlike = [position for position in typed if self._kind(index, position) in (Kind.TEXT, *TYPED)]
-        if not alike or len(unlike) > len(alike):
-            return True
+        if not unlike:
+            return self._holds_names(index) is not False
+        if len(unlike) > len(alike):
+            # One odd value, such as "n/k", does not make a header of a row that is otherwise like the rest.
+            odd = len(unlike) == len(alike) + 1 and len(alike) > 1 and self._kind(index, 0) in TYPED
+            if not odd or not any(self._recurs(index, position) for position in alike):
+                return True
         labels = [text_of(self.rows[index][position]) for position in alike]
         if not all(label.isdecimal() and len(label) < 6 for label in labels):
             return False
@@ -179,6 +192,13 @@ class _Head:
         unnamed_index = self._kind(index, 0) is Kind.EMPTY and 0 in typed
         return (steps == {1} and numbers[0] in (0, 1) and (len(numbers) > 3 or numbers[0] == 0)) or unnamed_index
 
+    def _recurs(self, index: int, position: int) -> bool:
+        return any(self.rows[index][position] in row[position : position + 1] for row in self.rows[index + 1 :])
+
+    def _holds_names(self, index: int) -> bool | None:
+        below = [self.rows[row][:_JUDGED_COLUMNS] for row in self.used if row > index]
+        return holds_names(self.rows[index][:_JUDGED_COLUMNS], below)
+
     def _groups_columns(self, index: int, header: list[int]) -> bool:
         """Whether a row above the header names groups of its columns, and is needed to tell them apart."""
         if index not in self.filled:
@@ -186,6 +206,8 @@ class _Head:
         positions = self.filled[index]
         if positions in ([0], [self.filled[header[-1]][0]]) or text_of(self.rows[index][0]).startswith("#"):
             return False
+        if index < header[0] - 1:
+            return len(positions) > 1 and any(top[0] == index < end[0] for top, end in self.merges)
         labels = _joined(self.rows, header, self.merges)
         names = [label for label in labels if label]
         names_a_gap = any(position < len(labels) and not labels[position] for position in positions)
@@ -197,7 +219,7 @@ class _Head:
         if index not in self.filled:
             return False
         labels = _joined(self.rows, header[-1:], ())
-        merged = any(first[0] <= header[-1] < last[0] for first, last in self.merges)
+        merged = any(first[0] <= header[-1] and index <= last[0] for first, last in self.merges)
         names = [label for label in labels if label]
         under_gaps = [at for at in self.filled[index] if at > 0 and (at >= len(labels) or not labels[at])]
         incomplete = bool(under_gaps) or len(set(names)) < len(names)
@@ -206,6 +228,8 @@ class _Head:
             return merged
         # Over columns of text, only its shape gives a second header row away: it fills the gaps and no more.
         complements = len(under_gaps) > 1 and self._kind(index, 0) is Kind.EMPTY and bool(labels[0])
+        if index > header[-1] + 1:
+            return only_text and complements and self._names_typed_columns(index)
         return self._names_typed_columns(index) or (only_text and complements)
 
     def _holds_units(self, index: int) -> bool:
@@ -233,29 +257,3 @@ def _joined(rows: Sequence[Row], header: Sequence[int], merges: Sequence[Merge])
             if free and named_below and (not spans or any(position in span for span in spans)):
                 grid[level][position] = grid[level][position - 1]
     return [" ".join(dict.fromkeys(label for label in labels if label)) for labels in zip(*grid, strict=True)]
-
-
-def column_names(labels: Sequence[str], positions: Sequence[int], report: Report) -> list[str]:
-    """Names as pandas gives them: `Unnamed: 3` for none, `amount.1` for a repeat."""
-    wanted = [
-        unicodedata.normalize("NFC", " ".join(labels[at].split()) if "\n" in labels[at] else labels[at])
-        .replace("\xa0", " ")
-        .strip("\ufeff\u200b")
-        if at < len(labels) and labels[at]
-        else f"Unnamed: {at}"
-        for at in positions
-    ]
-    reserved, repeats, names, renamed = set(wanted), Counter[str](), [], []
-    for name in wanted:
-        unique = name
-        while repeats[name] and unique in reserved:
-            unique = f"{name}.{repeats[name]}"
-            repeats[name] += unique in reserved
-        if unique != name:
-            renamed.append(unique)
-        repeats[name] += 1
-        reserved.add(unique)
-        names.append(unique)
-    if renamed:
-        report.note(f"repeated names became {listed(renamed, 3)}")
-    return names

@@ -94,8 +94,9 @@ def why_a_code(texts: Texts) -> str | None:
 def read_numbers(texts: Texts, column: str, habits: Habits, report: Report) -> Any:
     """Integers or floats, null where a value is no number. None when the values are in several units."""
     if all_match(texts, _PLAIN):
-        points = any_match(texts, r"\.")
-        if not points or _decimal_mark(pc.utf8_ltrim(texts, "+-"), column, habits, report, plain=True) == ".":
+        points, trial = any_match(texts, r"\."), Report()
+        if not points or _decimal_mark(pc.utf8_ltrim(texts, "+-"), column, habits, trial, plain=True) == ".":
+            report.extend(trial)
             return _cast(pc.utf8_ltrim(texts, "+"))
     if any_match(texts, "[０-９]"):
         for wide, narrow in _FULL_WIDTH.items():

@@ -14,7 +14,7 @@ OWN = ("sheet", "header", "footer", "sep", "encoding", "decimal", "dayfirst", "d
 _RENAMED = {"sheet_name": "sheet", "delimiter": "sep"}
 _APPLIED = ("names", "usecols", "nrows", "index_col", "parse_dates", "na_values", "skipfooter")
 # These ask for what is done anyway. Bad lines are kept and named whatever `on_bad_lines` says.
-_NEEDLESS = ("engine", "low_memory", "skipinitialspace", "skip_blank_lines", "on_bad_lines", "lines", "compression")
+_NEEDLESS = ("engine", "low_memory", "skipinitialspace", "on_bad_lines", "lines", "compression")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +67,8 @@ class Options:
 def options_from(own: dict[str, Any], pandas_style: Mapping[str, Any]) -> Options:
     given = dict(own)
     for name, value in pandas_style.items():
+        if name in _RENAMED and own[_RENAMED[name]] not in (None, value):
+            raise TypeError(f"{name} is pandas' word for {_RENAMED[name]}: give only one of them.")
         if name in _RENAMED or name in _APPLIED:
             given[_RENAMED.get(name, name)] = value
         elif name == "thousands":
@@ -86,7 +88,17 @@ def options_from(own: dict[str, Any], pandas_style: Mapping[str, Any]) -> Option
 
 
 def _checked(options: Options) -> Options:
-    if options.sep is not None and (len(options.sep) != 1 or options.sep in '\r\n"'):
+    if not isinstance(options.sheet, str | None) and not pd.api.types.is_integer(options.sheet):
+        raise ValueError(f"sheet is {options.sheet!r}: give one sheet's name or position, and call again for another.")
+    for name in ("footer", "dayfirst"):
+        if getattr(options, name) not in (None, True, False):
+            raise ValueError(f"{name} is {getattr(options, name)!r}: give True or False.")
+    for name in ("nrows", "skiprows", "skipfooter"):
+        if (count := getattr(options, name)) is not None and not (pd.api.types.is_integer(count) and count >= 0):
+            raise ValueError(f"{name} is {count!r}: give a number of rows, from 0.")
+    if options.sep is not None and (
+        not isinstance(options.sep, str) or len(options.sep) != 1 or options.sep in '\r\n"'
+    ):
         raise ValueError(f"sep is {options.sep!r}: give one character, such as ';', or ' ' for runs of spaces.")
     if options.decimal not in (None, ".", ","):
         raise ValueError(f"decimal is {options.decimal!r}: give '.' or ','.")
@@ -95,7 +107,10 @@ def _checked(options: Options) -> Options:
         if not rows or not all(type(row) is int and row >= 0 for row in rows):
             raise ValueError(f"header is {options.header!r}: give a row counted from 0, a list of rows, or None.")
     if options.encoding is not None:
-        codecs.lookup(options.encoding)
+        try:
+            codecs.lookup(options.encoding)
+        except LookupError:
+            raise ValueError(f"encoding is {options.encoding!r}: give one such as 'cp1252', or leave it out.") from None
     return options
 
 

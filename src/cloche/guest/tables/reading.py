@@ -12,7 +12,7 @@ from .delimited import read_delimited
 from .encoding import decode, is_plain_utf8
 from .html_tables import looks_like_markup, read_html
 from .json_tables import looks_like_json, read_json
-from .layout import column_names
+from .names import column_names
 from .options import Header, Options, options_from
 from .report import Report, TableError
 from .rows import Body, data_rows
@@ -53,10 +53,18 @@ def read_table(
     options = options_from(own | {"decimal": decimal, "dayfirst": dayfirst, "dtype": dtype}, pandas_style)
     source = locate(path)
     if "sheet_name" in pandas_style and options.sheet is None:
-        with opened(source) as book:
-            names = [name for name in sheet_names(book) if book.get_sheet_by_name(name).height]
-        return {name: _announced(source, replace(options, sheet=name)) for name in names}
+        return _every_sheet(source, options)
     return _announced(source, options)
+
+
+def _every_sheet(source: Source, options: Options) -> dict[str, pd.DataFrame]:
+    """What pandas gives for `sheet_name=None`."""
+    source, found = identify(source, Report())
+    if found is not Format.WORKBOOK:
+        raise TableError(f"{source.name} is {found} and has no sheets. Leave sheet_name out.")
+    with opened(source) as book:
+        names = [name for name in sheet_names(book) if book.get_sheet_by_name(name).height]
+    return {name: _announced(source, replace(options, sheet=name)) for name in names}
 
 
 def _announced(source: Source, options: Options) -> pd.DataFrame:

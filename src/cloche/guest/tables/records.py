@@ -23,15 +23,18 @@ class Records:
         self._taken: list[str] = []
         self._returned: deque[str] = deque()
         sep, quote = re.escape(dialect.sep), dialect.quote
+        self._opening = re.compile(rf"[^{quote}]{quote}[^\W\d]{{2}}")
         self._closing = re.compile(rf"{quote} *(?={sep}|$)")
 
     def __iter__(self) -> Iterator[list[str]]:
-        index = 0
+        index, quote = 0, self._dialect.quote
         while True:
             try:
                 for row in self._dialect.reader(self._feed(), strict=True):
                     if len(self._taken) > 1 and len(row) != self._width and self._first_line_stands_alone():
                         break
+                    if quote in "".join(row) and self._has_cut_quotation(row):
+                        self.mended.append(index)
                     self._taken.clear()
                     yield row
                     index += 1
@@ -49,6 +52,12 @@ class Records:
         for line in self._lines:
             self._taken.append(line)
             yield line
+
+    def _has_cut_quotation(self, row: list[str]) -> bool:
+        """A quotation that opens inside a field protects no separator, as in `x"a,b"`."""
+        quote = self._dialect.quote
+        odd = [field for field in row if field.count(quote) % 2 and field in self._taken[-1]]
+        return len(odd) > 1 and bool(self._opening.search(odd[0])) and odd[1].endswith(quote)
 
     def _first_line_stands_alone(self) -> bool:
         return any(len(row) == self._width for row in self._readings(self._taken[0]))

@@ -55,11 +55,14 @@ def data_rows(body: Body, habits: Habits, options: Options, report: Report) -> p
         cells = cells if in_sections else _first_table(cells, report)
         cells = _without_notes(cells, report)
         cells = _without_totals(cells, habits, options, report)
+    cells = cells if options.nrows is None else cells.iloc[: options.nrows]
     if in_sections and (titles := list(cells.index[cells.count(axis=1) == 1])):
         text = f"the file may hold several tables: kept what may be their titles at {file_rows(titles)}"
         report.doubt(text, fix="header= and nrows= read one table")
+    elif body.has_footer and not options.footer:
+        _doubt_headers_below(cells, body.labels, report)
     _doubt_ragged(body, cells, report)
-    return cells if options.nrows is None else cells.iloc[: options.nrows]
+    return cells
 
 
 def _without_empty_rows(cells: pd.DataFrame, report: Report) -> pd.DataFrame:
@@ -85,6 +88,20 @@ def _without_repeated_headers(cells: pd.DataFrame, labels: list[str] | None, rep
             return cells
     report.note(f"left out the header repeated at {file_rows(list(repeats.index))}")
     return cells.drop(repeats.index)
+
+
+def _doubt_headers_below(cells: pd.DataFrame, labels: list[str] | None, report: Report) -> None:
+    """A row that shares names with the header, without repeating it, heads another table."""
+    named = [(at, label) for at, label in enumerate(labels or []) if kind_of(label) is Kind.TEXT and at in cells]
+    if len(cells) > MAX_SEARCHED_ROWS or len(named) < 2 or any(cells[at].dtype.kind != "O" for at, _ in named):
+        return
+    shared = sum(cells[at].isin([label]).to_numpy(int) for at, label in named[:50])
+    first = cells[named[0][0]].isin([named[0][1]]).to_numpy()
+    after_gap = np.diff(cells.index, prepend=cells.index[:1] - 1) > 1
+    after_title = np.append(False, cells.count(axis=1).to_numpy()[:-1] == 1)[: len(cells)]
+    if rows := list(cells.index[(shared > 1) | (first & (after_gap | after_title))]):
+        text = f"the file may hold several tables: kept what may be their headers at {file_rows(rows)}"
+        report.doubt(text, example=quoted(cells.loc[rows[0]].tolist()), fix="header= and nrows= read one table")
 
 
 def _first_table(cells: pd.DataFrame, report: Report) -> pd.DataFrame:

@@ -18,6 +18,13 @@ from .source import OLE, Source, damaged, encrypted
 
 _UNSAVED = re.compile(rb"(?:</f>|<f [^<>]*/>)(?:<v ?/>|<v></v>)?</c>")
 _UNSAVED_TEXT = re.compile(rb't="str"[^<>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)</c>')
+_FRONT_MATTER = re.compile(
+    r"[\W\d_]*(meta[ _-]?data|(table[ _]of[ _])?contents?|toc|cover([ _]?(sheet|page))?|title|read[ _]?me|notes?|about|"
+    r"info(rmation)?|intro(duction)?|instructions|guidance|definitions|legend|(data[ _])?dictionary|disclaimer|"
+    r"inhalt(sverzeichnis)?|deckblatt|titel(seite|blatt)?|hinweise|impressum|"
+    r"sommaire|lisez[ -]?moi|[ií]ndice|目次|目录)[\W_]*",
+    re.IGNORECASE,
+)
 _ZERO_PADDED = re.compile(rb'formatCode="0{2,}"')
 
 
@@ -55,6 +62,14 @@ def sheet_names(book: Any) -> list[str]:
     return [sheet.name for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
 
 
+def data_sheets_first(book: Any) -> list[str]:
+    """Worksheets in their order, then those named like a cover or notes, then hidden ones."""
+    import python_calamine as calamine
+
+    hidden = {sheet.name for sheet in book.sheets_metadata if sheet.visible != calamine.SheetVisibleEnum.Visible}
+    return sorted(sheet_names(book), key=lambda name: (name in hidden, bool(_FRONT_MATTER.fullmatch(name))))
+
+
 def read_sheet(source: Source, options: Options, report: Report) -> Body:
     with opened(source) as book:
         sheet = _chosen(book, source.name, options.sheet, report)
@@ -78,14 +93,11 @@ def grid_of(rows: Sequence[Row], start: int) -> pd.DataFrame:
 
 
 def _chosen(book: Any, file_name: str, wanted: str | int | None, report: Report) -> Any:
-    import python_calamine as calamine
-
     names = sheet_names(book)
     if wanted is not None:
         return book.get_sheet_by_name(names[position_of(wanted, names, file_name)])
-    hidden = {sheet.name for sheet in book.sheets_metadata if sheet.visible != calamine.SheetVisibleEnum.Visible}
     best = None
-    for name in sorted(names, key=hidden.__contains__):
+    for name in data_sheets_first(book):
         sheet = book.get_sheet_by_name(name)
         if sheet.height and sum(len(filled(row)) > 1 for row in sheet.to_python(nrows=100)) > 1:
             best = sheet
