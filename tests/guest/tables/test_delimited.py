@@ -197,8 +197,8 @@ def test_names_over_columns_of_text_draw_no_doubt(read, text):
 
 
 def test_header_goes_on_below_a_blank_row(read):
-    frame, _ = read("day,to,travel,\n,,,\n,,air,rail\n2024-01-05,Rome,2,3\n2024-01-06,Oslo,5,6\n")
-    assert list(frame) == ["day", "to", "travel air", "travel rail"]
+    frame, _ = read("day,to,fare,,\n,,,,\n,,air,rail,bus\n2024-01-05,Rome,2,3,4\n2024-01-06,Oslo,5,6,7\n")
+    assert list(frame) == ["day", "to", "fare air", "fare rail", "fare bus"]
 
 
 def test_doubt_names_a_column_once(read):
