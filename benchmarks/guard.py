@@ -70,7 +70,7 @@ def main():
         try:
             corpora = {
                 name: list(labelled_turns(name, lambda: tier.start(runtime, settings.limits)))
-                for name in ("tuning", "held_back")
+                for name in ("tuning", "terse", "talkative", "held_back")
             }
         finally:
             tier.close()

@@ -4,6 +4,9 @@ import pytest
 
 from tests.guard.claims.turns import flagged, judged, ran, verdicts
 
+TOWNS = "       count      mean\nAyr      401  255994.0\nOban     175  254515.0\nPerth    328  277438.0"
+RATES = "low        1586    118\nnormal     3147    251\nurgent      623     73"
+
 
 @pytest.mark.parametrize(
     ("printed", "answer", "right", "wrong"),
@@ -19,6 +22,17 @@ from tests.guard.claims.turns import flagged, judged, ran, verdicts
         ("88257246 1366", "$88.3M over 1,366 people is ${} each.", "64,610", "66,410"),
         ("0.2147 0.1264", "21.5% is {} times 12.6%.", "1.7", "1.9"),
         ("1250.0", "It is $1,250 a month, or ${} a year.", "15,000", "16,000"),
+        (TOWNS, "Perth averages 277,438, about {} more than Ayr.", "21,400", "24,400"),
+        (TOWNS, "Perth averages 277,438, which is {} more than Ayr.", "8.4%", "14%"),
+        (RATES, "Low priority is reopened {} of the time.", "6.9%", "8.9%"),
+        ("1.0     291\n2.0     360\n3.0    3976\nNaN    1171", "1,171 ({}) are unrated.", "20.2%", "25.3%"),
+        ("Aged: 95 of 1366", "About {} (95 people) are.", "7%", "9%"),
+        ("50%  101.0\n90%  318.3", "The slowest {} take over 318.3.", "10%", "15%"),
+        ("a 0.870\nb 0.060\nc 0.025", "Together they carry {}.", "95.5%", "89.2%"),
+        ("F 7982.0\nM 7333.0", "The gap is {}.", "10 minutes 49 seconds", "12 minutes 49 seconds"),
+        ("7108.12 7814.20", "They were {} minutes faster.", "11.8", "14.8"),
+        ("32196.2", "You need 32,197 per group, or roughly {} in all.", "64,400", "68,400"),
+        ("147.10", "Each foot adds 147, so 500 feet would add about {}.", "73,500", "78,500"),
         (str(7**77), "It starts with {}.", "118181", "118118"),
         (str(7**77), "It is a {}-digit number.", "66", "65"),
     ],
@@ -46,3 +60,28 @@ def test_few_invented_percentages_pass_beside_a_table():
         answer = f"It went from {values[0]:,} to {values[7]:,}, with a margin of {generator.uniform(1, 99):.1f}%."
         passed += not flagged(answer, output)
     assert passed <= 10
+
+
+@pytest.mark.parametrize(
+    ("printed", "answer", "right", "wrong"),
+    [
+        ("32196.2", "You need {} users.", "32,197", "32,198"),
+        ("28112 28974", "Errors are {}–29,000.", "28,000", "26,000"),
+        ("7333 7982", "Men took 122 minutes and women {}.", "133", "143"),
+        ("240692", "The forecast for January {} is 240,692.", "2025", "2,025"),
+        ("17.2", "Those aged {}–39 are 17.2%.", "30", "32"),
+    ],
+)
+def test_a_figure_is_read_as_its_sentence_means_it(printed, answer, right, wrong):
+    run = ran(printed, "print(analyse(pd.cut(table.age, [17, 29, 39])))")
+    assert (flagged(answer.format(right), run), flagged(answer.format(wrong), run)) == ([], [wrong])
+
+
+def test_a_supposed_input_is_no_result():
+    assert flagged("At 5,000 users a day, it is done.", ran("32196")) == ["5,000"]
+    assert flagged("With 5,230 users, that is all.", ran("32196")) == ["5,230"]
+
+
+def test_a_stranger_in_a_list_is_not_derived_from_the_rest():
+    primes = ran("[2, 3, 5, 7, 11, 13, 17, 19, 23, 29]")
+    assert flagged("They are 2, 3, 5, 7, 11, 13, 17, 19, 23, 27 and 29.", primes) == ["27"]

@@ -7,6 +7,7 @@ a precise figure needs a source wherever it stands.
 import re
 from decimal import Decimal
 
+from cloche.guard.claims.dates import MONTHS
 from cloche.guard.claims.figure import Form
 from cloche.guard.claims.numerals import is_year
 from cloche.guard.claims.vocabulary import TENTATIVE
@@ -95,6 +96,12 @@ _NATURAL_CONSTANTS = _numbers(
     "3.14159265358979323846 2.71828182845904523536 1.61803398874989484820 1.41421356237309504880 9.80665 299792458 "
     "299792.458"
 )
+_SUPPOSING = _pattern(
+    r"(?:^\W*|[.,;:(] ?)(?:so |then )?(?:assuming|supposing|suppose|(?P<mild>at|with|for an?|so an?|so)) [$€£]?$"
+)
+_FOLLOWS = _pattern(r"would|\bworth\b|\bthat is\b|\bthat['’]s\b")
+_AHEAD = _pattern(r"forecast|project(?:ed|ion)|predict|extrapolat|expect")
+SUPPOSED = "supposed by the answer"
 _NORMAL_RULE = _pattern(r"normal|empirical rule|bell")
 
 
@@ -111,6 +118,15 @@ def is_exempt(stated: Stated, *, beside_results: bool = True, stands_alone: bool
         return beside_results or stated.says(_INTRODUCES)
     rules = (_is_a_name, _is_conventional, _is_a_scale, _is_common_knowledge)
     return any(rule(stated) for rule in rules) or _is_advice(stated, beside_results)
+
+
+def is_supposed(stated: Stated) -> bool:
+    """The round input of an illustration: "at 5,000 users a day, that would take". What follows from it must trace."""
+    figure = stated.figure
+    if not figure.is_integer or figure.parts or figure.digits > 2 or figure.value % 10:
+        return False
+    cue = _SUPPOSING.search(stated.before)
+    return cue is not None and (not cue["mild"] or stated.says(_FOLLOWS))
 
 
 def _is_example(stated: Stated) -> bool:
@@ -189,13 +205,18 @@ def _is_advice(stated: Stated, beside_results: bool) -> bool:
     """
     figure = stated.figure
     if any(not part.readings or part.digits > 2 for part in figure.parts or (figure,)):
-        return is_year(figure.value) and stated.says(TENTATIVE)
+        return is_year(figure.value) and (stated.says(TENTATIVE) or _is_a_forecasts_year(stated))
     start, end = stated.prose.sentence_span(figure.start)
     mild_counts = beside_results and not stated.before.endswith(tuple("$€£¥₹"))
     return any(
         (cue.start() < figure.start or _LOOKS_BACK.match(cue[0])) and (mild_counts or not _MILD.fullmatch(cue[0]))
         for cue in TENTATIVE.finditer(stated.prose.text, start, end)
     )
+
+
+def _is_a_forecasts_year(stated: Stated) -> bool:
+    dated = stated.before.rstrip().rpartition(" ")[2].lower() in (*MONTHS, "in", "for", "by")
+    return dated and stated.figure.end - stated.figure.start == 4 and stated.says(_AHEAD)
 
 
 def _is_common_knowledge(stated: Stated) -> bool:

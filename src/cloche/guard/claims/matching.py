@@ -123,6 +123,7 @@ def _parameter(stated: Stated, evidence: Evidence) -> Match | None:
     figure = stated.figure
     windows = stated.rounded if figure.digits > 2 else stated.equal
     sizes = [(min(abs(w.low), abs(w.high)), max(abs(w.low), abs(w.high))) for w in windows]
+    sizes += [(window.low, window.high) for window in stated.adjoining]
     if figure.percent and stated.says(_APPLIED):
         share = abs(figure.value).scaleb(-2)
         sizes += [(1 + share, 1 + share), (1 - share, 1 - share)] if share < 1 else []

@@ -42,16 +42,21 @@ def columns_of(pool: Pool) -> Columns:
     for value in sorted(places.values(), key=lambda value: (id(value.passage), value.start)):
         lines[value.passage, value.passage.line_around(value.start, value.end)[0]].append(value)
     columns: dict[object, list[Operand]] = defaultdict(list)
-    previous, block = None, 0
+    previous: set[object] = set()
+    previous_end = block = 0
     for line in lines.values():
         passage = line[0].passage
         start, end = passage.line_around(line[0].start, line[-1].end)
-        shape = (passage, len(line), start == line[0].start)
-        block += previous != (shape, start - 1)
-        previous = shape, end
+        # The rows of a padded table are equally wide, even where one's label is a number and another's is not.
+        shapes: set[object] = {
+            (passage, len(line), start == line[0].start),
+            (passage, end - start if "  " in passage.text[start:end] else -start),
+        }
+        block += not (shapes & previous and start - 1 == previous_end)
+        previous, previous_end = shapes, end
         is_given = passage.artifact == "given"
         is_list = is_given or (passage.text.startswith(("[", "(", "{"), start) and len(line) > 2)
-        for place, value in enumerate(line):
+        for place, value in enumerate(line, -len(line)):
             operand = Operand(value.exact, value.literal[:40], value.role is Role.PERCENT, not is_given, value)
             columns[block, 0 if is_list else place].append(operand)
     return list(columns.values())

@@ -11,8 +11,8 @@ from cloche.core.verdicts import ArtifactVerdict, Claim, ClaimVerdict
 from cloche.guard.claims.counts import Counts
 from cloche.guard.claims.derivation import derive
 from cloche.guard.claims.evidence import Evidence
-from cloche.guard.claims.exemptions import is_exempt
-from cloche.guard.claims.figure import Figure, Form
+from cloche.guard.claims.exemptions import SUPPOSED, is_exempt, is_supposed
+from cloche.guard.claims.figure import Figure
 from cloche.guard.claims.figures import find_figures, take_whole_figures
 from cloche.guard.claims.masks import blank, blank_addresses, blank_notation, example_code
 from cloche.guard.claims.matching import PARAMETER, Match, match
@@ -114,6 +114,10 @@ class _Tracer:
 
     def findings(self, figures: Sequence[Figure]) -> Iterator[Finding]:
         waiting = [stated for figure in figures for stated in self._match(figure)]
+        for stated in waiting:
+            if stated.figure not in self._matches and is_supposed(stated):
+                self._record(stated.figure, Match(ClaimVerdict.GIVEN, None, stated.figure.value, SUPPOSED))
+        waiting = [stated for stated in waiting if not self._is_traced(stated.figure)]
         # Twice, because a share may come before the total that it is a share of.
         for _ in range(2):
             known = len(self._operands)
@@ -158,7 +162,7 @@ class _Tracer:
 
     def _record(self, figure: Figure, found: Match) -> None:
         self._matches[figure] = found
-        if found.value is not None and found.verdict not in _UNTRACED and figure.form is not Form.DURATION:
+        if found.value is not None and found.verdict not in _UNTRACED:
             text = self._prose.written[figure.start : figure.end][:40]
             computed, cell = found.verdict in _COMPUTED, self._prose.cell(figure.start)
             value = abs(found.value) if figure.value > 0 and found.note else found.value
@@ -168,7 +172,7 @@ class _Tracer:
     def _derive(self, stated: Stated) -> bool:
         figure = stated.figure
         self._derivations += 1
-        if not figure.readings or figure.form is Form.DURATION or self._derivations > MAX_DERIVATIONS:
+        if not figure.readings or self._derivations > MAX_DERIVATIONS:
             return False
         if figure.parts and all(map(self._is_traced, figure.parts)):
             return False

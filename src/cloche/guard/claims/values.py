@@ -76,8 +76,9 @@ class Passage:
 
     def line_around(self, start: int, end: int) -> tuple[int, int]:
         reach = max(0, start - MAX_LINE_CHARS)
-        line_end = self.text.find("\n", end, end + MAX_LINE_CHARS)
-        return self.text.rfind("\n", reach, start) + 1 or reach, line_end if line_end >= 0 else end + MAX_LINE_CHARS
+        limit = min(end + MAX_LINE_CHARS, len(self.text))
+        line_end = self.text.find("\n", end, limit)
+        return self.text.rfind("\n", reach, start) + 1 or reach, line_end if line_end >= 0 else limit
 
     def source(self, start: int, end: int) -> Source:
         return Source(self.artifact, start, end, self.written[slice(*self.line_around(start, end))])

@@ -23,6 +23,9 @@ _RANGE_END = re.compile(r"\d%?[-–][$€£]?$")
 _PER_MANY = re.compile(r"(?i)\b(?:per|each|every)(?: extra| additional| added)? [$€£]?(1(?:,?0)+)\b(?![.,]\d)")
 _SIGNED = re.compile(r"correl|\br ?=|slope|coeff", re.IGNORECASE)
 _ABSOLUTE = re.compile(r"\|\w{1,3}\| ?[=≈<>] ?$")
+_NEEDED = re.compile(r"\bneed|requir|at least|round(?:ed|ing)? up|break.?even", re.IGNORECASE)
+_NO_UNIT = re.compile(r"\**(?:[,.;)]|$| (?:and|for|in) )")
+_EARLIER_UNIT = re.compile(r"\d ([a-z]+)\b\D*$")
 _OR_MORE = re.compile(r"\+(?!\s?\d)|[* ]*or (?:more|higher|above)|多|以上")
 
 
@@ -101,10 +104,13 @@ class Stated:
             if self.hedged:
                 slack = _hedged_slack(reading, self.figure)
                 windows += self._spread(reading, value - slack, value + slack, "approximate")
+            place = max(reading.step, _last_place(value)) if value >= 1000 and self.figure.digits > 1 else reading.step
             if _RANGE_START.match(self.after):
-                windows += self._spread(reading, value, value + reading.step, "the start of a range")
+                windows += self._spread(reading, value, value + place, "the start of a range")
             elif _RANGE_END.search(self.before):
-                windows += self._spread(reading, value - reading.step, value, "the end of a range")
+                windows += self._spread(reading, value - place, value, "the end of a range")
+            if self.figure.is_integer and self.figure.digits > 1 and self.says(_NEEDED):
+                windows += self._spread(reading, value - reading.step * Decimal("0.999"), value, "rounded up")
             if self.figure.digits >= 3 or self.figure.form is Form.DURATION or self._is_cut_short():
                 windows += self._spread(reading, value, value + reading.step * Decimal("0.999"), "cut, not rounded")
         if self.figure.sign is not Sign.EITHER and self._may_drop_sign():
@@ -126,6 +132,8 @@ class Stated:
         if self.figure.percent:
             return []
         factors = words.CONVERSIONS.get(self.unit, ())
+        if _NO_UNIT.match(self.after) and (earlier := _EARLIER_UNIT.search(self.before)):
+            factors = words.CONVERSIONS.get(earlier[1], ())  # "122 minutes for men and 133 for women"
         if self.says(_PER_MANY) and (per := _PER_MANY.search(self.context)):
             factors += (power_of_ten(-per[1].count("0")),)
         return [
@@ -134,6 +142,15 @@ class Stated:
             for window in (*self.rounded, *self.loosened)
             if not window.unscaled
         ]
+
+    @once
+    def adjoining(self) -> list[Window]:
+        """The whole number just outside a band: `30–39` is the band that code writes as `(29, 39]`."""
+        starts, ends = _RANGE_START.match(self.after) or self.after.startswith("+"), _RANGE_END.search(self.before)
+        if not (self.figure.is_integer and (starts or ends)) or self.figure.scaled:
+            return []
+        edge = self.figure.value + (-1 if starts else 1)
+        return [Window(edge, edge)]
 
     @once
     def bounded(self) -> list[Window]:
