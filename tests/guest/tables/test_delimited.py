@@ -95,6 +95,7 @@ def test_clean_file_is_what_pandas_gives_and_can_be_edited(read):
         ("cp1253", ["Αθήνα", "Θεσσαλονίκη", "Πάτρα"]),
         ("cp1250", ["Łódź", "Wrocław", "Białystok"]),
         ("cp1250", ["Daněk", "Luboš", "Mělník", "Ondřej", "Miličín"]),
+        ("mac_roman", ["Supplément", "Réanimation", "inférieur"]),
         ("cp1254", ["Şişli", "Kadıköy", "Beyoğlu", "Çankaya"]),
         ("cp1257", ["Šiauliai", "Klaipėda", "Panevėžys", "Mažeikių"]),
         ("cp932", ["本日はいい天気", "ｱｲｳｴｵ", "テスト"]),
@@ -125,6 +126,10 @@ def test_legacy_encoding_is_guessed_and_named(read, encoding, words):
         ('a,b\n1,"two\nlines"\n2,5" nail\n', {"a": [1, 2], "b": ["two\nlines", '5" nail']}),
         ("country,2019,2020\nFR,1,2\nDE,3,4\n", {"country": ["FR", "DE"], "2019": [1, 3], "2020": [2, 4]}),
         (",value\na,1\nb,2\n", {"Unnamed: 0": ["a", "b"], "value": [1, 2]}),
+        (
+            "n,\"long name\"\n1,''\n2,''\n3,''\n",
+            {"n": [1, 2, 3], "long name": ["''", "''", "''"]},
+        ),
         ("a,b\n", {"a": [], "b": []}),
         ("[id],[name]\n1,a\n", {"[id]": [1], "[name]": ["a"]}),
         (
@@ -170,6 +175,7 @@ def test_doubt_names_the_argument_that_settles_it(read, text, rows, doubt, argum
     [
         "Ann,ann@example.org\nBob,bob@example.org\n",
         "Ann,Rome\nBob,Oslo\nCy,Rome\n",
+        "".join(f"A{letter},Isle of {letter * 2}\n" for letter in "BCDEFGHIJKL"),
         "AB-12,Ann\nCD-345,Bob\nEF-6,Cy\n",
         "1,5,Ann,n/k\n2,5,Bob,7\n3,7,Cy,8\n",
     ],

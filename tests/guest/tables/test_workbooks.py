@@ -136,6 +136,12 @@ def test_encrypted_and_truncated_workbooks_say_which(read):
             read(content, "t.xlsx")
 
 
+def test_encrypted_xls_is_not_called_damaged(read):
+    # The record after the first becomes FILEPASS.
+    with pytest.raises(TableError, match="is encrypted"):
+        read(xls(ROWS).replace(b"\xe1\0\x02\0\xb0\x04", b"\x2f\0\x02\0\x01\0", 1), "t.xls")
+
+
 def test_parquet_keeps_its_types_and_says_when_it_is_cut(read):
     content = pd.DataFrame({"code": ["1", "2"]}).to_parquet()
     assert read(content, "t.parquet")[0].code.tolist() == ["1", "2"]

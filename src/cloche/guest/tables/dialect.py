@@ -70,7 +70,7 @@ def usual_width(rows: Iterable[Sequence[object]]) -> int:
 def _with_quoting(sep: str, lines: Sequence[str], text: str) -> Dialect:
     def fields_in(quote: str) -> int:
         edge = re.escape(sep)
-        pattern = rf"(?:^|{edge}) ?{quote}[^\n]{{0,999}}?{quote}(?={edge}|\r|$)"
+        pattern = rf"(?:^|{edge}) ?{quote}[^\n{quote}][^\n]{{0,999}}?{quote}(?={edge}|\r|$)"
         return len(re.findall(pattern, text, re.MULTILINE)) if quote in text else 0
 
     single = fields_in("'")

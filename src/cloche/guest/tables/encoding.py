@@ -32,6 +32,8 @@ _ALPHABETS = {
     "cp1254": ["âçğıİîöşûü"],
     "cp1257": ["ąčęėįšųūž", "āčēģīķļņšūž"],
 }
+# How cp1252 shows the é, è, ä, ü, á, à, ç and ê of old Mac exports: inside a word, where no capital or symbol belongs.
+_MAC_ACCENTS = re.compile(r"[a-z][ŽŠŸ‡ˆ\x8d\x8f\x90](?![@-`])")
 _SELDOM_WESTERN = re.compile(r"[šžýþð³¹º¿õ\x8d\x9d]", re.IGNORECASE)
 # What Western text does not hold: runs of accented letters, or a symbol inside a word.
 _NOT_WESTERN = re.compile(r"[^\x00-\x7f]{3}|[\x81\x8d\x8f\x90\x9dƒ]|[A-Za-z][£¥¦¨¯³¹¼½¾¿ˆ˜‚„†‡‰‹][a-z]")
@@ -117,9 +119,12 @@ def _is_partly_utf8(sample: bytes) -> bool:
 
 def _guess(sample: bytes) -> str:
     western = "".join(_WESTERN[byte] for byte in sample)
+    beyond = len(_BEYOND_ASCII.findall(western))
+    if len(_MAC_ACCENTS.findall(western)) * 3 > beyond and not re.search(r"[^\x00-\x7f]{3}", western):
+        return "mac_roman"
     if _SELDOM_WESTERN.search(western) and (encoding := _by_alphabet(sample)):
         return encoding
-    if len(_NOT_WESTERN.findall(western)) * 20 <= len(_BEYOND_ASCII.findall(western)):
+    if len(_NOT_WESTERN.findall(western)) * 20 <= beyond:
         return "cp1252"
     shares = {encoding: _everyday_share(sample, encoding) for encoding in _EVERYDAY_LEADS}
     best = max(shares, key=shares.__getitem__)

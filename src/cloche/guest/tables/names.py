@@ -13,7 +13,7 @@ _USUAL_WORDS = """
     id key value name firstname lastname surname username title label type kind category class group code status state
     description desc comment note text word term question answer message subject summary content tag source target from
     to url link path file email mail phone address street city town county country region location place language lang
-    company organisation organization department team role user author owner customer product item sku brand model
+    company organisation organization department team role user author owner customer product item sku iso brand model
     colour color size gender sex date time day month year field column variable definition unit symbol number amount
     vorname nachname titel bezeichnung beschreibung ort stadt land straße firma kunde artikel kategorie datum typ
     nom prénom titre libellé ville pays adresse nombre apellido título descripción ciudad país tipo código nome cognome
@@ -46,8 +46,10 @@ def _vote(cell: str, values: list[str]) -> int:
     words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell).lower())
     usual = len(words) <= 4 and any(word in _USUAL or word.removesuffix("s") in _USUAL for word in words)
     if usual or _USUAL_ENDING.search(cell) or not values:
-        return int(values.count(cell) < 2)
+        return int(values.count(cell) < 3)
     if cell in values:
+        return -1
+    if len(values) >= 10 and all(len(value) == len(cell) and value.isupper() for value in (cell, *values)):
         return -1
     shape, count = Counter(map(_shape, values)).most_common(1)[0]
     if count >= 0.7 * len(values) and shape not in ("a", "a9"):

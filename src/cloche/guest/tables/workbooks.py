@@ -25,6 +25,8 @@ _FRONT_MATTER = re.compile(
     r"sommaire|lisez[ -]?moi|[ií]ndice|目次|目录)[\W_]*",
     re.IGNORECASE,
 )
+# An XLS stream's first record, perhaps a write protection, then the record that says how the rest is encrypted.
+_FILEPASS = re.compile(rb"\x09\x08\x10\0\0\x06\x05\0.{12}(?:\x86\0\0\0)?\x2f\0", re.DOTALL)
 _ZERO_PADDED = re.compile(rb'formatCode="0{2,}"')
 
 
@@ -48,7 +50,7 @@ def opened(source: Source) -> Iterator[Any]:
 
 def _unreadable(source: Source) -> TableError:
     content = source.read() if source.read(4) == OLE else b""
-    if "EncryptedPackage".encode("utf-16-le") in content:
+    if "EncryptedPackage".encode("utf-16-le") in content or _FILEPASS.search(content):
         return encrypted(source.name)
     if "WordDocument".encode("utf-16-le") in content:
         return TableError(f"{source.name} is not a table: it is an old Word document.")
