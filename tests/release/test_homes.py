@@ -64,7 +64,7 @@ def test_this_version_has_a_sample():
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
 def test_sample_names_no_machine(sample):
     stored = b"\n".join(path.read_bytes() for path in sample.rglob("*") if path.is_file())
-    assert re.findall(rb"/(?:root|home|tmp|work|Users)/\w+|\w+://[\w.-]+", stored) == []
+    assert re.findall(rb"/(?:root|home|tmp|work|Users)/[\w.]+|\w+://[\w.-]+", stored) == []
 
 
 def test_every_record_and_file_reads_as_it_did(opened):
