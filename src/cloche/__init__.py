@@ -11,18 +11,22 @@ if TYPE_CHECKING:
     from cloche.client.documents import Answer
     from cloche.client.interpreter import Container, Interpreter
     from cloche.core.errors import ClocheError
-    from cloche.core.executions import Execution
+    from cloche.core.executions import Execution, Notice, Output, Variable
     from cloche.core.files import ContainerFile
+    from cloche.core.verdicts import Artifact, Claim, Grounding
 
-__all__ = ["Answer", "ClocheError", "Container", "ContainerFile", "Execution", "Interpreter", "connect", "open"]
+__all__ = [
+    "Answer", "Artifact", "Claim", "ClocheError", "Container", "ContainerFile", "Execution", "Grounding", "Interpreter",
+    "Notice", "Output", "Variable", "connect", "open",
+]  # fmt: skip
 
 _HOMES = {
     "Answer": "client.documents",
     "ClocheError": "core.errors",
-    "Container": "client.interpreter",
     "ContainerFile": "core.files",
-    "Execution": "core.executions",
-    "Interpreter": "client.interpreter",
+    **dict.fromkeys(["Container", "Interpreter"], "client.interpreter"),
+    **dict.fromkeys(["Execution", "Notice", "Output", "Variable"], "core.executions"),
+    **dict.fromkeys(["Artifact", "Claim", "Grounding"], "core.verdicts"),
 }
 
 

@@ -46,7 +46,8 @@ def test_first_key_tls_rate_limit_and_a_graceful_stop(tmp_path):
         assert (json.loads(last[6:])["execution"]["status"], exit_code.result()) == ("cancelled", 0)
 
         server.start()
-        assert "key" not in server.output
+        assert "cloche_" not in server.output
+        assert "cloche keys create" in server.output
         assert server.run(box, "x + 1")["result"] == "42"
     assert server.key not in server.log
 

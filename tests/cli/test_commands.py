@@ -5,11 +5,15 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
 from cloche.cli.group import COMMANDS
-from tests.support.scripted import Run, Say
+from cloche.core.paging import Window
+from cloche.core.settings import load_settings
+from cloche.store.store import Store
+from tests.support.scripted import Raw, Run, Say
 from tests.support.server import cloche, environment
 
 PNG = b"\x89PNG"
@@ -171,3 +175,50 @@ def test_doctor_proves_that_a_cell_runs_and_says_when_none_can(cli):
 def test_runtimes_show_gives_the_limits_in_force(cli):
     shown = cli("runtimes", "show", settings={"memory_limit": "3g"}).stdout
     assert all(words in shown for words in ("3 GiB of memory", "Kernel", "30 days", "\npandas "))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [(), ("-q",)])
+def test_ask_names_the_variables_that_were_lost(cli, model, options):
+    cli("run", "--container", "q3", "-c", "rows = (n for n in range(3))")
+    model.script(Run("print(6 * 7)"), Say("42"))
+    assert cli("ask", "Go on", "--container", "q3", *options).stderr.count("make them again: rows") == 1
+
+
+def test_changes_to_keys_are_in_the_audit_log(cli):
+    assert cli("keys", "revoke", cli("keys", "create", "--tenant", "acme").stdout.strip()).returncode == 0
+    entries = json.loads(cli("audit", "--tenant", "acme", "--json").stdout)["data"]
+    assert [(entry["event"], entry["outcome"]) for entry in entries] == [("key", "revoked"), ("key", "created")]
+
+
+def test_containers_alone_takes_the_options_of_list(cli, tmp_path):
+    (tmp_path / "empty.toml").touch()
+    assert json.loads(cli("containers", "--config", "empty.toml", "--tenant", "a", "--json").stdout) == {"data": []}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "hint"),
+    [
+        (["ask", "sales.csv", "What is it?"], "The question comes first"),
+        (["ask", "sales.csv"], "The question comes first"),
+        (["ask", "Hi", "--model", "gpt"], "CLOCHE_MODEL_URL"),
+        (["run", "print(1)"], "use -c"),
+    ],
+)
+def test_a_usual_slip_gets_its_hint(cli, arguments, hint):
+    done = cli(*arguments)
+    assert (done.returncode, hint in done.stderr) == (2, True), done.stderr
+
+
+def test_a_first_question_that_fails_leaves_no_conversation(cli, model, tmp_path):
+    model.script(Raw(401))
+    assert cli("ask", "Hi").returncode == 1
+    with closing(Store(load_settings(environ={}, home=tmp_path / "home"))) as store:
+        assert store.conversations.page("default", Window()).items == []
+
+
+@pytest.mark.slow
+def test_doctor_names_a_misspelt_variable_and_a_time_out_names_its_option(cli):
+    report = cli("doctor", settings={"modle": "x", "service_host": "y"}).stdout
+    assert (report.count("is no setting"), "Did you mean CLOCHE_MODEL?" in report) == (1, True)
+    assert "raise --timeout" in cli("run", "--timeout", "0.2", "-c", "while 1: pass").stderr

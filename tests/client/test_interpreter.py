@@ -1,11 +1,13 @@
 """Each test runs against `cloche.open()` and `cloche.connect()` alike."""
 
+import io
 import signal
 import socket
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -37,6 +39,40 @@ def test_files_go_in_and_come_out(interpreter, tmp_path):
     assert container.download("notes/é.txt", tmp_path) == tmp_path / "notes/é.txt"
     assert container.download("out.txt", tmp_path / "new/copy.txt").read_text() == "hello"
     assert container.executions() == [execution]
+
+
+def test_an_open_file_is_uploaded_whole_under_its_own_name(interpreter, tmp_path):
+    container = interpreter.container()
+    with (tmp_path / "just written.csv").open("w+b") as file:
+        file.write(b"v\n1\n")
+        assert container.upload(file).name == "just written.csv"
+    container.upload(bytearray(b"v\n2\n"), "b.csv")
+    assert [b"".join(container.read_chunks(Path(n))) for n in ("just written.csv", "b.csv")] == [b"v\n1\n", b"v\n2\n"]
+
+
+def test_a_wrong_argument_is_named(interpreter, tmp_path):
+    container = interpreter.container()
+    container.upload(b"v\n1\n", "a.csv")
+    (tmp_path / "plain").touch()
+    for param, call in [
+        ("name", lambda: interpreter.container(5)),
+        ("name", lambda: container.upload(b"v", "")),
+        ("source", lambda: container.upload(io.StringIO("v"), "a.csv")),
+        ("timeout_s", lambda: container.run("1", timeout_s="5")),
+        ("model", lambda: container.ask("Hi", model=5)),
+        ("to", lambda: container.download("a.csv", tmp_path / "plain/a.csv")),
+    ]:
+        with pytest.raises(errors.InvalidInput) as raised:
+            call()
+        assert raised.value.param == param
+
+
+def test_an_answer_names_the_variables_that_were_lost(interpreter, server):
+    container = interpreter.container()
+    container.run("rows = (n for n in range(3))")
+    container.hibernate()
+    server.model.script(Run("print(6 * 7)"), Say("42"))
+    assert [notice.lost for notice in container.ask("Go on").notices] == [("rows",)]
 
 
 def test_a_name_or_an_id_finds_the_container_again(interpreter):

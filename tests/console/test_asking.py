@@ -163,3 +163,16 @@ def test_a_question_that_could_not_be_sent_stays_in_the_composer(visitor):
     visitor.context.set_offline(False)
     expect(visitor.page.get_by_text("Connection lost")).to_be_hidden()
     expect(visitor.ask(None, Say("Yes."))).to_contain_text(re.compile(r"Anyone there\?.*Conversational"))
+
+
+def test_latex_is_shown_as_it_was_written(visitor):
+    turn = visitor.send("Show it", Run("from IPython.display import Math; Math('e^{i pi}')"), Hang())
+    expect(turn.locator(".text.display")).to_contain_text("e^{i pi}")
+    visitor.button("Stop").click()
+
+
+def test_an_image_of_a_chart_is_drawn_once_with_no_stray_link(visitor):
+    draw = Run("import matplotlib.pyplot as plt; plt.plot([1, 2]); plt.savefig('line.png')")
+    turn = visitor.ask("Draw it", draw, Say("Here: ![a picture](sandbox:/mnt/data/line.png)"))
+    expect(turn.get_by_role("img", name="Chart: line.png")).to_be_visible()
+    expect(turn.locator(".prose")).to_have_text("Here:")

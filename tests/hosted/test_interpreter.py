@@ -13,10 +13,11 @@ from azure.core.credentials import AccessToken, AzureKeyCredential
 from azure.core.pipeline.policies import AzureKeyCredentialPolicy
 from openai.types.responses import Response
 
-from cloche.core.errors import InvalidInput, Unsupported
+from cloche.core.errors import InvalidInput, TooLarge, Unsupported
+from cloche.core.policy import Policy
 from cloche.core.settings import load_settings
 from cloche.core.sizes import MIB
-from cloche.hosted import GuardedInterpreter, Policy
+from cloche.hosted import GuardedInterpreter
 from cloche.hosted.fake import FakeCall, FakeClient, FakeReply
 from cloche.hosted.replies import read_reply
 from tests.guard.samples import CSV, ELF, TOKEN, png
@@ -27,7 +28,7 @@ LINK = "See [the chart](sandbox:/mnt/data/chart.png)."
 
 
 def ask(*replies, files=(), download=True, **policy):
-    guarded = GuardedInterpreter(FakeClient(*replies), model="m", policy=Policy(**policy))
+    guarded = GuardedInterpreter(FakeClient(*replies), model="m", **policy)
     return guarded.ask("Work it out.", files, download=download)
 
 
@@ -84,6 +85,24 @@ def test_file_that_does_not_pass_is_neither_returned_nor_linked(content, options
 
 def test_file_name_cannot_point_out_of_a_folder():
     assert [file.name for file in ask(FakeReply("Done.", [COUNT], {"..\\..\\a.csv": CSV})).files] == ["a.csv"]
+    assert [file.name for file in ask(FakeReply("Done.", [COUNT], {".a.csv": CSV})).files] == ["_a.csv"]
+
+
+def test_limits_are_read_as_settings_are_and_only_from_the_arguments(monkeypatch):
+    monkeypatch.setenv("CLOCHE_GUARD", "report")
+    assert ask(FakeReply("Hello."), guard="strict").grounding.mode == "refused"
+    assert "9,731" in str(ask(FakeReply("It is 9,731."), guard="report"))
+    assert "9,731" not in str(ask(FakeReply("It is 9,731.")))
+    with pytest.raises(TooLarge, match="1 KiB"):
+        ask(FakeReply(""), files=[("a.csv", CSV * 100)], max_file_bytes="1k")
+    for wrong in ({"guard": "strcit"}, {"max_rounds": 0}):
+        with pytest.raises(InvalidInput, match=next(iter(wrong))):
+            ask(FakeReply(""), **wrong)
+
+
+def test_keyword_that_is_none_counts_as_left_out():
+    guarded = GuardedInterpreter(FakeClient(FakeReply("Hello.")), model="m")
+    assert guarded.ask("Hi", include=None, extra_body=None, text={"format": None}).text == "Hello."
 
 
 def test_vendor_that_ignores_the_round_limit_is_not_grounded():
@@ -182,5 +201,5 @@ def test_real_foundry_project_runs_its_agent_on_the_file(server, monkeypatch):
 
 def test_vendor_that_outlasts_the_budget_is_a_refusal(server, sdk):
     server.model.script(Hang())
-    grounding = GuardedInterpreter(sdk, model="m", policy=Policy(budget_s=0.5)).ask("?").grounding
+    grounding = GuardedInterpreter(sdk, model="m", budget_s=0.5).ask("?").grounding
     assert (grounding.mode, "0.5 seconds" in grounding.reasons[0]) == ("refused", True)

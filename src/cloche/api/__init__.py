@@ -3,6 +3,7 @@
 A dialect is a `dialect.Dialect`, listed in `app.py`. What its routes need is in:
 
 - `routing`: routers that check the key and the JSON first, and the `Tenant` and `TheEngine` parameters;
+- `paging`: the page that was asked for, held to a size;
 - `replies`: JSON replies and server-sent events;
 - `bridge`: long synchronous work as a folded or streamed reply, cancelled when the client leaves;
 - `express`: a cheaper way to a route that is called very often;

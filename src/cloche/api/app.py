@@ -23,6 +23,7 @@ from cloche.api.express import Express
 from cloche.api.foundry.dialect import FOUNDRY
 from cloche.api.gemini.dialect import GEMINI
 from cloche.api.guard_metrics import GuardMetrics
+from cloche.api.health import Health
 from cloche.api.mcp.dialect import MCP
 from cloche.api.metrics import Metrics
 from cloche.api.mistral.dialect import MISTRAL
@@ -76,6 +77,7 @@ def create_app(engine: Engine, dialects: Sequence[Dialect] = DIALECTS) -> FastAP
     app.state.sign_ins = SignIns(engine.settings, engine.store)
     app.state.workers, app.state.metrics = Workers(), Metrics(engine)
     engine.store.audit.listeners.append(GuardMetrics(app.state.metrics.registry).count)
+    app.state.health = Health(engine)
     app.state.disclosure = Disclosure(engine.settings, engine.tier)
     app.add_middleware(Express, dialects)
     app.add_middleware(Edge, dialects, app.state.metrics)

@@ -10,7 +10,9 @@ from cloche.agent.attachments import copied_upload, inline_upload
 from cloche.agent.engine import Engine
 from cloche.api.downloads import download
 from cloche.api.fields import Path, param
-from cloche.core.errors import InvalidInput
+from cloche.api.uploads import FilePart
+from cloche.core.errors import InvalidInput, NotFound
+from cloche.core.filenames import harmless_name
 from cloche.core.files import ContainerFile, Upload
 
 AnyFile = Upload | ContainerFile
@@ -42,14 +44,25 @@ def named(name: str, media_type: str) -> str:
 
 
 def basename(file: AnyFile) -> str:
-    """Callers save a download under its name, so that must not hold folders."""
-    return file.name.rpartition("/")[2]
+    """Callers save a download under its name, so one that code chose holds no folder and hides nothing."""
+    return file.name if isinstance(file, Upload) else harmless_name(file.name.rpartition("/")[2])
 
 
 @dataclass(frozen=True)
 class Files:
     engine: Engine
     tenant: str
+
+    def add(self, part: FilePart, purpose: str = "user_data") -> Upload:
+        """Programs often give the path that they opened as the filename. Only its last part is kept."""
+        name = part.filename.replace("\\", "/").rpartition("/")[2] or named("unnamed", part.media_type)
+        return self.engine.containers.uploads.add(self.tenant, name, part.content, purpose)
+
+    def within(self, container_id: str, file_id: str) -> ContainerFile:
+        file = self.engine.containers.file(self.tenant, file_id)
+        if file.container_id != container_id:
+            raise NotFound(f"The file {file_id} is in the container {file.container_id}.", param="file_id")
+        return file
 
     def get(self, file_id: str) -> AnyFile:
         containers = self.engine.containers

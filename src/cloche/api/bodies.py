@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 from fastapi import Request
+from starlette.types import Receive
 
 from cloche.core.errors import InvalidInput, TooLarge
 from cloche.core.sizes import format_size
@@ -63,3 +64,9 @@ def _check_shape(text: bytes) -> None:
         raise too_many
     if max(accumulate(1 if bracket in b"[{" else -1 for bracket in brackets), default=0) > MAX_DEPTH:
         raise InvalidInput(f"The request's JSON is nested more than {MAX_DEPTH} levels deep.", code="invalid_json")
+
+
+async def until_disconnect(receive: Receive) -> None:
+    """Discards whatever is left of the body."""
+    while (await receive())["type"] != "http.disconnect":
+        pass

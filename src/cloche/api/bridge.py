@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from fastapi import Request, Response
 from starlette.types import Receive, Scope, Send
 
+from cloche.api.bodies import until_disconnect
 from cloche.api.failures import explain
 from cloche.api.replies import SSE, SSE_KEEP_ALIVE
 from cloche.core.cancellation import Cancellation
@@ -209,8 +210,7 @@ def _too_slow() -> ClocheError:
 
 
 async def _cancel_on_disconnect(receive: Receive, cancellation: Cancellation) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass
+    await until_disconnect(receive)
     _cancel(cancellation)
 
 

@@ -9,6 +9,7 @@ from fastapi import Response
 from fastapi.concurrency import run_in_threadpool
 from starlette.types import Receive, Scope, Send
 
+from cloche.api.bodies import until_disconnect
 from cloche.core.sizes import KIB
 
 _CHUNK_BYTES = 512 * KIB
@@ -35,7 +36,7 @@ class _Download(Response):
         self._content = content
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        gone = asyncio.create_task(_disconnect(receive))
+        gone = asyncio.create_task(until_disconnect(receive))
         try:
             chunk = await run_in_threadpool(self._content.read, _CHUNK_BYTES)
             await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
@@ -46,8 +47,3 @@ class _Download(Response):
         finally:
             gone.cancel()
             self._content.close()
-
-
-async def _disconnect(receive: Receive) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass

@@ -36,7 +36,11 @@ def explain(error: BaseException) -> ClocheError:
 
 def _from_framework(error: HTTPException) -> ClocheError:
     if error.status_code == 404:
-        return NotFound("There is no such route. Check the base URL; /openapi.json lists ours.", code="unknown_route")
+        return NotFound(
+            "cloche has no such route. Either the base URL is wrong (it ends in /v1, or in a vendor's prefix such as "
+            "/anthropic), or this part of the vendor's API is not supported.",
+            code="unknown_route",
+        )
     explained = ClocheError(f"{error.detail}.", code="method_not_allowed" if error.status_code == 405 else None)
     explained.status = error.status_code
     return explained

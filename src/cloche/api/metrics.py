@@ -2,18 +2,27 @@
 
 from collections.abc import Iterator
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    Metric,
+    ProcessCollector,
+    disable_created_metrics,
+)
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from cloche.agent.engine import Engine
+from cloche.core.sizes import MIB
 
 _BUCKETS_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 300)
 _USAGE = {
     "sessions": ("cloche_sessions", "Metered waking periods of containers."),
     "executions": ("cloche_executions", "Cells run."),
     "cpu_s": ("cloche_cpu_seconds", "CPU time used by sandboxes."),
-    "memory_mib_s": ("cloche_memory_mib_seconds", "Memory held by sandboxes during sessions."),
+    "memory_mib_s": ("cloche_memory_byte_seconds", "Memory held by sandboxes during sessions."),
     "input_tokens": ("cloche_input_tokens", "Tokens sent to models."),
     "output_tokens": ("cloche_output_tokens", "Tokens written by models."),
 }
@@ -23,6 +32,7 @@ class Metrics:
     """One for each server, at `app.state.metrics`."""
 
     def __init__(self, engine: Engine) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
         self.registry.register(_EngineCollector(engine))
         ProcessCollector(registry=self.registry)
@@ -55,7 +65,9 @@ class _EngineCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         load = self._engine.containers.load()
         yield _by_state("cloche_sandboxes", "This server's sandboxes.", awake=load.awake, frozen=load.frozen)
-        yield _by_state("cloche_cells", "This server's cells.", running=load.running, waiting=load.waiting)
+        yield _by_state(
+            "cloche_executions_in_flight", "This server's cells.", running=load.running, waiting=load.waiting
+        )
         usage = self._engine.store.usage
         counters = {counter: CounterMetricFamily(*about, labels=["tenant"]) for counter, about in _USAGE.items()}
         stored = GaugeMetricFamily("cloche_stored_bytes", "Files, snapshots and records.", labels=["tenant"])
@@ -63,7 +75,7 @@ class _EngineCollector(Collector):
             total = usage.total(tenant)
             stored.add_metric([tenant], total["stored_bytes"])
             for counter, family in counters.items():
-                family.add_metric([tenant], total[counter])
+                family.add_metric([tenant], total[counter] * (MIB if counter == "memory_mib_s" else 1))
         yield from (*counters.values(), stored)
 
 

@@ -4,23 +4,20 @@ import json
 from collections.abc import Iterable
 
 from cloche.api.fields import Json
+from cloche.client.displays import shown_texts
 from cloche.core.answers import Answer, AnswerStatus
-from cloche.core.executions import PICTURE_SUFFIXES, Display, Execution
+from cloche.core.executions import Execution
 from cloche.core.transcript import FunctionCall
-
-
-def picture_type(display: Display) -> str | None:
-    return next((kind for kind in PICTURE_SUFFIXES if kind in display), None)
 
 
 def logs_of(execution: Execution) -> str:
     """All of it as one text."""
-    return _lines([execution.stdout, execution.stderr, *_shown(execution), _failure(execution)])
+    return _lines([execution.stdout, execution.stderr, *shown_texts(execution), _failure(execution)])
 
 
 def stdout_of(execution: Execution) -> str:
     """What was printed and shown, then the value of the last expression."""
-    return _lines([execution.stdout, *_shown(execution)])
+    return _lines([execution.stdout, *shown_texts(execution)])
 
 
 def stderr_of(execution: Execution) -> str:
@@ -38,12 +35,6 @@ def arguments_of(call: FunctionCall) -> Json:
     """The loop hands over only calls whose arguments are one JSON object."""
     arguments: Json = json.loads(call.arguments, strict=False)
     return arguments
-
-
-def _shown(execution: Execution) -> list[str]:
-    repeat = execution.result_display
-    others = [display for display in execution.displays if display is not repeat and not picture_type(display)]
-    return [*(display.get("text/plain", "") for display in others), execution.result or ""]
 
 
 def _failure(execution: Execution) -> str:

@@ -24,8 +24,8 @@ def reply(value: object, status: int = 200) -> Response:
 
 
 def timestamp(unix_s: float) -> str:
-    """RFC 3339, in UTC. A time too far away to write, as with a retention without end, becomes the year 9999."""
-    return f"{datetime.fromtimestamp(min(unix_s, _LAST_YEAR_S), UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
+    """RFC 3339, in UTC. Held within the years 1970 to 9999: a retention may be endless, and code dates its files."""
+    return f"{datetime.fromtimestamp(min(max(unix_s, 0), _LAST_YEAR_S), UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
 
 
 def own_url(request: Request, path: str) -> str:

@@ -1,9 +1,8 @@
-"""Results in the terms of the APIs that only run code: a value as JSON, notices as stderr, times as text."""
+"""Results in the terms of the APIs that only run code: a value as JSON, and notices as stderr."""
 
 import ast
 import json
 import re
-from datetime import UTC, datetime
 
 from cloche.core.executions import Execution
 
@@ -31,8 +30,3 @@ def remarks(execution: Execution) -> str:
     said += ["The output was too long and was cut (CLOCHE_MAX_OUTPUT_BYTES)."] * execution.truncated
     new_line = "\n" if said and execution.stderr and not execution.stderr.endswith("\n") else ""
     return new_line + "".join(f"cloche: {line}\n" for line in said)
-
-
-def moment(unix_s: float) -> str:
-    """RFC 3339, in UTC."""
-    return datetime.fromtimestamp(unix_s, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -1,9 +1,9 @@
 """Routers whose routes know the caller before they read a byte, and read JSON only within its limits."""
 
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
 from starlette.types import Receive, Scope
@@ -13,11 +13,9 @@ from cloche.api.auth import Caller, presented_key
 from cloche.api.bodies import parse_json, read_body
 from cloche.api.browsers import check_own_page, cookie_name, host_of
 from cloche.core.errors import Forbidden, InvalidInput
-from cloche.core.paging import Window
 from cloche.core.sizes import KIB
 
 Identify = Callable[[Request], Awaitable[Caller]]
-MAX_PAGE = 10_000
 _PARSED_ON_THE_LOOP_BYTES = 256 * KIB
 
 
@@ -114,17 +112,7 @@ async def _body(request: Request) -> bytes:
     return await request.body()
 
 
-async def _window(
-    after: str | None = None,
-    limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 20,
-    order: Literal["asc", "desc"] = "desc",
-) -> Window:
-    return Window(after or None, limit, order)
-
-
 TheEngine = Annotated[Engine, Depends(_engine)]
 TheCaller = Annotated[Caller, Depends(_caller)]
 Tenant = Annotated[str, Depends(_tenant)]
 Body = Annotated[bytes, Depends(_body)]
-Paging = Annotated[Window, Depends(_window)]
-"""The query parameters `after`, `limit` and `order`."""

@@ -24,11 +24,12 @@ _BATCH_BYTES = MIB
 
 @dataclass(frozen=True)
 class FilePart:
-    """`filename` is the sender's word: the input gate checks it. `content` is seekable, and at its start."""
+    """`filename` and `media_type` are the sender's word, and may be empty. `content` is seekable, and at its start."""
 
     field: str
     filename: str
     content: BinaryIO
+    media_type: str = ""
 
 
 @dataclass(frozen=True)
@@ -121,8 +122,8 @@ class _FormReader:
             boundary,
             {
                 "on_header_field": self._on_header_name,
-                "on_header_value": lambda data, start, end: _append(self._headers, data[start:end]),
-                "on_header_end": lambda: _append(self._headers, b"\n"),
+                "on_header_value": self._on_header_value,
+                "on_header_end": self._on_header_end,
                 "on_headers_finished": self._on_part,
                 "on_part_data": self._on_data,
                 "on_part_end": self._on_part_end,
@@ -133,20 +134,30 @@ class _FormReader:
     def _on_header_name(self, data: bytes, start: int, end: int) -> None:
         _append(self._headers, data[start:end].lower())
 
+    def _on_header_value(self, data: bytes, start: int, end: int) -> None:
+        _append(self._value, data[start:end])
+
+    def _on_header_end(self) -> None:
+        _append(self._headers, b":" + self._value + b"\n")
+        self._value = bytearray()
+
     def _on_part(self) -> None:
         self._parts += 1
         if self._parts > MAX_PARTS:
             raise TooLarge(f"The multipart body has more than {MAX_PARTS} parts. Send fewer files at a time.")
-        lines = bytes(self._headers).split(b"\n")
-        disposition = next((line for line in lines if line.startswith(b"content-disposition")), b"")
-        options = parse_options_header(disposition)[1]
-        self._headers, self._value = bytearray(), bytearray()
-        self._name = _text(options.get(b"name", b""))
-        self._file = self._new_spool() if b"filename" in options else None
+        headers = {
+            name: value for name, _, value in (line.partition(b":") for line in bytes(self._headers).split(b"\n"))
+        }
+        options = parse_options_header(headers.get(b"content-disposition"))[1]
+        self._headers = bytearray()
+        self._name, media_type = _text(options.get(b"name", b"")), _text(headers.get(b"content-type", b""))
+        # Given bare bytes, Anthropic's SDK sends a type and no filename.
+        is_file = b"filename" in options or (self._name == "file" and media_type)
+        self._file = self._new_spool() if is_file else None
         if self._file:
             # Browsers and httpx write a quotation mark in a filename as %22.
-            filename = _text(options[b"filename"]).replace("%22", '"')
-            self.form.files.append(FilePart(self._name, filename, self._file))
+            filename = _text(options.get(b"filename", b"")).replace("%22", '"')
+            self.form.files.append(FilePart(self._name, filename, self._file, media_type))
 
     def _on_data(self, data: bytes, start: int, end: int) -> None:
         if self._file:
@@ -159,12 +170,13 @@ class _FormReader:
             self._file.seek(0)
         else:
             self.form.fields[self._name] = _text(self._value)
+        self._value = bytearray()
 
     def _on_end(self) -> None:
         self.ended = True
 
 
-def _append(text: bytearray, more: bytes) -> None:
+def _append(text: bytearray, more: bytes | bytearray) -> None:
     if len(text) + len(more) > MAX_FIELD_BYTES:
         raise TooLarge(f"A multipart field or header is over {format_size(MAX_FIELD_BYTES)}. A file needs a filename.")
     text += more

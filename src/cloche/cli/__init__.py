@@ -3,6 +3,7 @@
 import os
 import sys
 
+from cloche.cli.exits import Exit
 from cloche.cli.group import cloche
 from cloche.cli.terminal import tell
 from cloche.core.errors import ClocheError, InvalidInput, NotFound, TooLarge, explain_os_error
@@ -17,11 +18,11 @@ def main() -> None:
         cloche(prog_name="cloche")
     except ClocheError as error:
         tell(f"Error: {error.message}")
-        sys.exit(2 if isinstance(error, InvalidInput | NotFound | TooLarge) else 1)
+        sys.exit(Exit.BAD_INPUT if isinstance(error, InvalidInput | NotFound | TooLarge) else Exit.FAILED)
     except OSError as error:
         known = explain_os_error(error)
         where = f"{error.filename}: " if error.filename else ""
         tell(f"Error: {known.message if known else f'{where}{error.strerror or error}.'}")
         # Standard output may be what failed, and Python would try it again on the way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        sys.exit(1)
+        sys.exit(Exit.FAILED)

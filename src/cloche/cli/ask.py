@@ -1,15 +1,19 @@
 """`cloche ask`: the main job."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import closing
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
 
 from cloche.cli import options
+from cloche.cli.exits import Exit
 from cloche.cli.progress import Progress
 from cloche.cli.terminal import one_line, say, say_json, tell
-from cloche.cli.work import STOP_SIGNALS, bring_back, container_with
+from cloche.cli.work import STOP_SIGNALS, bring_back, container_with, tell_notice
 from cloche.client.documents import Answer, answer_document, answer_of
 from cloche.client.embedded import ask_in
 from cloche.client.folders import Folder
@@ -27,6 +31,7 @@ Examples:
   cloche ask "Now only for the north." --container q3 --out out
 
 With no CLOCHE_MODEL_URL a small model runs on this machine."""
+_ORDER = "The question comes first, in quotes, and then the files."
 _VERDICTS = {
     Mode.GROUNDED: "Grounded in what the code produced",
     Mode.PARTIAL: "Only partly grounded",
@@ -37,7 +42,7 @@ _VERDICTS = {
 
 @click.command("ask", epilog=_EXAMPLES)
 @click.argument("question", type=options.TEXT)
-@click.argument("files", metavar="[FILE]...", nargs=-1, type=options.INPUT_FILE)
+@click.argument("files", metavar="[FILE]...", nargs=-1, type=options.Hinted(options.INPUT_FILE, _ORDER))
 @options.container_option
 @options.out_option
 @click.option("--model", type=options.TEXT, metavar="NAME", help="A [models.NAME] table of cloche.toml.")
@@ -63,9 +68,9 @@ def command(
     """
     if not question.strip():
         raise click.BadParameter("it is empty.", param_hint="QUESTION")
-    if model and model != settings.model and model not in settings.models:
-        known = ", ".join(settings.models) or "none"
-        raise click.BadParameter(f"cloche.toml has no such table. It has: {known}.", param_hint="--model")
+    if "." in question and " " not in question and os.path.isfile(question):
+        raise click.BadParameter(f"it is a file. {_ORDER}", param_hint="QUESTION")
+    _check_model(settings, model)
     folder = Folder(out) if out else None
     with container_with(settings, container, runtime, files) as (engine, place):
         with cancelled_by_signals(*STOP_SIGNALS) as cancellation:
@@ -75,12 +80,29 @@ def command(
             say_json(answer_document(answer))
         elif answer.text:
             say(answer.text.replace("\r", ""))
+        for notice in answer.notices if quiet else ():
+            tell_notice(notice)
         if answer.status in (AnswerStatus.COMPLETED, AnswerStatus.INCOMPLETE):
             _tell_grounding(answer.grounding)
         bring_back(place, answer.files, folder)
         if container is None and answer.executions and not quiet:
             tell(f"To follow up: cloche ask QUESTION --container {place.id}")
     sys.exit(_conclude(answer))
+
+
+def _check_model(settings: Settings, model: str | None) -> None:
+    """Before the first start spends minutes on building the runtime."""
+    if model and model != settings.model and model not in settings.models:
+        known = f"It has {', '.join(settings.models)}." if settings.models else "It has none."
+        raise click.BadParameter(
+            f"cloche.toml has no table [models.{model}]. {known} Add one, or set CLOCHE_MODEL_URL and CLOCHE_MODEL.",
+            param_hint="--model",
+        )
+    if not (settings.model_url or settings.models or find_spec("xllamacpp")):
+        from cloche.agent.models.registry import Models
+
+        with closing(Models(settings)) as models:
+            models.get()  # says how to install the embedded one
 
 
 def _watched(events: Iterable[Event]) -> Iterator[Event]:
@@ -101,13 +123,13 @@ def _tell_grounding(grounding: Grounding) -> None:
         tell(f"Receipt: {grounding.receipt_id}")
 
 
-def _conclude(answer: Answer) -> int:
+def _conclude(answer: Answer) -> Exit:
     if answer.status is AnswerStatus.CANCELLED:
         tell("Stopped. The work so far is kept.")
-        return 1
+        return Exit.FAILED
     if answer.error:
         tell(f"Error: {answer.error.message}")
-        return 1
+        return Exit.FAILED
     if answer.status is AnswerStatus.INCOMPLETE:
         tell("Note: the model ran out of tokens before it finished.")
-    return 3 if answer.grounding.mode is Mode.REFUSED else 0
+    return Exit.REFUSED if answer.grounding.mode is Mode.REFUSED else Exit.DONE

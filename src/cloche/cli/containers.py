@@ -11,6 +11,7 @@ from cloche.agent.notebooks import export_notebook
 from cloche.cli import options
 from cloche.cli.terminal import moment, say, say_json, say_table, tell
 from cloche.cli.work import bring_back
+from cloche.client.documents import chosen_alias
 from cloche.client.embedded import Embedded
 from cloche.client.folders import Folder
 from cloche.client.interpreter import CONTAINER_ID, Interpreter
@@ -21,15 +22,18 @@ from cloche.core.settings import Settings
 from cloche.core.sizes import format_size
 
 _container = click.argument("container", type=options.TEXT)
+_out = click.option("--out", type=click.Path(file_okay=False, path_type=Path), required=True, metavar="DIR")
 
 
-@click.group("containers", invoke_without_command=True)
-@options.json_option
-@click.pass_context
-def command(context: click.Context, as_json: bool) -> None:
-    """List, show, download and delete containers. CONTAINER is a name or an id. Alone, this lists them."""
-    if context.invoked_subcommand is None:
-        context.invoke(list_containers, as_json=as_json)
+class _ListingByDefault(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        names_no_command = not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names)
+        return super().parse_args(ctx, ["list", *args] if names_no_command else args)
+
+
+@click.group("containers", cls=_ListingByDefault)
+def command() -> None:
+    """List, show, download and delete containers. CONTAINER is a name or an id. With no command, this is `list`."""
 
 
 @command.command("list")
@@ -87,7 +91,7 @@ def show(settings: Settings, container: str, tenant: str, as_json: bool) -> None
 
 @command.command("download")
 @_container
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), required=True, metavar="DIR")
+@_out
 @options.tenant_option
 @options.with_settings
 def download(settings: Settings, container: str, out: Path, tenant: str) -> None:
@@ -100,7 +104,7 @@ def download(settings: Settings, container: str, out: Path, tenant: str) -> None
 
 @command.command("notebook")
 @_container
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), required=True, metavar="DIR")
+@_out
 @options.tenant_option
 @options.with_settings
 def notebook(settings: Settings, container: str, out: Path, tenant: str) -> None:
@@ -135,8 +139,9 @@ def _find(engine: Engine, tenant: str, name: str) -> Container:
 
 
 def _name(container: Container) -> str:
-    return container.alias.removeprefix(NAMED) if container.alias else container.name
+    """Only a name that these commands find it by, and not its free label."""
+    return chosen_alias(container) or container.alias or "-"
 
 
 def _document(container: Container) -> dict[str, object]:
-    return vars(container) | {"alias": container.alias and container.alias.removeprefix(NAMED)}
+    return vars(container) | {"alias": chosen_alias(container)}

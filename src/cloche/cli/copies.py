@@ -3,8 +3,7 @@
 from contextlib import closing
 from pathlib import Path
 
-import click
-
+from cloche.cli.exits import Exit
 from cloche.cli.terminal import say, tell
 from cloche.core.errors import InvalidInput
 from cloche.core.settings import Settings
@@ -34,4 +33,4 @@ def report(verb: str, copied: Copied) -> None:
     if copied.damaged:
         tell(f"{len(copied.damaged):,} blobs were missing or damaged at the source. All else was copied.")
         tell("\n".join(copied.damaged[:_MAX_NAMED]))
-        raise click.exceptions.Exit(1)
+        raise SystemExit(Exit.FAILED)

@@ -1,19 +1,24 @@
 """`cloche doctor`: what this machine gives, and how to get the rest."""
 
+import os
 import shutil
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import fields
+from difflib import get_close_matches
 from urllib.parse import urlsplit
 
 import click
 
 from cloche.cli import options
+from cloche.cli.exits import Exit
 from cloche.cli.terminal import say, say_json
 from cloche.core.errors import ClocheError
 from cloche.core.executions import Cell, Status
 from cloche.core.extras import install_command
+from cloche.core.policy import Policy
 from cloche.core.settings import Settings
 from cloche.core.sizes import GIB, format_size
 from cloche.runtimes.catalog import Catalog
@@ -41,7 +46,7 @@ def command(settings: Settings, as_json: bool) -> None:
         say_json({"ready": ready, "isolation": settings.isolation, "findings": findings, "limits": settings.limits})
     else:
         say(f"\n{'Code runs' if ready else 'No code will run'} here under the {settings.isolation} isolation.")
-    sys.exit(not ready)
+    sys.exit(Exit.DONE if ready else Exit.FAILED)
 
 
 def _examine(settings: Settings) -> Iterator[Finding]:
@@ -64,6 +69,16 @@ def _examine(settings: Settings) -> Iterator[Finding]:
     )
     yield _storage(settings)
     yield _model(settings)
+    yield from _misspelt()
+
+
+def _misspelt() -> Iterator[Finding]:
+    """Only a near miss is named: Kubernetes, for one, sets CLOCHE_* variables of its own."""
+    known = [f"CLOCHE_{field.name.upper()}" for record in (Settings, Policy) for field in fields(record)]
+    for name in sorted(os.environ.keys() - {*known, "CLOCHE_URL"}):
+        close = get_close_matches(name, known, n=1, cutoff=0.88) if name.startswith("CLOCHE_") else None
+        if close:
+            yield Finding("settings", False, f"{name} is no setting, so it is ignored", f"Did you mean {close[0]}?")
 
 
 def trial_run(settings: Settings, catalog: Catalog, tier: Tier) -> Finding:

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from cloche.cli import options
+from cloche.cli.exits import Exit
 from cloche.cli.terminal import say, say_json
 from cloche.cli.work import container_with
 from cloche.core.containers import DEFAULT_TENANT
@@ -32,4 +33,4 @@ def command(settings: Settings, file: Path, as_json: bool) -> None:
         say_json(profile.data | {"text": profile.text})
     else:
         say(profile.text)
-    sys.exit(bool(profile.data["problem"]))
+    sys.exit(Exit.FAILED if profile.data["problem"] else Exit.DONE)

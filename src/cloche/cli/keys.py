@@ -7,6 +7,8 @@ import click
 
 from cloche.cli import options
 from cloche.cli.terminal import moment, say, say_json, say_table, tell
+from cloche.client.keys import create_key, revoke_key
+from cloche.core.errors import NotFound
 from cloche.core.settings import Settings
 from cloche.store.keys import TRUSTED_FOR_S
 from cloche.store.store import Store
@@ -19,12 +21,12 @@ def command() -> None:
 
 @command.command("create")
 @options.tenant_option
-@click.option("--operator", is_flag=True, help="Let it read /metrics and every tenant's usage.")
+@click.option("--operator", is_flag=True, help="Let it read /metrics and all usage, and manage its tenant's keys.")
 @options.with_settings
 def create(settings: Settings, tenant: str, operator: bool) -> None:
     """Print a new key, alone on standard output. A new name makes a new tenant."""
     with closing(Store(settings)) as store:
-        key, secret = store.keys.create(tenant, operator=operator)
+        key, secret = create_key(store, tenant, operator=operator)
     say(secret)
     tell(f"Made {key.id} for the tenant {tenant}. The key cannot be shown again.")
 
@@ -49,8 +51,9 @@ def list_keys(settings: Settings, as_json: bool) -> None:
 def revoke(settings: Settings, key: str) -> None:
     """Revoke a key, given its id or the key itself. When this returns, no server accepts it."""
     with closing(Store(settings)) as store:
-        found = store.keys.authenticate(key)
-        key_id = found.id if found else key
-        store.keys.revoke(key_id)
+        found = store.keys.authenticate(key) or store.keys.get(key)
+        if found is None:
+            raise NotFound("There is no such key. `cloche keys list` shows the ids.")
+        revoke_key(store, found)
     time.sleep(TRUSTED_FOR_S)
-    tell(f"Revoked {key_id}.")
+    tell(f"Revoked {found.id}.")

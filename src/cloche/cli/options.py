@@ -13,6 +13,19 @@ from cloche.core.settings import load_settings
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
+class Hinted(click.ParamType[Any]):
+    """A file's parameter, whose error also names the slip that usually causes it."""
+
+    def __init__(self, kind: click.ParamType[Any], hint: str) -> None:
+        self.name, self._kind, self._hint = kind.name, kind, hint
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return self._kind.convert(value, param, ctx)
+        except click.BadParameter as error:
+            self.fail(f"{error.message.rstrip('.')}. {self._hint}", param, ctx)
+
+
 class Text(click.ParamType[str]):
     """Python turns an argument's invalid bytes into lone surrogates, which nothing further on can store."""
 

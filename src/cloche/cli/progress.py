@@ -62,6 +62,8 @@ class Progress:
             self._console.print()
         if self._cut:
             self._console.print("(more output not shown)", style="dim")
+        for notice in execution.notices:
+            tell_notice(notice)
         if execution.status is Status.OK:
             self._console.print(f"Ran in {execution.duration_ms:,.0f} ms.", style="green")
         else:

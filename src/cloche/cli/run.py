@@ -7,13 +7,15 @@ from typing import BinaryIO
 import click
 
 from cloche.cli import options
+from cloche.cli.exits import Exit
 from cloche.cli.terminal import one_line, say, say_json, tell
 from cloche.cli.work import STOP_SIGNALS, bring_back, container_with, tell_notice
+from cloche.client.displays import shown_texts
 from cloche.client.folders import Folder
 from cloche.client.interrupts import cancelled_by_failure, cancelled_by_signals
 from cloche.core.containers import DEFAULT_TENANT
 from cloche.core.errors import InvalidInput, TooLarge
-from cloche.core.executions import PICTURE_SUFFIXES, Cell, Execution, Output, Status
+from cloche.core.executions import Cell, Execution, Output, Status
 from cloche.core.settings import Settings
 from cloche.core.sizes import format_size
 
@@ -27,7 +29,7 @@ Examples:
 
 
 @click.command("run", epilog=_EXAMPLES)
-@click.argument("script", type=click.File("rb"), required=False)
+@click.argument("script", type=options.Hinted(click.File("rb"), "To give code itself, use -c."), required=False)
 @click.option("-c", "code", type=options.TEXT, metavar="CODE", help="The code to run, instead of a SCRIPT.")
 @click.option("--file", "files", type=options.INPUT_FILE, multiple=True, help="Give it as /mnt/data/NAME. Repeatable.")
 @options.container_option
@@ -72,7 +74,7 @@ def command(
             _save_pictures(execution, folder)
         if all_saved and container is None:
             place.delete()
-    sys.exit(execution.status is not Status.OK)
+    sys.exit(Exit.DONE if execution.status is Status.OK else Exit.FAILED)
 
 
 def _read(script: BinaryIO, max_bytes: int) -> str:
@@ -96,20 +98,18 @@ def _echo(output: Output) -> None:
 
 def _report(execution: Execution) -> None:
     """What comes after the output, which was shown as it arrived."""
-    repeat = execution.result_display
-    others = [shown for shown in execution.displays if shown is not repeat and not shown.keys() & PICTURE_SUFFIXES]
-    values = [*(shown.get("text/plain") for shown in others), execution.result]
-    if text := "\n".join(filter(None, values)):
+    if text := "\n".join(shown_texts(execution)):
         say(text if execution.stdout[-1:] in ("", "\n") else f"\n{text}")
     if execution.truncated:
         tell("\nNote: the output was cut at its limit (CLOCHE_MAX_OUTPUT_BYTES). Write long output to a file.")
     for notice in execution.notices:
         tell_notice(notice)
     if error := execution.error:
-        summary = f"{error.name}: {error.message}"
-        tell(error.traceback.rstrip() or summary)
-        if execution.status is not Status.ERROR:
-            tell(f"The run ended with the status {execution.status}. {error.message if error.traceback else ''}")
+        is_the_codes = execution.status is Status.ERROR
+        tell(error.traceback.rstrip() or (f"{error.name}: {error.message}" if is_the_codes else ""))
+        if not is_the_codes:
+            advice = error.message.replace("raise timeout_s", "raise --timeout")
+            tell(f"The run ended with the status {execution.status}. {advice}")
 
 
 def _save_pictures(execution: Execution, folder: Folder | None) -> None:

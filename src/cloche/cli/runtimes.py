@@ -24,7 +24,6 @@ from cloche.runtimes.runtime import Runtime
 from cloche.runtimes.workshop import Workshop
 from cloche.sandbox.tiers import open_tier
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _name = click.argument("name", type=options.TEXT)
 
 
@@ -85,9 +84,11 @@ def show(settings: Settings, name: str, as_json: bool, sbom: bool) -> None:
 
 @command.command("build")
 @_name
-@click.option("--requirements", type=_FILE, help="Packages to add to the standard ones, as pip reads them.")
-@click.option("--description", type=_FILE, help="TOML: python, packages, preload, env and limits.")
-@click.option("--image", type=_FILE, help="An OCI image archive that has Python 3.11 or newer.")
+@click.option(
+    "--requirements", type=options.INPUT_FILE, help="Packages to add to the standard ones, as pip reads them."
+)
+@click.option("--description", type=options.INPUT_FILE, help="TOML: python, packages, preload, env and limits.")
+@click.option("--image", type=options.INPUT_FILE, help="An OCI image archive that has Python 3.11 or newer.")
 @options.with_settings
 def build(
     settings: Settings, name: str, requirements: Path | None, description: Path | None, image: Path | None

@@ -66,11 +66,13 @@ def _prove_isolation(engine: Engine) -> None:
 def _announce(engine: Engine, url: str) -> None:
     """On standard output, apart from the log, because it may hold a key."""
     from cloche.api.sign_ins import SignIns
+    from cloche.client.keys import create_key
 
-    keys = engine.store.keys
-    if not engine.settings.api_key and not any(key.operator for key in keys.list()):
-        _, secret = keys.create(DEFAULT_TENANT, operator=True)
+    if not engine.settings.api_key and not any(key.operator for key in engine.store.keys.list()):
+        _, secret = create_key(engine.store, DEFAULT_TENANT, operator=True)
         say(f"Your first API key, shown only now: {secret}")
+    elif not engine.settings.api_key:
+        say("Keys from earlier starts still work. `cloche keys create` makes another.")
     # A browser cannot open the address that means "every interface". A fragment reaches no log or proxy.
     page = url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
     link = f"{page}/#/link/{SignIns(engine.settings, engine.store).new_link(time.time())}"

@@ -13,6 +13,7 @@ import msgspec
 
 from cloche.agent.originals import Originals
 from cloche.cli import options
+from cloche.cli.exits import Exit
 from cloche.cli.terminal import moment, one_line, say, say_json
 from cloche.core.errors import InvalidInput, TooLarge
 from cloche.core.settings import Settings
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from cloche.store.store import Store
 
 VERIFIED, MISMATCH, CANNOT_REPLAY = "verified", "mismatch", "cannot_replay"
-_EXIT_CODES = {VERIFIED: 0, MISMATCH: 1, CANNOT_REPLAY: 4}
+_EXIT_CODES = {VERIFIED: Exit.DONE, MISMATCH: Exit.FAILED, CANNOT_REPLAY: Exit.CANNOT_REPLAY}
 _LAST_LINES = {VERIFIED: "Verified.", MISMATCH: "NOT VERIFIED.", CANNOT_REPLAY: "It cannot be replayed here."}
 _MAX_RECEIPT_BYTES = 256 * MIB
 _EXAMPLES = """\b
@@ -142,7 +143,7 @@ def _replay(record: Record, settings: Settings, originals: Originals, lines: lis
     from cloche.agent.replay import replay
 
     outcome = replay(record, settings, originals)
-    lines += [*outcome.obstacles, *outcome.differences, *(f"Note: {note}" for note in outcome.notes)]
+    lines += [*outcome.obstacles, *outcome.differences, *(f"Note: {note}" for note in dict.fromkeys(outcome.notes))]
     if outcome.inconclusive:
         return CANNOT_REPLAY
     if not outcome.differences:

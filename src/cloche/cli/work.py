@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from cloche.agent.engine import Engine
 from cloche.cli.terminal import one_line, tell
 from cloche.client.folders import Folder
-from cloche.core.containers import STANDARD_RUNTIME
+from cloche.core.containers import DEFAULT_TENANT, STANDARD_RUNTIME
 from cloche.core.errors import ClocheError, InvalidInput
 from cloche.core.executions import Notice
 from cloche.core.files import ContainerFile
@@ -58,6 +58,8 @@ def container_with(
             # Nobody knows this container's id, and it holds nothing but copies.
             with suppress(ClocheError):
                 if name is None and not container.executions():
+                    if conversation := engine.store.conversations.of_container(DEFAULT_TENANT, container.id):
+                        engine.agent.conversations.delete(DEFAULT_TENANT, conversation.id)
                     container.delete()
             raise
 
@@ -86,7 +88,7 @@ def bring_back(container: "Container", files: Iterable[ContainerFile], folder: F
         elif folder is None:
             left.append(one_line(file.name))
         else:
-            saved = folder.save(file.name, container.stream(file))
+            saved = folder.save(file.name, container.read_chunks(file))
             tell(f"Saved {one_line(str(saved))} ({format_size(file.bytes)})")
     if left:
         names = ", ".join(left[:5]) + (f" and {len(left) - 5} more" if len(left) > 5 else "")

@@ -1,4 +1,4 @@
-"""Executions and answers as JSON documents, the same on the command line and over HTTP."""
+"""Containers, executions and answers as JSON documents, the same on the command line and over HTTP."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,9 +7,15 @@ import msgspec
 
 from cloche.core import answers
 from cloche.core.answers import AnswerStatus, Failure
+from cloche.core.containers import NAMED, Container
 from cloche.core.executions import Execution, Notice
 from cloche.core.files import ContainerFile
 from cloche.core.verdicts import Grounding, Mode
+
+
+def chosen_alias(container: Container) -> str | None:
+    """The name that finds it again. The aliases of E2B and dynamic sessions find it only through their own routes."""
+    return container.alias.removeprefix(NAMED) if container.alias and container.alias.startswith(NAMED) else None
 
 
 def execution_document(execution: Execution) -> dict[str, Any]:
@@ -41,7 +47,7 @@ def answer_of(answer: answers.Answer) -> Answer:
         grounding=answer.grounding or Grounding(Mode.REFUSED, bool(answer.executions)),
         executions=answer.executions,
         files=answer.files,
-        notices=answer.notices,
+        notices=answer.all_notices,
         id=answer.id,
         status=answer.status,
         error=answer.error,
@@ -51,4 +57,5 @@ def answer_of(answer: answers.Answer) -> Answer:
 
 
 def answer_document(answer: Answer) -> dict[str, Any]:
-    return vars(answer) | {"executions": [execution_document(execution) for execution in answer.executions]}
+    executions = [execution_document(execution) for execution in answer.executions]
+    return vars(answer) | {"object": "container.answer", "executions": executions}

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from cloche.agent.engine import Engine
 from cloche.client.backend import Handle
-from cloche.client.documents import Answer, answer_of
+from cloche.client.documents import Answer, answer_of, chosen_alias
 from cloche.client.interrupts import cancelled_by_failure, cancelled_by_signals
 from cloche.core.answers import Interpreter, Question, user_message
 from cloche.core.cancellation import Cancellation
@@ -128,5 +128,4 @@ def _interruptible() -> Iterator[Cancellation]:
 
 
 def _handle(container: Container) -> Handle:
-    name = container.alias and container.alias.removeprefix(NAMED)
-    return Handle(container.id, name, container.runtime, container.memory_limit_bytes)
+    return Handle(container.id, chosen_alias(container), container.runtime, container.memory_limit_bytes)

@@ -1,23 +1,26 @@
 """The Python API. The same classes serve an embedded engine and a server, so their methods cannot differ."""
 
 import io
+import math
 import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 from cloche.client.backend import Backend, Handle
 from cloche.client.documents import Answer
 from cloche.client.folders import Folder, write_whole
 from cloche.core.containers import STANDARD_RUNTIME
-from cloche.core.errors import Conflict, InvalidInput, NotFound
+from cloche.core.errors import Conflict, InvalidInput, NotFound, explain_os_error
 from cloche.core.executions import Cell, Execution, Output, Variable
 from cloche.core.files import WORKSPACE, ContainerFile
 from cloche.core.sizes import format_size, parse_size
 
 CONTAINER_ID = re.compile(r"cntr_[0-9a-f]{32}")
 _MAX_NAME_CHARS = 200
+
+FileName = ContainerFile | str | os.PathLike[str]
 
 
 class Container:
@@ -34,7 +37,7 @@ class Container:
         self, code: str, *, timeout_s: float | None = None, on_output: Callable[[Output], None] | None = None
     ) -> Execution:
         """Run a cell. Code that fails raises nothing here: see the execution's `status` and `error`."""
-        if timeout_s is not None and not 0 < timeout_s < float("inf"):
+        if timeout_s is not None and not (isinstance(timeout_s, int | float) and 0 < timeout_s < math.inf):
             raise InvalidInput("timeout_s must be a number above zero.", param="timeout_s")
         return self._backend.run(self.id, Cell(_text(code, "code"), timeout_s=timeout_s), on_output)
 
@@ -42,41 +45,53 @@ class Container:
         """Ask the model, which remembers this container's earlier questions. Check `grounding.mode`."""
         if not _text(question, "question").strip():
             raise InvalidInput("The question is empty.", param="question")
-        return self._backend.ask(self.id, question, model, instructions and _text(instructions, "instructions"))
+        return self._backend.ask(
+            self.id, question, model and _text(model, "model"), instructions and _text(instructions, "instructions")
+        )
 
-    def upload(self, source: str | os.PathLike[str] | bytes, name: str | None = None) -> ContainerFile:
-        """Put a file at /mnt/data/NAME. `source` is a path, or the bytes themselves, which need a `name`."""
-        if isinstance(source, bytes):
-            if name is None:
-                raise InvalidInput("Give these bytes a name: upload(data, 'sales.csv').", param="name")
-            return self._backend.upload(self.id, _text(name, "name"), io.BytesIO(source))
-        path = Path(source)
-        name = _text(path.name if name is None else name, "name")
-        try:
-            content = path.open("rb")
-        except OSError as error:
-            raise InvalidInput(f"Cannot read {path}: {error.strerror}.", param="source") from None
-        with content:
-            return self._backend.upload(self.id, name, content)
+    def upload(self, source: str | os.PathLike[str] | bytes | BinaryIO, name: str | None = None) -> ContainerFile:
+        """Put a file at /mnt/data/NAME. `source` is a path, a binary file, or bytes, which need a `name`."""
+        if isinstance(source, str | os.PathLike):
+            try:
+                content = Path(source).open("rb")  # noqa: SIM115 - only the opening is to be explained
+            except OSError as error:
+                raise InvalidInput(f"Cannot read {source}: {error.strerror}.", param="source") from None
+            with content:
+                return self.upload(content, name)
+        if isinstance(source, bytes | bytearray | memoryview):
+            source = io.BytesIO(source)
+        if isinstance(source, io.TextIOBase) or not hasattr(source, "read"):
+            raise InvalidInput("Give a path, bytes, or a file that was opened with 'rb'.", param="source")
+        if name is None and isinstance(own := getattr(source, "name", None), str):
+            name = Path(own).name
+        if not name:
+            raise InvalidInput("Give this file a name: upload(data, 'sales.csv').", param="name")
+        if source.seekable():
+            source.seek(0)  # whole, also when it has just been written
+        return self._backend.upload(self.id, _text(name, "name"), source)
 
     def files(self) -> list[ContainerFile]:
         """The current version of each file, by path."""
         return sorted(self._backend.files(self.id), key=lambda file: file.path)
 
-    def stream(self, file: ContainerFile | str) -> Iterator[bytes]:
-        """A file's bytes, in chunks. A string is a path in /mnt/data."""
+    def read_chunks(self, file: FileName) -> Iterator[bytes]:
+        """A file's bytes, in chunks. `file` may be its id, or its path in /mnt/data."""
         return self._backend.read(self._find(file))
 
-    def read(self, file: ContainerFile | str) -> bytes:
-        return b"".join(self.stream(file))
+    def read(self, file: FileName) -> bytes:
+        return b"".join(self.read_chunks(file))
 
-    def download(self, file: ContainerFile | str, to: str | os.PathLike[str] = ".") -> Path:
+    def download(self, file: FileName, to: str | os.PathLike[str] = ".") -> Path:
         """Save a file at the path `to`, or in it if it is a folder or ends with a slash. Returns where it went."""
         found, target = self._find(file), Path(to)
-        if target.is_dir() or os.fspath(to).endswith(("/", os.sep)):
-            return Folder(target).save(found.name, self.stream(found))
-        target.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(target, self.stream(found))
+        try:
+            if target.is_dir() or os.fspath(to).endswith(("/", os.sep)):
+                return Folder(target).save(found.name, self.read_chunks(found))
+            target.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(target, self.read_chunks(found))
+        except OSError as error:
+            cause = InvalidInput(f"Cannot write {target}: {error.strerror}. Choose another place.", param="to")
+            raise explain_os_error(error) or cause from None
         return target
 
     def executions(self) -> list[Execution]:
@@ -101,9 +116,10 @@ class Container:
     def delete(self) -> None:
         self._backend.delete(self.id)
 
-    def _find(self, file: ContainerFile | str) -> ContainerFile:
+    def _find(self, file: FileName) -> ContainerFile:
         if isinstance(file, ContainerFile):
             return file
+        file = Path(file).as_posix() if isinstance(file, os.PathLike) else _text(file, "file")
         name = file.removeprefix(f"{WORKSPACE}/")
         found = next((each for each in self._backend.files(self.id) if file == each.id or name == each.name), None)
         if found is None:
@@ -125,7 +141,7 @@ class Interpreter:
             limit = None if memory_limit is None else parse_size(str(memory_limit))
         except ValueError as error:
             raise InvalidInput(f"memory_limit is {memory_limit!r}: {error}.", param="memory_limit") from None
-        if name is not None and not (0 < len(name) <= _MAX_NAME_CHARS and name.isprintable()):
+        if name is not None and not (0 < len(_text(name, "name")) <= _MAX_NAME_CHARS and name.isprintable()):
             raise InvalidInput(f"A container's name must be 1 to {_MAX_NAME_CHARS} printable characters.", param="name")
         if name and CONTAINER_ID.fullmatch(name):
             handle = self._backend.find(name)

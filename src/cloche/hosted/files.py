@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from cloche.core.audit import AuditEntry, AuditEvent
 from cloche.core.errors import ClocheError, InvalidInput
+from cloche.core.filenames import harmless_name
 from cloche.core.files import WORKSPACE, ContainerFile
 from cloche.core.policy import Policy
 from cloche.core.verdicts import ArtifactVerdict
@@ -37,7 +38,7 @@ class HostedFile:
 
 
 def upload_all(
-    client: Any, given: Iterable[GivenFile], policy: Policy, held_bytes: int, audit: Callable[[AuditEntry], None]
+    client: Any, given: Iterable[GivenFile], policy: Policy, held_bytes: int, audit: Callable[[AuditEntry], object]
 ) -> list[ContainerFile]:
     """Nothing leaves this machine unless every file passes."""
     with ExitStack() as opened:
@@ -122,7 +123,7 @@ def download(
     verdict, media_type = judge_file(file.name, content, size, policy)
     sha256 = hashlib.sha256(content.getbuffer()).hexdigest()
     file = replace(file, bytes=size, media_type=media_type, sha256=sha256, verdict=verdict)
-    name = PurePosixPath(file.name.replace("\\", "/").replace(":", "_")).name.rstrip(". ") or "file"
-    return file, HostedFile(
-        name, media_type, sha256, content.getvalue()
-    ) if verdict is ArtifactVerdict.ACCEPTED else None
+    if verdict is not ArtifactVerdict.ACCEPTED:
+        return file, None
+    name = harmless_name(file.name.replace("\\", "/").rpartition("/")[2])
+    return file, HostedFile(name, media_type, sha256, content.getvalue())

@@ -1,15 +1,18 @@
 """Asks a vendor's hosted interpreter through the caller's own client, and judges what comes back."""
 
+import os
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 from cloche.core.audit import AuditEntry, answer_entry
 from cloche.core.errors import InvalidInput, ModelError, Unsupported
 from cloche.core.executions import Execution
 from cloche.core.files import ContainerFile
 from cloche.core.policy import GuardLevel, Policy
+from cloche.core.settings import load_settings
 from cloche.core.sizes import MIB
 from cloche.core.verdicts import ArtifactVerdict, Grounding
 from cloche.guard.budget import Budget
@@ -34,11 +37,15 @@ class HostedAnswer:
     _turn: Turn = field(repr=False)
     _response_id: str | None = field(repr=False)
 
+    def __str__(self) -> str:
+        return self.text
+
 
 class GuardedInterpreter:
     """`client` is a synchronous `openai.OpenAI` or `AzureOpenAI`, or a Foundry project's `get_openai_client()`.
 
     Name a `model`, or a Foundry `agent` that has the Code Interpreter tool. `audit` is given each verdict.
+    The other keywords are the settings of the same names, with the same defaults.
     """
 
     def __init__(
@@ -47,8 +54,13 @@ class GuardedInterpreter:
         *,
         model: str | None = None,
         agent: str | None = None,
-        policy: Policy | None = None,
-        audit: Callable[[AuditEntry], None] = lambda entry: None,
+        audit: Callable[[AuditEntry], object] | None = None,
+        guard: Literal["standard", "strict", "report"] | None = None,
+        max_file_bytes: int | str | None = None,
+        max_input_bytes: int | str | None = None,
+        max_rounds: int | None = None,
+        budget_s: float | None = None,
+        budget_bytes: int | str | None = None,
     ) -> None:
         if (model is None) == (agent is None):
             raise InvalidInput("Give either a model or a Foundry agent's name.", param="model")
@@ -56,8 +68,18 @@ class GuardedInterpreter:
             raise Unsupported("Give a synchronous client, and call `ask` with asyncio.to_thread.", param="client")
         self._client = client.get_openai_client() if hasattr(client, "get_openai_client") else client
         self._model, self._agent = model, agent
-        self._policy = policy or Policy()
-        self._audit = audit
+        self._audit = audit or (lambda entry: None)
+        # Checked as settings are, but no variable or file of a cloche on this machine has a say.
+        self._policy = load_settings(
+            Path(os.devnull),
+            {},
+            guard=guard,
+            max_file_bytes=max_file_bytes,
+            max_input_bytes=max_input_bytes,
+            max_rounds=max_rounds,
+            budget_s=budget_s,
+            budget_bytes=budget_bytes,
+        ).policy
 
     def ask(
         self,
@@ -76,6 +98,7 @@ class GuardedInterpreter:
             raise Unsupported(f"The guard sets {taken[0]} itself. Leave it out.", param=taken[0])
         if isinstance(files, str | bytes) or hasattr(files, "__fspath__"):
             raise InvalidInput("files must be a list, even of one file.", param="files")
+        request = {name: value for name, value in request.items() if value is not None}
         before = previous._turn if previous else Turn(answer="")
         held_bytes = sum(file.bytes for file in before.files if file.source == "user")
         uploads = upload_all(self._client, files, self._policy, held_bytes, self._audit)
@@ -84,7 +107,7 @@ class GuardedInterpreter:
             earlier=(*before.earlier, *before.executions),
             given=(*before.given, question, request.get("instructions") or ""),
             files=(*before.files, *uploads),
-            structured=(request.get("text") or {}).get("format", {}).get("type", "text") != "text",
+            structured=(request.get("text", {}).get("format") or {}).get("type", "text") != "text",
             max_chars=_EVIDENCE_CHARS,
         )
         exchange = _Exchange(self._client, self._policy, turn, previous._response_id if previous else None, download)

@@ -287,3 +287,32 @@ def test_files_are_listed_in_pages_and_deleted(server):
         assert [(file.id, file.mime_type) for file in listed] == [(each, "text/csv") for each in ids[::-1]]
         assert client.files.delete(ids[0]).type == "file_deleted"
         assert [file.id for file in client.beta.files.list(ids=ids[:2])] == [ids[1]]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_the_sdks_tool_runner_goes_on_without_a_thread_and_keeps_the_container(client, server, stream):
+    @anthropic.beta_tool
+    def rate(of: str) -> str:
+        """The exchange rate."""
+        return "7"
+
+    server.model.script(Run("kept = sum(range(4))"), Call("rate", {"of": "x"}), Run("print(kept * 7)"), Say("42"))
+    runner = client.beta.messages.tool_runner(
+        messages=[user("Go")], stream=stream, **fields_with({"tools": [rate, CODE]})
+    )
+    *_, result, text = runner.until_done().content
+    assert (result.content.stdout, text.text) == ("42\n", "42")
+
+
+@pytest.mark.parametrize(
+    ("file", "name"),
+    [
+        (scenario.SALES * 1000, "unnamed"),
+        (("", scenario.SALES, "text/csv"), "unnamed.csv"),
+        (("../data/sales.csv", scenario.SALES), "sales.csv"),
+        (("data\\sales.csv", scenario.SALES), "sales.csv"),
+    ],
+    ids=["bytes", "typed", "path", "windows"],
+)
+def test_an_upload_is_named_as_the_sdk_documents(client, file, name):
+    assert client.files.upload(file=file).filename == name

@@ -68,12 +68,12 @@ def test_list_filters_and_pages():
         pages, found = Sandbox.list(SandboxQuery(metadata=metadata, **query), limit=2, order="asc"), []
         while pages.has_next:
             found.append([info.sandbox_id for info in pages.next_items()])
-        return found
+        return [page for page in found if page]  # a filter may leave the last one empty
 
     assert listed() == [ids[:2], ids[2:]]
     assert listed(state=[SandboxState.RUNNING]) == [ids[::2]]
-    assert listed(state=[SandboxState.RUNNING, SandboxState.PAUSED], template="absent") == [[]]
-    assert listed(started_after=Sandbox.get_info(ids[2]).end_at) == [[]]
+    assert listed(state=[SandboxState.RUNNING, SandboxState.PAUSED], template="absent") == []
+    assert listed(started_after=Sandbox.get_info(ids[2]).end_at) == []
 
 
 def test_options_are_honoured_and_a_repeated_request_makes_one_sandbox():
@@ -124,7 +124,8 @@ def test_features_that_are_lacking_are_named(server, box):
             call()
         assert type(raised.value) in (SandboxException, InvalidArgumentException)
     assert box.get_host(3000).endswith(".no-public-ports.cloche.invalid")
-    assert "download_url()" in server.http.get(urlsplit(box.download_url("a.csv")).path).json()["message"]
+    signed = urlsplit(box.download_url("a.csv"))
+    assert "download_url()" in server.http.get(f"{signed.path}?{signed.query}").json()["message"]
 
 
 def test_token_is_for_one_sandbox_and_dies_with_its_key(server, box):
@@ -147,3 +148,17 @@ def test_token_is_for_one_sandbox_and_dies_with_its_key(server, box):
     with pytest.raises(AuthenticationException, match="revoked"):
         theirs.files.list(".")
     assert health(theirs, f"{tenant}::{proof}") == 401
+
+
+def test_sandboxes_can_be_killed_while_paging():
+    query = SandboxQuery(metadata={"batch": os.urandom(4).hex()})
+    made = {Sandbox.create(metadata=query.metadata).sandbox_id for _ in range(5)}
+    pages, killed = Sandbox.list(query, limit=2), set()
+    while pages.has_next:
+        killed |= {info.sandbox_id for info in pages.next_items() if Sandbox.kill(info.sandbox_id)}
+    assert killed == made
+
+
+def test_an_idempotency_key_is_no_name_for_the_container(server):
+    with Sandbox.create(idempotency_key=os.urandom(8).hex()) as sandbox:
+        assert server.http.get(f"/v1/containers/{sandbox.sandbox_id}").json()["alias"] is None

@@ -282,3 +282,9 @@ def test_a_bad_value_a_bad_agent_and_a_wrong_key_raise_their_own_errors(server, 
         client.beta.agents.create(model="mistral", name="a", handoffs=["ag_1"])
     with connect(server, "wrong") as stranger, pytest.raises(errors.SDKError, match="401"):
         start(stranger, "Hello")
+
+
+def test_a_null_leaves_an_agents_name_and_model_and_removes_the_rest(client):
+    agent = client.beta.agents.create(model="m", name="kept", instructions="Be brief.")
+    changed = client.beta.agents.update(agent_id=agent.id, model=None, name=None, instructions=None)
+    assert (changed.model, changed.name, bool(changed.instructions)) == ("m", "kept", False)

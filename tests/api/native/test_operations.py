@@ -51,6 +51,7 @@ def test_metrics_count_requests_by_pattern_and_need_an_operator(server):
     server.run(server.container(), "1")
     assert count("cloche_http_requests_total", **route) == before[0] + 1
     assert count("cloche_executions_total", tenant="default") == before[1] + 1
+    assert "_created" not in server.http.get("/metrics").text
     with server.client(server.new_key("plain")) as plain, server.client(server.new_key("ops", operator=True)) as ops:
         assert (plain.get("/metrics").status_code, ops.get("/metrics").status_code) == (403, 200)
 

@@ -71,3 +71,13 @@ def test_latency_is_of_finished_answers_by_nearest_rank():
 
     span = span_of(0, [*(ended("completed", took_s) for took_s in range(20, 0, -1)), ended("failed", 600)])
     assert (span.outcomes, span.median_s, span.p95_s) == ({"partial": 20, "failed": 1}, 10, 19)
+
+
+def test_a_notebook_is_named_after_its_alias_or_its_first_question(server):
+    def name_of(container_id):
+        return server.http.get(f"/v1/containers/{container_id}/notebook").headers["content-disposition"].split('"')[1]
+
+    box = server.container()
+    assert (name_of(server.container(alias="q3/north")), name_of(box)) == ("q3-north.ipynb", f"{box}.ipynb")
+    server.http.post(f"/v1/containers/{box}/answers", json={"question": "Who sold most?"}).raise_for_status()
+    assert name_of(box) == "Who-sold-most.ipynb"

@@ -122,3 +122,24 @@ def test_a_file_is_reached_only_through_its_own_container(server):
     file = server.http.post(f"/v1/containers/{box}/files", files={"file": ("a.csv", CSV)}).json()["id"]
     for method, tail in (("GET", ""), ("GET", "/content"), ("DELETE", "")):
         assert server.http.request(method, f"/v1/containers/{other}/files/{file}{tail}").status_code == 404
+
+
+def test_the_list_of_files_is_whole_unless_a_limit_is_given(client):
+    for number in range(21):
+        client.files.create(file=(f"{number}.csv", CSV), purpose="user_data")
+    assert (len(client.files.list().data), len(client.files.list(limit=20).data)) == (21, 20)
+
+
+def test_a_short_expiry_is_reported_as_not_applied(client):
+    box = valid(client.containers.create(name="box", expires_after={"anchor": "last_active_at", "minutes": 20}))
+    assert (box.expires_after.minutes, [notice["code"] for notice in box.notices]) == (43_200, ["hint_not_applied"])
+    assert client.containers.create(name="box").notices == []
+
+
+def test_models_are_listed_and_what_is_lacking_says_so(client, server):
+    assert [valid(model).id for model in client.models.list()] == ["scripted"]
+    assert client.models.retrieve("vendor/gpt").id == "scripted"
+    with pytest.raises(openai.BadRequestError, match="Use the Responses API"):
+        client.chat.completions.create(model="m", messages=[])
+    with pytest.raises(openai.NotFoundError, match="ends in /v1"):
+        client.with_options(base_url=server.url).files.list()

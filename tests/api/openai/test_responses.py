@@ -319,3 +319,12 @@ def test_no_malformed_part_of_a_request_is_a_server_error(server):
             reply = server.http.post(path, json=odd)
             assert not reply.is_server_error, (odd, reply.text)
             assert "unexpectedly" not in reply.text, odd
+
+
+def test_cited_file_has_a_name_that_is_safe_to_save_and_can_be_sent_back(sdk):
+    (cited,) = annotations(ask(sdk, run(r"_ = open('..\\up.csv', 'w').write('a\n17\n')")))
+    assert (cited.filename, sdk.files.content(cited.file_id).read()) == ("_._up.csv", b"a\n17\n")
+    (cited,) = annotations(ask(sdk, run(r"_ = open('made.csv', 'w').write('a\n17\n')")))
+    code = run("import glob; print(open(glob.glob('*made.csv')[0]).read().split()[1])")
+    parts = [{"type": "input_file", "file_id": cited.file_id}, {"type": "input_text", "text": code}]
+    assert ask(sdk, [{"role": "user", "content": parts}]).output_text == "The result is 17"

@@ -3,7 +3,6 @@
 import base64
 import re
 import shlex
-from typing import Any
 
 from fastapi import Request, Response
 from pydantic import BaseModel, ConfigDict, Field
@@ -11,17 +10,17 @@ from pydantic.alias_generators import to_camel
 
 from cloche.api.aca.sessions import Session, TheSession
 from cloche.api.bridge import folded
+from cloche.api.fields import Json
 from cloche.api.replies import reply
 from cloche.api.results import remarks, value_of
 from cloche.api.routing import TheEngine, new_router
+from cloche.client.displays import picture_type
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import InvalidInput, NotFound, Unsupported
 from cloche.core.executions import Cell, Execution, Status
 from cloche.guard.quarantine import streams_of
 
-Json = dict[str, Any]
 router = new_router()
-_PICTURES = ("png", "jpeg")
 # What a plotting call returns: [<Line2D …>], <Axes: >, Text(0.5, 1.0, 'title'), (array([…]), …, <BarContainer …>).
 _PLOT_HANDLE = re.compile(r"[\[(]*(?:<|Text\(|array\(\[+<)|\(array\(")
 _TIMED_OUT, _INTERRUPTED = 124, 137
@@ -127,6 +126,6 @@ def _result(execution: Execution) -> object:
     """There is room for one: the last expression, or the last chart if that expression only drew it."""
     if execution.result is None or _PLOT_HANDLE.match(execution.result):
         for display in reversed(execution.displays):
-            if kind := next((kind for kind in _PICTURES if f"image/{kind}" in display), None):
-                return {"type": "image", "format": kind, "base64_data": display[f"image/{kind}"]}
+            if kind := picture_type(display):
+                return {"type": "image", "format": kind.removeprefix("image/"), "base64_data": display[kind]}
     return value_of(execution.result or "")

@@ -2,22 +2,21 @@
 
 import re
 from collections.abc import AsyncIterator
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import Depends, Request, Response
 from starlette.types import Message
 
 from cloche.api.aca.sessions import Session, TheSession
 from cloche.api.downloads import download
-from cloche.api.replies import reply
-from cloche.api.results import moment
+from cloche.api.fields import Json
+from cloche.api.replies import reply, timestamp
 from cloche.api.routing import new_router
 from cloche.api.uploads import Form, is_multipart, received_form
 from cloche.containers import paths
 from cloche.core.errors import InvalidInput
 from cloche.core.files import WORKSPACE, ContainerFile
 
-Json = dict[str, Any]
 router = new_router()
 _OPENING_BOUNDARY = re.compile(rb"--([\w.-]{1,70})\r\n")
 _MAX_BOUNDARY_LINE_BYTES = 74
@@ -109,7 +108,7 @@ def _folder(path: str) -> str:
 
 
 def _show_wrapped(file: ContainerFile) -> Json:
-    return {"properties": {"filename": file.name, "size": file.bytes, "lastModifiedTime": moment(file.created_at)}}
+    return {"properties": {"filename": file.name, "size": file.bytes, "lastModifiedTime": timestamp(file.created_at)}}
 
 
 def _show(file: ContainerFile, folder: str) -> Json:
@@ -119,5 +118,5 @@ def _show(file: ContainerFile, folder: str) -> Json:
         "type": "file",
         "sizeInBytes": file.bytes,
         "contentType": file.media_type,
-        "lastModifiedAt": moment(file.created_at),
+        "lastModifiedAt": timestamp(file.created_at),
     }

@@ -6,8 +6,7 @@ from typing import Annotated
 
 from fastapi import Depends, Query, Response
 
-from cloche.api.replies import reply
-from cloche.api.results import moment
+from cloche.api.replies import reply, timestamp
 from cloche.api.routing import Tenant, TheEngine, new_router
 from cloche.containers.service import Containers
 from cloche.core.containers import Container
@@ -61,7 +60,7 @@ def retrieve_session(session: TheSession, engine: TheEngine) -> Response:
         "lastAccessedAt": container.last_active_at,
         "expireAt": container.last_active_at + engine.settings.retention_days * _DAY_S,
     }
-    return reply({"identifier": session.identifier} | {name: moment(at) for name, at in times.items()})
+    return reply({"identifier": session.identifier} | {name: timestamp(at) for name, at in times.items()})
 
 
 @router.delete("/session")

@@ -6,7 +6,7 @@ from cloche.api.fields import Json
 from cloche.api.logs import request_id
 from cloche.api.replies import reply
 from cloche.core.answers import Failure
-from cloche.core.errors import ClocheError
+from cloche.core.errors import ClocheError, Unsupported
 
 _TYPES = {
     401: "authentication_error",
@@ -25,7 +25,11 @@ def error_detail(error: ClocheError | Failure) -> Json:
 
 
 def error_body(error: ClocheError) -> Json:
-    return {"type": "error", "error": error_detail(error) | {"param": error.param}, "request_id": request_id.get()}
+    detail = error_detail(error) | {"param": error.param}
+    if isinstance(error, Unsupported) and error.param == "thread":
+        # The SDK's tool runner asks for a thread by default. On this code it sends the whole history instead.
+        detail["details"] = {"error_code": "thread_unsupported_request"}
+    return {"type": "error", "error": detail, "request_id": request_id.get()}
 
 
 def error_reply(error: ClocheError) -> Response:

@@ -7,8 +7,9 @@ from fastapi import Query, Response
 
 from cloche.api.attachments import AnyFile, Files, basename
 from cloche.api.fields import Json
+from cloche.api.paging import MAX_PAGE
 from cloche.api.replies import reply, timestamp
-from cloche.api.routing import MAX_PAGE, Tenant, TheEngine, new_router
+from cloche.api.routing import Tenant, TheEngine, new_router
 from cloche.api.uploads import Multipart
 from cloche.core.errors import NotFound, Unsupported
 from cloche.core.files import Upload
@@ -23,8 +24,7 @@ MAX_IDS = 100
 def upload_file(form: Multipart, engine: TheEngine, tenant: Tenant) -> Response:
     if "expires_in_seconds" in form.fields:
         raise Unsupported("Uploads are kept until deleted. Remove expires_in_seconds.", param="expires_in_seconds")
-    part = form.file()
-    return reply(_show(engine.containers.uploads.add(tenant, part.filename.lstrip("/"), part.content)))
+    return reply(_show(Files(engine, tenant).add(form.file())))
 
 
 @router.get("")

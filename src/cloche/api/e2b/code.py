@@ -4,7 +4,6 @@ import json
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 
 from fastapi import Response
 from pydantic import BaseModel
@@ -12,6 +11,7 @@ from pydantic import BaseModel
 from cloche.api.bodies import parse_json
 from cloche.api.bridge import Emit, pushed
 from cloche.api.e2b.access import TheSandbox, by_token
+from cloche.api.fields import Json
 from cloche.api.replies import reply
 from cloche.api.results import remarks, value_of
 from cloche.api.routing import Tenant, TheEngine, new_router
@@ -20,7 +20,6 @@ from cloche.core.errors import ClocheError, NotFound, Unsupported
 from cloche.core.executions import Display, Execution, Language, Output
 from cloche.core.files import WORKSPACE_ALIAS
 
-Json = dict[str, Any]
 router = new_router(by_token)
 _CONTEXT = "default"
 _LANGUAGES: dict[str, Language] = {"python": "python", "bash": "shell"}
@@ -91,13 +90,11 @@ def _failure(error: ClocheError) -> bytes:
 def _ending(execution: Execution) -> Iterator[Json]:
     if said := remarks(execution):
         yield _output(Output("stderr", said))
-    displays, result = list(execution.displays), execution.result
-    # A last expression with rich forms is among the displays too, before any figures that the cell left open.
-    same = [index for index, display in enumerate(displays) if result and display.get("text/plain") == result]
-    if result is not None and not same:
-        same, displays = [len(displays)], [*displays, {"text/plain": result}]
-    for index, display in enumerate(displays):
-        yield {"type": "result", "is_main_result": index in same[-1:], **_formats(display)}
+    displays, main = list(execution.displays), execution.result_display
+    if execution.result is not None and main is None:
+        displays.append(main := {"text/plain": execution.result})
+    for display in displays:
+        yield {"type": "result", "is_main_result": display is main, **_formats(display)}
     if error := execution.error:
         yield {"type": "error", "name": error.name, "value": error.message, "traceback": error.traceback}
     yield {"type": "number_of_executions", "execution_count": execution.number}

@@ -17,7 +17,7 @@ from cloche.api.bodies import parse_json
 from cloche.api.bridge import Emit, pushed
 from cloche.api.e2b.access import TheSandbox, by_token
 from cloche.api.e2b.files import absolute
-from cloche.api.fields import checked
+from cloche.api.fields import Json, checked
 from cloche.api.replies import encode, reply
 from cloche.api.results import remarks
 from cloche.api.routing import Body, Tenant, TheEngine, new_router
@@ -25,7 +25,6 @@ from cloche.core.cancellation import Cancellation
 from cloche.core.errors import ClocheError, InvalidInput, NotFound, Overloaded, Unsupported
 from cloche.core.executions import Execution, Output, Status
 
-Json = dict[str, Any]
 router = new_router(by_token, prefix="/process.Process")
 MAX_COMMANDS = 64
 """For each sandbox, running or waiting their turn."""

@@ -3,10 +3,8 @@
 import math
 import secrets
 import time
-from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
-from itertools import islice
 from typing import Annotated, Any, Literal
 from urllib.parse import parse_qsl, unquote
 
@@ -18,15 +16,14 @@ from cloche.agent.engine import Engine
 from cloche.api.auth import Caller
 from cloche.api.e2b.access import DEFAULT_TIMEOUT_S, token
 from cloche.api.e2b.sandboxes import Sandbox, Sandboxes, checked_environment
-from cloche.api.replies import reply
-from cloche.api.results import moment
+from cloche.api.fields import Json
+from cloche.api.replies import reply, timestamp
 from cloche.api.routing import Tenant, TheCaller, TheEngine, new_router
 from cloche.core.containers import STANDARD_RUNTIME
 from cloche.core.errors import ClocheError, Conflict, InvalidInput, Unsupported
 from cloche.core.paging import Window
 from cloche.core.sizes import MIB
 
-Json = dict[str, Any]
 router = new_router()
 MAX_TIMEOUT_S = 366 * 86_400
 MAX_FORKS = 100
@@ -154,17 +151,17 @@ def list_sandboxes(
     # The SDK escapes each name and value once more than a query needs.
     wanted = {unquote(name): unquote(value) for name, value in parse_qsl(metadata, keep_blank_values=True)}
     states = ",".join(state or ["running", "paused"]).split(",")
-    found: Iterable[Json] = (
-        shown
-        for sandbox in sandboxes.each(Window(after, 100, order))
-        if wanted.items() <= sandbox.metadata.items() and template in ("", sandbox.template)
-        if started_after is None or sandbox.started_at >= started_after.timestamp()
-        if (shown := _show(engine, sandbox))["state"] in states
-    )
-    page = list(islice(found, limit + 1))
-    response = reply(page[:limit])
-    if len(page) > limit:
-        response.headers["x-next-token"] = page[limit - 1]["sandboxID"]
+
+    def show(sandbox: Sandbox) -> Json | None:
+        shown = _show(engine, sandbox)
+        matches = wanted.items() <= sandbox.metadata.items() and template in ("", sandbox.template)
+        is_recent = started_after is None or sandbox.started_at >= started_after.timestamp()
+        return shown if matches and is_recent and shown["state"] in states else None
+
+    page, following = sandboxes.page(Window(after, limit, order), show)
+    response = reply(page)
+    if following:
+        response.headers["x-next-token"] = following
     return response
 
 
@@ -233,8 +230,8 @@ def _show(engine: Engine, sandbox: Sandbox) -> Json:
         "clientID": "cloche",
         "envdVersion": _DAEMON_VERSION,
         "state": "running" if sandbox.is_running(time.time()) else "paused",
-        "startedAt": moment(sandbox.started_at),
-        "endAt": moment(sandbox.end_at),
+        "startedAt": timestamp(sandbox.started_at),
+        "endAt": timestamp(sandbox.end_at),
         "cpuCount": sandbox.cpus,
         "memoryMB": sandbox.memory_bytes // MIB,
         "diskSizeMB": engine.settings.disk_limit // MIB,

@@ -1,6 +1,7 @@
 """The E2B dialect, and a named refusal for each part of that API which cloche lacks."""
 
 from fastapi import Response
+from starlette.exceptions import HTTPException
 
 from cloche.api.dialect import Dialect
 from cloche.api.e2b import code, commands, control, files
@@ -36,7 +37,9 @@ async def refuse(rest: str) -> Response:
 
 
 @_signed_urls.api_route("", methods=_METHODS)
-async def refuse_signed_url() -> Response:
+async def refuse_signed_url(signature: str = "", path: str = "") -> Response:
+    if not (signature or path):  # another SDK, whose base URL lacks its /v1
+        raise HTTPException(404)
     raise Unsupported("download_url() and upload_url() name no sandbox, and are not supported. Use sandbox.files.")
 
 

@@ -8,15 +8,15 @@ import zlib
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, BinaryIO
+from typing import Annotated, BinaryIO
 
 from fastapi import Depends, Request, Response
 from pydantic import BaseModel, Field
 
 from cloche.api.downloads import download
 from cloche.api.e2b.access import TheSandbox, by_token
-from cloche.api.replies import reply
-from cloche.api.results import moment
+from cloche.api.fields import Json
+from cloche.api.replies import reply, timestamp
 from cloche.api.routing import Tenant, TheEngine, new_router
 from cloche.api.uploads import FilePart, is_multipart, received_bytes, received_form
 from cloche.containers import paths
@@ -28,12 +28,10 @@ from cloche.core.sizes import MIB
 from cloche.sandbox.interface import Kind
 from cloche.store.files import Kept
 
-Json = dict[str, Any]
 router = new_router(by_token)
 _RPC = "/filesystem.Filesystem"
 _ROOT = Kept(b"", Kind.FOLDER, 0o755)
 _TYPE_BITS: dict[str, int] = {Kind.FILE: stat.S_IFREG, Kind.FOLDER: stat.S_IFDIR, Kind.LINK: stat.S_IFLNK}
-_LAST_MOMENT_S = 253_402_300_799  # the end of the year 9999; code may give a file any time
 
 
 def absolute(path: str) -> str:
@@ -202,5 +200,5 @@ def _show(root: str, kept: Kept) -> Json:
         "permissions": stat.filemode(_TYPE_BITS[kept.kind] | kept.mode),
         "owner": "user",
         "group": "user",
-        "modifiedTime": moment(min(max(kept.mtime_ns / 1e9, 0), _LAST_MOMENT_S)),
+        "modifiedTime": timestamp(kept.mtime_ns / 1e9),
     }

@@ -2,14 +2,17 @@
 
 import secrets
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import msgspec
 
 from cloche.agent.engine import Engine
+from cloche.api.fields import Json
+from cloche.api.paging import gathered
 from cloche.core.errors import InvalidInput, NotFound
 from cloche.core.executions import Cell, Language
 from cloche.core.files import WORKSPACE_ALIAS
@@ -81,14 +84,10 @@ class Sandboxes:
             return sandbox
         raise _missing(sandbox_id)
 
-    def each(self, window: Window) -> Iterator[Sandbox]:
-        """All that follow the window's cursor."""
-        while True:
-            page = self._documents.list(self.tenant, _KIND, window)
-            yield from filter(None, map(self._unless_gone, page.items))
-            if not page.has_more:
-                return
-            window = replace(window, after=page.items[-1]["id"])
+    def page(self, window: Window, show: Callable[[Sandbox], Json | None]) -> tuple[list[Json], str | None]:
+        """Those that `show` keeps, and the cursor of the next page."""
+        read = partial(self._documents.list, self.tenant, _KIND)
+        return gathered(read, window, lambda document: (sandbox := self._unless_gone(document)) and show(sandbox))
 
     def change(self, sandbox_id: str, change: Callable[[Sandbox], Sandbox]) -> Sandbox:
         def changed(document: dict[str, Any] | None) -> dict[str, Any]:

@@ -1,20 +1,20 @@
 """Versioned prompt agents."""
 
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import Depends, Response
 from pydantic import Field
 
-from cloche.api.fields import Closed, Label
+from cloche.api.fields import Closed, Json, Label
 from cloche.api.foundry.definitions import check_definition
 from cloche.api.foundry.versions import Versioned, listing, refuse_before
 from cloche.api.openai.questions import Metadata
+from cloche.api.paging import Paging
 from cloche.api.replies import reply
-from cloche.api.routing import Paging, Tenant, TheEngine, new_router
+from cloche.api.routing import Tenant, TheEngine, new_router
 from cloche.core.paging import Page
 
-Json = dict[str, Any]
 router = new_router()
 
 
@@ -65,7 +65,7 @@ def create_agent(body: NewAgent, agents: Agents) -> Response:
 
 @router.get("/agents", dependencies=[Depends(refuse_before)])
 def list_agents(window: Paging, agents: Agents, kind: str = "prompt") -> Response:
-    return listing(agents.heads(window) if kind == "prompt" else Page([], False), partial(_show, agents))
+    return listing(agents.heads if kind == "prompt" else lambda _: Page([], False), window, partial(_show, agents))
 
 
 @router.post("/agents/{name}:enable")
@@ -110,7 +110,7 @@ def create_version(name: str, body: NewVersion, agents: Agents) -> Response:
 
 @router.get("/agents/{name}/versions", dependencies=[Depends(refuse_before)])
 def list_versions(name: str, window: Paging, agents: Agents) -> Response:
-    return listing(agents.versions(name, window))
+    return listing(partial(agents.versions, name), window)
 
 
 @router.get("/agents/{name}/versions/{version}")

@@ -6,14 +6,13 @@ from typing import Any, Literal
 from pydantic import Field
 
 from cloche.agent import structured
-from cloche.api.fields import Closed, Label, checked
+from cloche.api.fields import Closed, Json, Label, checked
 from cloche.api.openai.questions import NewResponse, TextOptions, output_schema
 from cloche.api.openai.tools import read_choice, read_tools
 from cloche.api.replies import encode
 from cloche.core.errors import InvalidInput, TooLarge, Unsupported
 from cloche.core.sizes import MIB, format_size
 
-Json = dict[str, Any]
 MAX_FILLED_CHARS = 4 * MIB
 _PLACEHOLDER = re.compile(r"\{\{ ?([\w.-]{1,128}) ?\}\}")
 _FROM_THE_AGENT = ("tool_choice", "temperature", "top_p", "text", "reasoning")

@@ -6,17 +6,17 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Request, Response
 
-from cloche.api.fields import Closed, Label, param
+from cloche.api.fields import Closed, Json, Label, param
 from cloche.api.foundry.versions import Versioned, listing, refuse_before
 from cloche.api.openai.questions import Metadata
 from cloche.api.openai.tools import read_container_tool
+from cloche.api.paging import Paging
 from cloche.api.replies import reply
-from cloche.api.routing import Body, Paging, Tenant, TheEngine, new_router
+from cloche.api.routing import Body, Tenant, TheEngine, new_router
 from cloche.core.answers import Interpreter
 from cloche.core.errors import InvalidInput, Unsupported
 from cloche.core.paging import Window
 
-Json = dict[str, Any]
 router = new_router()
 _MCP_METHODS = ["GET", "POST", "DELETE"]
 _FIRST_VERSION = "1"
@@ -43,7 +43,7 @@ class ToolboxChange(Closed):
 
 @router.get("/toolboxes", dependencies=[Depends(refuse_before)])
 def list_toolboxes(window: Paging, toolboxes: Toolboxes) -> Response:
-    return listing(toolboxes.heads(window), partial(_show, toolboxes))
+    return listing(toolboxes.heads, window, partial(_show, toolboxes))
 
 
 @router.api_route("/toolboxes/{name}/mcp", methods=_MCP_METHODS)
@@ -93,7 +93,7 @@ def create_version(name: str, body: NewVersion, toolboxes: Toolboxes) -> Respons
 
 @router.get("/toolboxes/{name}/versions", dependencies=[Depends(refuse_before)])
 def list_versions(name: str, window: Paging, toolboxes: Toolboxes) -> Response:
-    return listing(toolboxes.versions(name, window))
+    return listing(partial(toolboxes.versions, name), window)
 
 
 @router.get("/toolboxes/{name}/versions/{version}")

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from fastapi import Response
 
 from cloche.api.fields import Json
+from cloche.api.paging import gathered
 from cloche.api.replies import reply
 from cloche.api.versions import Versions, checked_name
 from cloche.core.errors import Unsupported
-from cloche.core.paging import Page
+from cloche.core.paging import Page, Window
 from cloche.store.store import Store
 
 
@@ -17,11 +18,11 @@ class Versioned(Versions):
         super().__init__(store, tenant, "foundry", noun, checked_name(project, "project"))
 
 
-def listing(page: Page[Json], show: Callable[[Json], Json] = dict) -> Response:
+def listing(read: Callable[[Window], Page[Json]], window: Window, show: Callable[[Json], Json] = dict) -> Response:
     """The SDK's pager goes on while `last_id` is set, whatever `has_more` says."""
-    data = [show(item) for item in page.items]
-    first_id, last_id = data[0]["id"] if data else None, data[-1]["id"] if page.has_more else None
-    return reply({"object": "list", "data": data, "first_id": first_id, "last_id": last_id, "has_more": page.has_more})
+    data, last_id = gathered(read, window, show, lambda row: row.get("id") or row["name"])
+    first_id = data[0]["id"] if data else None
+    return reply({"object": "list", "data": data, "first_id": first_id, "last_id": last_id, "has_more": bool(last_id)})
 
 
 async def refuse_before(before: str | None = None) -> None:

@@ -9,8 +9,9 @@ from fastapi import Query, Request, Response
 from cloche.api.attachments import AnyFile, Files, basename
 from cloche.api.fields import Json
 from cloche.api.gemini.wire import versioned_router
+from cloche.api.paging import MAX_PAGE
 from cloche.api.replies import own_url, reply, timestamp
-from cloche.api.routing import MAX_PAGE, Tenant, TheEngine
+from cloche.api.routing import Tenant, TheEngine
 from cloche.core.files import Upload
 from cloche.core.paging import Window
 

@@ -9,6 +9,7 @@ from cloche.api.fields import Json
 from cloche.api.gemini.files import name_of
 from cloche.api.printed import arguments_of, logs_of, unfinished
 from cloche.api.replayed import token_of
+from cloche.client.displays import WEB_PICTURES
 from cloche.core.answers import Answer, AnswerStatus
 from cloche.core.errors import NotFound
 from cloche.core.events import CodeFinished, CodeStarted, Event, Finished, Started, fold
@@ -21,7 +22,6 @@ MAX_INLINE_BYTES = 4 * MIB
 """For the pictures of one answer. A chat sends them all back with each turn, within the limit of a request."""
 _OUTCOMES = {Status.OK: "OUTCOME_OK", Status.TIMEOUT: "OUTCOME_DEADLINE_EXCEEDED"}
 _FINISH_REASONS = {AnswerStatus.COMPLETED: "STOP", AnswerStatus.INCOMPLETE: "MAX_TOKENS"}
-_PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 class Responses:
@@ -72,7 +72,7 @@ class Responses:
 
     def _file(self, file: ContainerFile) -> Json:
         """Programs open each inline part as a picture, so any other file is named, for `files.download`."""
-        if file.media_type in _PICTURES and file.bytes <= self._inline_room_bytes:
+        if file.media_type in WEB_PICTURES and file.bytes <= self._inline_room_bytes:
             # If it was deleted meanwhile, its name says so later. Raising here would have the code run again.
             with suppress(NotFound), self._containers.open_file(self._tenant, file.id) as content:
                 self._inline_room_bytes -= file.bytes

@@ -5,8 +5,9 @@ from pydantic import Field
 
 from cloche.api.fields import Closed
 from cloche.api.mcp.desk import MAX_TEXT_CHARS, Desk
-from cloche.api.mcp.files import PICTURES, described
+from cloche.api.mcp.files import described
 from cloche.api.mcp.server import Tool, tool
+from cloche.client.displays import WEB_PICTURES
 from cloche.core.cancellation import Cancellation
 from cloche.core.executions import Cell, Execution, Notice, Status
 from cloche.guard.fence import screen
@@ -46,7 +47,8 @@ def _result(execution: Execution) -> types.CallToolResult:
     presented = present(execution, max_chars=MAX_TEXT_CHARS)
     content: list[types.ContentBlock] = [types.TextContent(text=presented.text)]
     for display in execution.displays:
-        content += [types.ImageContent(data=display[kind], mime_type=kind) for kind in PICTURES if kind in display][:1]
+        if kind := next((kind for kind in WEB_PICTURES if kind in display), None):
+            content.append(types.ImageContent(data=display[kind], mime_type=kind))
     # Many clients show a model the structured result too, so its texts are the screened ones.
     texts = {name: presented.evidence.get(name, "") for name in ("stdout", "stderr", "result", "error")}
     facts = {"container_id": execution.container_id, "execution_id": execution.id, "status": execution.status.value}

@@ -15,6 +15,7 @@ from pydantic import Field
 from cloche.api.fields import Closed
 from cloche.api.mcp.desk import MAX_TEXT_CHARS, Desk
 from cloche.api.mcp.server import Tool, tool
+from cloche.client.displays import WEB_PICTURES
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import ClocheError, InvalidInput, NotFound, TooLarge
 from cloche.core.files import ContainerFile
@@ -23,7 +24,6 @@ from cloche.core.verdicts import ArtifactVerdict
 from cloche.guard.fence import fence, screen
 from cloche.guard.formats.text import looks_like_text, wide_encoding
 
-PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 MAX_BYTES = 16 * MIB
 """A file travels whole, as base64 inside one message."""
 MAX_LISTED = 200
@@ -97,7 +97,7 @@ def _get(desk: Desk, given: _Get, _: Cancellation) -> types.CallToolResult:
     file = desk.containers.file_at(desk.tenant, desk.existing(given.container_id), given.path)
     with desk.containers.open_file(desk.tenant, file.id) as content:
         head = content.read(_HEAD_BYTES)
-        is_text = looks_like_text(head) and file.media_type not in (*PICTURES, "application/pdf")
+        is_text = looks_like_text(head) and file.media_type not in (*WEB_PICTURES, "application/pdf")
         content.seek(0)
         if is_text and not given.exact:
             return _about(file, types.TextContent(text=_lines(content, head, given.skip)))
@@ -107,7 +107,7 @@ def _get(desk: Desk, given: _Get, _: Cancellation) -> types.CallToolResult:
                 f"The user can save it with: cloche containers download {file.container_id} --out DIR"
             )
         data = base64.b64encode(content.read()).decode()
-    if file.media_type in PICTURES and not given.exact:
+    if file.media_type in WEB_PICTURES and not given.exact:
         return _about(file, types.ImageContent(data=data, mime_type=file.media_type))
     # A client would decode a resource that is labelled as text, and show it to the model with no fence.
     media_type = "application/octet-stream" if is_text else file.media_type

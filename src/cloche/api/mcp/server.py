@@ -15,6 +15,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from pydantic import BaseModel
 from starlette.types import Message, Receive, Scope, Send
 
+from cloche.api.bodies import until_disconnect
 from cloche.api.failures import explain
 from cloche.api.fields import checked
 from cloche.core.cancellation import Cancellation
@@ -114,8 +115,7 @@ class McpReply(Response):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def stop_on_disconnect() -> None:
             # In the older era, the package goes on with a call whose client has left.
-            while (await receive())["type"] != "http.disconnect":
-                pass
+            await until_disconnect(receive)
             tasks.cancel_scope.cancel()
 
         async with anyio.create_task_group() as tasks, self._sessions.run():

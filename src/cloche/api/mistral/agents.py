@@ -66,7 +66,8 @@ class Agents:
         return self.get(agent_id, version)
 
     def update(self, agent_id: str, body: _Change) -> Json:
-        given = body.model_dump(exclude_unset=True)
+        """A null removes a field, apart from those that an agent must have."""
+        given = body.model_dump(exclude_unset=True, exclude={n for n in ("model", "name") if getattr(body, n) is None})
         with self._database.write():
             self.versions.change(agent_id)  # holds the head, so that no change made meanwhile is lost
             version = self._add(agent_id, checked(_NewAgent, setup_of(self.get(agent_id)) | given, ()))

@@ -56,8 +56,8 @@ def delete_conversation(conversation_id: str, engine: TheEngine, tenant: Tenant)
 
 @router.get("/conversations/{conversation_id}/history")
 def retrieve_history(conversation_id: str, engine: TheEngine, tenant: Tenant) -> Response:
-    items = engine.agent.conversations.filled(tenant, _items(engine, tenant, conversation_id))
-    entries = [show_entry(item) for item in items]
+    filled = engine.agent.conversations.filled  # one at a time, because an execution's displays are large and not shown
+    entries = [show_entry(*filled(tenant, [item])) for item in _items(engine, tenant, conversation_id)]
     return reply({"object": "conversation.history", "conversation_id": conversation_id, "entries": entries})
 
 

@@ -35,8 +35,7 @@ def upload_file(form: Multipart, engine: TheEngine, tenant: Tenant) -> Response:
     purpose = form.fields.get("purpose", _CODE)
     if purpose not in _PURPOSES:
         raise Unsupported(f"The purpose {purpose[:80]!r} is not supported. Use {_CODE}.", param="purpose")
-    part = form.file()
-    return reply(_show(engine.containers.uploads.add(tenant, part.filename.lstrip("/"), part.content, purpose)))
+    return reply(_show(Files(engine, tenant).add(form.file(), purpose)))
 
 
 @router.get("")

@@ -10,8 +10,8 @@ from fastapi import Depends, Query, Response
 
 from cloche.api.bodies import parse_json
 from cloche.api.fields import Json
+from cloche.api.paging import MAX_PAGE
 from cloche.api.replies import reply
-from cloche.api.routing import MAX_PAGE
 from cloche.core.errors import ClocheError, InvalidInput
 from cloche.core.paging import Page, Window
 

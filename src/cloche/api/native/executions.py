@@ -1,6 +1,7 @@
 """Running code in a container, and looking after the interpreter that runs it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from fastapi import Request, Response
@@ -8,19 +9,18 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from cloche.api.bridge import Emit, folded, pushed
 from cloche.api.express import express
+from cloche.api.native.events import error_event, execution_event, output_event
 from cloche.api.openai.containers import ContainerObject, show_container
-from cloche.api.openai.shapes import ERRORS, Listing, error_detail, listing
-from cloche.api.replies import SSE, reply, sse
-from cloche.api.routing import Paging, Tenant, TheEngine, new_router
+from cloche.api.openai.shapes import ERRORS, Listing, heavy_listing
+from cloche.api.paging import Paging
+from cloche.api.replies import SSE, reply
+from cloche.api.routing import Tenant, TheEngine, new_router
 from cloche.client.documents import execution_document
 from cloche.core.cancellation import Cancellation
-from cloche.core.errors import ClocheError, NotFound
-from cloche.core.executions import Cell, Execution, Language, Output, Variable
+from cloche.core.errors import NotFound
+from cloche.core.executions import Cell, Execution, Language, Variable
 
 router = new_router(tags=["Executions"], responses=ERRORS)
-
-# An execution may hold megabytes of output.
-_MAX_PAGE = 100
 
 
 class NewExecution(BaseModel):
@@ -59,22 +59,9 @@ async def run_code(
     return pushed(live, failure=error_event) if body.stream else await folded(request, whole)
 
 
-def output_event(output: Output) -> bytes:
-    return sse({"type": "output", "stream": output.stream, "text": output.text}, "output")
-
-
-def execution_event(execution: Execution) -> bytes:
-    return sse({"type": "execution", "execution": execution_document(execution)}, "execution")
-
-
-def error_event(error: ClocheError) -> bytes:
-    return sse({"type": "error", "status": error.status, "error": error_detail(error)}, "error")
-
-
 @router.get("/containers/{container_id}/executions", response_model=Listing[ExecutionObject])
 def list_executions(container_id: str, window: Paging, engine: TheEngine, tenant: Tenant) -> Response:
-    window = replace(window, limit=min(window.limit, _MAX_PAGE))
-    return listing(engine.containers.executions(tenant, container_id, window), execution_document)
+    return heavy_listing(partial(engine.containers.executions, tenant, container_id), window, execution_document)
 
 
 @router.get("/containers/{container_id}/executions/{execution_id}", response_model=ExecutionObject)

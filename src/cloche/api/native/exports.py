@@ -1,16 +1,18 @@
 """A file's profile, and a container's history as a notebook."""
 
 import io
+import re
 from typing import Any
 
 from fastapi import Response
 
 from cloche.agent.notebooks import MEDIA_TYPE, export_notebook
+from cloche.api.attachments import Files
 from cloche.api.downloads import download
 from cloche.api.openai.shapes import ERRORS
 from cloche.api.replies import reply
 from cloche.api.routing import Tenant, TheEngine, new_router
-from cloche.core.errors import NotFound
+from cloche.client.documents import chosen_alias
 
 router = new_router(tags=["Profiles and notebooks"], responses=ERRORS)
 
@@ -18,9 +20,7 @@ router = new_router(tags=["Profiles and notebooks"], responses=ERRORS)
 @router.get("/containers/{container_id}/files/{file_id}/profile", response_model=dict[str, Any])
 def retrieve_profile(container_id: str, file_id: str, engine: TheEngine, tenant: Tenant) -> Response:
     """What the model is told about the file: `text`, and the same as fields. It wakes nothing."""
-    file = engine.containers.file(tenant, file_id)
-    if file.container_id != container_id:
-        raise NotFound(f"There is no file {file_id} in this container.")
+    file = Files(engine, tenant).within(container_id, file_id)
     engine.containers.open_file(tenant, file_id).close()  # a blocked file has no profile either
     profile = engine.profiles.of(
         tenant, file.name, file.sha256 or "", rows=engine.settings.policy_of(tenant).profile_rows
@@ -32,4 +32,7 @@ def retrieve_profile(container_id: str, file_id: str, engine: TheEngine, tenant:
 def retrieve_notebook(container_id: str, engine: TheEngine, tenant: Tenant) -> Response:
     """Every execution, with its outputs, as a Jupyter notebook that runs beside the container's files."""
     notebook = export_notebook(engine.containers, tenant, container_id)
-    return download(io.BytesIO(notebook), name=f"{container_id}.ipynb", size=len(notebook), media_type=MEDIA_TYPE)
+    conversation = engine.store.conversations.of_container(tenant, container_id)
+    name = chosen_alias(engine.containers.get(tenant, container_id)) or (conversation and conversation.title)
+    stem = "-".join(re.findall(r"\w+", name or ""))[:60] or container_id
+    return download(io.BytesIO(notebook), name=f"{stem}.ipynb", size=len(notebook), media_type=MEDIA_TYPE)

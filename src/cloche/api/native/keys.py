@@ -10,7 +10,7 @@ from cloche.api.fields import Closed
 from cloche.api.openai.shapes import ERRORS, Deleted, Listing, listing
 from cloche.api.replies import reply
 from cloche.api.routing import Tenant, TheEngine, by_operator_key, new_router
-from cloche.core.audit import AuditEntry, AuditEvent
+from cloche.client.keys import create_key, revoke_key
 from cloche.core.errors import NotFound
 from cloche.core.paging import Page
 from cloche.store.keys import Key
@@ -42,22 +42,20 @@ def list_keys(engine: TheEngine, tenant: Tenant) -> Response:
 
 
 @changes.post("/keys", response_model=KeyObject)
-def create_key(engine: TheEngine, tenant: Tenant, body: NewKey | None = None) -> Response:
+def add_key(engine: TheEngine, tenant: Tenant, body: NewKey | None = None) -> Response:
     """Needs an operator's key."""
-    key, secret = engine.store.keys.create(tenant, bool(body and body.operator))
-    engine.store.audit.record(tenant, AuditEntry(event=AuditEvent.KEY, outcome="created", name=key.id))
+    key, secret = create_key(engine.store, tenant, operator=bool(body and body.operator))
     return reply(replace(_show(key), secret=secret))
 
 
 @changes.delete("/keys/{key_id}", response_model=Deleted)
-def revoke_key(key_id: str, request: Request, engine: TheEngine, tenant: Tenant) -> Response:
+def delete_key(key_id: str, request: Request, engine: TheEngine, tenant: Tenant) -> Response:
     """Needs an operator's key. Browsers that signed in with the revoked key are signed out."""
     key = engine.store.keys.get(key_id)
     if key is None or key.tenant != tenant:
         raise NotFound("This tenant has no such key. `GET /v1/keys` lists the ids.", param="key_id")
-    engine.store.keys.revoke(key.id)
+    revoke_key(engine.store, key)
     request.app.state.door.forget()
-    engine.store.audit.record(tenant, AuditEntry(event=AuditEvent.KEY, outcome="revoked", name=key.id))
     return reply(Deleted(key.id, "key.deleted"))
 
 

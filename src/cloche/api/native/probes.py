@@ -6,19 +6,18 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from cloche.api.express import express
 from cloche.api.openai.shapes import ERRORS
 from cloche.api.replies import reply
-from cloche.api.routing import TheEngine, by_operator_key, new_router
-from cloche.core.errors import Unavailable
+from cloche.api.routing import by_operator_key, new_router
 
 health = new_router(None, tags=["Operations"])
 metrics = new_router(by_operator_key, tags=["Operations"], responses=ERRORS)
 
 
+@health.head("/healthz", include_in_schema=False)
 @health.get("/healthz", response_model=dict[str, str], openapi_extra={"security": []})
 @express
-async def check_health(engine: TheEngine) -> Response:
-    """Needs no key. A server listens only once a sandbox has run a cell, and stops listening when told to stop."""
-    if engine.node and not engine.node.is_in_touch():
-        raise Unavailable("This node cannot reach the database. Try another, or again shortly.")
+async def check_health(request: Request) -> Response:
+    """Needs no key. 503 when a cell could not be recorded. A server listens only once a sandbox has run a cell."""
+    await request.app.state.health.check()
     return reply({"status": "ok"})
 
 

@@ -7,8 +7,9 @@ from fastapi import Response
 
 from cloche.api.openai.containers import ContainerFileObject, show_file
 from cloche.api.openai.shapes import ERRORS, Listing, listing
+from cloche.api.paging import Paging
 from cloche.api.replies import reply
-from cloche.api.routing import Paging, Tenant, TheEngine, new_router
+from cloche.api.routing import Tenant, TheEngine, new_router
 from cloche.core.audit import AuditEntry, AuditEvent
 from cloche.guard.receipts import PublicKey
 

@@ -1,18 +1,21 @@
 """A conversation turn by turn, for a client that may come and go: an answer goes on when nobody is listening."""
 
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
 
 from fastapi import Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from cloche.agent.turns import Turn, turn_of, turns
 from cloche.api.bridge import Emit, folded, pushed
-from cloche.api.native.answers import relayed
-from cloche.api.native.executions import NewExecution, error_event, output_event
+from cloche.api.native.events import error_event, native_event, output_event, relayed
+from cloche.api.native.executions import NewExecution
 from cloche.api.openai.containers import ContainerObject, show_container
-from cloche.api.openai.shapes import ERRORS, Listing, listing
-from cloche.api.replies import SSE, reply, sse
-from cloche.api.routing import Paging, Tenant, TheEngine, new_router
+from cloche.api.openai.shapes import ERRORS, Listing, heavy_listing
+from cloche.api.paging import Paging
+from cloche.api.replies import SSE, reply
+from cloche.api.routing import Tenant, TheEngine, new_router
 from cloche.core.answers import Question, user_message
 from cloche.core.cancellation import Cancellation
 from cloche.core.events import Finished
@@ -21,8 +24,10 @@ from cloche.core.transcript import CodeRun
 
 router = new_router(tags=["Turns"], responses=ERRORS)
 
-# A turn may hold megabytes of output.
-_MAX_PAGE = 50
+
+@dataclass(frozen=True, kw_only=True)
+class TurnObject(Turn):
+    object: Literal["conversation.turn"] = "conversation.turn"
 
 
 class NewTurn(BaseModel):
@@ -32,18 +37,17 @@ class NewTurn(BaseModel):
     model: str | None = None
 
 
-@router.get("/conversations/{conversation_id}/turns", response_model=Listing[Turn])
+@router.get("/conversations/{conversation_id}/turns", response_model=Listing[TurnObject])
 def list_turns(conversation_id: str, window: Paging, engine: TheEngine, tenant: Tenant) -> Response:
-    window = replace(window, limit=min(window.limit, _MAX_PAGE))
-    return listing(turns(engine, tenant, conversation_id, window), lambda turn: turn)
+    return heavy_listing(partial(turns, engine, tenant, conversation_id), window, _show)
 
 
-@router.post("/conversations/{conversation_id}/turns", response_model=Turn)
+@router.post("/conversations/{conversation_id}/turns", response_model=TurnObject)
 def ask_in_background(conversation_id: str, body: NewTurn, engine: TheEngine, tenant: Tenant) -> Response:
     """Returns at once, with the question stored. `POST /responses/{id}/cancel` stops the turn."""
     question = Question(items=(user_message(body.question),), model=body.model, conversation_id=conversation_id)
     engine.agent.conversations.entitle(tenant, conversation_id, question.items)
-    return reply(turn_of(engine, tenant, engine.agent.start(tenant, question)))
+    return reply(_show(turn_of(engine, tenant, engine.agent.start(tenant, question))))
 
 
 @router.get("/turns/{turn_id}/events", response_class=Response, responses={200: {"content": {SSE: {}}}})
@@ -58,7 +62,9 @@ async def follow_turn(turn_id: str, engine: TheEngine, tenant: Tenant) -> Respon
     return pushed(live, failure=error_event)
 
 
-@router.post("/conversations/{conversation_id}/cells", response_model=Turn, responses={200: {"content": {SSE: {}}}})
+@router.post(
+    "/conversations/{conversation_id}/cells", response_model=TurnObject, responses={200: {"content": {SSE: {}}}}
+)
 async def run_cell(
     conversation_id: str, body: NewExecution, request: Request, engine: TheEngine, tenant: Tenant
 ) -> Response:
@@ -78,7 +84,7 @@ async def run_cell(
 
     if body.stream:
         return pushed(lambda emit, stop: emit(_turn_event(run(stop, emit))), failure=error_event)
-    return await folded(request, lambda stop: reply(run(stop)))
+    return await folded(request, lambda stop: reply(_show(run(stop))))
 
 
 @router.post("/conversations/{conversation_id}/container", response_model=ContainerObject)
@@ -89,4 +95,8 @@ def open_container(conversation_id: str, engine: TheEngine, tenant: Tenant) -> R
 
 
 def _turn_event(turn: Turn) -> bytes:
-    return sse({"type": "turn", "turn": turn}, "turn")
+    return native_event("turn", turn=_show(turn))
+
+
+def _show(turn: Turn) -> TurnObject:
+    return TurnObject(**vars(turn))

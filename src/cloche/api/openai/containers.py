@@ -7,17 +7,19 @@ from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, Field
 
-from cloche.agent.engine import Engine
-from cloche.api.downloads import download
+from cloche.api.attachments import Files
 from cloche.api.express import express
 from cloche.api.fields import Label
 from cloche.api.openai.files import BYTES, FILE_FIELD
 from cloche.api.openai.shapes import ERRORS, Deleted, Listing, listing
+from cloche.api.paging import Paging
 from cloche.api.replies import reply
-from cloche.api.routing import Paging, Tenant, TheEngine, new_router
+from cloche.api.routing import Tenant, TheEngine, new_router
 from cloche.api.uploads import is_multipart, received_form
+from cloche.client.documents import chosen_alias
 from cloche.core.containers import NAMED, STANDARD_RUNTIME, Container, State
-from cloche.core.errors import InvalidInput, NotFound, Unsupported
+from cloche.core.errors import InvalidInput, Unsupported
+from cloche.core.executions import Notice
 from cloche.core.files import WORKSPACE, ContainerFile
 from cloche.core.sizes import GIB, parse_size
 from cloche.core.verdicts import ArtifactVerdict
@@ -77,6 +79,11 @@ class ContainerObject:
 
 
 @dataclass(frozen=True, kw_only=True)
+class NewContainerObject(ContainerObject):
+    notices: list[Notice]
+
+
+@dataclass(frozen=True, kw_only=True)
 class ContainerFileObject:
     id: str
     object: Literal["container.file"] = "container.file"
@@ -99,7 +106,7 @@ def show_container(container: Container, retention_days: float) -> ContainerObje
         expires_after={"anchor": "last_active_at", "minutes": int(retention_days * 24 * 60)},
         memory_limit=_VENDOR_LIMITS.get(container.memory_limit_bytes),
         network_policy={"type": "disabled"},
-        alias=container.alias and container.alias.removeprefix(NAMED),
+        alias=chosen_alias(container),
         runtime=container.runtime,
         state=container.state,
         memory_limit_bytes=container.memory_limit_bytes,
@@ -133,7 +140,7 @@ def refuse_network(policy: dict[str, Any] | None, param: str = "network_policy")
         raise Unsupported(f"Sandboxes have no network, so {param} can only be `disabled`. Upload data.", param=param)
 
 
-@router.post("/containers", response_model=ContainerObject)
+@router.post("/containers", response_model=NewContainerObject)
 @express
 def create_container(engine: TheEngine, tenant: Tenant, body: NewContainer | None = None) -> Response:
     body = body or NewContainer()
@@ -141,12 +148,7 @@ def create_container(engine: TheEngine, tenant: Tenant, body: NewContainer | Non
     if body.skills:
         raise Unsupported("cloche has no skills. Upload their files, or build a custom runtime.", param="skills")
     retention_days, containers = engine.settings.retention_days, engine.containers
-    if body.expires_after and body.expires_after.minutes > retention_days * 24 * 60:
-        raise Unsupported(
-            f"A container is kept for {retention_days:g} days after its last use (CLOCHE_RETENTION_DAYS), "
-            "which is less than expires_after asks for.",
-            param="expires_after",
-        )
+    notices = _about_expiry(body.expires_after, retention_days)
     # Looked up first, so that a wrong id leaves no container behind.
     uploads = [containers.uploads.get(tenant, file_id) for file_id in body.file_ids or ()]
     limit = memory_limit_bytes(body.memory_limit)
@@ -157,7 +159,20 @@ def create_container(engine: TheEngine, tenant: Tenant, body: NewContainer | Non
         container = containers.create(tenant, **options)
     for upload in uploads:
         containers.attach(tenant, container.id, upload.id)
-    return reply(show_container(container, retention_days))
+    return reply(NewContainerObject(**vars(show_container(container, retention_days)), notices=notices))
+
+
+def _about_expiry(asked: ExpiresAfter | None, retention_days: float) -> list[Notice]:
+    """Programs copy the vendor's twenty minutes, which is the most that it allows, so a short time is no error."""
+    kept_minutes = int(retention_days * 24 * 60)
+    if asked is None or asked.minutes == kept_minutes:
+        return []
+    kept = f"A container is kept for {retention_days:g} days after its last use (CLOCHE_RETENTION_DAYS)"
+    if asked.minutes > kept_minutes:
+        raise Unsupported(f"{kept}, which is less than expires_after asks for.", param="expires_after")
+    return [
+        Notice("hint_not_applied", f"Accepted, but not applied: expires_after. {kept}. Delete it to end it sooner.")
+    ]
 
 
 @router.get("/containers", response_model=Listing[ContainerObject])
@@ -209,24 +224,16 @@ def list_container_files(container_id: str, window: Paging, engine: TheEngine, t
 
 @router.get("/containers/{container_id}/files/{file_id}", response_model=ContainerFileObject)
 def retrieve_container_file(container_id: str, file_id: str, engine: TheEngine, tenant: Tenant) -> Response:
-    return reply(show_file(_file_in(engine, tenant, container_id, file_id)))
+    return reply(show_file(Files(engine, tenant).within(container_id, file_id)))
 
 
 @router.get("/containers/{container_id}/files/{file_id}/content", response_class=Response, responses={200: BYTES})
 def download_container_file(container_id: str, file_id: str, engine: TheEngine, tenant: Tenant) -> Response:
-    file = _file_in(engine, tenant, container_id, file_id)
-    content = engine.containers.open_file(tenant, file_id)
-    return download(content, name=file.name, size=file.bytes, media_type=file.media_type)
+    files = Files(engine, tenant)
+    return files.download(files.within(container_id, file_id).id)
 
 
 @router.delete("/containers/{container_id}/files/{file_id}", response_model=Deleted)
 def delete_container_file(container_id: str, file_id: str, engine: TheEngine, tenant: Tenant) -> Response:
     engine.containers.delete_file(tenant, container_id, file_id)
     return reply(Deleted(file_id, "container.file.deleted"))
-
-
-def _file_in(engine: Engine, tenant: str, container_id: str, file_id: str) -> ContainerFile:
-    file = engine.containers.file(tenant, file_id)
-    if file.container_id != container_id:
-        raise NotFound(f"The file {file_id} is in the container {file.container_id}.", param="file_id")
-    return file

@@ -2,25 +2,25 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 from fastapi import Response
 
 from cloche.agent.engine import Engine
-from cloche.api.fields import Closed, Label
+from cloche.api.fields import Closed, Json, Label
 from cloche.api.openai.inputs import Inputs
-from cloche.api.openai.outputs import SHELL_OUTPUT_SUFFIX, View, ids_of, page_of_items, show_item
+from cloche.api.openai.outputs import SHELL_OUTPUT_SUFFIX, View, ids_of, list_of_items, show_item
 from cloche.api.openai.questions import Metadata
 from cloche.api.openai.responses import WithOutputs
 from cloche.api.openai.shapes import ERRORS, Deleted, Listing, listing
+from cloche.api.paging import Paging
 from cloche.api.replies import reply
-from cloche.api.routing import Paging, Tenant, TheEngine, new_router
+from cloche.api.routing import Tenant, TheEngine, new_router
 from cloche.core.answers import Conversation
 from cloche.core.errors import NotFound
 from cloche.core.paging import Page
 from cloche.core.transcript import Item, Message
 
-Json = dict[str, Any]
 router = new_router(tags=["Conversations"], responses=ERRORS)
 
 
@@ -100,7 +100,7 @@ def list_items(
     conversation_id: str, window: Paging, outputs: WithOutputs, engine: TheEngine, tenant: Tenant
 ) -> Response:
     items = engine.agent.conversations.items(tenant, conversation_id)
-    return listing(page_of_items(items, window, partial(_show_item, engine, tenant, outputs)), dict)
+    return list_of_items(items, window, partial(_show_item, engine, tenant, outputs))
 
 
 @router.get("/conversations/{conversation_id}/items/{item_id}")

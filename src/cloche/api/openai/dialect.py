@@ -1,7 +1,7 @@
 """The OpenAI dialect. Foundry serves the same routers under its own prefixes."""
 
 from cloche.api.dialect import Dialect
-from cloche.api.openai import containers, conversations, files, responses
+from cloche.api.openai import containers, conversations, files, models, responses
 from cloche.api.openai.shapes import error_reply
 
 ROUTERS = (
@@ -9,5 +9,6 @@ ROUTERS = (
     files.router,
     responses.router,
     conversations.router,
+    models.router,
 )
 OPENAI = Dialect(prefix="/v1", routers=ROUTERS, error=error_reply, documented=True)

@@ -1,17 +1,19 @@
 """Files: uploads that belong to a tenant, and can be attached to any of its containers."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
 from fastapi import Response
 
-from cloche.api.downloads import download
+from cloche.api.attachments import Files
 from cloche.api.openai.shapes import ERRORS, Deleted, Listing, listing
+from cloche.api.paging import MAX_PAGE, paging
 from cloche.api.replies import reply
-from cloche.api.routing import Paging, Tenant, TheEngine, new_router
+from cloche.api.routing import Tenant, TheEngine, new_router
 from cloche.api.uploads import Multipart
 from cloche.core.errors import InvalidInput, Unsupported
 from cloche.core.files import Upload
+from cloche.core.paging import Window
 
 router = new_router(tags=["Files"], responses=ERRORS)
 
@@ -64,14 +66,14 @@ def upload_file(form: Multipart, engine: TheEngine, tenant: Tenant) -> Response:
     purpose = form.fields.get("purpose", "user_data")
     if purpose not in get_args(Purpose):
         raise Unsupported(f"The purpose must be one of {', '.join(get_args(Purpose))}.", param="purpose")
-    part = form.file()
-    # Some SDKs send the path that they opened as the filename. Only its last part is kept.
-    name = part.filename.lstrip("/")
-    return reply(show_upload(engine.containers.uploads.add(tenant, name, part.content, purpose)))
+    return reply(show_upload(Files(engine, tenant).add(form.file(), purpose)))
 
 
 @router.get("/files", response_model=Listing[FileObject])
-def list_files(window: Paging, engine: TheEngine, tenant: Tenant, purpose: str | None = None) -> Response:
+def list_files(
+    window: Annotated[Window, paging(MAX_PAGE)], engine: TheEngine, tenant: Tenant, purpose: str | None = None
+) -> Response:
+    """As at OpenAI, a page holds them all unless `limit` is given."""
     return listing(engine.containers.uploads.list(tenant, window, purpose), show_upload)
 
 
@@ -82,9 +84,7 @@ def retrieve_file(file_id: str, engine: TheEngine, tenant: Tenant) -> Response:
 
 @router.get("/files/{file_id}/content", response_class=Response, responses={200: BYTES})
 def download_file(file_id: str, engine: TheEngine, tenant: Tenant) -> Response:
-    upload = engine.containers.uploads.get(tenant, file_id)
-    content = engine.containers.uploads.open(tenant, file_id)
-    return download(content, name=upload.name, size=upload.bytes, media_type=upload.media_type)
+    return Files(engine, tenant).download(file_id)
 
 
 @router.delete("/files/{file_id}", response_model=Deleted)

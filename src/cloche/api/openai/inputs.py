@@ -2,19 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from cloche.agent.engine import Engine
-from cloche.api.attachments import inline_file
-from cloche.api.fields import Label, Path, checked, param
+from cloche.api.attachments import Files, inline_file
+from cloche.api.fields import Json, Label, Path, checked, param
 from cloche.api.openai.outputs import SHELL_OUTPUT_SUFFIX
 from cloche.core.errors import InvalidInput, NotFound, Unsupported
 from cloche.core.ids import new_id
 from cloche.core.transcript import Citation, CodeRun, FunctionCall, FunctionResult, Item, Message
 
-Json = dict[str, Any]
 MAX_CITATIONS_LOOKED_UP = 64
 """A replayed citation is kept, and names its container, but each costs a query."""
 _NOTHING_TO_READ = ("reasoning", "shell_call_output")
@@ -156,7 +155,7 @@ class Inputs:
 
     def _file_id(self, file: _File, path: Path) -> str:
         if file.file_id:
-            return file.file_id
+            return Files(self._engine, self._tenant).attachable(file.file_id)
         field = "file_url" if file.file_url else "image_url" if file.image_url else "file_data"
         data = file.file_url or file.image_url or file.file_data
         if not data:

@@ -2,16 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from cloche.api.printed import logs_of, picture_type
+from fastapi import Response
+
+from cloche.api.attachments import basename
+from cloche.api.fields import Json
+from cloche.api.openai.shapes import heavy_listing
+from cloche.api.printed import logs_of
+from cloche.client.displays import picture_type
 from cloche.core.answers import Answer, AnswerStatus, Failure
 from cloche.core.errors import InvalidInput
 from cloche.core.executions import Execution, Status
 from cloche.core.paging import Page, Window
 from cloche.core.transcript import Citation, CodeRun, FunctionCall, Item, Message
 
-Json = dict[str, Any]
 ECHO = "openai"
 """The key in `Answer.echo` for the request's fields that a response repeats."""
 SHELL_OUTPUT_SUFFIX = "_output"
@@ -70,17 +74,20 @@ def show_item(item: Item, view: View, *, is_cut: bool = False) -> list[Json]:
     return [{"type": "function_call_output", **head, "output": item.output}]
 
 
-def page_of_items(items: Sequence[Item], window: Window, show: Callable[[Item], list[Json]]) -> Page[Json]:
+def list_of_items(items: Sequence[Item], window: Window, show: Callable[[Item], list[Json]]) -> Response:
     """`show` is called only for the page, since it may have to read executions."""
     places = [(item, part, item_id) for item in items for part, item_id in enumerate(ids_of(item))]
     if window.order == "desc":
         places.reverse()
-    ids = [item_id for _, _, item_id in places]
-    if window.after is not None and window.after not in ids:
-        raise InvalidInput("after is not the id of an item in this list.", param="after")
-    start = 0 if window.after is None else ids.index(window.after) + 1
-    end = start + window.limit
-    return Page([show(item)[part] for item, part, _ in places[start:end]], end < len(places))
+    starts = {None: 0} | {item_id: start for start, (_, _, item_id) in enumerate(places, 1)}
+
+    def read(window: Window) -> Page[Json]:
+        if (start := starts.get(window.after)) is None:
+            raise InvalidInput("after is not the id of an item in this list.", param="after")
+        end = start + window.limit
+        return Page([show(item)[part] for item, part, _ in places[start:end]], end < len(places))
+
+    return heavy_listing(read, window, dict)
 
 
 def ids_of(item: Item) -> tuple[str, ...]:
@@ -158,8 +165,7 @@ def _annotation(citation: Citation) -> Json:
         "type": "container_file_citation",
         "container_id": citation.file.container_id,
         "file_id": citation.file.id,
-        # Callers save a download under this name, so it must not hold folders.
-        "filename": citation.file.name.rpartition("/")[2],
+        "filename": basename(citation.file),
         "start_index": citation.start,
         "end_index": citation.end,
     }

@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
 from cloche.agent.engine import Engine
-from cloche.api.fields import Closed, Label, checked, refuse, unapplied
+from cloche.api.fields import Closed, Json, Label, checked, refuse, unapplied
 from cloche.api.openai.inputs import Inputs
 from cloche.api.openai.outputs import ECHO
 from cloche.api.openai.tools import read_choice, read_tools
 from cloche.core.answers import Question
 from cloche.core.errors import InvalidInput, Unsupported
 
-Json = dict[str, Any]
 Metadata = Annotated[
     dict[Annotated[str, Field(max_length=64)], Annotated[str, Field(max_length=512)]], Field(max_length=16)
 ]

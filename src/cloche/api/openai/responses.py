@@ -1,6 +1,7 @@
 """Responses: ask, stream, fetch, cancel and delete."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Depends, Query, Request, Response
@@ -8,12 +9,13 @@ from fastapi.concurrency import run_in_threadpool
 
 from cloche.agent.engine import Engine
 from cloche.api.bridge import folded, streamed
-from cloche.api.openai.outputs import View, page_of_items, show_item, show_response, view_of
+from cloche.api.openai.outputs import View, list_of_items, show_item, show_response, view_of
 from cloche.api.openai.questions import NewResponse, read_question, wants_outputs
-from cloche.api.openai.shapes import ERRORS, Deleted, listing
+from cloche.api.openai.shapes import ERRORS, Deleted, heavy_listing
 from cloche.api.openai.stream import Stream
+from cloche.api.paging import Paging
 from cloche.api.replies import SSE, reply
-from cloche.api.routing import Paging, Tenant, TheEngine, new_router
+from cloche.api.routing import Tenant, TheEngine, new_router
 from cloche.core.answers import Answer, Question
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import Unsupported
@@ -61,14 +63,19 @@ async def create_response(body: NewResponse, request: Request, engine: TheEngine
 def list_responses(
     window: Paging, outputs: WithOutputs, engine: TheEngine, tenant: Tenant, conversation: str | None = None
 ) -> Response:
-    page = engine.agent.answers(tenant, window, conversation)
-    return listing(page, lambda answer: show_response(answer, view_of(answer, outputs)))
+    read = partial(engine.agent.answers, tenant, conversation_id=conversation)
+    return heavy_listing(read, window, lambda answer: show_response(answer, view_of(answer, outputs)))
 
 
 @router.post("/responses/compact", include_in_schema=False)
 @router.post("/responses/input_tokens", include_in_schema=False)
 def refuse_token_work() -> Response:
     raise Unsupported("cloche neither counts nor compacts input. It shortens a long history by itself.")
+
+
+@router.post("/chat/completions", include_in_schema=False)
+def refuse_chat_completions() -> Response:
+    raise Unsupported("Chat Completions has no code interpreter, and is not supported. Use the Responses API.")
 
 
 @router.get("/responses/{response_id}", responses=_OR_A_STREAM)
@@ -104,7 +111,7 @@ def list_input_items(
     response_id: str, window: Paging, outputs: WithOutputs, engine: TheEngine, tenant: Tenant
 ) -> Response:
     items, filled = engine.agent.inputs(tenant, response_id), engine.agent.conversations.filled
-    return listing(page_of_items(items, window, lambda item: show_item(filled(tenant, [item])[0], View(outputs))), dict)
+    return list_of_items(items, window, lambda item: show_item(filled(tenant, [item])[0], View(outputs)))
 
 
 def _shown(answer: Answer, outputs: bool) -> Response:

@@ -1,14 +1,15 @@
 """The shapes that all routes under /v1 share: errors, lists and deletions."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
 
 from fastapi import Response
 
+from cloche.api.paging import gathered, id_of
 from cloche.api.replies import reply
 from cloche.core.errors import ClocheError
-from cloche.core.paging import Page
+from cloche.core.paging import Page, Window
 
 T = TypeVar("T")
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
@@ -52,8 +53,14 @@ class Listing(Generic[T]):
 def listing(page: Page[T], show: Callable[[T], Any]) -> Response:
     """`show` gives an item's wire form, a dict or a dataclass, which has an `id`."""
     data = [show(item) for item in page.items]
-    ids = [shown["id"] if isinstance(shown, Mapping) else shown.id for shown in data] or [None]
+    ids: Sequence[str | None] = [*map(id_of, data)] or [None]
     return reply(Listing(data=data, first_id=ids[0], last_id=ids[-1], has_more=page.has_more))
+
+
+def heavy_listing(read: Callable[[Window], Page[T]], window: Window, show: Callable[[T], Any]) -> Response:
+    """For items that may hold executions. The page may be shorter than was asked for."""
+    data, following = gathered(read, window, show)
+    return listing(Page(data, following is not None), lambda shown: shown)
 
 
 @dataclass(frozen=True)

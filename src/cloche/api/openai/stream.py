@@ -4,8 +4,8 @@ Only what a stored answer can give again is sent, so a stream that is resumed ha
 """
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
+from cloche.api.fields import Json
 from cloche.api.openai import outputs
 from cloche.api.openai.outputs import View
 from cloche.api.openai.shapes import error_detail
@@ -15,7 +15,6 @@ from cloche.core.errors import ClocheError
 from cloche.core.events import Answered, CodeFinished, CodeStarted, Event, Finished, FunctionCalled, Started
 from cloche.core.transcript import CodeRun, FunctionCall, Message
 
-Json = dict[str, Any]
 Named = Iterator[tuple[str, Json]]
 # The protocol has no event for a cancellation: that ends as `incomplete`, with the status in the response.
 _LAST = {AnswerStatus.COMPLETED: "completed", AnswerStatus.FAILED: "failed"}

@@ -6,14 +6,13 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from cloche.api.fields import Closed, Label, Path, checked, param
+from cloche.api.fields import Closed, Json, Label, Path, checked, param
 from cloche.api.openai.containers import MAX_FILE_IDS, memory_limit_bytes, refuse_network
 from cloche.core.answers import FunctionTool, Interpreter, ToolChoice
 from cloche.core.containers import STANDARD_RUNTIME
 from cloche.core.errors import InvalidInput, Unsupported
 from cloche.core.executions import Language
 
-Json = dict[str, Any]
 _LANGUAGES: dict[str, Language] = {"code_interpreter": "python", "shell": "shell"}
 
 

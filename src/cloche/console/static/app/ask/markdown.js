@@ -37,7 +37,8 @@ function parse(text, claims) {
   return { figures, tokens: [{ type: "code", text: marked }] };
 }
 
-export function Markdown({ text, claims, files, selected, onTrace }) {
+/** `charts` are drawn below the text, so an image of one is left out here. */
+export function Markdown({ text, claims, files, charts, selected, onTrace }) {
   const { figures, tokens } = useMemo(() => parse(text, claims), [text, claims]);
 
   const words = (written) => written.split(PLACEHOLDER).map((part, index) =>
@@ -50,6 +51,7 @@ export function Markdown({ text, claims, files, selected, onTrace }) {
   function link(token) {
     const label = token.type === "image" ? prose(token.text || "image") : all(token.tokens);
     const file = files.find((each) => [fileName(each.path), encodeURI(fileName(each.path))].includes(fileName(token.href.replace(/^sandbox:/, ""))));
+    if (token.type === "image" && file && charts.includes(file) && !PLACEHOLDER.test(token.text)) return null;
     const anchor = (content) => file
       ? html`<a href=${fileUrl(file)} download>${content}</a>`
       : html`<a href=${token.href} title=${token.href} target="_blank" rel="noreferrer noopener">${content}</a>`;

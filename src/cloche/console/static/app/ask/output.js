@@ -49,7 +49,9 @@ function Display({ display }) {
     return html`<p class="muted small">A Plotly figure. It needs scripts, which never run here; the notebook has it.</p>`;
   }
   if (markup) return html`<${Frame} markup=${markup} title="Output of the cell" />`;
-  const text = display["text/markdown"] ?? display["application/json"] ?? display["text/plain"];
+  // sympy's own text reads better than its LaTeX, but that of `Latex(...)` and `Math(...)` only names the class.
+  const latex = /^<IPython\./.test(display["text/plain"] ?? "<IPython.") ? display["text/latex"] : undefined;
+  const text = display["text/markdown"] ?? display["application/json"] ?? latex ?? display["text/plain"];
   return html`<${Text} name="display" text=${text ?? Object.keys(display).join(", ")} />`;
 }
 

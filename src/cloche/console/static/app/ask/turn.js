@@ -62,14 +62,15 @@ function Answer({ turn, thread, selected, onTrace }) {
   const ended = Object.hasOwn(OUTCOMES, turn.status);
   const blocked = (grounding?.artifacts ?? []).filter(({ verdict }) => verdict !== "accepted");
   const files = [...turn.files, ...blocked.map(({ name, verdict }) => ({ path: name, verdict }))];
+  const charts = turn.files.filter(isChart).slice(0, 12);
   return html`<section class="answer ${tone}">
     <div class="mode">
       <p><strong><${Icon} name=${icon} />${label}</strong> <span>${gist(turn)}</span></p>
       ${!ended && !turn.withheld && grounding.reasons.length > 0 &&
         html`<ul>${grounding.reasons.map((reason) => html`<li>${reason.replaceAll("`", "")}</li>`)}</ul>`}
     </div>
-    ${turn.text && html`<${Markdown} text=${turn.text} claims=${grounding?.claims ?? []} files=${turn.files} selected=${selected} onTrace=${onTrace} />`}
-    ${turn.files.filter(isChart).slice(0, 12).map((file) => html`<${Chart} key=${file.id} file=${file} />`)}
+    ${turn.text && html`<${Markdown} text=${turn.text} claims=${grounding?.claims ?? []} files=${turn.files} charts=${charts} selected=${selected} onTrace=${onTrace} />`}
+    ${charts.map((file) => html`<${Chart} key=${file.id} file=${file} />`)}
     <footer>
       <${FileChips} files=${files} />
       ${grounding?.receipt_id && html`<a class="chip" href="/v1/receipts/${grounding.receipt_id}" download="${grounding.receipt_id}.json">

@@ -19,10 +19,11 @@ export class ApiError extends Error {
 
 export const pause = (ms = RETRY_MS) => new Promise((resolve) => setTimeout(resolve, ms));
 
+/** Not /healthz: a server whose disk is full fails that, and this is where its containers get deleted. */
 async function waitForServer() {
   session.set({ online: false });
   do await pause();
-  while (!(await fetch("/healthz", { signal: AbortSignal.timeout(SILENCE_MS) }).then((r) => r.ok, () => false)));
+  while (!(await fetch("/", { method: "HEAD", signal: AbortSignal.timeout(SILENCE_MS) }).then((r) => r.ok, () => false)));
   session.set({ online: true });
 }
 
