@@ -6,6 +6,9 @@ Lines are worded so that a compatible change only adds lines, and any other chan
 import dataclasses
 import inspect
 import re
+import subprocess
+import sys
+import tempfile
 import typing
 from enum import Enum
 from importlib import import_module
@@ -17,24 +20,37 @@ import click
 from fastapi import FastAPI
 from fastapi.routing import iter_route_contexts
 
-from cloche.api.app import DIALECTS
+from cloche.agent.engine import Engine
+from cloche.api.app import DIALECTS, create_app
 from cloche.api.mcp.code import CodeInRuntime, code_tool
 from cloche.api.mcp.files import file_tools
+from cloche.api.native.dialect import PROBES
+from cloche.cli.exits import Exit
 from cloche.cli.group import cloche
 from cloche.core import errors
+from cloche.core.audit import AuditEntry, AuditEvent
 from cloche.core.policy import Policy
-from cloche.core.settings import ModelSettings, Settings
+from cloche.core.settings import ModelSettings, Settings, load_settings
 from cloche.guest.tables import read_table
 from cloche.runtimes.description import Description
+from tests.release import codes
+from tests.support.server import environment
 
 LISTING = Path(__file__).with_name("surface.txt")
 MODULES = ("cloche", "cloche.hosted", "cloche.hosted.fake")
-_BUILT_BY_CALLERS = {"GuardedInterpreter", "Policy", "FakeCall", "FakeClient", "FakeReply"}
-_ATTRIBUTES = {"Container": "id name runtime", "ClocheError": "message code param", "FakeClient": "requests uploads"}
+_BUILT_BY_CALLERS = {"GuardedInterpreter", "FakeCall", "FakeClient", "FakeReply"}
+_ATTRIBUTES = {
+    "Container": "id name runtime",
+    "ClocheError": "message code param status",
+    "FakeClient": "requests uploads",
+}
 _FREE_DEFAULTS = {"home", "cache", "pool_size", "snapshot_delay_s", "queue_wait_s", "python"}
 _TABLES = ("models", "policy", "tenants")
+_PRIVATE_METHOD = re.compile(r"_|with_options")
 _CONSOLE_ROUTE = re.compile(r"/|/console/.*|/v1/sign_in")
-_REFUSING_ROUTE = re.compile(r"/files|/e2b/\{\}|/anthropic/v1/messages/\{\}|/gemini/.*:\{\}|/mistral/.*/completions")
+_REFUSING_ROUTE = re.compile(
+    r"/files|/e2b/\{\}|/anthropic/v1/messages/\{\}|/gemini/.*:\{\}|.*/(completions|compact|input_tokens)"
+)
 
 
 def python():
@@ -54,7 +70,7 @@ def _class(kind, seen):
     seen.add(kind)
     name = kind.__name__
     if issubclass(kind, Enum):
-        yield from (f"{name}.{member.name} = {member.value!r}" for member in kind)
+        yield from (f"{name} may be {member.value!r}" for member in kind)
         return
     if name in _BUILT_BY_CALLERS:
         yield from _function(name, kind.__init__, seen)
@@ -68,7 +84,7 @@ def _class(kind, seen):
     for attribute, value in vars(kind).items():
         if isinstance(value, property) and not attribute.startswith("_"):
             yield f"{name}.{attribute}"
-        elif inspect.isroutine(value) and (attribute == "__enter__" or not attribute.startswith("_")):
+        elif inspect.isroutine(value) and (attribute == "__enter__" or not _PRIVATE_METHOD.match(attribute)):
             yield from _function(f"{name}.{attribute}", getattr(kind, attribute), seen)
 
 
@@ -134,6 +150,8 @@ def settings():
             yield f"{table} {field.name}" + ("" if field.name in _FREE_DEFAULTS else f" = {_value(field.default)}")
             if isinstance(field.default, Enum):
                 yield from (f"{table} {field.name} takes {member.value}" for member in type(field.default))
+    connect = inspect.getsource(import_module("cloche").connect)
+    yield from (f"cloche.connect() reads {name}" for name in re.findall(r'"(CLOCHE_\w+)"', connect))
     yield from (f"runtime key {name}" for name in Description.__struct_fields__)
     yield from (f"extra {name}" for name in metadata("cloche").get_all("Provides-Extra"))
 
@@ -151,20 +169,39 @@ def routes():
     for path, operations in document["paths"].items():
         for method, operation in () if _CONSOLE_ROUTE.fullmatch(path) else operations.items():
             yield from _operation(f"{method.upper()} {_pattern(path)}", operation, document["components"]["schemas"])
-    for kind in vars(errors).values():
-        if isinstance(kind, type) and issubclass(kind, errors.ClocheError):
-            yield f"error {kind.code} is HTTP {kind.status}"
+    yield from (f"event {kind} has {field}" for kind, field in codes.events())
 
 
 def _operation(name, operation, schemas):
-    def schema_of(part):
-        schema = part.get("content", {}).get("application/json", {}).get("schema", {})
-        return schemas.get(schema.get("$ref", "").rpartition("/")[2], schema)
+    def body_of(part):
+        return part.get("content", {}).get("application/json", {}).get("schema", {})
 
     yield from (f"{name} ?{each['name']}" for each in operation.get("parameters", ()) if each["in"] == "query")
-    yield from _fields(name, schema_of(operation.get("requestBody", {})))
-    if gives := schema_of(operation["responses"].get("200", {})).get("properties"):
-        yield from (f"{name} gives {field}" for field in gives)
+    for schema in _records(body_of(operation.get("requestBody", {})), schemas):
+        yield from _fields(name, schema)
+    yield from _reply(f"{name} gives", "", body_of(operation["responses"].get("200", {})), schemas)
+
+
+def _records(schema, schemas):
+    """The records that a value may be, or be a list of."""
+    schema = schemas.get(schema.get("$ref", "").rpartition("/")[2], schema)
+    if "properties" in schema:
+        yield schema
+    for inner in [*schema.get("anyOf", ()), *filter(None, [schema.get("items")])]:
+        yield from _records(inner, schemas)
+
+
+def _reply(owner, path, schema, schemas):
+    """A record that names its kind in `object` has its fields listed once, under that name."""
+    for record in _records(schema, schemas):
+        kind, place = record["properties"].get("object", {}).get("const"), (owner, path)
+        if kind:
+            yield f"{owner} {path.rstrip('.') + ' as ' if path else ''}the object {kind}"
+            place = (f"object {kind} has", "")
+        for field, inner in record["properties"].items():
+            yield f"{place[0]} {place[1]}{field}"
+            within = (owner, path) if kind == "list" else place
+            yield from _reply(within[0], f"{within[1]}{field}.", inner, schemas)
 
 
 def _fields(name, schema):
@@ -183,8 +220,37 @@ def tools():
         yield from _fields(f"MCP tool {each.described.name}", each.described.input_schema)
 
 
+def outcomes():
+    yield from (f"exit {code.value} is {code.name.lower()}" for code in Exit)
+    yield from (f"notice {code}" for code in codes.notice_codes())
+    yield from (f"error {code}" for code in codes.error_codes())
+    for kind in vars(errors).values():
+        if isinstance(kind, type) and issubclass(kind, errors.ClocheError):
+            yield f"error {kind.code} is HTTP {kind.status}"
+
+
+def printed():
+    argv, env = [sys.executable, "-m", "tests.release.printed"], environment(None, isolation="jail")
+    return subprocess.check_output(argv, cwd=LISTING.parents[2], env=env, text=True).splitlines()
+
+
+def metrics():
+    """A labelled metric has no series until it has counted something."""
+    with tempfile.TemporaryDirectory() as home, Engine(load_settings(environ={}, home=home), lasting=False) as engine:
+        counted = create_app(engine, [PROBES]).state.metrics
+        counted.record("GET", "/", 200, 0)
+        engine.store.usage.add("default", input_tokens=1)
+        for event in AuditEvent:
+            engine.store.audit.record("default", AuditEntry(event=event, outcome="accepted"))
+        families = [family for family in counted.registry.collect() if family.name.startswith("cloche_")]
+    for family in families:
+        labels = ", ".join(sorted(family.samples[-1].labels))
+        yield f"metric {family.name}{'_total' * (family.type == 'counter')}{{{labels}}} is a {family.type}"
+
+
 def surface():
-    return [line for part in (python, commands, settings, routes, tools) for line in sorted(set(part()))]
+    parts = (python, commands, printed, settings, routes, tools, outcomes, metrics)
+    return [line for part in parts for line in sorted(set(part()))]
 
 
 def broken(promised, now):

@@ -1,9 +1,11 @@
 """A program that was written against a release keeps working."""
 
+import re
+
 import pytest
 
 import cloche
-from tests.release import surface
+from tests.release import codes, surface
 
 
 def test_nothing_public_was_removed_or_changed():
@@ -28,3 +30,10 @@ def test_listing_tells_an_addition_from_a_change(monkeypatch, upload, compatible
         upload.__annotations__ = cloche.Container.upload.__annotations__
     monkeypatch.setattr(cloche.Container, "upload", upload)
     assert (surface.broken(promised, surface.python()) == []) is compatible
+
+
+def test_every_code_and_metric_is_in_the_manual():
+    manual = "".join(path.read_text() for path in (surface.LISTING.parents[2] / "docs").glob("*.md"))
+    metrics = {re.search(r"cloche_\w+", line)[0] for line in surface.metrics()}
+    names = codes.notice_codes() | codes.error_codes() | metrics
+    assert {name for name in names if not re.search(f"`{name}[`{{]", manual)} == set()
