@@ -208,14 +208,11 @@ def _text_buffers(cells: pd.DataFrame) -> Iterator[tuple[Any, Any]]:
 
 def _count(source: Source, dialect: Dialect, start: int, count: Callable[[Any], int]) -> int:
     """The sum of `count` over the data's blocks. Each begins with the last two bytes of the one before."""
-    block = bytearray(b"\n" * (2 + _BLOCK_BYTES))
-    data, total = np.frombuffer(block, np.uint8), 0
-    with source.open() as file:
-        file.seek(_offset(source, dialect, start))
-        while size := file.readinto(memoryview(block)[2:]):  # type: ignore[attr-defined]
-            total += count(data[: size + 2])
-            block[:2] = block[size : size + 2]
-    return total
+    content = source.content
+    whole = np.frombuffer(content, np.uint8) if isinstance(content, bytes) else np.memmap(content, np.uint8, "r")
+    data = np.asarray(whole)[_offset(source, dialect, start) :]
+    first = np.append(np.full(2, _NEWLINE, np.uint8), data[:2])
+    return count(first) + sum(count(data[at : at + _BLOCK_BYTES + 2]) for at in range(0, len(data), _BLOCK_BYTES))
 
 
 def _offset(source: Source, dialect: Dialect, start: int) -> int:
