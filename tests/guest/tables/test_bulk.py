@@ -61,6 +61,14 @@ def test_clean_large_file_is_parsed_once(read, monkeypatch):
     assert frame.code[0] == 1
 
 
+def test_zeros_in_a_column_of_codes_do_not_hide_one_among_numbers(read):
+    text = "zip,n\n" + "01067,12\n0,5\n20095,7\n" * 20_000
+    assert read(text)[0].n.sum() == 24 * 20_000
+    frame, line = read(text + "20095,007\n")
+    assert frame.iloc[[0, -1]].values.tolist() == [["01067", "12"], ["20095", "007"]]
+    assert "zip, n: kept as text for its leading zeros" in line
+
+
 def test_leading_zero_and_number_like_text_far_into_a_file_read_in_parallel(read):
     frame, _ = read(HEADER + ROWS * 400 + ROWS.replace(",w", ",0") * 600 + "1,01067,01/02/2024,00,1.5,x\n")
     assert frame.code.iloc[[0, -1]].tolist() == ["1001", "01067"]

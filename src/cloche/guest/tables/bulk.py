@@ -169,9 +169,11 @@ def _suspects(
     if whole and zeros_in_file:
         in_text = 0
         for bounds, data in _text_buffers(cells):
-            zero = np.flatnonzero(data.take(bounds[:-1], mode="clip") == _ZERO)
-            starts = bounds[zero][bounds[zero + 1] - bounds[zero] > 1]
-            in_text += _leading_zeros(dialect, data) + int(np.count_nonzero(_goes_on(dialect, data[starts + 1])))
+            if data.min() <= max(_COMMA, ord(dialect.sep)) or data.max() > 127:
+                in_text += _leading_zeros(dialect, data)
+            if (zero := data.take(bounds[:-1], mode="clip") == _ZERO).any():
+                zero &= (np.diff(bounds) > 1) & _goes_on(dialect, data.take(bounds[:-1] + 1, mode="clip"))
+                in_text += int(np.count_nonzero(zero))
         if zeros_in_file != in_text:
             return numeric
     return suspects

@@ -137,6 +137,9 @@ class Column:
         sample = text.sample(texts)
         if forced is not Kind.NUMBER and (stamps := read_iso(texts, sample[0])) is not None:
             return stamps
+        if forced is None and any(map(numbers.has_leading_zero, sample)) and text.only_digits(texts):
+            self.report.note(numbers.LEADING_ZEROS, column=self.label)
+            return texts
         kinds = [kind for value in sample if (kind := kind_of(value)) not in (Kind.EMPTY, Kind.MISSING)]
         likely = [kind for kind in (Kind.NUMBER, Kind.DATE) if kinds.count(kind) * 2 >= len(kinds)]
         texts = text.tidied(texts, self.label, Report() if likely else self.report)

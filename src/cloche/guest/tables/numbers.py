@@ -38,9 +38,10 @@ _GRAMMARS = {".": _grammar(r"\.", ","), ",": _grammar(",", r"\.")}
 _OTHER = {".": ",", ",": "."}
 _PLAIN_RE, _WRITTEN_RE = re.compile(_PLAIN), re.compile(_WRITTEN)
 _GRAMMAR_RES = {mark: re.compile(grammar) for mark, grammar in _GRAMMARS.items()}
+LEADING_ZEROS = "kept as text for its leading zeros"
 # A float holds 15 digits exactly, so one missing value would change a longer id.
 _CODES = {
-    r"^0\d": "kept as text for its leading zeros",
+    r"^0\d": LEADING_ZEROS,
     r"^\d{16,}$": "kept as text, being too long for a number",
     r"^\+\d{10,}$": "kept as text, like phone numbers",
     r"^\d+[eE][3-9]\d\d$": "kept as text, being too large for a number",
@@ -61,6 +62,10 @@ class Habits:
 
 def is_plain(text: str) -> bool:
     return bool(_PLAIN_RE.match(text))
+
+
+def has_leading_zero(text: str) -> bool:
+    return text[:1] == "0" and text[1:2].isdecimal()
 
 
 def looks_like_code(text: str) -> bool:

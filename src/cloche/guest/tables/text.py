@@ -91,6 +91,10 @@ def _holds_codes(others: Texts, column: str) -> bool:
     return bool(pc.sum(pc.match_substring_regex(distinct, pattern)).as_py() >= 0.7 * len(distinct))
 
 
+def only_digits(texts: Texts) -> bool:
+    return all(ord("0") <= data.min() and data.max() <= ord("9") for _, data in buffers(texts))
+
+
 def among(texts: Texts, words: Collection[str]) -> Any:
     return pc.is_in(texts, pa.array(list(words), pa.large_string()))
 
