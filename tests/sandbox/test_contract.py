@@ -129,6 +129,12 @@ def test_host_is_out_of_sight_and_reach(shared, tmp_path):
     assert shared.run("open('/opt/runtime/x', 'w')").error.name in ("OSError", "PermissionError")
 
 
+def test_processor_has_what_polars_needs(shared):
+    with open("/proc/cpuinfo") as host:
+        needed = {"avx", "avx2", "fma", "bmi2"} & set(host.read().split())
+    assert needed <= set(shared.ok("!cat /proc/cpuinfo").stdout.split())
+
+
 def test_dangerous_calls_are_denied(shared):
     number = seccomp.load_library().seccomp_syscall_resolve_name(b"unshare")
     code = f"import ctypes; ctypes.CDLL(None, use_errno=True).syscall({number}, 0), ctypes.get_errno()"

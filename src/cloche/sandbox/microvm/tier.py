@@ -53,11 +53,8 @@ def qemu(settings: Settings, disk: Path, last_lines: str, memory_bytes: int, cpu
     initramfs = images.initramfs(settings.cache, linux, busybox, world.guest_copy(settings.cache), last_lines)
     options = [
         ("-machine", "microvm,pit=on,pic=on,rtc=on,acpi=on,x-option-roms=off"),
-        *(
-            (("-accel", "kvm"), ("-cpu", "host"))
-            if settings.kvm
-            else (("-accel", "tcg,tb-size=128"), ("-cpu", "Nehalem,-spec-ctrl"))
-        ),
+        ("-accel", "kvm" if settings.kvm else "tcg,tb-size=128"),
+        ("-cpu", "host" if settings.kvm else "max"),  # polars needs AVX2, which QEMU emulates from 7.2 on
         ("-m", f"{memory_bytes // MIB}M"),
         # With several emulated processors, the kernel now and then hangs as it boots.
         ("-smp", str(min(math.ceil(cpus), len(os.sched_getaffinity(0))) if settings.kvm else 1)),
