@@ -75,6 +75,14 @@ def test_repeated_cell_is_steered_to_an_answer(server, sdk):
     assert (len(calls(response)), response.grounding["mode"]) == (2, "grounded_on_artifacts")
 
 
+def test_schema_is_enforced_by_the_server_only_on_the_retry(server, sdk):
+    server.model.script(SUM, Say("It is 500500."), Say('{"sum": 500500}'))
+    schema = {"type": "object", "required": ["sum"]}
+    response = ask(sdk, "Add them up.", text={"format": {"type": "json_schema", "name": "sum", "schema": schema}})
+    assert json.loads(response.output_text) == {"sum": 500500}
+    assert ["response_format" in request for request in server.model.requests] == [False, False, True]
+
+
 def test_last_allowed_round_is_within_budget(server, sdk):
     server.model.script(SUM, Say("It is 500,500."))
     assert ask(sdk, "Add them up.", max_tool_calls=1).grounding["mode"] == "grounded_on_artifacts"
