@@ -40,6 +40,10 @@ def test_text_passes_in_any_usual_encoding(text, encoding):
     assert check("Umsatz März.CSV", text.encode(encoding)) == "text/csv"
 
 
+def test_marker_of_a_package_may_be_empty():
+    assert check("tools/__init__.py", b"") == check("tools/main.py", b"x = 1")
+
+
 @pytest.mark.parametrize(
     "header",
     ["MZ,DZ", "MZ", "BMI,age", "ID3,x", "PK,name", "PAR1,PAR2", "PAR1ä,b", "GIF89a,n", "RIFF", "II*", "BZh9", "#!,a"],

@@ -20,7 +20,7 @@ def check_upload(name: str, content: BinaryIO, size: int, policy: Policy, *, hel
     """
     check_upload_size(name, size, policy, held_bytes=held_bytes)
     try:
-        if size == 0:
+        if size == 0 and name.rpartition("/")[2] != "__init__.py":  # that one is meant to be empty
             raise Rejected(Fault.EMPTY, "is empty (0 bytes). Check that it was saved, and send it again")
         if has_secret(name):
             raise Rejected(Fault.SECRET, "has what looks like a credential in its name. Rename it")
