@@ -9,8 +9,10 @@ A fork also copies, and its end frees, one table entry for each page. A huge pag
 
 import contextlib
 import ctypes
+import mmap
 import sys
 from collections.abc import Callable
+from typing import NamedTuple
 
 from cloche.guest import syscalls
 
@@ -62,11 +64,30 @@ def _plug(allocate: Callable[[int], int], size: int, stride: int, run: int) -> N
 
 def gather_into_huge_pages() -> None:
     """Where the kernel cannot (before Linux 6.1, or with none free), forks are slower and nothing else changes."""
-    with open("/proc/self/maps", encoding="utf-8", errors="replace") as maps:
-        areas = [line.split() for line in maps]
-    for addresses, access, _, _, _, *name in areas:
-        start, end = (int(address, 16) for address in addresses.split("-"))
-        if access == "rw-p" and name in ([], ["[heap]"]) and end - start <= _MAX_AREA_BYTES:
-            for page in range(-(-start // _HUGE_BYTES), end // _HUGE_BYTES):
+    for area in _areas():
+        if area.access == "rw-p" and area.name in ("", "[heap]") and area.end - area.start <= _MAX_AREA_BYTES:
+            for page in range(-(-area.start // _HUGE_BYTES), area.end // _HUGE_BYTES):
                 with contextlib.suppress(OSError):
                     syscalls.collapse(page * _HUGE_BYTES, _HUGE_BYTES)
+
+
+def join_library_areas() -> None:
+    """A fork pays for each mapped area too. Given one access, a library's headers, code and constants are one area."""
+    areas = _areas()
+    for before, code, after in zip(areas, areas[1:], areas[2:], strict=False):
+        if code.access == "r-xp" and before.access == after.access == "r--p" and before.name == code.name == after.name:
+            with contextlib.suppress(OSError):
+                syscalls.mprotect(before.start, after.end - before.start, mmap.PROT_READ | mmap.PROT_EXEC)
+
+
+class _Area(NamedTuple):
+    start: int
+    end: int
+    access: str
+    name: str
+
+
+def _areas() -> list[_Area]:
+    with open("/proc/self/maps", encoding="utf-8", errors="replace") as maps:
+        rows = [line.replace("-", " ", 1).split() for line in maps]
+    return [_Area(int(start, 16), int(end, 16), access, " ".join(rest[3:])) for start, end, access, *rest in rows]

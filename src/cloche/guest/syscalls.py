@@ -94,6 +94,10 @@ def collapse(address: int, size: int) -> None:
     _call("madvise", address, size, _MADV_COLLAPSE)
 
 
+def mprotect(address: int, size: int, access: int) -> None:
+    _call("mprotect", address, size, access)
+
+
 def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str = "") -> None:
     encoded = (os.fsencode(source), os.fsencode(target), kind.encode(), flags, options.encode() or None)
     _call("mount", *encoded, label=f"mount {target}")

@@ -46,6 +46,7 @@ def prepare(preload: Sequence[str], rehearse: bool) -> shell.Shell:
         reserved.clear()
         heap.fill_holes()
         heap.gather_into_huge_pages()
+        heap.join_library_areas()
     return ready
 
 
