@@ -10,6 +10,8 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
+from cloche.guest import syscalls
+
 _CJK_PACKAGE, _CJK_FILE = "noto_cjk_sans_jp_regular", "NotoSansCJKjp-Regular.otf"
 
 
@@ -82,17 +84,32 @@ def keeping() -> Iterator[None]:
     collecting = False
 
 
-class _Copy(io.BytesIO):
+class _MappedFile:
+    """As much of a file as FreeType uses. A fork does not copy the page tables of a file that is only read."""
+
     def __init__(self, path: str, mode: str) -> None:
-        with open(path, mode) as file:
-            super().__init__(file.read())
-        self.name = path
+        self.name, self._content, self._offset = path, syscalls.map_file(path), 0
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._offset = offset + (0, self._offset, len(self._content))[whence]
+        return self._offset
+
+    def tell(self) -> int:
+        return self._offset
+
+    def read(self, size: int) -> bytes:
+        data = bytes(self._content[self._offset : self._offset + size])
+        self._offset += len(data)
+        return data
+
+    def close(self) -> None:
+        """The mapping lasts as long as the process."""
 
 
 @contextlib.contextmanager
 def _opening_into_memory() -> Iterator[None]:
     """Given a file object, a font would not know its own path, which PDF needs."""
-    vars(io)["open"] = _Copy
+    vars(io)["open"] = _MappedFile
     try:
         yield
     finally:

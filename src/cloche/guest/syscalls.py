@@ -36,7 +36,6 @@ _NUMBERS = _OLD_NUMBERS.get(os.uname().machine, {}) | {
     "landlock_restrict_self": 446,
 }
 _SIGCHLD = 17
-_MADV_COLLAPSE = 25
 _AT_FDCWD, _AT_RECURSIVE = -100, 0x8000
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -89,9 +88,15 @@ def prctl(option: int, first: int = 0, second: _Argument = 0) -> None:
     _call("prctl", option, first, second, 0, 0)
 
 
-def collapse(address: int, size: int) -> None:
-    """Move this memory to huge pages, now."""
-    _call("madvise", address, size, _MADV_COLLAPSE)
+def map_file(path: str) -> memoryview:
+    """Read-only and for good. Unlike `mmap.mmap`, it keeps no descriptor."""
+    mmap, read_only, private = _libc["mmap"], 1, 2
+    mmap.restype, mmap.argtypes = ctypes.c_long, [ctypes.c_long] * 6
+    with open(path, "rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        if (address := mmap(0, size, read_only, private, file.fileno(), 0)) == -1:
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), path)
+    return memoryview((ctypes.c_char * size).from_address(address)).cast("B").toreadonly()
 
 
 def mprotect(address: int, size: int, access: int) -> None:

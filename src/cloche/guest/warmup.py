@@ -31,7 +31,6 @@ plt.plot([0, 1], label="l"); plt.legend(); plt.tight_layout(); plt.show()
 
 def prepare(preload: Sequence[str], rehearse: bool) -> shell.Shell:
     gc.disable()
-    reserved = heap.reserve() if rehearse else []
     ready = shell.create()
     libraries.adapt()
     for name in preload:
@@ -43,9 +42,7 @@ def prepare(preload: Sequence[str], rehearse: bool) -> shell.Shell:
     gc.freeze()  # or the collector, by looking at shared objects, would copy their pages into every sandbox
     gc.enable()
     if rehearse:
-        reserved.clear()
         heap.fill_holes()
-        heap.gather_into_huge_pages()
         heap.join_library_areas()
     return ready
 
