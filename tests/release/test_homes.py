@@ -69,6 +69,8 @@ def test_sample_names_no_machine(sample):
 
 def test_every_record_and_file_reads_as_it_did(opened):
     for (_, path, before), now in zip(opened.replies, opened.now, strict=True):
+        if path == "/v1/usage":  # opening the home meters its storage for today too
+            now = now | {"days": now["days"][: len(before["days"])]}
         assert within(before, now) == before, path
 
 
