@@ -265,6 +265,21 @@ def test_shown_chart_grows_to_hold_what_lies_outside(notebook, extra, grown):
     assert (width > 640 or height > 480) == grown
 
 
+def test_shown_chart_is_what_saving_gives_also_after_a_change_of_style(notebook):
+    draw = """
+import io, matplotlib.pyplot as plt, numpy
+from cloche.guest.charts import render
+def is_the_same():
+    plt.plot([1, 2]); plt.title('Same', size=20, weight='bold'); plt.xlabel('Same'); plt.ylabel('Same', family='serif')
+    shown = plt.imread(io.BytesIO(render(plt.gcf())))
+    plt.savefig('a.png', bbox_inches='tight'); plt.close()
+    return numpy.array_equal(shown, plt.imread('a.png'))
+is_the_same()
+"""
+    assert notebook.value(draw) == "True"
+    assert notebook.value("plt.rcParams['font.sans-serif'] = ['DejaVu Sans Mono']; is_the_same()") == "True"
+
+
 def test_saving_after_show_saves_the_chart_and_not_a_blank(notebook):
     code = (
         "import matplotlib.pyplot as plt\nplt.plot([1, 2]); plt.show(); plt.savefig('a.png'); plt.imread('a.png').min()"

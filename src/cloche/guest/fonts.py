@@ -4,11 +4,12 @@ import contextlib
 import importlib.util
 import io
 import logging
+import mmap
 import os
 import sys
 import unicodedata
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 from cloche.guest import syscalls
 
@@ -84,26 +85,17 @@ def keeping() -> Iterator[None]:
     collecting = False
 
 
-class _MappedFile:
+class _MappedFile(mmap.mmap):
     """As much of a file as FreeType uses. A fork does not copy the page tables of a file that is only read."""
 
-    def __init__(self, path: str, mode: str) -> None:
-        self.name, self._content, self._offset = path, syscalls.map_file(path), 0
+    name: str
 
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._offset = offset + (0, self._offset, len(self._content))[whence]
-        return self._offset
-
-    def tell(self) -> int:
-        return self._offset
-
-    def read(self, size: int) -> bytes:
-        data = bytes(self._content[self._offset : self._offset + size])
-        self._offset += len(data)
-        return data
-
-    def close(self) -> None:
-        """The mapping lasts as long as the process."""
+    def __new__(cls, path: str, mode: str) -> Self:
+        with open(path, mode) as file:
+            self = super().__new__(cls, -1, os.fstat(file.fileno()).st_size, mmap.MAP_PRIVATE)
+            syscalls.map_file_over(self, file.fileno())
+        self.name = path
+        return self
 
 
 @contextlib.contextmanager

@@ -6,7 +6,7 @@ from typing import Any
 
 from IPython.display import display
 
-from cloche.guest import charts, fonts, import_hooks, mappings, pdf_fonts
+from cloche.guest import charts, fonts, import_hooks, lettering, mappings, pdf_fonts
 
 
 def adapt() -> None:
@@ -15,6 +15,7 @@ def adapt() -> None:
     import_hooks.install(
         {
             "matplotlib._mathtext": fonts.adapt_mathtext,
+            "matplotlib.backends.backend_agg": lettering.adapt_agg,
             "matplotlib.figure": charts.adapt_figure,
             "matplotlib.font_manager": fonts.adapt_manager,
             "matplotlib.pyplot": charts.adapt_pyplot,

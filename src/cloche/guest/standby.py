@@ -6,6 +6,7 @@ import fcntl
 import os
 import resource
 import stat
+from collections import deque
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from time import sleep  # bound now: a cell may replace the module's with a mock
@@ -14,6 +15,8 @@ from cloche.guest import processes, syscalls
 
 _ALL_SIGNALS = _signal.valid_signals()
 _NAP_S, _MAX_NAPS = 0.0001, 10_000
+_NICEST = 19
+_MAX_LINGERING, _MAX_LINGERING_KIB = 2, 160 * 1024
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Standby:
         self._control = control
         self._pid: int | None = None
         self._old_pid: int | None = None
+        self._lingering: deque[int] = deque(maxlen=_MAX_LINGERING)
         self.forking = False
 
     def renew(self, own_fds: Collection[int]) -> Takeover | None:
@@ -60,8 +64,18 @@ class Standby:
         if self._pid:
             _wait_until_apart(self._pid)
         if self._old_pid:
+            self._let_die_slowly(self._old_pid)
             processes.kill(self._old_pid)
             self._old_pid = None
+
+    def _let_die_slowly(self, pid: int) -> None:
+        """Freeing its pages can wait for an idle core, unless there are many, or too many others still wait."""
+        if resource.getrusage(resource.RUSAGE_SELF).ru_maxrss > _MAX_LINGERING_KIB:
+            return
+        if len(self._lingering) < _MAX_LINGERING or not processes.exists(self._lingering[0]):
+            self._lingering.append(pid)
+            with contextlib.suppress(OSError):
+                os.setpriority(os.PRIO_PROCESS, pid, _NICEST)
 
     @contextlib.contextmanager
     def _about_to_fork(self) -> Iterator[None]:

@@ -8,7 +8,7 @@ import linecache
 import sys
 from collections.abc import Sequence
 
-from cloche.guest import fonts, heap, libraries, shell
+from cloche.guest import fonts, libraries, shell
 from cloche.guest.cells import CellRunner
 from cloche.guest.snapshot import baseline
 
@@ -41,9 +41,6 @@ def prepare(preload: Sequence[str], rehearse: bool) -> shell.Shell:
     baseline.record()
     gc.freeze()  # or the collector, by looking at shared objects, would copy their pages into every sandbox
     gc.enable()
-    if rehearse:
-        heap.fill_holes()
-        heap.join_library_areas()
     return ready
 
 

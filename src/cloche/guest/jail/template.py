@@ -14,6 +14,7 @@ from typing import NoReturn
 
 from cloche.guest import processes, syscalls, warmup
 from cloche.guest.interpreter import Interpreter
+from cloche.guest.jail import areas
 from cloche.guest.jail.seal import Order, seal
 from cloche.guest.shell import Shell
 
@@ -28,6 +29,8 @@ def main() -> None:
     setup = json.loads(requests.recv(_MAX_REQUEST_BYTES))
     shell = warmup.prepare(setup["preload"], setup["rehearse"])
     _stop_threads()
+    if setup["rehearse"]:
+        areas.arrange()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps for us, and for each sandbox's PID 1
     syscalls.prctl(syscalls.PR_SET_SECUREBITS, _NO_ROOT_LOCKED)  # so that PID 1 gains no capability by its exec
     own_namespace = os.open("/proc/self/ns/pid", os.O_RDONLY)
