@@ -136,6 +136,7 @@ def test_innocent_name_passes(name):
         ("a.xls", compound(others=["_VBA_PROJECT_CUR"]), "executable_rejected", "macros"),
         ("a.xls", compound(records=struct.pack("<HH5xB", 0x85, 6, 1)), "executable_rejected", "macros"),
         ("a.ods", ods({"Basic/Standard/Module1.xml": "<m/>"}), "executable_rejected", "macros"),
+        ("a.ods", ods({"Scripts/python/script-loader.py": "pass"}), "executable_rejected", "macros"),
         ("a.xlsx", xlsx({"xl/media/image1.png": ELF}), "executable_rejected", "xl/media/image1.png in a.xlsx"),
         ("a.xlsx", xlsx({"xl/embeddings/o.bin": compound("Ole", PE)}), "executable_rejected", "embedded"),
         ("a.doc", compound("WordDocument"), "disallowed_type", "old Office file"),

@@ -22,6 +22,7 @@ _MAX_DESCRIPTOR_BYTES = 24
 _MAX_DIRECTORY_BYTES = 8 * MIB  # `zipfile` loads it whole
 _BROKEN = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, ValueError, NotImplementedError, OverflowError)
 _DRAWING_PART = re.compile(rb".+\.(?:xml|rels|png|jpe?g|[ew]mf)")
+_MACRO_INDEXES = ("/script-lb.xml", "/script-lc.xml")  # LibreOffice writes these for an empty library too
 _OFFICE_FOLDERS = {"xl": Kind.XLSX, "word": Kind.DOCX, "ppt": Kind.PPTX}
 
 
@@ -79,7 +80,7 @@ class Zip:
                 raise disallowed("an OpenDocument file other than a spreadsheet")
             if "encrypted-package" in entries or b"encryption-data" in self._start_of(entries["meta-inf/manifest.xml"]):
                 raise encrypted(Kind.ODS.noun)
-            if any(name.startswith(("basic/", "scripts/")) and "/script-l" not in name for name in entries):
+            if any(name.startswith(("basic/", "scripts/")) and not name.endswith(_MACRO_INDEXES) for name in entries):
                 raise macros()
             return Kind.ODS
         return Kind.ZIP
