@@ -23,7 +23,7 @@ ETC = {
     "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
 }
 SPARE_PROCESSES = 6
-"""Slots beyond the user's limit, for the standby and the snapshot writer."""
+"""Slots beyond the user's limit, for the standby, old ones that are ending, and the snapshot writer."""
 MAX_FILES = 50_000
 MAX_OPEN_FILES = 4096
 SPARE_FILES = 32

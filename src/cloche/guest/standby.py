@@ -15,8 +15,8 @@ from cloche.guest import processes, syscalls
 
 _ALL_SIGNALS = _signal.valid_signals()
 _NAP_S, _MAX_NAPS = 0.0001, 10_000
-_NICEST = 19
-_MAX_LINGERING, _MAX_LINGERING_KIB = 2, 160 * 1024
+_NO_PRIORITY = os.sched_param(0)
+_MAX_LINGERING, _MAX_LINGERING_KIB = 3, 160 * 1024
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Standby:
         if len(self._lingering) < _MAX_LINGERING or not processes.exists(self._lingering[0]):
             self._lingering.append(pid)
             with contextlib.suppress(OSError):
-                os.setpriority(os.PRIO_PROCESS, pid, _NICEST)
+                os.sched_setscheduler(pid, os.SCHED_IDLE, _NO_PRIORITY)
 
     @contextlib.contextmanager
     def _about_to_fork(self) -> Iterator[None]:

@@ -42,6 +42,12 @@ def test_only_plain_sockets_can_be_made(notebook, kind):
     assert f"Errno {errno.ENOSYS}" in notebook.run(f"from socket import *; socket({kind})").error.message
 
 
+def test_scheduling_can_only_be_given_up(notebook):
+    change = "import os; os.sched_setscheduler(0, os.SCHED_{}, os.sched_param(0))"
+    assert f"Errno {errno.ENOSYS}" in notebook.run(change.format("BATCH")).error.message
+    notebook.ok(change.format("IDLE"))
+
+
 def test_filter_and_no_new_privileges_are_on(notebook):
     status = notebook.ok("!grep -E '^(CapBnd|NoNewPrivs|Seccomp):' /proc/self/status").stdout
     assert status.split()[1::2] == ["0" * 16, "1", "2"]
