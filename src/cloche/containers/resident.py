@@ -57,9 +57,9 @@ class Resident:
         snapshot = self.dossier.snapshot
         return self.dossier.manifest.size + min(snapshot.size if snapshot else 0, self._memory_bytes)
 
-    def wake(self) -> Sandbox:
+    def wake(self, next_code: str = "") -> Sandbox:
         if self.sandbox is None:
-            self.sandbox, limits = waking.wake(self._site, self.dossier)
+            self.sandbox, limits = waking.wake(self._site, self.dossier, next_code)
             self._timeout_s = limits.timeout_s
             self.meter = Meter(self.sandbox)
             self._saved_cpu_s = self.meter.look().cpu_s

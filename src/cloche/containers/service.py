@@ -183,7 +183,7 @@ class Containers(ContainerFiles):
             with (
                 cancellation.calling(work.cancel) if cancellation else nullcontext(),
                 self._residents.turn(tenant, container_id, work) as (slot, resident),
-                self._seated(slot, resident, work),
+                self._seated(slot, resident, work, cell),
             ):
                 execution = resident.run(cell, execution_id, on_output, work)
             if execution.files:
@@ -193,14 +193,14 @@ class Containers(ContainerFiles):
             return never_started(execution_id, container_id, cell)
 
     @contextmanager
-    def _seated(self, slot: Slot, resident: Resident, work: Cancellation) -> Iterator[None]:
+    def _seated(self, slot: Slot, resident: Resident, work: Cancellation, cell: Cell) -> Iterator[None]:
         with self._ticket(slot.tenant, work) as slot.ticket:
             try:
                 if resident.sandbox is None:
                     # Cells in the queue hold sandboxes that nobody can take, so one that waits for room lets them by.
                     waiting = partial(self._gate.set_asleep, slot.ticket)
                     with self._admission.room(slot.tenant, resident.wake_bytes, work, waiting), suppress(SandboxLost):
-                        resident.wake()
+                        resident.wake(cell.code)
                 resident.set_cpu_share(self._shares.for_new_cell(slot.tenant))
                 if work.cancelled or self._residents.closing:
                     raise Abandoned

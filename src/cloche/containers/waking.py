@@ -1,5 +1,6 @@
 """Gives a stored container a sandbox with its files and variables, and records whatever did not come back."""
 
+import re
 from dataclasses import replace
 
 from cloche.containers import ledger as ledgers
@@ -14,8 +15,11 @@ from cloche.sandbox.interface import Sandbox
 from cloche.store.blobs import Blobs
 from cloche.store.files import Revision
 
+_DRAWING = re.compile(r"\b(?:plt|sns)\.\w|\.(?:plot|hist|boxplot|subplots)[.(]")
+_GLANCE_CHARS = 20_000
 
-def wake(site: Site, dossier: Dossier) -> tuple[Sandbox, Limits]:
+
+def wake(site: Site, dossier: Dossier, next_code: str) -> tuple[Sandbox, Limits]:
     dossier.note(dossier.settled_ledger())
     runtime, container, blobs = _runtime(site, dossier), dossier.container, site.store.blobs
     limits = runtime.limits(site.settings.limits)
@@ -23,7 +27,7 @@ def wake(site: Site, dossier: Dossier) -> tuple[Sandbox, Limits]:
     dossier.manifest.disk_bytes = limits.disk_bytes
 
     def start() -> Sandbox:
-        sandbox = site.tier.start(runtime, limits)
+        sandbox = site.tier.start(runtime, limits, to_draw=bool(_DRAWING.search(next_code, 0, _GLANCE_CHARS)))
         try:
             dossier.manifest.detach()
             place_files(dossier, sandbox, blobs)  # first, because a snapshot may import the user's own modules

@@ -5,6 +5,7 @@ Each request has a `turn`, which its one final reply repeats. Output goes to des
 
 import contextlib
 import faulthandler
+import gc
 import os
 import resource
 import sys
@@ -23,11 +24,9 @@ from cloche.guest.streams import Streams, set_aside
 
 _MAX_DISPLAY_CHARS = MAX_MESSAGE_BYTES * 2 // 3
 _REPLY_S = 0.004
-_REHEARSAL = """
-import pandas as _pandas
-_pandas.DataFrame({"k": list("abc") * 300, "v": range(900)}).groupby("k").v.mean()
-del _pandas
-"""
+_MEANS = '__import__("pandas").DataFrame({"k": list("abc") * 300, "v": range(900)}).groupby("k").v.mean()'
+# They bind no name, and leave no last value.
+_REHEARSALS = {"table": f"{_MEANS}\npass", "chart": f"{_MEANS}.plot.bar()\npass"}
 
 
 class Interpreter:
@@ -39,6 +38,7 @@ class Interpreter:
         os.close(channel_fd)
         os.close(control_fd)
         self._streams = Streams()
+        self._shell = shell
         self._namespace = shell.user_ns
         self._cells = CellRunner(shell)
         self._standby = Standby(self._control, can_clone_parent)
@@ -52,10 +52,14 @@ class Interpreter:
         interrupts.reset()
         os.register_at_fork(after_in_child=self._leave_channel)
 
-    def rehearse(self) -> None:
+    def rehearse(self, work: str) -> None:
         """A fork pays for each page that it first writes to, which is most of a first cell. This pays in advance."""
         if "pandas" in sys.modules:
-            self._run({"code": _REHEARSAL, "language": "python", "env": {}, "max_chars": 0})
+            self._shell.on_display = lambda bundle: None
+            self._run({"code": _REHEARSALS[work], "language": "python", "env": {}, "max_chars": 0})
+            self._shell.on_display = self._display
+            if work == "chart":
+                gc.collect()  # a figure is all cycles, and the next one should take its pages
 
     def serve(self) -> NoReturn:
         handlers: dict[str, Callable[[Message], Message]] = {

@@ -18,12 +18,12 @@ _HIDDEN = ("/proc/cmdline", "/proc/keys")
 
 @dataclass(frozen=True)
 class Order:
-    """What the host asked for. `ahead` is true when nobody is waiting for it yet.
+    """What the host asked for. It has a `rehearsal` when nobody is waiting for it yet.
 
     `uid` is in the template's user namespace; `cores` stands in for a CPU cgroup.
     """
 
-    ahead: bool
+    rehearsal: str | None
     uid: int
     disk_bytes: int
     max_processes: int

@@ -81,8 +81,8 @@ def _become_sandbox(shell: Shell, order: Order) -> NoReturn:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         seal(order)
         interpreter = Interpreter(shell, order.channel, order.control)
-        if order.ahead:
-            interpreter.rehearse()
+        if order.rehearsal:
+            interpreter.rehearse(order.rehearsal)
         interpreter.serve()
     except Exception as error:  # noqa: BLE001 - a half-sealed process must report and die, never return to the loop
         _report(order, error)
