@@ -107,8 +107,7 @@ class Interpreter:
             os.write(self._control, b"%d" % self._pid)
             self._channel.send({"type": "resumed", "turn": turn, "exact": exact})
         # Freeing the old standby's pages takes milliseconds, which should not be those in which the host replies.
-        self._channel.has_input(_REPLY_S)
-        self._standby.dismiss_old()
+        self._standby.dismiss_old(in_a_hurry=self._channel.has_input(_REPLY_S))
 
     def _leave_channel(self) -> None:
         if not self._standby.forking:

@@ -59,17 +59,21 @@ class Standby:
             self._take_over(offsets)
         return Takeover(exact and kept_threads)
 
-    def dismiss_old(self) -> None:
-        """After `renew`, and before the next cell."""
+    def dismiss_old(self, *, in_a_hurry: bool) -> None:
+        """After `renew`, and before the next cell. `in_a_hurry` says that it is already waiting."""
         if self._pid:
             _wait_until_apart(self._pid)
         if self._old_pid:
-            self._let_die_slowly(self._old_pid)
+            if in_a_hurry:
+                self._let_die_slowly(self._old_pid)
             processes.kill(self._old_pid)
             self._old_pid = None
 
     def _let_die_slowly(self, pid: int) -> None:
-        """Freeing its pages can wait for an idle core, unless there are many, or too many others still wait."""
+        """Freeing its pages can wait for an idle core, unless there are many, or too many others still wait.
+
+        It is not the rule, because a dying process takes kernel locks that every sandbox's fork needs.
+        """
         if resource.getrusage(resource.RUSAGE_SELF).ru_maxrss > _MAX_LINGERING_KIB:
             return
         if len(self._lingering) < _MAX_LINGERING or not processes.exists(self._lingering[0]):

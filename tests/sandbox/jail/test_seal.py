@@ -7,6 +7,7 @@ import pytest
 
 from cloche.guest import syscalls
 from cloche.sandbox.confine import seccomp
+from tests.support.server import eventually
 
 CALL = """
 import ctypes
@@ -78,3 +79,16 @@ def test_under_root_each_sandbox_has_an_unprivileged_host_user_of_its_own(start)
         with notebook.sandbox.workspace.open(b"mine") as file:
             owners.add(os.fstat(file.fileno()).st_uid)
     assert len(owners - {0}) == 2
+
+
+def test_standby_ends_at_its_usual_priority_when_no_cell_is_waiting(notebook):
+    """An idle-class process can be kept off the CPU while it holds locks that every sandbox's fork needs."""
+    notebook.ok("import os, sys")
+    notebook.ok("""
+def note_policy(event, arguments):
+    if event == 'os.kill' and arguments[1] == 9:
+        os.mkdir(f'policy-{os.sched_getscheduler(arguments[0])}')
+sys.addaudithook(note_policy)
+""")
+    noted = eventually(lambda: [entry.path for entry in notebook.sandbox.workspace.scan().entries])
+    assert noted == [b"policy-%d" % os.SCHED_OTHER]
