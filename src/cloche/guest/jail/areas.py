@@ -1,8 +1,8 @@
 """Makes the template's mapped areas cheap to fork. Each cell pays for one fork, and for the end of another.
 
 A fork copies a table entry for every anonymous page, but of a file's pages only those that its parent has touched. So
-the template's heap moves into sealed files in memory, mapped privately. Huge pages would save as much, but beside 500
-live sandboxes they about tripled the slowest cells' time.
+the template's heap moves into sealed files in memory, mapped privately. The files stay apart, and on small pages: while
+the kernel visits everyone who maps a page, as reclaim does, no sandbox that maps the same file can fork.
 """
 
 import contextlib
