@@ -199,7 +199,7 @@ def test_cell_that_is_cancelled_as_it_starts_is_not_killed(notebook):
     notebook.ok("""
 import time, cloche.guest.standby as standby
 dismiss = standby.Standby.dismiss_old
-standby.Standby.dismiss_old = lambda self: (dismiss(self), time.sleep(0.5))
+standby.Standby.dismiss_old = lambda self, **how: (dismiss(self, **how), time.sleep(0.5))
 """)
     outcome = notebook.sandbox.run(Cell("time.sleep(100)"), None, cancellation)
     assert (outcome.status, outcome.memory) == (Status.CANCELLED, Memory.KEPT)
