@@ -16,9 +16,9 @@ from pathlib import Path
 
 from sqlalchemy import event
 
-from cloche.agent.engine import Engine
 from cloche.core.executions import Cell
 from cloche.core.settings import load_settings
+from cloche.engine.engine import Engine
 from tests.support.server import Server
 from tests.support.services import AWS, S3, PostgreSQL
 

@@ -15,7 +15,7 @@ import zipfile
 from cloche.core.errors import TooLarge
 from cloche.core.policy import Policy
 from cloche.core.sizes import MIB
-from cloche.guard.inputs import check_upload
+from cloche.guard.files.inputs import check_upload
 
 
 def table_block():

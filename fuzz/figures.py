@@ -11,7 +11,7 @@ import atheris
 with atheris.instrument_imports(include=["cloche"]):
     from cloche.core.executions import Execution, Status
     from cloche.core.policy import GuardLevel
-    from cloche.guard.judgement import Turn, judge
+    from cloche.guard.judgement import Draft, judge
 
 from fuzz.sniffer import fuzz
 
@@ -23,7 +23,7 @@ def one_input(content):
     answer, stdout, code = [*content.decode(errors="replace").split("\0", 2), "", ""][:3]
     language = "shell" if code.startswith("echo") else "python"
     cell = Execution(id="exec_1", container_id="cntr_1", code=code, language=language, status=Status.OK, stdout=stdout)
-    judgement = judge(Turn(answer=answer, executions=[cell], given=[stdout[::-1]]), GuardLevel.REPORT)
+    judgement = judge(Draft(answer=answer, executions=[cell], given=[stdout[::-1]]), GuardLevel.REPORT)
     for claim in judgement.grounding.claims:
         if answer[claim.start : claim.end] != claim.text:
             raise AssertionError(f"{claim} is out of place")

@@ -9,8 +9,8 @@ import json
 import atheris
 
 with atheris.instrument_imports(include=["cloche"]):
-    from cloche.guest.channel import encode
-    from cloche.guest.relay.packets import PacketReader, Tag, pack
+    from cloche.protocol.frames import encode
+    from cloche.protocol.packets import PacketReader, Tag, pack
     from cloche.sandbox.capture import Capture
     from cloche.sandbox.relayed.workspace import read_listing
     from cloche.sandbox.wire import BadFrame, Displayed, Done, FrameReader

@@ -13,7 +13,7 @@ import atheris
 with atheris.instrument_imports(include=["cloche"]):
     from cloche.core.errors import InvalidInput, TooLarge
     from cloche.core.policy import Policy
-    from cloche.guard.inputs import check_upload
+    from cloche.guard.files.inputs import check_upload
 
 from tests.guard.samples import BINARY, CSV, ELF, PE, zipped
 

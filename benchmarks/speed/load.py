@@ -13,7 +13,7 @@ from benchmarks.container import Refused, Tenant
 from benchmarks.speed import cells
 from benchmarks.speed.figures import Figure, elapsed_ms, p99, shown
 from benchmarks.speed.machine import census, database_descriptors, held_mib, resident_mib, serving, settle, together
-from cloche.containers.gate import WAITING_PER_SEAT
+from cloche.containers.capacity.cpu_queue import WAITING_PER_SEAT
 
 _CORES = len(os.sched_getaffinity(0))
 _PAUSE_S = 0.02

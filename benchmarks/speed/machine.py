@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from cloche.containers.headroom import Headroom
+from cloche.containers.capacity.headroom import Headroom
 from cloche.core.sizes import GIB, MIB, format_size
 from cloche.sandbox.confine import cgroups
 from tests.support.server import Server

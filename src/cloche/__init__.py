@@ -8,12 +8,12 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from cloche.client.documents import Answer
     from cloche.client.interpreter import Container, Interpreter
     from cloche.core.errors import ClocheError
     from cloche.core.executions import Execution, Notice, Output, Variable
     from cloche.core.files import ContainerFile
     from cloche.core.verdicts import Artifact, Claim, Grounding
+    from cloche.engine.views import Answer
 
 __all__ = [
     "Answer", "Artifact", "Claim", "ClocheError", "Container", "ContainerFile", "Execution", "Grounding", "Interpreter",
@@ -40,11 +40,11 @@ def open(config: str | os.PathLike[str] | None = None, **settings: object) -> In
         raise IsolationUnavailable(
             "cloche.open() needs Linux for its sandbox. Run `cloche serve` there, and use cloche.connect(url, key)."
         )
-    from cloche.agent.engine import Engine
     from cloche.client.embedded import Embedded
     from cloche.client.interpreter import Interpreter
     from cloche.core.containers import STANDARD_RUNTIME
     from cloche.core.settings import load_settings
+    from cloche.engine.engine import Engine
 
     loaded = load_settings(Path(config) if config else None, os.environ, **settings)
     return Interpreter(Embedded(Engine(loaded, lasting=False, warm=STANDARD_RUNTIME)))

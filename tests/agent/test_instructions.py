@@ -1,8 +1,9 @@
 import re
 
-from cloche.agent.instructions import MAX_FILES, briefing, instructions
+from cloche.agent.context.briefing import MAX_FILES, briefing
 from cloche.core.executions import Variable
 from cloche.core.files import ContainerFile
+from cloche.models.instructions import instructions
 
 
 def file(name, source="user"):

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from cloche.agent import profiles as module
-from cloche.agent.profiles import Profiles
+from cloche.agent.context import profiles as module
+from cloche.agent.context.profiles import Profiles
 from cloche.containers.service import Containers
 from cloche.core.paging import Window
 from cloche.runtimes.catalog import Catalog

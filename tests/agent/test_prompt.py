@@ -1,9 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cloche.agent.models.port import Called, Returned, Said
-from cloche.agent.prompt import Prompt
+from cloche.agent.context.prompt import Prompt
 from cloche.core.transcript import FunctionCall, FunctionResult, Message
+from cloche.models.port import Called, Returned, Said
 
 SIZES = st.lists(st.integers(1, 400), max_size=8)
 

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from cloche.agent.receipts import Receipts
+from cloche.receipts.issuing import Receipts
 from cloche.store.store import Store
 from tests.guard.samples import CSV
 from tests.support.scripted import Run, Say

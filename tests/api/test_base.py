@@ -14,16 +14,17 @@ import pytest
 import uvicorn
 from fastapi import Request
 
-from cloche.agent.engine import Engine
-from cloche.api import bridge, connections
 from cloche.api.app import DIALECTS, create_app
-from cloche.api.dialect import Dialect
-from cloche.api.logs import JsonLines
-from cloche.api.replies import reply
-from cloche.api.routing import new_router
-from cloche.api.uploads import Multipart
+from cloche.api.kit import workers
+from cloche.api.kit.dialect import Dialect
+from cloche.api.kit.replies import reply
+from cloche.api.kit.routing import new_router
+from cloche.api.kit.uploads import Multipart
+from cloche.api.server import connections
+from cloche.api.server.logs import JsonLines
 from cloche.core.errors import NotFound
 from cloche.core.settings import load_settings
+from cloche.engine.engine import Engine
 from tests.support.server import eventually
 
 MIB = 2**20
@@ -33,12 +34,12 @@ job = SimpleNamespace(work=None)
 
 @router.get("/folded")
 async def folded(request: Request):
-    return reply(await bridge.folded(request, job.work))
+    return reply(await workers.folded(request, job.work))
 
 
 @router.get("/streamed")
 async def streamed():
-    return bridge.streamed(job.work, failure=lambda error: f"<{error.code}>".encode(), keep_alive=b".")
+    return workers.streamed(job.work, failure=lambda error: f"<{error.code}>".encode(), keep_alive=b".")
 
 
 @router.get("/plain")
@@ -156,7 +157,7 @@ def test_a_streams_error_is_a_status_before_its_first_chunk_and_a_chunk_after(ht
 
 
 def test_a_silent_stream_is_kept_alive(http, monkeypatch):
-    monkeypatch.setattr(bridge, "KEEP_ALIVE_S", 0.01)
+    monkeypatch.setattr(workers, "KEEP_ALIVE_S", 0.01)
     heard = threading.Event()
     job.work = lambda _: [b"end"] if heard.wait(60) else []
     with http.stream("GET", "/toy/streamed") as response:
@@ -173,7 +174,7 @@ def test_a_long_stream_arrives_whole_and_in_order(http):
 
 
 def test_a_reader_that_stalls_costs_bounded_memory_and_then_its_work(http, monkeypatch):
-    monkeypatch.setattr(bridge, "MAX_STALL_S", 0.3)
+    monkeypatch.setattr(workers, "MAX_STALL_S", 0.3)
     made_mib = []
 
     def flood(cancellation):

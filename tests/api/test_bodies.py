@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cloche.api.bodies import MAX_DEPTH, MAX_VALUES, parse_json
+from cloche.api.kit.bodies import MAX_DEPTH, MAX_VALUES, parse_json
 from cloche.core.errors import InvalidInput, TooLarge
 
 TRICKY = st.text(alphabet='[]{}",\\:aé\n')

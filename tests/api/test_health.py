@@ -1,9 +1,9 @@
 from fastapi.testclient import TestClient
 
-from cloche.agent.engine import Engine
-from cloche.api import health
 from cloche.api.app import create_app
 from cloche.api.native.dialect import PROBES
+from cloche.api.server import health
+from cloche.engine.engine import Engine
 
 
 def test_a_full_disk_fails_the_probe_until_there_is_room_again(settings, monkeypatch):
@@ -11,7 +11,7 @@ def test_a_full_disk_fails_the_probe_until_there_is_room_again(settings, monkeyp
     with Engine(settings, lasting=False) as engine, TestClient(create_app(engine, [PROBES])) as http:
         assert http.get("/healthz").status_code == http.head("/healthz").status_code == 200
         with monkeypatch.context() as full:
-            full.setattr("cloche.store.sqlite.spare_bytes", lambda *_, **__: -1)
+            full.setattr("cloche.store.sql.sqlite.spare_bytes", lambda *_, **__: -1)
             refusal = http.get("/healthz")
         assert (refusal.status_code, refusal.json()["error"]["code"]) == (503, "storage_full")
         assert str(settings.home) not in refusal.text

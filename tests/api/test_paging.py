@@ -3,7 +3,7 @@ from types import SimpleNamespace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cloche.api.paging import gathered
+from cloche.api.kit.paging import gathered
 from cloche.core.paging import Page, Window
 from cloche.core.sizes import MIB
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cloche.api.rates import BURST_S, Rates
+from cloche.api.kit.rates import BURST_S, Rates
 from cloche.core.errors import Overloaded
 
 

@@ -4,9 +4,9 @@ import pytest
 from azure.ai.projects import AIProjectClient
 from e2b_code_interpreter import Sandbox
 
-from tests.api.foundry.test_foundry import Key, define, over_http, through
-from tests.api.mcp.test_mcp import ToolFailed
-from tests.api.mcp.test_mcp import over_http as mcp_over_http
+from tests.api.dialects.foundry.test_foundry import Key, define, over_http, through
+from tests.api.dialects.mcp.test_mcp import ToolFailed
+from tests.api.dialects.mcp.test_mcp import over_http as mcp_over_http
 from tests.support.responses import run
 from tests.support.server import Server
 

@@ -45,7 +45,7 @@ def test_backup_of_an_open_home_is_private_and_restores_without_being_changed(ru
 
 def test_lost_blob_is_named_and_fails_the_backup(run, store):
     blob = keep(store, "a", b"bytes")
-    store.blobs.shelf.remove("acme", blob.sha256)
+    store.blobs.storage.remove("acme", blob.sha256)
     done = run("home", "backup", "saved")
     assert (done.exit_code, f"acme/{blob.sha256}" in done.stderr) == (1, True)
 

@@ -142,7 +142,7 @@ def test_node_that_lost_its_lease_writes_nothing_and_drops_its_sandboxes(start, 
         revoke(postgresql, shared, stale, by=other)
         assert lost(idle.on(other).run("x = 3")) == {"x"}
         assert idle.value("x") == "3"
-        stale.containers._residents.find(TENANT, busy.id).interrupt()
+        stale.containers._owner.find(TENANT, busy.id).interrupt()
         with pytest.raises(OutcomeUnknown):
             running.result(60)
     eventually(lambda: stale.containers.load().awake == 0)

@@ -6,10 +6,10 @@ import pytest
 
 from cloche.cluster.calls import Fault, NotHere
 from cloche.cluster.placement import choose
-from cloche.cluster.shares import Shares
+from cloche.cluster.rates import RateShares
 from cloche.core.errors import OutcomeUnknown, Overloaded, QuotaExceeded
-from cloche.store.database import CommitUnknown
-from cloche.store.leases import Member, Report
+from cloche.store.processes.leases import Member, Report
+from cloche.store.sql.database import CommitUnknown
 
 
 def members(**reports):
@@ -37,7 +37,7 @@ def test_draining_node_takes_nothing_unless_it_is_the_last():
 @pytest.mark.parametrize(("elsewhere", "here"), [((), 90), ((10,), 80), ((90,), 45), ((90, 90, 0), 30)])
 def test_node_allows_what_the_others_leave_of_a_rate(elsewhere, here):
     others = members(**{str(n): Report(requests_per_s={"acme": rate}) for n, rate in enumerate(elsewhere)})
-    shares = Shares(SimpleNamespace(others={member.id: member for member in others}))
+    shares = RateShares(SimpleNamespace(others={member.id: member for member in others}))
     assert (shares.allowed_per_s("acme", 90), shares.allowed_per_s("other", 90)) == (here, 90)
 
 

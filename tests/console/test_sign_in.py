@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pytest
 
-from cloche.api.auth import Caller
-from cloche.api.sign_ins import LINK_S, SIGN_IN_S, SignIns
+from cloche.core.callers import Caller
 from cloche.core.errors import Unauthorized
+from cloche.engine.sign_ins import LINK_S, SIGN_IN_S, SignIns
 from cloche.store.store import Store
 
 CONSOLE = {"x-cloche-console": "1"}

@@ -1,7 +1,7 @@
 import pytest
 
-from cloche.containers.gate import Gate
-from cloche.containers.headroom import Headroom
+from cloche.containers.capacity.cpu_queue import CpuQueue
+from cloche.containers.capacity.headroom import Headroom
 from cloche.core.cancellation import Cancellation
 from cloche.core.containers import State
 from cloche.core.errors import Overloaded
@@ -27,7 +27,7 @@ class Machine:
 
 @pytest.fixture
 def crowded(start, monkeypatch):
-    monkeypatch.setattr("cloche.containers.admission._READING_LASTS_S", 0)
+    monkeypatch.setattr("cloche.containers.capacity.memory._READING_LASTS_S", 0)
     machine = Machine(places=2)
     machine.node = start(headroom=machine, queue_wait_s=0.2)
     return machine
@@ -55,14 +55,14 @@ def test_with_every_sandbox_busy_a_request_is_refused_and_later_served(crowded):
 def test_sandbox_stays_while_its_snapshot_cannot_be_stored(crowded, monkeypatch):
     crowded.places = 1
     box = crowded.node.box("n = 1")
-    monkeypatch.setattr("cloche.store.blobs.spare_bytes", lambda _: 0)
+    monkeypatch.setattr("cloche.store.blobs.blobs.spare_bytes", lambda _: 0)
     with pytest.raises(Overloaded):
         crowded.node.box("n = 2")
     assert box.value("n") == "1"
 
 
 def test_pressure_stores_idle_sandboxes_and_stops_the_largest_cell(crowded, monkeypatch):
-    monkeypatch.setattr("cloche.containers.admission._WORTH_STOPPING_BYTES", 60 * MIB)
+    monkeypatch.setattr("cloche.containers.capacity.memory._WORTH_STOPPING_BYTES", 60 * MIB)
     idle = crowded.node.box("n = 1")
     running = crowded.node.box("hoard = b'x' * 2**26").begin()
     crowded.places = -9
@@ -99,7 +99,7 @@ def queue(gate, tenant):
 
 
 def test_full_gate_refuses_after_a_short_wait_but_never_a_quiet_tenant():
-    gate = Gate(seats=1, wait_s=0.01)
+    gate = CpuQueue(seats=1, wait_s=0.01)
     gate.enter("loud", Cancellation())
     with pytest.raises(Overloaded, match="CLOCHE_MAX_RUNNING"):
         gate.enter("loud", Cancellation())
@@ -107,7 +107,7 @@ def test_full_gate_refuses_after_a_short_wait_but_never_a_quiet_tenant():
 
 
 def test_free_seat_goes_to_the_tenant_with_the_fewest():
-    gate = Gate(seats=4, wait_s=100)
+    gate = CpuQueue(seats=4, wait_s=100)
     tickets = [gate.enter(tenant, Cancellation()) for tenant in ("loud", "loud", "loud", "quiet")]
     loud, quiet = queue(gate, "loud"), queue(gate, "quiet")
     gate.leave(tickets[0])
@@ -117,8 +117,8 @@ def test_free_seat_goes_to_the_tenant_with_the_fewest():
 
 
 def test_full_queue_sheds_the_tenant_that_fills_it(monkeypatch):
-    monkeypatch.setattr("cloche.containers.gate.WAITING_PER_SEAT", 2)
-    gate = Gate(seats=1, wait_s=100)
+    monkeypatch.setattr("cloche.containers.capacity.cpu_queue.WAITING_PER_SEAT", 2)
+    gate = CpuQueue(seats=1, wait_s=100)
     tickets = [gate.enter(tenant, Cancellation()) for tenant in ("loud", "quiet")]
     older, newer = queue(gate, "loud"), queue(gate, "loud")
     quiet = in_background(lambda: gate.enter("quiet", Cancellation()))

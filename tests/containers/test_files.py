@@ -197,7 +197,7 @@ def test_full_disk_keeps_earlier_work_and_catches_up_later(node, box, monkeypatc
     box.hibernate()
     snapshot = box.snapshot
     with monkeypatch.context() as full:
-        full.setattr("cloche.store.blobs.spare_bytes", lambda _: 0)
+        full.setattr("cloche.store.blobs.blobs.spare_bytes", lambda _: 0)
         execution = box.run("n = 2; open('late.txt', 'w').write('late')")
         assert [file.verdict for file in execution.files] == [ArtifactVerdict.HASH_UNBOUND]
         assert "is full" in execution.notices[0].message

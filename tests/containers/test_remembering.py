@@ -3,13 +3,13 @@ from dataclasses import replace
 
 import pytest
 
-from cloche.containers import lifecycle
+from cloche.containers.owned import lifecycle
 from cloche.core.containers import State
 from cloche.core.errors import ContainerBusy, InvalidInput, NotFound, OutcomeUnknown, StorageFull
 from cloche.core.executions import Status
 from cloche.core.policy import Policy
 from cloche.core.sizes import MIB
-from cloche.store.schema import containers, ledgers
+from cloche.store.sql.schema import containers, ledgers
 from tests.containers.node import TENANT, codes, lost
 from tests.support.server import eventually
 
@@ -92,7 +92,7 @@ def test_full_disk_keeps_the_previous_snapshot_and_the_sandbox(node, monkeypatch
     box = node.box("n = 1")
     box.hibernate()
     box.value("n = 2")
-    monkeypatch.setattr("cloche.store.blobs.spare_bytes", lambda _: 0)
+    monkeypatch.setattr("cloche.store.blobs.blobs.spare_bytes", lambda _: 0)
     with pytest.raises(StorageFull):
         box.hibernate()
     assert box.value("n") == "2"
@@ -119,7 +119,7 @@ def test_variable_from_a_cell_that_could_not_be_recorded_is_still_accounted_for(
 def test_no_code_runs_while_nothing_can_be_recorded(node, monkeypatch):
     box = node.box("n = 1")
     with monkeypatch.context() as full:
-        full.setattr("cloche.store.sqlite.spare_bytes", lambda *_, **__: -1)
+        full.setattr("cloche.store.sql.sqlite.spare_bytes", lambda *_, **__: -1)
         with pytest.raises(StorageFull):
             box.run("n += 1")
     assert box.value("n") == "1"
@@ -269,7 +269,7 @@ def test_looking_at_variables_from_another_process_takes_nothing_away(start):
 
 
 def test_busy_owner_keeps_its_container(start, monkeypatch):
-    monkeypatch.setattr("cloche.containers.residents._AGREEMENT_WAIT_S", 0.3)
+    monkeypatch.setattr("cloche.containers.owned.owner._AGREEMENT_WAIT_S", 0.3)
     server, command = start(), start()
     box = server.box()
     running = box.begin()

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cloche.containers.lifecycle import Rules, Session, snapshot_is_overdue
-from cloche.containers.staleness import possibly_changed, words_of
-from cloche.store.executions import Trace
+from cloche.containers.owned.lifecycle import Rules, Session, snapshot_is_overdue
+from cloche.containers.variables.staleness import possibly_changed, words_of
+from cloche.store.records.executions import Trace
 
 RULES = Rules(idle_timeout_s=1800, session_lifetime_s=3600, snapshot_delay_s=3)
 

@@ -37,7 +37,9 @@ def test_idle_sandbox_has_the_least_share_until_its_next_cell(node, monkeypatch)
     box = node.box("1")
     (sandbox,) = node.sandboxes
     eventually(lambda: share(sandbox) == 1 / 64)
-    monkeypatch.setattr("cloche.containers.shares.BACKGROUND_SHARE", 1)  # a busy machine makes any cell a long one
+    monkeypatch.setattr(
+        "cloche.containers.capacity.cpu_weights.BACKGROUND_SHARE", 1
+    )  # a busy machine makes any cell a long one
     during = []
     box.run("print(flush=True)", on_output=lambda _: during.append(share(sandbox)))
     assert during == [1]
@@ -46,9 +48,9 @@ def test_idle_sandbox_has_the_least_share_until_its_next_cell(node, monkeypatch)
 def test_cell_that_waits_for_room_gives_up_its_seat(start):
     node = start(tenants={TENANT: Policy(max_sandboxes=1)}, max_running=1, queue_wait_s=100)
     holder, newcomer = node.box("n = 1"), node.box()
-    with node.containers._residents.turn(TENANT, holder.id):  # so that its sandbox cannot be taken
+    with node.containers._owner.hold(TENANT, holder.id):  # so that its sandbox cannot be taken
         late = in_background(lambda: newcomer.value("2"))
         eventually(lambda: node.containers.load().running == 1)
         queued = in_background(lambda: holder.value("n"))
-        eventually(lambda: node.containers._residents.find(TENANT, holder.id).visitors == 2)
+        eventually(lambda: node.containers._owner.find(TENANT, holder.id).visitors == 2)
     assert (queued.result(60), late.result(60)) == ("1", "2")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from cloche.containers import scanning
+from cloche.containers.files import scanning
 from cloche.containers.service import Containers
 from cloche.core.audit import AuditEvent
 from cloche.core.errors import Forbidden, InvalidInput, TooLarge

@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cloche.core.sizes import MIB
-from cloche.guard.formats.allowance import MAX_MEMBERS
+from cloche.guard.files.formats.allowance import MAX_MEMBERS
 from tests.guard.samples import CSV, ELF, TOKEN, png, tarred, xlsx, zipped
 from tests.guard.test_inputs import check, refusal
 
@@ -141,7 +141,7 @@ CAPPED = """
 import resource, sys
 from cloche.core.errors import ClocheError
 from cloche.core.policy import Policy
-from cloche.guard.inputs import check_upload
+from cloche.guard.files.inputs import check_upload
 resource.setrlimit(resource.RLIMIT_DATA, (96 * 2**20,) * 2)
 for path in sys.argv[1:]:
     with open(path, "rb") as file:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cloche.guard.fence import CUT, TAG, WITHHELD, fence, screen
+from cloche.guard.outputs.fence import CUT, TAG, WITHHELD, fence, screen
 
 
 def shown(text, max_chars=1000):

@@ -4,8 +4,8 @@ import io
 
 import pytest
 
-from cloche.guard.formats.content import CHUNK_BYTES
-from cloche.guard.formulas import escaped, has_formulas
+from cloche.guard.files.formats.content import CHUNK_BYTES
+from cloche.guard.files.formulas import escaped, has_formulas
 
 
 def both(content):

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from cloche.core.errors import ClocheError, TooLarge
 from cloche.core.policy import Policy
 from cloche.core.sizes import MIB
-from cloche.guard.formats.content import CHUNK_BYTES
-from cloche.guard.inputs import check_upload
+from cloche.guard.files.formats.content import CHUNK_BYTES
+from cloche.guard.files.inputs import check_upload
 from tests.guard.samples import BINARY, CSV, ELF, PE, TOKEN, compound, npy, ods, png, sqlite, xlsx, zipped
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le"]

@@ -7,9 +7,9 @@ from cloche.core.errors import ClocheError
 from cloche.core.executions import Cell, Status
 from cloche.core.policy import Policy
 from cloche.core.verdicts import ArtifactVerdict
-from cloche.guard.formats.kinds import Kind
-from cloche.guard.inputs import check_upload
-from cloche.guard.quarantine import judge_file
+from cloche.guard.files.formats.kinds import Kind
+from cloche.guard.files.inputs import check_upload
+from cloche.guard.outputs.quarantine import judge_file
 from cloche.sandbox import interface
 
 

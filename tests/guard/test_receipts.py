@@ -15,8 +15,8 @@ from securesystemslib.signer import SSlibKey
 from cloche.core.errors import InvalidInput
 from cloche.core.policy import GuardLevel
 from cloche.core.verdicts import Grounding, Mode
-from cloche.guard.receipts import Signer, Unverified, read_keys, verify
-from cloche.guard.statement import Record, Statement, Subject, digest_of, statement_of, step_of
+from cloche.guard.signing.receipts import Signer, Unverified, read_keys, verify
+from cloche.guard.signing.statement import Record, Statement, Subject, digest_of, statement_of, step_of
 from tests.guard.test_quarantine import execution
 
 SIGNER, STRANGER = Signer(b"a" * 32), Signer(b"b" * 32)

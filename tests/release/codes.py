@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 import cloche
-from cloche.guard.formats.faults import Fault
+from cloche.guard.files.formats.faults import Fault
 
 _SOURCE = Path(cloche.__file__).parent
 # The console's sign-in is not public.

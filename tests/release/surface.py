@@ -20,10 +20,9 @@ import click
 from fastapi import FastAPI
 from fastapi.routing import iter_route_contexts
 
-from cloche.agent.engine import Engine
 from cloche.api.app import DIALECTS, create_app
-from cloche.api.mcp.code import CodeInRuntime, code_tool
-from cloche.api.mcp.files import file_tools
+from cloche.api.dialects.mcp.code import CodeInRuntime, code_tool
+from cloche.api.dialects.mcp.files import file_tools
 from cloche.api.native.dialect import PROBES
 from cloche.cli.exits import Exit
 from cloche.cli.group import cloche
@@ -31,6 +30,7 @@ from cloche.core import errors
 from cloche.core.audit import AuditEntry, AuditEvent
 from cloche.core.policy import Policy
 from cloche.core.settings import ModelSettings, Settings, load_settings
+from cloche.engine.engine import Engine
 from cloche.guest.tables import read_table
 from cloche.runtimes.description import Description
 from tests.release import codes

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from fastapi.testclient import TestClient
 
-from cloche.agent.engine import Engine
 from cloche.api.app import create_app
+from cloche.engine.engine import Engine
 from tests.release.pages import ROOT, block
 from tests.support.certificates import self_signed
 from tests.support.machine import require

@@ -144,5 +144,5 @@ def test_missing_extra_gives_a_command_that_installs_it(place, tmp_path):
     for extra, packages in EXTRAS.items():
         assert len(commands[extra]) == commands[extra].index("install") + 1 + len(packages)
     run(*commands["postgres"], cwd=tmp_path)
-    run(python, "-c", "import cloche.store.postgres")
+    run(python, "-c", "import cloche.store.sql.postgres")
     uv("pip", "uninstall", "--python", python, "psycopg")

@@ -12,11 +12,11 @@ import pytest
 from cloche.containers.service import Containers
 from cloche.core.errors import NewerData
 from cloche.core.executions import Cell
-from cloche.guard import receipts
+from cloche.guard.signing import receipts
 from cloche.guest.snapshot import layout
 from cloche.runtimes.catalog import Catalog
 from cloche.runtimes.recipe import Recipe
-from cloche.store.ledgers import SNAPSHOT_VERSION
+from cloche.store.records.ledgers import SNAPSHOT_VERSION
 from tests.containers.node import TENANT, Node
 from tests.release.homes import SAMPLES, unpack
 from tests.support.server import cloche, environment

@@ -268,7 +268,7 @@ def test_shown_chart_grows_to_hold_what_lies_outside(notebook, extra, grown):
 def test_shown_chart_is_what_saving_gives_also_after_a_change_of_style(notebook):
     draw = """
 import io, matplotlib.pyplot as plt, numpy
-from cloche.guest.charts import render
+from cloche.guest.libraries.charts import render
 def is_the_same():
     plt.plot([1, 2]); plt.title('Same', size=20, weight='bold'); plt.xlabel('Same'); plt.ylabel('Same', family='serif')
     shown = plt.imread(io.BytesIO(render(plt.gcf())))

@@ -13,11 +13,11 @@ from dataclasses import replace
 
 import pytest
 
-from cloche.agent.engine import Engine
 from cloche.core.errors import IsolationUnavailable
 from cloche.core.executions import Cell, Status
 from cloche.core.settings import Isolation
 from cloche.core.sizes import MIB
+from cloche.engine.engine import Engine
 from cloche.sandbox.confine import seccomp
 from cloche.sandbox.interface import Entry, Kind, Memory
 from cloche.sandbox.tiers import open_tier

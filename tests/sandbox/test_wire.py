@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cloche.guest.channel import HEADER, MAX_MESSAGE_BYTES, encode
+from cloche.protocol.frames import HEADER, MAX_MESSAGE_BYTES, encode
 from cloche.sandbox.wire import BadFrame, FrameReader, Loading
 
 

@@ -50,7 +50,7 @@ def store(open_store):
 
 @pytest.fixture
 def stored(request, tmp_path, backend):
-    """Lists the keys on the shelf, and the files that are waiting to go there."""
+    """Lists the keys on the storage, and the files that are waiting to go there."""
 
     def keys():
         found = [f"{path.parent.name}/{path.name}" for path in (tmp_path / "home").glob("*/*/*") if path.is_file()]

@@ -7,8 +7,8 @@ import pytest
 
 from cloche.core.errors import NotFound, QuotaExceeded, TooLarge
 from cloche.core.policy import Policy
-from cloche.store.blobs import CHUNK_BYTES, Damaged
-from cloche.store.database import BATCH
+from cloche.store.blobs.blobs import CHUNK_BYTES, Damaged
+from cloche.store.sql.database import BATCH
 from tests.support.server import eventually
 
 
@@ -71,7 +71,7 @@ def test_quota_refuses_new_bytes_but_not_those_already_held(open_store, stored):
 def test_damage_is_found_before_the_end_and_mended_by_storing_again(store, tmp_path, damage):
     blob = keep(store, "a", b"bytes")
     (tmp_path / "damage").write_bytes(damage)
-    store.blobs.shelf.put("acme", store.blobs.name("acme", blob.sha256), tmp_path / "damage")
+    store.blobs.storage.put("acme", store.blobs.name("acme", blob.sha256), tmp_path / "damage")
     with pytest.raises(Damaged):
         next(store.blobs.verified("acme", blob))
     keep(store, "b", b"bytes")

@@ -52,16 +52,16 @@ def test_copy_has_the_rows_in_order_and_the_held_bytes_and_no_owners(sides):
 
 
 def test_what_changes_during_a_copy_does_not_reach_it(store, open_store, other, stored, monkeypatch):
-    server, shelf_open = open_store(), store.blobs.shelf.open
+    server, storage_open = open_store(), store.blobs.storage.open
     early, blob = add_container(server), keep(server, "a", b"bytes")
 
     def open_after_changes(*place):
         server.containers.delete(server.containers.claim("acme", early.id))
         add_container(server)
         let_go(server, "a")
-        return shelf_open(*place)
+        return storage_open(*place)
 
-    monkeypatch.setattr(store.blobs.shelf, "open", open_after_changes)
+    monkeypatch.setattr(store.blobs.storage, "open", open_after_changes)
     assert copy(store, other).damaged == ()
     assert other.containers.list("acme", Window()).items == [early]
     assert b"".join(other.blobs.verified("acme", blob)) == b"bytes"
@@ -71,7 +71,7 @@ def test_what_changes_during_a_copy_does_not_reach_it(store, open_store, other, 
 
 def test_damaged_blob_is_named_and_the_rest_is_copied(store, other):
     lost, whole = keep(store, "a", b"lost"), keep(store, "b", b"whole")
-    store.blobs.shelf.remove("acme", store.blobs.name("acme", lost.sha256))
+    store.blobs.storage.remove("acme", store.blobs.name("acme", lost.sha256))
     assert copy(store, other).damaged == (f"acme/{lost.sha256}",)
     assert b"".join(other.blobs.verified("acme", whole)) == b"whole"
 
@@ -80,11 +80,11 @@ def test_a_turn_is_held_by_one_process_at_a_time(open_store):
     first, second, entered = open_store(), open_store(), threading.Event()
 
     def wait_in_line():
-        with second.turns.taking("it", Cancellation()):
+        with second.locks.taking("it", Cancellation()):
             entered.set()
 
     waiting = threading.Thread(target=wait_in_line)
-    with first.turns.taking("it", Cancellation()):
+    with first.locks.taking("it", Cancellation()):
         waiting.start()
         assert not entered.wait(0.3)
     waiting.join()

@@ -8,7 +8,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import inspect
 
 from cloche.core.errors import InvalidInput
-from cloche.store import migrate, schema
+from cloche.store.sql import migrate, schema
 
 
 def execute(store, sql):
@@ -31,7 +31,7 @@ def test_older_database_is_migrated_to_the_schema(open_store):
     with first.database.write() as connection:
         schema.metadata.drop_all(connection)
         connection.exec_driver_sql("DELETE FROM alembic_version")
-    first.blobs.shelf.remove("~cloche", "installation")
+    first.blobs.storage.remove("~cloche", "installation")
     first.owners.close = lambda: None
     store = open_store()
     with store.database.read() as connection:
@@ -54,7 +54,7 @@ from cloche.core.settings import load_settings
 from cloche.store.store import Store
 settings = load_settings()
 if settings.database_url:
-    import cloche.store.bucket, cloche.store.leases
+    import cloche.store.blobs.s3, cloche.store.processes.leases
 print(flush=True); sys.stdin.read()
 store = Store(settings)
 store.sweep(); store.keys.create("acme"); store.close()

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from cloche.core.errors import NotFound, Overloaded, TooLarge
-from cloche.store import partial_uploads
+from cloche.store.records import partial_uploads
 from cloche.store.store import Store
 
 

@@ -2,8 +2,8 @@ import pytest
 from sqlalchemy import bindparam
 from sqlalchemy.dialects import sqlite
 
-from cloche.store.prepared import prepared
-from cloche.store.schema import containers
+from cloche.store.sql.prepared import prepared
+from cloche.store.sql.schema import containers
 
 FREEZE = containers.update().where(containers.c.id == bindparam("of")).values(frozen=True)
 

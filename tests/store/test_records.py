@@ -8,7 +8,7 @@ from cloche.core.containers import Container, State
 from cloche.core.errors import Conflict, InvalidInput, NotFound
 from cloche.core.ids import new_id
 from cloche.core.paging import Window
-from cloche.store.containers import Dispossessed, OwnedElsewhere
+from cloche.store.records.containers import Dispossessed, OwnedElsewhere
 
 
 def add_container(store, tenant="acme", **fields):

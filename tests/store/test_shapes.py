@@ -12,11 +12,11 @@ from cloche.core.audit import AuditEntry
 from cloche.core.executions import Execution
 from cloche.core.transcript import CodeRun, FunctionCall, FunctionResult, Message
 from cloche.runtimes.recipe import Recipe
-from cloche.store.answers import _Head
-from cloche.store.executions import Trace
-from cloche.store.ledgers import Ledger, Snapshot
-from cloche.store.migrate import REVISIONS
-from cloche.store.partial_uploads import PartialUpload
+from cloche.store.records.answers import _Head
+from cloche.store.records.executions import Trace
+from cloche.store.records.ledgers import Ledger, Snapshot
+from cloche.store.records.partial_uploads import PartialUpload
+from cloche.store.sql.migrate import REVISIONS
 
 RECORDS = [Execution, Trace, Ledger, Snapshot, _Head, Conversation, AuditEntry, PartialUpload, Recipe]
 RECORDS += [Message, CodeRun, FunctionCall, FunctionResult]

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from cloche.core.errors import InvalidInput, Unavailable
-from cloche.store.bucket import Bucket
-from cloche.store.containers import OwnedElsewhere
+from cloche.store.blobs.s3 import S3Storage
+from cloche.store.records.containers import OwnedElsewhere
 from tests.store.test_blobs import keep, let_go
 from tests.store.test_records import add_container
 from tests.support.server import eventually
@@ -102,20 +102,20 @@ atexit.register(lambda: print(keep(store, "a", b"x" * 2**26).sha256))
 def test_refusal_of_an_upload_in_parts_is_explained(backend, tmp_path, monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
     (tmp_path / "large").write_bytes(bytes(2**26))
-    with closing(Bucket(backend["blob_url"])) as bucket, pytest.raises(Unavailable, match="AWS_SECRET_ACCESS_KEY"):
+    with closing(S3Storage(backend["blob_url"])) as bucket, pytest.raises(Unavailable, match="AWS_SECRET_ACCESS_KEY"):
         bucket.put("acme", "large", tmp_path / "large")
 
 
 def test_removal_that_arrives_late_spares_the_same_bytes_stored_again(open_store, stored, monkeypatch):
     slow, other, delayed = open_store(), open_store(), []
-    remove = slow.blobs.shelf.remove
+    remove = slow.blobs.storage.remove
 
     def time_out(*place):
         delayed.append(place)
         raise Unavailable("no reply")
 
     keep(slow, "a", b"bytes")
-    monkeypatch.setattr(slow.blobs.shelf, "remove", time_out)
+    monkeypatch.setattr(slow.blobs.storage, "remove", time_out)
     with pytest.raises(Unavailable):
         let_go(slow, "a")
     blob = keep(other, "b", b"bytes")

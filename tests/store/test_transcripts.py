@@ -7,7 +7,7 @@ from time import time
 from cloche.core.answers import Answer, AnswerStatus, Conversation, user_message
 from cloche.core.audit import AuditEntry, AuditEvent
 from cloche.core.paging import Window
-from cloche.store.database import BATCH
+from cloche.store.sql.database import BATCH
 from cloche.store.store import Store
 
 YEAR_S = 365 * 24 * 3600

@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import inspect
 
 from cloche.core.errors import NewerData, Unavailable
-from cloche.store import migrate, schema
+from cloche.store.sql import migrate, schema
 from tests.store.test_blobs import keep
 from tests.store.test_opening import execute
 from tests.store.test_records import add_container

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from cloche.core.settings import load_settings
-from cloche.guest import syscalls
+from cloche.linux import syscalls
 
 NOBODY = 65534
 

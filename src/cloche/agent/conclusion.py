@@ -4,9 +4,8 @@ import logging
 import time
 from dataclasses import replace
 
+from cloche.agent.context.prompt import last_question
 from cloche.agent.loop import Ending, Loop, Task
-from cloche.agent.prompt import last_question
-from cloche.agent.receipts import Receipts
 from cloche.core.answers import Answer, AnswerStatus, Failure
 from cloche.core.errors import ClocheError, explain_os_error
 from cloche.core.executions import Execution
@@ -14,6 +13,7 @@ from cloche.core.ids import new_id
 from cloche.core.policy import GuardLevel
 from cloche.core.transcript import Citation, CodeRun, Message
 from cloche.core.verdicts import ArtifactVerdict, Mode
+from cloche.receipts.issuing import Receipts
 
 _log = logging.getLogger("cloche.agent")
 

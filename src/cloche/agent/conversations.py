@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from cloche.agent.history import attached, distinct, with_execution
+from cloche.agent.context.history import attached, distinct, with_execution
 from cloche.containers.service import Containers
 from cloche.core.answers import Answer, Conversation
 from cloche.core.containers import Container

@@ -6,21 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from cloche.agent import structured
-from cloche.agent.history import History
-from cloche.agent.instructions import instructions
-from cloche.agent.models.port import (
-    Called,
-    ContextTooLong,
-    Model,
-    ModelReply,
-    ModelRequest,
-    ModelTimeout,
-    Returned,
-    Said,
-)
-from cloche.agent.prompt import Prompt, last_question
+from cloche.agent.container import AnswerContainer, Briefing
+from cloche.agent.context.history import History
+from cloche.agent.context.prompt import Prompt, last_question
 from cloche.agent.tools import Malformed, Tools
-from cloche.agent.workbench import Briefing, Workbench
 from cloche.core.answers import AnswerStatus, Question, Tokens
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import ModelError
@@ -30,8 +19,19 @@ from cloche.core.ids import new_id
 from cloche.core.policy import GuardLevel, Policy
 from cloche.core.transcript import CodeRun, FunctionCall, FunctionResult, Message
 from cloche.guard.budget import Budget
-from cloche.guard.judgement import Judgement, Turn, judge
-from cloche.guard.quarantine import present
+from cloche.guard.judgement import Draft, Judgement, judge
+from cloche.guard.outputs.quarantine import present
+from cloche.models.instructions import instructions
+from cloche.models.port import (
+    Called,
+    ContextTooLong,
+    Model,
+    ModelReply,
+    ModelRequest,
+    ModelTimeout,
+    Returned,
+    Said,
+)
 
 MAX_WASTED_REPLIES = 3
 """Replies that neither ran code nor answered, before the model is made to answer."""
@@ -62,7 +62,7 @@ class Task:
     question: Question
     history: History
     tools: Tools
-    workbench: Workbench | None
+    workbench: AnswerContainer | None
     model: Model
     policy: Policy
 
@@ -124,7 +124,7 @@ class Loop:
         items, workbench = self._task.history.items, self._task.workbench
         given = [item.text for item in items if isinstance(item, Message) and item.role != "assistant"]
         given += [item.output for item in items if isinstance(item, FunctionResult)]
-        turn = Turn(
+        turn = Draft(
             answer=text,
             executions=self.executions,
             earlier=[item.execution for item in items if isinstance(item, CodeRun) and item.execution],

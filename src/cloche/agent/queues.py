@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from cloche.core.cancellation import Cancellation
-from cloche.store.turns import SharedTurns
+from cloche.store.processes.locks import SharedLocks
 
 
 class Queues:
     """With `shared`, the first in each process's line also takes turns with those of other processes."""
 
-    def __init__(self, shared: SharedTurns | None = None) -> None:
+    def __init__(self, shared: SharedLocks | None = None) -> None:
         self._shared = shared
         self._changed = threading.Condition()
         self._lines: dict[tuple[str, str], deque[object]] = {}

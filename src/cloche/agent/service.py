@@ -9,16 +9,14 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from cloche.agent import conclusion, structured
+from cloche.agent.container import AnswerContainer, Briefing
+from cloche.agent.context.history import attached, recall
+from cloche.agent.context.profiles import Profiles
 from cloche.agent.conversations import Conversations, check_room
-from cloche.agent.history import attached, recall
 from cloche.agent.jobs import Job, closing_events, events_of_items
 from cloche.agent.loop import Loop, Stopped, Task
-from cloche.agent.models.registry import Models
-from cloche.agent.profiles import Profiles
 from cloche.agent.queues import Queues
-from cloche.agent.receipts import Receipts
 from cloche.agent.tools import Tools
-from cloche.agent.workbench import Briefing, Workbench
 from cloche.containers.service import Containers
 from cloche.core.answers import Answer, AnswerStatus, Question
 from cloche.core.cancellation import Cancellation
@@ -29,7 +27,9 @@ from cloche.core.paging import Page, Window
 from cloche.core.settings import Settings
 from cloche.core.transcript import Item
 from cloche.core.verdicts import Grounding
-from cloche.store.answers import SERVER_STOPPED
+from cloche.models.registry import Models
+from cloche.receipts.issuing import Receipts
+from cloche.store.records.answers import SERVER_STOPPED
 from cloche.store.store import Store
 
 MAX_RUNNING_PER_TENANT = 512
@@ -46,7 +46,7 @@ class Agent:
         self._receipts, self._profiles = receipts, profiles
         self.models = Models(settings)
         self.conversations = Conversations(store, containers)
-        self._queues = Queues(store.turns if settings.database_url else None)
+        self._queues = Queues(store.locks if settings.database_url else None)
         self._lock = threading.Lock()
         self._jobs: dict[tuple[str, str], Job] = {}
         self._running: Counter[str] = Counter()
@@ -168,7 +168,7 @@ class Agent:
             question=question,
             history=history,
             tools=tools,
-            workbench=Workbench(self._settings, self._containers, tenant, wanted, history) if wanted else None,
+            workbench=AnswerContainer(self._settings, self._containers, tenant, wanted, history) if wanted else None,
             model=self.models.get(question.model),
             policy=self._settings.policy_of(tenant),
         )

@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass
 
 from cloche.agent import structured
-from cloche.agent.models.port import PYTHON, Called, Function, code_of, python_call
 from cloche.core.answers import Question
 from cloche.core.errors import InvalidInput
 from cloche.core.executions import Cell, Language
+from cloche.models.port import PYTHON, Called, Function, code_of, python_call
 
 MAX_FUNCTIONS = 128
 _ANY_OBJECT = {"type": "object"}

@@ -10,27 +10,27 @@ from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from cloche.agent.engine import Engine
-from cloche.api.aca.dialect import ACA
-from cloche.api.anthropic.dialect import ANTHROPIC
-from cloche.api.auth import Door
-from cloche.api.bridge import MAX_WORKERS, Workers
-from cloche.api.console import CONSOLE
-from cloche.api.dialect import Dialect
-from cloche.api.e2b.dialect import E2B, E2B_SIGNED_URLS
-from cloche.api.edge import Edge
+from cloche.api.dialects.aca.dialect import ACA
+from cloche.api.dialects.anthropic.dialect import ANTHROPIC
+from cloche.api.dialects.e2b.dialect import E2B, E2B_SIGNED_URLS
+from cloche.api.dialects.foundry.dialect import FOUNDRY
+from cloche.api.dialects.gemini.dialect import GEMINI
+from cloche.api.dialects.mcp.dialect import MCP
+from cloche.api.dialects.mistral.dialect import MISTRAL
+from cloche.api.dialects.openai.dialect import OPENAI
 from cloche.api.express import Express
-from cloche.api.foundry.dialect import FOUNDRY
-from cloche.api.gemini.dialect import GEMINI
-from cloche.api.guard_metrics import GuardMetrics
-from cloche.api.health import Health
-from cloche.api.mcp.dialect import MCP
-from cloche.api.metrics import Metrics
-from cloche.api.mistral.dialect import MISTRAL
+from cloche.api.kit.auth import Door
+from cloche.api.kit.dialect import Dialect
+from cloche.api.kit.workers import MAX_WORKERS, Workers
+from cloche.api.native.console import CONSOLE
 from cloche.api.native.dialect import NATIVE, PROBES
-from cloche.api.openai.dialect import OPENAI
-from cloche.api.sign_ins import SignIns
-from cloche.client.disclosure import Disclosure
+from cloche.api.server.guard_metrics import GuardMetrics
+from cloche.api.server.health import Health
+from cloche.api.server.metrics import Metrics
+from cloche.api.server.middleware import Edge
+from cloche.engine.engine import Engine
+from cloche.engine.reports import Disclosure
+from cloche.engine.sign_ins import SignIns
 
 # Routes are tried in this order, so the busiest come first.
 DIALECTS = (

@@ -13,8 +13,8 @@ from pydantic import BaseModel, ValidationError
 from starlette.routing import compile_path
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from cloche.api.dialect import Dialect
-from cloche.api.routing import CheckedRoute
+from cloche.api.kit.dialect import Dialect
+from cloche.api.kit.routing import CheckedRoute
 from cloche.core.cancellation import Cancellation
 
 F = TypeVar("F", bound=Callable[..., Response | Awaitable[Response]])

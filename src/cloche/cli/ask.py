@@ -14,7 +14,6 @@ from cloche.cli.exits import Exit
 from cloche.cli.progress import Progress
 from cloche.cli.terminal import one_line, say, say_json, tell
 from cloche.cli.work import STOP_SIGNALS, bring_back, container_with, tell_notice
-from cloche.client.documents import Answer, answer_document, answer_of
 from cloche.client.embedded import ask_in
 from cloche.client.folders import Folder
 from cloche.client.interrupts import cancelled_by_signals
@@ -23,6 +22,7 @@ from cloche.core.containers import DEFAULT_TENANT
 from cloche.core.events import Event, fold
 from cloche.core.settings import Settings
 from cloche.core.verdicts import ClaimVerdict, Grounding, Mode
+from cloche.engine.views import Answer, answer_document, answer_of
 
 _EXAMPLES = """\b
 Examples:
@@ -99,7 +99,7 @@ def _check_model(settings: Settings, model: str | None) -> None:
             param_hint="--model",
         )
     if not (settings.model_url or settings.models or find_spec("xllamacpp")):
-        from cloche.agent.models.registry import Models
+        from cloche.models.registry import Models
 
         with closing(Models(settings)) as models:
             models.get()  # says how to install the embedded one

@@ -9,7 +9,7 @@ from cloche.cli.terminal import moment, say_json, say_table, tell
 from cloche.core.audit import AuditEntry, AuditEvent
 from cloche.core.paging import Window
 from cloche.core.settings import Settings
-from cloche.store.listing import MAX_PAGE
+from cloche.store.sql.listing import MAX_PAGE
 from cloche.store.store import Store
 
 

@@ -6,12 +6,9 @@ from pathlib import Path
 
 import click
 
-from cloche.agent.engine import Engine
-from cloche.agent.notebooks import export_notebook
 from cloche.cli import options
 from cloche.cli.terminal import moment, say, say_json, say_table, tell
 from cloche.cli.work import bring_back
-from cloche.client.documents import chosen_alias
 from cloche.client.embedded import Embedded
 from cloche.client.folders import Folder
 from cloche.client.interpreter import CONTAINER_ID, Interpreter
@@ -20,6 +17,9 @@ from cloche.core.errors import NotFound
 from cloche.core.paging import Window, every
 from cloche.core.settings import Settings
 from cloche.core.sizes import format_size
+from cloche.engine.engine import Engine
+from cloche.engine.notebooks import export_notebook
+from cloche.engine.views import chosen_alias
 
 _container = click.argument("container", type=options.TEXT)
 _out = click.option("--out", type=click.Path(file_okay=False, path_type=Path), required=True, metavar="DIR")

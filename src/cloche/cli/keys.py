@@ -7,10 +7,10 @@ import click
 
 from cloche.cli import options
 from cloche.cli.terminal import moment, say, say_json, say_table, tell
-from cloche.client.keys import create_key, revoke_key
 from cloche.core.errors import NotFound
 from cloche.core.settings import Settings
-from cloche.store.keys import TRUSTED_FOR_S
+from cloche.engine.keys import create_key, revoke_key
+from cloche.store.records.keys import TRUSTED_FOR_S
 from cloche.store.store import Store
 
 

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from cloche.agent.engine import Engine
 from cloche.cli import options
 from cloche.cli.work import STOP_SIGNALS, distinct
-from cloche.core.answers import Interpreter
+from cloche.core.answers import CodeTool
 from cloche.core.containers import DEFAULT_TENANT
 from cloche.core.errors import ClocheError
 from cloche.core.settings import Settings
+from cloche.engine.engine import Engine
 
 if TYPE_CHECKING:
-    from cloche.api.mcp.desk import Desk
+    from cloche.api.dialects.mcp.containers import Desk
 
 _EXAMPLES = """\b
 In an MCP client's settings:
@@ -35,7 +35,7 @@ def command(settings: Settings, container: str | None, runtime: str | None, file
 
     Calls that name no container share one, until the client exits. With --container it is the same one next time.
     """
-    from cloche.api.mcp.desk import Desk
+    from cloche.api.dialects.mcp.containers import Desk
     from cloche.client.embedded import Embedded
     from cloche.client.interpreter import Interpreter as Client
 
@@ -44,13 +44,13 @@ def command(settings: Settings, container: str | None, runtime: str | None, file
         signal.signal(number, signal.default_int_handler)
     with suppress(KeyboardInterrupt), Engine(settings, lasting=False) as engine:
         try:
-            place = Interpreter()
+            place = CodeTool()
             if container or runtime or files:
                 chosen = Client(Embedded(engine)).container(container, runtime=runtime)
                 for path in paths:
                     chosen.upload(path)
                 found = engine.containers.get(DEFAULT_TENANT, chosen.id)
-                place = Interpreter(container_id=found.id, runtime=found.runtime)
+                place = CodeTool(container_id=found.id, runtime=found.runtime)
             # The first start builds the runtime, and a client does not wait that long for its greeting.
             threading.Thread(target=_warm, args=(engine, place.runtime), daemon=True).start()
             _serve(Desk(engine, DEFAULT_TENANT, place, keeps=True))
@@ -69,8 +69,8 @@ def _serve(desk: "Desk") -> None:
     """In a thread of its own, because a read of standard input cannot be cancelled when a signal comes."""
     import anyio
 
-    from cloche.api.mcp.interpreter import interpreter_server
-    from cloche.api.mcp.server import serve_standard_streams
+    from cloche.api.dialects.mcp.interpreter import interpreter_server
+    from cloche.api.dialects.mcp.server import serve_standard_streams
 
     ended: Future[None] = Future()
 

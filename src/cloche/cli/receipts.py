@@ -4,10 +4,10 @@ from contextlib import closing
 
 import click
 
-from cloche.agent.receipts import Receipts
 from cloche.cli import options
 from cloche.cli.terminal import say, say_json, tell
 from cloche.core.settings import Settings
+from cloche.receipts.issuing import Receipts
 from cloche.store.store import Store
 
 

@@ -10,7 +10,7 @@ from cloche.cli import options
 from cloche.cli.copies import copy_in, report
 from cloche.core.errors import InvalidInput
 from cloche.core.settings import Settings
-from cloche.store.space import writing_to
+from cloche.store.blobs.space import writing_to
 
 
 @click.command("restore")

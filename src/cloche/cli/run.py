@@ -64,7 +64,7 @@ def command(
             on_output = None if as_json else echo
             execution = engine.containers.run(DEFAULT_TENANT, place.id, cell, on_output=on_output, cancellation=stop)
         if as_json:
-            from cloche.client.documents import execution_document
+            from cloche.engine.views import execution_document
 
             say_json(execution_document(execution))
         else:

@@ -7,16 +7,16 @@ from pathlib import Path
 import click
 import msgspec
 
-from cloche.agent.engine import Engine
 from cloche.cli import options
 from cloche.cli.terminal import say, say_json, say_table, tell
-from cloche.client.disclosure import Disclosure, RuntimeDocument
 from cloche.core.containers import DEFAULT_TENANT, STANDARD_RUNTIME
 from cloche.core.errors import InvalidInput
 from cloche.core.executions import Cell
 from cloche.core.paging import every
 from cloche.core.settings import Settings
 from cloche.core.sizes import format_size
+from cloche.engine.engine import Engine
+from cloche.engine.reports import Disclosure, RuntimeDocument
 from cloche.runtimes.bom import bill_of_materials
 from cloche.runtimes.description import Description, read_description, read_requirements
 from cloche.runtimes.registry import Registry

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import click
 
-from cloche.agent.engine import Engine
 from cloche.cli import options
 from cloche.cli.terminal import say
 from cloche.core.containers import DEFAULT_TENANT, STANDARD_RUNTIME
 from cloche.core.errors import IsolationUnavailable
 from cloche.core.settings import Settings
+from cloche.engine.engine import Engine
 
 _EXAMPLES = """\b
 Then point an SDK at it:
@@ -33,7 +33,7 @@ def command(settings: Settings, host: str, port: int, tls_cert: Path | None, tls
 
     Ctrl-C or SIGTERM stops it gracefully: running requests finish, and every container's variables are stored.
     """
-    from cloche.api.listening import Address, Tls
+    from cloche.api.server.listening import Address, Tls
 
     if tls_key and not tls_cert:
         raise click.UsageError("--tls-key needs --tls-cert.")
@@ -45,7 +45,7 @@ def command(settings: Settings, host: str, port: int, tls_cert: Path | None, tls
         Address(host, port, tls) as address,
         Engine(settings, lasting=True, warm=STANDARD_RUNTIME) as engine,
     ):
-        from cloche.api.server import Server
+        from cloche.api.server.run import Server
 
         server = Server(engine, address)
         _prove_isolation(engine)
@@ -65,8 +65,8 @@ def _prove_isolation(engine: Engine) -> None:
 
 def _announce(engine: Engine, url: str) -> None:
     """On standard output, apart from the log, because it may hold a key."""
-    from cloche.api.sign_ins import SignIns
-    from cloche.client.keys import create_key
+    from cloche.engine.keys import create_key
+    from cloche.engine.sign_ins import SignIns
 
     if not engine.settings.api_key and not any(key.operator for key in engine.store.keys.list()):
         _, secret = create_key(engine.store, DEFAULT_TENANT, operator=True)

@@ -6,11 +6,11 @@ import click
 
 from cloche.cli import options
 from cloche.cli.terminal import say_json, say_table
-from cloche.client.disclosure import usage_day
 from cloche.core.settings import Settings
 from cloche.core.sizes import format_size
+from cloche.engine.reports import usage_day
+from cloche.store.records.usage import UsageDay
 from cloche.store.store import Store
-from cloche.store.usage import UsageDay
 
 _HEADS = ("DAY", "TENANT", "SESSIONS", "EXECUTIONS", "CPU S", "MEMORY MIB*S", "STORED", "TOKENS IN", "TOKENS OUT")
 

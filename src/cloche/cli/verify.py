@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING
 import click
 import msgspec
 
-from cloche.agent.originals import Originals
 from cloche.cli import options
 from cloche.cli.exits import Exit
 from cloche.cli.terminal import moment, one_line, say, say_json
 from cloche.core.errors import InvalidInput, TooLarge
 from cloche.core.settings import Settings
 from cloche.core.sizes import MIB, format_size
-from cloche.guard.receipts import PublicKey, Unverified, read_keys, verify
-from cloche.guard.statement import Record
+from cloche.guard.signing.receipts import PublicKey, Unverified, read_keys, verify
+from cloche.guard.signing.statement import Record
+from cloche.receipts.originals import Originals
 
 if TYPE_CHECKING:
     from cloche.store.store import Store
@@ -101,7 +101,7 @@ def _read(path: str) -> bytes:
 
 
 def _stored(settings: Settings, store: "Store | None", tenant: str, receipt_id: str) -> bytes:
-    from cloche.agent.receipts import Receipts
+    from cloche.receipts.issuing import Receipts
 
     if store is None:
         raise InvalidInput(f"{settings.home} holds no receipts. Set CLOCHE_HOME, or give the receipt as a file.")
@@ -111,7 +111,7 @@ def _stored(settings: Settings, store: "Store | None", tenant: str, receipt_id: 
 def _own_keys(settings: Settings, store: "Store | None") -> list[PublicKey]:
     if store is None:
         return []
-    from cloche.agent.receipts import Receipts
+    from cloche.receipts.issuing import Receipts
 
     return Receipts(settings, store).public_keys()
 
@@ -140,7 +140,7 @@ def _replay(record: Record, settings: Settings, originals: Originals, lines: lis
     if sys.platform != "linux":
         lines.append("A replay needs cloche's sandbox, which needs Linux.")
         return CANNOT_REPLAY
-    from cloche.agent.replay import replay
+    from cloche.engine.replay import replay
 
     outcome = replay(record, settings, originals)
     lines += [*outcome.obstacles, *outcome.differences, *(f"Note: {note}" for note in dict.fromkeys(outcome.notes))]

@@ -11,7 +11,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cloche.agent.engine import Engine
 from cloche.cli.terminal import one_line, tell
 from cloche.client.folders import Folder
 from cloche.core.containers import DEFAULT_TENANT, STANDARD_RUNTIME
@@ -21,6 +20,7 @@ from cloche.core.files import ContainerFile
 from cloche.core.settings import Settings
 from cloche.core.sizes import format_size
 from cloche.core.verdicts import ArtifactVerdict
+from cloche.engine.engine import Engine
 
 if TYPE_CHECKING:
     from cloche.client.interpreter import Container

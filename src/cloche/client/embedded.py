@@ -7,11 +7,9 @@ from contextlib import contextmanager
 from functools import partial
 from typing import BinaryIO
 
-from cloche.agent.engine import Engine
 from cloche.client.backend import Handle
-from cloche.client.documents import Answer, answer_of, chosen_alias
 from cloche.client.interrupts import cancelled_by_failure, cancelled_by_signals
-from cloche.core.answers import Interpreter, Question, user_message
+from cloche.core.answers import CodeTool, Question, user_message
 from cloche.core.cancellation import Cancellation
 from cloche.core.containers import DEFAULT_TENANT, NAMED, Container
 from cloche.core.errors import InvalidInput
@@ -20,6 +18,8 @@ from cloche.core.executions import Cell, Execution, Output, Variable
 from cloche.core.files import ContainerFile
 from cloche.core.paging import every
 from cloche.core.sizes import MIB
+from cloche.engine.engine import Engine
+from cloche.engine.views import Answer, answer_of, chosen_alias
 
 
 def ask_in(
@@ -37,7 +37,7 @@ def ask_in(
         items=(user_message(text),),
         model=model,
         instructions=instructions,
-        interpreter=Interpreter(container_id=container_id),
+        interpreter=CodeTool(container_id=container_id),
         conversation_id=engine.agent.conversations.of_container(tenant, container_id).id,
     )
     return engine.agent.ask(tenant, question, cancellation)

@@ -11,10 +11,10 @@ import httpx
 import msgspec
 
 from cloche.client.backend import Handle
-from cloche.client.documents import Answer
 from cloche.core.errors import ClocheError, InvalidInput, Unavailable, rebuilt
 from cloche.core.executions import Cell, Execution, Output, Variable
 from cloche.core.files import ContainerFile
+from cloche.engine.views import Answer
 
 _ATTEMPTS = 3
 _MAX_WAIT_S = 10

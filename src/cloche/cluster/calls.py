@@ -7,7 +7,7 @@ from typing import Self
 from cloche.core.errors import ClocheError, Unavailable, rebuilt
 from cloche.core.executions import Cell, Execution, Output, Variable
 from cloche.core.files import ContainerFile
-from cloche.store.blobs import Blob
+from cloche.store.blobs.blobs import Blob
 
 
 class NotHere(Unavailable):

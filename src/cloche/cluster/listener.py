@@ -19,10 +19,10 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from cloche.cluster.calls import Call, Fault, Reply
-from cloche.cluster.line import Line, for_at_most, tune
+from cloche.cluster.connection import Connection, for_at_most, tune
 from cloche.core.errors import ClocheError, InvalidInput, explain_os_error
-from cloche.guest import syscalls
-from cloche.store.leases import Door
+from cloche.linux import syscalls
+from cloche.store.processes.leases import Door
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +73,7 @@ class Listener:
 
     def _serve(self, plain: socket.socket) -> None:
         with suppress(OSError), plain, self._greeted(plain) as link:
-            line = Line(link)
+            line = Connection(link)
             self._links.add(link)
             try:
                 line.send(True)
@@ -88,7 +88,7 @@ class Listener:
             plain.settimeout(_GREETING_S)
             link = self._context.wrap_socket(plain, server_side=True)
             try:
-                token = Line(link).receive(str, for_at_most(_GREETING_S), _MAX_GREETING_BYTES)
+                token = Connection(link).receive(str, for_at_most(_GREETING_S), _MAX_GREETING_BYTES)
                 if not hmac.compare_digest(token.encode(errors="replace"), self.door.token.encode()):
                     raise PermissionError
             except BaseException:
@@ -98,7 +98,7 @@ class Listener:
         finally:
             self._strangers.release()
 
-    def _take(self, call: Call, line: Line) -> None:
+    def _take(self, call: Call, line: Connection) -> None:
         with self._changed:
             self._calls += 1
         try:

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, TypeVar, cast
 
 from cloche.cluster import placement
 from cloche.cluster.calls import Call, NotHere, Reply, Verb
+from cloche.cluster.ownership import NodeOwner
 from cloche.cluster.peers import Peers, Severed, Unreachable
-from cloche.cluster.shares import Shares
-from cloche.cluster.tenancy import Tenancy
+from cloche.cluster.rates import RateShares
 from cloche.containers.service import Containers, never_started
 from cloche.core.cancellation import Cancellation
 from cloche.core.containers import Container
@@ -27,9 +27,9 @@ from cloche.core.ids import new_id
 from cloche.core.settings import Settings
 from cloche.runtimes.catalog import Catalog
 from cloche.sandbox.interface import Tier
-from cloche.store.blobs import Blob, Staging
-from cloche.store.leases import Door, Leases, Member, Report
-from cloche.store.postgres import Postgres
+from cloche.store.blobs.blobs import Blob, Staging
+from cloche.store.processes.leases import Door, Leases, Member, Report
+from cloche.store.sql.postgres import Postgres
 from cloche.store.store import Store
 
 if TYPE_CHECKING:
@@ -49,13 +49,13 @@ class Node(Containers):
 
     def __init__(self, settings: Settings, store: Store, tier: Tier, catalog: Catalog) -> None:
         self._leases = cast(Leases, store.owners)
-        super().__init__(settings, store, tier, catalog, residents=partial(Tenancy, leases=self._leases))
-        self._tenancy = cast(Tenancy, self._residents)
+        super().__init__(settings, store, tier, catalog, owner=partial(NodeOwner, leases=self._leases))
+        self._tenancy = cast(NodeOwner, self._owner)
         self._peers = Peers(self._leases)
         self._listener: Listener | None = None
         self._cells: dict[str, Cancellation] = {}
         self._cpus = len(os.sched_getaffinity(0))
-        self.shares = Shares(self._leases)
+        self.shares = RateShares(self._leases)
         self.drained_by = 0.0
         """The monotonic time until which a stopping node lets work finish."""
 
@@ -158,7 +158,7 @@ class Node(Containers):
 
     def _whose(self, call: Call, shunned: set[str]) -> Member | None:
         """The node that has the container, or should get it. None is this one."""
-        if (slot := self._tenancy.find(call.tenant, call.container_id)) and slot.resident:
+        if (slot := self._tenancy.find(call.tenant, call.container_id)) and slot.owned:
             return None
         owner, _ = self._records.holder(call.tenant, call.container_id)
         if owner == self._leases.id:

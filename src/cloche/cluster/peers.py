@@ -10,11 +10,11 @@ from contextlib import suppress
 from dataclasses import replace
 
 from cloche.cluster.calls import Call, Reply, Verb
-from cloche.cluster.line import Line, for_at_most, tune
+from cloche.cluster.connection import Connection, for_at_most, tune
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import ClocheError, Unavailable
 from cloche.core.executions import Output
-from cloche.store.leases import Door, Leases
+from cloche.store.processes.leases import Door, Leases
 
 _CONNECT_S = 5
 _MAX_IDLE_LINES = 8
@@ -39,7 +39,7 @@ class Peers:
     def __init__(self, leases: Leases) -> None:
         self._leases = leases
         self._lock = threading.Lock()
-        self._idle: defaultdict[Door, list[Line]] = defaultdict(list)
+        self._idle: defaultdict[Door, list[Connection]] = defaultdict(list)
 
     def call(
         self,
@@ -80,7 +80,7 @@ class Peers:
             raise reply.fault.error()
         return reply
 
-    def _line(self, door: Door) -> Line:
+    def _line(self, door: Door) -> Connection:
         with self._lock:
             idle = self._idle[door]
             while idle:
@@ -93,7 +93,7 @@ class Peers:
         except OSError:
             raise Unreachable from None
 
-    def _keep(self, door: Door, line: Line) -> None:
+    def _keep(self, door: Door, line: Connection) -> None:
         with self._lock:
             if len(self._idle[door]) < _MAX_IDLE_LINES:
                 self._idle[door].append(line)
@@ -110,20 +110,20 @@ class Peers:
             self._close_idle(keep=set())
 
 
-def _next_reply(line: Line, watch: Callable[[], None]) -> Reply:
+def _next_reply(line: Connection, watch: Callable[[], None]) -> Reply:
     try:
         return line.receive(Reply, watch)
     except OSError:
         raise Severed from None
 
 
-def _connect(door: Door) -> Line:
+def _connect(door: Door) -> Connection:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False  # only this node's own certificate is trusted
     context.load_verify_locations(cadata=door.certificate)
     with socket.create_connection((door.host, door.port), _CONNECT_S) as plain:
         tune(plain)
-        line = Line(context.wrap_socket(plain))
+        line = Connection(context.wrap_socket(plain))
     try:
         line.send(door.token)
         line.receive(bool, for_at_most(_CONNECT_S))

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Sequence
 
-from cloche.store.leases import Member, Report
+from cloche.store.processes.leases import Member, Report
 
 
 def choose(own: Report, others: Sequence[Member]) -> Member | None:

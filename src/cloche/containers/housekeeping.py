@@ -8,12 +8,12 @@ from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import partial
 
-from cloche.containers.admission import Admission
-from cloche.containers.lifecycle import snapshot_is_overdue
-from cloche.containers.resident import Resident
-from cloche.containers.residents import Residents, Slot
-from cloche.containers.shares import BACKGROUND_SHARE, IDLE_SHARE, Shares
-from cloche.containers.site import Site
+from cloche.containers.capacity.cpu_weights import BACKGROUND_SHARE, IDLE_SHARE, CpuWeights
+from cloche.containers.capacity.memory import Admission
+from cloche.containers.owned.container import OwnedContainer
+from cloche.containers.owned.lifecycle import snapshot_is_overdue
+from cloche.containers.owned.owner import Owner, Slot
+from cloche.containers.owned.site import Site
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import ClocheError
 from cloche.sandbox.interface import SandboxLost, SnapshotFailed
@@ -34,9 +34,9 @@ _DAY_S = 86_400
 
 
 class Housekeeping:
-    def __init__(self, site: Site, residents: Residents, admission: Admission, shares: Shares, savers: int) -> None:
+    def __init__(self, site: Site, owner: Owner, admission: Admission, shares: CpuWeights, savers: int) -> None:
         self._site, self._store = site, site.store
-        self._residents, self._admission, self._shares, self._savers = residents, admission, shares, savers
+        self._owner, self._admission, self._shares, self._savers = owner, admission, shares, savers
         self._stop = threading.Event()
         self._jobs: dict[Hashable, threading.Thread] = {}
         self._to_save: dict[Slot, None] = {}
@@ -54,7 +54,7 @@ class Housekeeping:
 
     def _tick(self, tick: int) -> None:
         self._jobs = {name: thread for name, thread in self._jobs.items() if thread.is_alive()}
-        slots = self._residents.all()
+        slots = self._owner.all()
         if slots and self._admission.is_short():
             self._spawn("relief", self._admission.relieve)
             self._admission.stop_largest_if_critical()
@@ -68,7 +68,7 @@ class Housekeeping:
             self._spawn("tidy", self._tidy)
         if tick % 2 == 0:
             for tenant, container_id in self._store.containers.asked_for():
-                self._spawn(container_id, partial(self._residents.hand_over, tenant, container_id))
+                self._spawn(container_id, partial(self._owner.hand_over, tenant, container_id))
 
     def _spawn(self, name: Hashable, job: Callable[[], None]) -> None:
         if name not in self._jobs:
@@ -77,34 +77,34 @@ class Housekeeping:
             self._jobs[name] = thread
 
     def _visit(self, slot: Slot) -> None:
-        if (resident := slot.resident) is None:
+        if (owned := slot.owned) is None:
             return
-        self._last_cell_at = max(self._last_cell_at, resident.used_at)
-        if not resident.frozen:
-            with self._residents.chore(slot) as idle:
+        self._last_cell_at = max(self._last_cell_at, owned.used_at)
+        if not owned.frozen:
+            with self._owner.chore(slot) as idle:
                 if idle:
                     self._tend(idle)
                 elif not slot.ticket:  # a snapshot that drags on must not starve
-                    resident.set_cpu_share(1)
+                    owned.set_cpu_share(1)
         now = time.monotonic()
-        if now >= slot.save_after and (self._is_due(resident, now) or _is_overdue(resident, now)):
+        if now >= slot.save_after and (self._is_due(owned, now) or _is_overdue(owned, now)):
             self._to_save[slot] = None
 
-    def _tend(self, resident: Resident) -> None:
+    def _tend(self, owned: OwnedContainer) -> None:
         try:
-            if resident.sandbox and not resident.frozen:
-                resident.sandbox.police()
-                if time.monotonic() - resident.used_at > _IDLE_AFTER_S:
-                    resident.set_cpu_share(IDLE_SHARE)
-            if not self._site.rules.is_open(resident.dossier.session, time.time()):
-                resident.notice_background_work(assume=True)
-                resident.freeze()
+            if owned.sandbox and not owned.frozen:
+                owned.sandbox.police()
+                if time.monotonic() - owned.used_at > _IDLE_AFTER_S:
+                    owned.set_cpu_share(IDLE_SHARE)
+            if not self._site.rules.is_open(owned.record.session, time.time()):
+                owned.notice_background_work(assume=True)
+                owned.freeze()
         except SandboxLost:
-            resident.salvage()
+            owned.salvage()
 
-    def _is_due(self, resident: Resident, now: float) -> bool:
-        due = resident.frozen or self._site.rules.snapshot_is_due(resident.used_at, now)
-        return due and resident.unsaved_since is not None
+    def _is_due(self, owned: OwnedContainer, now: float) -> bool:
+        due = owned.frozen or self._site.rules.snapshot_is_due(owned.used_at, now)
+        return due and owned.unsaved_since is not None
 
     def _is_wanted(self, saver: int) -> bool:
         lull_began_at = min(self._last_cell_at, self._last_save_at)
@@ -125,13 +125,13 @@ class Housekeeping:
 
     def _save(self, slot: Slot) -> None:
         now, work = time.monotonic(), Cancellation()
-        if (resident := slot.resident) is None:
+        if (owned := slot.owned) is None:
             return
-        overdue = _is_overdue(resident, now)
-        if not (overdue or self._is_due(resident, now)):
+        overdue = _is_overdue(owned, now)
+        if not (overdue or self._is_due(owned, now)):
             return
         try:
-            with self._residents.chore(slot, wait_s=_OVERDUE_WAIT_S if overdue else 0, work=work) as idle:
+            with self._owner.chore(slot, wait_s=_OVERDUE_WAIT_S if overdue else 0, work=work) as idle:
                 if idle and not self._stop.is_set():
                     with work.calling(partial(idle.set_cpu_share, 1)):  # a cell is waiting for it to stop
                         idle.save(work, 1 if overdue else BACKGROUND_SHARE)
@@ -159,20 +159,20 @@ class Housekeeping:
                 return
 
     def _remove_if_unused(self, tenant: str, container_id: str, cutoff: float) -> bool:
-        slot = self._residents.find(tenant, container_id)
+        slot = self._owner.find(tenant, container_id)
         if self._stop.is_set() or (slot and slot.ticket):
             return False
-        with suppress(ClocheError), self._residents.turn(tenant, container_id) as (slot, resident):
+        with suppress(ClocheError), self._owner.hold(tenant, container_id) as (slot, owned):
             if self._store.containers.get(tenant, container_id).last_active_at < cutoff:
-                self.remove(slot, resident)
+                self.remove(slot, owned)
                 return True
         return False
 
-    def remove(self, slot: Slot, resident: Resident) -> None:
+    def remove(self, slot: Slot, owned: OwnedContainer) -> None:
         """Delete a container whose turn the caller holds."""
-        self._store.containers.delete(resident.dossier.claim)
-        slot.resident = None
-        resident.drop()
+        self._store.containers.delete(owned.record.claim)
+        slot.owned = None
+        owned.drop()
         self.scrub_soon()
 
     def scrub_soon(self) -> None:
@@ -186,12 +186,12 @@ class Housekeeping:
 
     def close(self) -> None:
         """Stop what is running, then store and drop every sandbox."""
-        self._residents.closing = True
+        self._owner.closing = True
         self._stop.set()
         self._thread.join()
-        slots = deque(self._residents.all())
+        slots = deque(self._owner.all())
         for slot in slots:
-            if slot.ticket or not (slot.resident and slot.resident.sandbox):
+            if slot.ticket or not (slot.owned and slot.owned.sandbox):
                 slot.interrupt()
         helpers = []
         with suppress(RuntimeError):  # Python starts no thread once it is exiting
@@ -213,17 +213,17 @@ class Housekeeping:
     def _retire_one(self, slot: Slot) -> None:
         if slot.ticket:
             slot.interrupt()
-        with self._residents.chore(slot, wait_s=None) as resident:
-            if resident:
+        with self._owner.chore(slot, wait_s=None) as owned:
+            if owned:
                 try:
-                    resident.hibernate(in_a_crowd=True)
+                    owned.hibernate(in_a_crowd=True)
                 finally:
-                    resident.drop()
+                    owned.drop()
 
 
-def _is_overdue(resident: Resident, now: float) -> bool:
-    since = resident.unsaved_since
-    return since is not None and snapshot_is_overdue(since, resident.last_save_s, now)
+def _is_overdue(owned: OwnedContainer, now: float) -> bool:
+    since = owned.unsaved_since
+    return since is not None and snapshot_is_overdue(since, owned.last_save_s, now)
 
 
 def _logged(job: Callable[[], object]) -> None:

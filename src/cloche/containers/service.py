@@ -8,18 +8,20 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from cloche.containers import notices, paths, waking
-from cloche.containers.admission import Admission
-from cloche.containers.auditing import audit_blocked
-from cloche.containers.files import ContainerFiles
-from cloche.containers.gate import Gate, Ticket
-from cloche.containers.headroom import Headroom
+from cloche.containers import notices
+from cloche.containers.capacity.cpu_queue import CpuQueue, Ticket
+from cloche.containers.capacity.cpu_weights import CpuWeights
+from cloche.containers.capacity.headroom import Headroom
+from cloche.containers.capacity.memory import Admission
+from cloche.containers.files import paths
+from cloche.containers.files.auditing import audit_blocked
+from cloche.containers.files.service import ContainerFiles
 from cloche.containers.housekeeping import Housekeeping
-from cloche.containers.lifecycle import Rules
-from cloche.containers.resident import Resident
-from cloche.containers.residents import Abandoned, Residents, Slot
-from cloche.containers.shares import Shares
-from cloche.containers.site import Site
+from cloche.containers.owned import waking
+from cloche.containers.owned.container import OwnedContainer
+from cloche.containers.owned.lifecycle import Rules
+from cloche.containers.owned.owner import Abandoned, Owner, Slot
+from cloche.containers.owned.site import Site
 from cloche.core.cancellation import Cancellation
 from cloche.core.containers import STANDARD_RUNTIME, Container, State
 from cloche.core.errors import Conflict, ContainerBusy, InvalidInput, TooLarge, Unavailable
@@ -59,20 +61,20 @@ class Containers(ContainerFiles):
         tier: Tier,
         catalog: Catalog,
         headroom: Headroom | None = None,
-        residents: Callable[[Site], Residents] = Residents,
+        owner: Callable[[Site], Owner] = Owner,
     ) -> None:
         rules = Rules(settings.idle_timeout_s, settings.session_lifetime_s, settings.snapshot_delay_s)
         site, cpus = Site(settings, store, tier, catalog, rules), len(os.sched_getaffinity(0))
-        super().__init__(site, residents(site))
+        super().__init__(site, owner(site))
         self._tier, self._catalog, self._records = tier, catalog, store.containers
-        self._gate = Gate(settings.max_running or _SEATS_PER_CPU * cpus, settings.queue_wait_s)
-        self._admission = Admission(settings, self._residents, headroom or Headroom())
-        self._shares = Shares(self._gate)
-        self._housekeeping = Housekeeping(site, self._residents, self._admission, self._shares, max(2, cpus // 2))
+        self._gate = CpuQueue(settings.max_running or _SEATS_PER_CPU * cpus, settings.queue_wait_s)
+        self._admission = Admission(settings, self._owner, headroom or Headroom())
+        self._shares = CpuWeights(self._gate)
+        self._housekeeping = Housekeeping(site, self._owner, self._admission, self._shares, max(2, cpus // 2))
 
     def close(self) -> None:
         """A clean stop: running cells are cancelled, and every container is stored. Safe to call twice."""
-        if not self._residents.closing:
+        if not self._owner.closing:
             self._housekeeping.close()
 
     def create(
@@ -139,11 +141,11 @@ class Containers(ContainerFiles):
         return Page([self._as_now(container) for container in page.items], page.has_more)
 
     def _as_now(self, container: Container) -> Container:
-        slot = self._residents.find(container.tenant, container.id)
-        if slot is None or (resident := slot.resident) is None:
+        slot = self._owner.find(container.tenant, container.id)
+        if slot is None or (owned := slot.owned) is None:
             return container
-        meter = resident.meter
-        resting = State.STORED if meter is None else State.FROZEN if resident.frozen else State.IDLE
+        meter = owned.meter
+        resting = State.STORED if meter is None else State.FROZEN if owned.frozen else State.IDLE
         memory_bytes = meter.look().memory_bytes if meter else 0
         return replace(container, state=State.RUNNING if slot.ticket else resting, memory_bytes=memory_bytes)
 
@@ -153,12 +155,12 @@ class Containers(ContainerFiles):
 
     def delete(self, tenant: str, container_id: str) -> None:
         """Stops its code, and removes its history and every byte that no fork or upload shares."""
-        with self._residents.visiting(tenant, container_id) as slot:
+        with self._owner.visiting(tenant, container_id) as slot:
             slot.doomed = True
             try:
                 slot.interrupt()
-                with self._residents.turn(tenant, container_id, to_delete=True) as (_, resident):
-                    self._housekeeping.remove(slot, resident)
+                with self._owner.hold(tenant, container_id, to_delete=True) as (_, owned):
+                    self._housekeeping.remove(slot, owned)
             finally:
                 slot.doomed = False
         self._store.blobs.collect()
@@ -176,16 +178,16 @@ class Containers(ContainerFiles):
         """Stored before it returns. A cell that is cancelled before it starts is not stored, and has number 0."""
         _check_cell(cell)
         self._store.database.check_writable()
-        self._store.blobs.shelf.check()
+        self._store.blobs.storage.check()
         self._store.blobs.check_quota(tenant)
         execution_id, work = execution_id or new_id("exec_"), Cancellation()
         try:
             with (
                 cancellation.calling(work.cancel) if cancellation else nullcontext(),
-                self._residents.turn(tenant, container_id, work) as (slot, resident),
-                self._seated(slot, resident, work, cell),
+                self._owner.hold(tenant, container_id, work) as (slot, owned),
+                self._seated(slot, owned, work, cell),
             ):
-                execution = resident.run(cell, execution_id, on_output, work)
+                execution = owned.run(cell, execution_id, on_output, work)
             if execution.files:
                 audit_blocked(self._store, tenant, execution.id, execution.files)
             return execution
@@ -193,16 +195,16 @@ class Containers(ContainerFiles):
             return never_started(execution_id, container_id, cell)
 
     @contextmanager
-    def _seated(self, slot: Slot, resident: Resident, work: Cancellation, cell: Cell) -> Iterator[None]:
+    def _seated(self, slot: Slot, owned: OwnedContainer, work: Cancellation, cell: Cell) -> Iterator[None]:
         with self._ticket(slot.tenant, work) as slot.ticket:
             try:
-                if resident.sandbox is None:
+                if owned.sandbox is None:
                     # Cells in the queue hold sandboxes that nobody can take, so one that waits for room lets them by.
                     waiting = partial(self._gate.set_asleep, slot.ticket)
-                    with self._admission.room(slot.tenant, resident.wake_bytes, work, waiting), suppress(SandboxLost):
-                        resident.wake(cell.code)
-                resident.set_cpu_share(self._shares.for_new_cell(slot.tenant))
-                if work.cancelled or self._residents.closing:
+                    with self._admission.room(slot.tenant, owned.wake_bytes, work, waiting), suppress(SandboxLost):
+                        owned.wake(cell.code)
+                owned.set_cpu_share(self._shares.for_new_cell(slot.tenant))
+                if work.cancelled or self._owner.closing:
                     raise Abandoned
                 yield
             finally:
@@ -244,29 +246,29 @@ class Containers(ContainerFiles):
         """Stop the running cell, if there is one. Cells that are waiting still run."""
         if self._records.get(tenant, container_id).state is State.IDLE:
             raise ContainerBusy(f"Container {container_id} is awake in another cloche process. Interrupt it there.")
-        if slot := self._residents.find(tenant, container_id):
+        if slot := self._owner.find(tenant, container_id):
             slot.interrupt()
 
     def hibernate(self, tenant: str, container_id: str) -> None:
         """Store a snapshot and drop the sandbox."""
-        with self._residents.turn(tenant, container_id) as (_, resident):
-            resident.hibernate()
+        with self._owner.hold(tenant, container_id) as (_, owned):
+            owned.hibernate()
 
     def move(self, tenant: str, container_id: str, runtime: str) -> None:
         """Put a container on the newest version of a runtime. Its next cell names whatever does not load there."""
         built = self._catalog.get(runtime)
-        with self._residents.turn(tenant, container_id) as (_, resident):
-            resident.hibernate()
-            resident.dossier.move_to(built, notices.runtime_moved(built.name, built.id))
+        with self._owner.hold(tenant, container_id) as (_, owned):
+            owned.hibernate()
+            owned.record.move_to(built, notices.runtime_moved(built.name, built.id))
 
     def fork(self, tenant: str, container_id: str) -> Container:
         """An independent copy of the files and variables. The parent stays as it is."""
         self._store.blobs.check_quota(tenant)
-        with self._residents.turn(tenant, container_id) as (_, resident):
-            resident.notice_background_work(assume=True)
+        with self._owner.hold(tenant, container_id) as (_, owned):
+            owned.notice_background_work(assume=True)
             with suppress(SnapshotFailed):  # then the copy's first execution names what it lacks
-                resident.save()
-            return resident.dossier.fork()
+                owned.save()
+            return owned.record.fork()
 
     def variables(self, tenant: str, container_id: str) -> tuple[Variable, ...]:
         """Starts no sandbox. For a stored container, these are the variables that its snapshot holds."""
@@ -275,8 +277,8 @@ class Containers(ContainerFiles):
             ledger, snapshot = self._store.ledgers.get(container_id)
             described = {variable.name: variable for variable in snapshot.variables} if snapshot else {}
             return tuple(described.get(name) or Variable(name, "", "") for name in ledger.names)
-        with self._residents.turn(tenant, container_id) as (_, resident):
-            return resident.variables()
+        with self._owner.hold(tenant, container_id) as (_, owned):
+            return owned.variables()
 
     def executions(self, tenant: str, container_id: str, window: Window) -> Page[Execution]:
         self._records.get(tenant, container_id)
@@ -286,8 +288,8 @@ class Containers(ContainerFiles):
         return self._store.executions.get(tenant, execution_id)
 
     def load(self) -> Load:
-        live = [resident for slot in self._residents.all() if (resident := slot.resident) and resident.sandbox]
-        frozen = sum(resident.frozen for resident in live)
+        live = [owned for slot in self._owner.all() if (owned := slot.owned) and owned.sandbox]
+        frozen = sum(owned.frozen for owned in live)
         return Load(len(live) - frozen, frozen, *self._gate.load())
 
 

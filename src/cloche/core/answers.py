@@ -13,7 +13,7 @@ from cloche.core.verdicts import Grounding
 
 
 @dataclass(frozen=True, kw_only=True)
-class Interpreter:
+class CodeTool:
     """The code tool on offer.
 
     Without `container_id` the container is the one that the history used; failing that, the first code makes one,
@@ -59,7 +59,7 @@ class Question:
     items: tuple[Item, ...]
     model: str | None = None
     instructions: str | None = None
-    interpreter: Interpreter | None = field(default_factory=Interpreter)
+    interpreter: CodeTool | None = field(default_factory=CodeTool)
     functions: tuple[FunctionTool, ...] = ()
     tool_choice: ToolChoice = field(default_factory=ToolChoice)
     parallel_calls: bool = True

@@ -6,7 +6,7 @@ from cloche.core.executions import Execution
 from cloche.core.policy import Policy
 from cloche.core.sizes import format_size
 from cloche.core.verdicts import ArtifactVerdict
-from cloche.guard.quarantine import display_bytes, streams_of, text_bytes
+from cloche.guard.outputs.quarantine import display_bytes, streams_of, text_bytes
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ from cloche.core.verdicts import Artifact, ArtifactVerdict, Claim, Grounding, Mo
 from cloche.guard import explanations
 from cloche.guard.claims.evidence import Evidence
 from cloche.guard.claims.tracing import Finding, Trace, is_deliverable, trace
+from cloche.guard.draft import Draft
 from cloche.guard.marking import NO_FILE_MARK, UNTRACED_MARK, Edit, Edited, remote_images
 from cloche.guard.modes import Facts, mode_of
-from cloche.guard.quarantine import is_picture
-from cloche.guard.turn import Turn
+from cloche.guard.outputs.quarantine import is_picture
 
-__all__ = ["Judgement", "Turn", "judge"]
+__all__ = ["Draft", "Judgement", "judge"]
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Judgement:
     citations: tuple[Citation, ...]
 
 
-def judge(turn: Turn, level: GuardLevel) -> Judgement:
+def judge(turn: Draft, level: GuardLevel) -> Judgement:
     evidence = Evidence(turn)
     traced = trace(turn, evidence)
     artifacts = tuple(artifact for run in evidence.current for artifact in run.presented.artifacts)
@@ -72,7 +72,7 @@ def _blocked(artifacts: Sequence[Artifact], traced: Trace) -> list[Artifact]:
     ]
 
 
-def _facts(turn: Turn, artifacts: Sequence[Artifact], blocked: Sequence[Artifact], traced: Trace) -> Facts:
+def _facts(turn: Draft, artifacts: Sequence[Artifact], blocked: Sequence[Artifact], traced: Trace) -> Facts:
     accepted = [artifact for artifact in artifacts if artifact.verdict is ArtifactVerdict.ACCEPTED]
     succeeded = {execution.id for execution in turn.executions if execution.status is Status.OK}
     charted = {e.id for e in turn.executions if any(map(is_picture, e.displays))}
@@ -105,7 +105,7 @@ def _placed(claim: Claim, edited: Edited | None) -> Claim:
     return replace(claim, start=start, end=end)
 
 
-def _citations(turn: Turn, traced: Trace, edited: Edited | None) -> tuple[Citation, ...]:
+def _citations(turn: Draft, traced: Trace, edited: Edited | None) -> tuple[Citation, ...]:
     cited = [
         Citation(reference.file, *edited.span(*reference.span))
         for reference in traced.references

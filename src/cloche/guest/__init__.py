@@ -1,1 +1,1 @@
-"""What runs inside a sandbox. It imports nothing else of cloche."""
+"""What runs inside a sandbox. Of cloche, it imports only `protocol` and `linux`."""

@@ -1,26 +1,11 @@
-"""The guest's end of the socket to the host. A frame is two lengths, a JSON object, and raw bytes."""
+"""The guest's end of the socket to the host."""
 
 import socket
-import struct
 import threading
-from json import JSONDecoder, JSONEncoder
-from typing import Any
 
 from cloche.guest import interrupts
-from cloche.guest.pipes import wait_for
-
-HEADER = struct.Struct(">II")
-MAX_MESSAGE_BYTES = 24 * 2**20
-MAX_PAYLOAD_BYTES = 2**20
-
-Message = dict[str, Any]
-# Made now: a cell may replace what is in the module.
-_to_json, _from_json = JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode, JSONDecoder().raw_decode
-
-
-def encode(message: Message, payload_bytes: int = 0) -> bytes:
-    body = _to_json(message).encode(errors="replace")
-    return HEADER.pack(len(body), payload_bytes) + body
+from cloche.linux.pipes import wait_for
+from cloche.protocol.frames import HEADER, MAX_PAYLOAD_BYTES, Message, decode, encode
 
 
 class Channel:
@@ -43,8 +28,7 @@ class Channel:
     def receive(self) -> Message:
         """The host's frames carry no payload; a snapshot's bytes follow their frame unframed."""
         size, _ = HEADER.unpack(self.read(HEADER.size))
-        message: Message = _from_json(self.read(size).decode())[0]
-        return message
+        return decode(self.read(size))
 
     def read(self, size: int) -> bytearray:
         buffer = bytearray(size)

@@ -13,14 +13,17 @@ import time
 from collections.abc import Callable, Iterator
 from typing import NoReturn
 
-from cloche.guest import charts, interrupts, libraries, mappings, processes, tracebacks
-from cloche.guest.account import WORKSPACE
-from cloche.guest.cells import CellRunner
-from cloche.guest.channel import MAX_MESSAGE_BYTES, MAX_PAYLOAD_BYTES, Channel, Message, encode
-from cloche.guest.shell import Bundle, Shell, run_command
+from cloche.guest import interrupts, processes
+from cloche.guest.cells import tracebacks
+from cloche.guest.cells.running import CellRunner
+from cloche.guest.cells.shell import Bundle, Shell, run_command
+from cloche.guest.channel import Channel
+from cloche.guest.libraries import adapt, charts, mappings
 from cloche.guest.snapshot import loading, names, saving, summary
 from cloche.guest.standby import Standby
 from cloche.guest.streams import Streams, set_aside
+from cloche.protocol.account import WORKSPACE
+from cloche.protocol.frames import MAX_MESSAGE_BYTES, MAX_PAYLOAD_BYTES, Message, encode
 
 _MAX_DISPLAY_CHARS = MAX_MESSAGE_BYTES * 2 // 3
 _REPLY_S = 0.004
@@ -46,7 +49,7 @@ class Interpreter:
         self._max_open_files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         self._pid = os.getpid()
         shell.on_display = self._display
-        libraries.reseed()
+        adapt.reseed()
         faulthandler.enable(self._streams.spares[2], all_threads=False)
         processes.set_oom_score(1000)
         interrupts.reset()

@@ -11,7 +11,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from time import sleep  # bound now: a cell may replace the module's with a mock
 
-from cloche.guest import processes, syscalls
+from cloche.guest import processes
+from cloche.linux import syscalls
 
 _ALL_SIGNALS = _signal.valid_signals()
 _NAP_S, _MAX_NAPS = 0.0001, 10_000

@@ -6,7 +6,7 @@ import os
 import sys
 from typing import TextIO
 
-from cloche.guest import syscalls
+from cloche.linux import syscalls
 
 _NAMES = {1: "stdout", 2: "stderr"}
 FIRST_PRIVATE_FD = 200

@@ -18,8 +18,8 @@ from cloche.core.filenames import harmless_name
 from cloche.core.files import WORKSPACE, ContainerFile
 from cloche.core.policy import Policy
 from cloche.core.verdicts import ArtifactVerdict
-from cloche.guard.inputs import check_upload, shown_name
-from cloche.guard.quarantine import UNKNOWN_MEDIA_TYPE, judge_file
+from cloche.guard.files.inputs import check_upload, shown_name
+from cloche.guard.outputs.quarantine import UNKNOWN_MEDIA_TYPE, judge_file
 from cloche.hosted.replies import Mention
 
 GivenFile = str | os.PathLike[str] | tuple[str, bytes]

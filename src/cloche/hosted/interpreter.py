@@ -16,7 +16,7 @@ from cloche.core.settings import load_settings
 from cloche.core.sizes import MIB
 from cloche.core.verdicts import ArtifactVerdict, Grounding
 from cloche.guard.budget import Budget
-from cloche.guard.judgement import Judgement, Turn, judge
+from cloche.guard.judgement import Draft, Judgement, judge
 from cloche.hosted.files import GivenFile, HostedFile, download, mentions, unbound, upload_all
 from cloche.hosted.replies import Mention, Reply, read_reply
 
@@ -34,7 +34,7 @@ class HostedAnswer:
     files: tuple[HostedFile, ...]
     executions: tuple[Execution, ...]
     responses: tuple[Any, ...] = field(repr=False)
-    _turn: Turn = field(repr=False)
+    _turn: Draft = field(repr=False)
     _response_id: str | None = field(repr=False)
 
     def __str__(self) -> str:
@@ -99,10 +99,10 @@ class GuardedInterpreter:
         if isinstance(files, str | bytes) or hasattr(files, "__fspath__"):
             raise InvalidInput("files must be a list, even of one file.", param="files")
         request = {name: value for name, value in request.items() if value is not None}
-        before = previous._turn if previous else Turn(answer="")
+        before = previous._turn if previous else Draft(answer="")
         held_bytes = sum(file.bytes for file in before.files if file.source == "user")
         uploads = upload_all(self._client, files, self._policy, held_bytes, self._audit)
-        turn = Turn(
+        turn = Draft(
             answer="",
             earlier=(*before.earlier, *before.executions),
             given=(*before.given, question, request.get("instructions") or ""),
@@ -121,7 +121,7 @@ class GuardedInterpreter:
         self._audit(answer_entry(answer.grounding, container_id, len(answer.executions)))
         return answer
 
-    def _fixed(self, request: dict[str, Any], turn: Turn) -> dict[str, Any]:
+    def _fixed(self, request: dict[str, Any], turn: Draft) -> dict[str, Any]:
         # Without this the vendor leaves the outputs out, and no figure could be traced.
         request = request | {"include": [*dict.fromkeys([*request.get("include", ()), OUTPUTS])]}
         if self._agent:
@@ -140,7 +140,7 @@ class GuardedInterpreter:
 class _Exchange:
     """The requests of one answer, and what they have spent and made."""
 
-    def __init__(self, client: Any, policy: Policy, turn: Turn, response_id: str | None, downloads: bool) -> None:
+    def __init__(self, client: Any, policy: Policy, turn: Draft, response_id: str | None, downloads: bool) -> None:
         self._client, self._policy, self._turn = client, policy, turn
         self._response_id, self._downloads = response_id, downloads
         self._responses: list[Any] = []

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cloche.core.executions import Execution, ExecutionError, Status
-from cloche.guard.quarantine import screen_displays
+from cloche.guard.outputs.quarantine import screen_displays
 
 _INLINE_IMAGE = re.compile(r"data:(image/[a-z+]{1,20});base64,(.*)", re.DOTALL)
 _TRACEBACK = re.compile(r"^.{0,120}Traceback \(most recent call last\)", re.MULTILINE)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from cloche.core.errors import Unavailable
-from cloche.guest import account
+from cloche.protocol import account
 from cloche.runtimes import building, standard, uv
 from cloche.runtimes.recipe import Recipe
 from cloche.runtimes.runtime import Mount, Package, Runtime

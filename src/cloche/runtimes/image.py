@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import IO
 
 from cloche.core.errors import InvalidInput, Unavailable
-from cloche.guest import account
-from cloche.guest.account import ETC
+from cloche.protocol import account
+from cloche.protocol.account import ETC
 from cloche.runtimes import archives, building, environment, uv
 from cloche.runtimes.recipe import Recipe
 from cloche.runtimes.runtime import Mount, Runtime

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from cloche.guest.pipes import Piece
+from cloche.linux.pipes import Piece
 from cloche.sandbox.interface import Usage, Workspace
 
 CROWDED = 1.9

@@ -13,9 +13,9 @@ from typing import BinaryIO, Protocol
 from cloche.core.cancellation import Cancellation
 from cloche.core.containers import Limits
 from cloche.core.executions import Cell, Display, ExecutionError, Output, Status, Variable
-from cloche.guest.workspace import Entry as Entry
-from cloche.guest.workspace import Kind as Kind
-from cloche.guest.workspace import Scan as Scan
+from cloche.linux.workspace import Entry as Entry
+from cloche.linux.workspace import Kind as Kind
+from cloche.linux.workspace import Scan as Scan
 from cloche.runtimes.runtime import Runtime
 
 

@@ -4,8 +4,8 @@ import threading
 import time
 from collections.abc import Iterable
 
-from cloche.guest.channel import encode
-from cloche.guest.pipes import Ended, Piece
+from cloche.linux.pipes import Ended, Piece
+from cloche.protocol.frames import encode
 from cloche.sandbox.capture import Capture
 from cloche.sandbox.enclosure import Enclosure
 from cloche.sandbox.interface import SandboxLost

@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 
 from cloche.core.executions import ExecutionError, Variable
-from cloche.guest.channel import HEADER, MAX_MESSAGE_BYTES, MAX_PAYLOAD_BYTES
+from cloche.protocol.frames import HEADER, MAX_MESSAGE_BYTES, MAX_PAYLOAD_BYTES
 from cloche.sandbox.interface import SandboxLost
 
 MAX_NAMES = 100_000

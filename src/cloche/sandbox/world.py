@@ -10,12 +10,13 @@ from pathlib import Path
 from cloche.core.errors import IsolationUnavailable
 from cloche.core.files import WORKSPACE
 from cloche.core.settings import Settings
-from cloche.guest.account import HOME
+from cloche.protocol.account import HOME
 from cloche.runtimes import building
 from cloche.runtimes.runtime import Mount, Runtime
 
 GUEST_PATH = "/opt/cloche"
-_GUEST_SOURCE = Path(__file__).parent.parent / "guest"
+_PACKAGE = Path(__file__).parent.parent
+_GUEST_FOLDERS = ("guest", "linux", "protocol")
 
 
 def mounts(runtime: Runtime, settings: Settings) -> tuple[Mount, ...]:
@@ -71,13 +72,14 @@ def environment(runtime: Runtime, cpus: float) -> dict[str, str]:
 
 
 def guest_copy(cache: Path) -> Path:
-    """`cloche.guest` alone, compiled, readable by any user, and unaffected by an upgrade beside a running server."""
-    sources = {path.relative_to(_GUEST_SOURCE): path.read_bytes() for path in sorted(_GUEST_SOURCE.rglob("*.py"))}
+    """The guest's code alone: compiled, readable by any user, and unaffected by an upgrade beside a running server."""
+    paths = sorted(path for name in _GUEST_FOLDERS for path in (_PACKAGE / name).rglob("*.py"))
+    sources = {path.relative_to(_PACKAGE): path.read_bytes() for path in paths}
     digest = hashlib.sha256(b"".join(bytes(path) + content for path, content in sources.items())).hexdigest()
 
     def build(folder: Path, _: int) -> None:
         for path, content in sources.items():
-            target = folder / "cloche" / "guest" / path
+            target = folder / "cloche" / path
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_bytes(content)
         compileall.compile_dir(folder, quiet=2)

@@ -14,11 +14,11 @@ from sqlalchemy import ColumnElement, Connection, Row, Table, exists, func, sele
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import Conflict, Unavailable
 from cloche.core.ids import new_id
-from cloche.store import schema
 from cloche.store.backends import PAIRING_KIND
-from cloche.store.blobs import STAGING, Blob, Damaged, spool
-from cloche.store.collection import COPYING
-from cloche.store.schema import blobs, containers, documents, holds
+from cloche.store.blobs.blobs import STAGING, Blob, Damaged, spool
+from cloche.store.blobs.collection import COPYING
+from cloche.store.sql import schema
+from cloche.store.sql.schema import blobs, containers, documents, holds
 from cloche.store.store import Store
 
 # Records of executions can be megabytes each.
@@ -51,9 +51,9 @@ def copy(source: Store, target: Store) -> Copied:
         _check_empty(connection)
     target.blobs.collect()  # or what an earlier copy left to be removed could have one of this one's names
     owner = source.owners.id
-    with source.turns.taking(COPYING, Cancellation()), source.database.read_as_of_now() as reader:
+    with source.locks.taking(COPYING, Cancellation()), source.database.read_as_of_now() as reader:
         wanted = reader.execute(select(blobs).where(_HELD)).all()
-        with ThreadPoolExecutor(max(source.blobs.shelf.width, target.blobs.shelf.width)) as pool:
+        with ThreadPoolExecutor(max(source.blobs.storage.width, target.blobs.storage.width)) as pool:
             damaged = tuple(filter(None, pool.map(partial(_copy_blob, source, target), wanted)))
         if damaged and source.owners.id != owner:
             raise Unavailable("This process lost its lease, so blobs were collected while it copied. Run it again.")
@@ -83,7 +83,7 @@ def _copy_blob(source: Store, target: Store, row: Row[Any]) -> str | None:
     path = target.owners.scratch / new_id("")
     try:
         spool(source.blobs.verified(row.tenant, Blob(row.sha256, row.bytes)), path, row.bytes)
-        target.blobs.shelf.put(row.tenant, target.blobs.name(row.tenant, row.sha256), path)
+        target.blobs.storage.put(row.tenant, target.blobs.name(row.tenant, row.sha256), path)
     except Damaged:
         return f"{row.tenant}/{row.sha256}"
     finally:

@@ -7,27 +7,27 @@ from typing import TYPE_CHECKING, cast
 
 from cloche.core.errors import ClocheError
 from cloche.core.settings import Settings
-from cloche.store.answers import AnswerRecords
-from cloche.store.audit import Audit
-from cloche.store.backends import open_database, open_shelf, pair
-from cloche.store.blobs import Blobs
-from cloche.store.containers import ContainerRecords
-from cloche.store.conversations import ConversationRecords
-from cloche.store.database import Database
-from cloche.store.documents import Documents
-from cloche.store.executions import ExecutionRecords
-from cloche.store.files import FileRecords
-from cloche.store.keys import Keys
-from cloche.store.ledgers import Ledgers
-from cloche.store.owners import LocalOwners, Owners
-from cloche.store.partial_uploads import PartialUploads
-from cloche.store.space import writing_to
-from cloche.store.turns import SharedTurns
-from cloche.store.uploads import UploadRecords
-from cloche.store.usage import Usage
+from cloche.store.backends import open_database, open_storage, pair
+from cloche.store.blobs.blobs import Blobs
+from cloche.store.blobs.space import writing_to
+from cloche.store.processes.locks import SharedLocks
+from cloche.store.processes.owners import LocalOwners, Owners
+from cloche.store.records.answers import AnswerRecords
+from cloche.store.records.audit import Audit
+from cloche.store.records.containers import ContainerRecords
+from cloche.store.records.conversations import ConversationRecords
+from cloche.store.records.documents import Documents
+from cloche.store.records.executions import ExecutionRecords
+from cloche.store.records.files import FileRecords
+from cloche.store.records.keys import Keys
+from cloche.store.records.ledgers import Ledgers
+from cloche.store.records.partial_uploads import PartialUploads
+from cloche.store.records.uploads import UploadRecords
+from cloche.store.records.usage import Usage
+from cloche.store.sql.database import Database
 
 if TYPE_CHECKING:
-    from cloche.store.postgres import Postgres
+    from cloche.store.sql.postgres import Postgres
 
 # For each kind of record. A command sweeps as it ends, and should not wait for a long backlog.
 _EXPIRING_S = 2
@@ -41,13 +41,13 @@ class Store:
             settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.database = open_database(settings)
             opened.callback(self.database.close)
-            shelf = open_shelf(settings)
-            opened.callback(shelf.close)
+            storage = open_storage(settings)
+            opened.callback(storage.close)
             self.owners = _open_owners(settings, self.database, self._let_go)
             opened.pop_all()
         self._closed = False
         self.usage = Usage(self.database)
-        self.blobs = Blobs(settings, self.database, shelf, self.owners, self.usage)
+        self.blobs = Blobs(settings, self.database, storage, self.owners, self.usage)
         self.keys = Keys(self.database)
         self.documents = Documents(self.database)
         self.audit = Audit(self.database, self.documents, settings.audit_retention_days)
@@ -59,10 +59,10 @@ class Store:
         self.partial_uploads = PartialUploads(self.database, self.documents, self.blobs)
         self.conversations = ConversationRecords(self.database)
         self.answers = AnswerRecords(self.database, self.owners)
-        self.turns = SharedTurns(self.database, self.owners)
+        self.locks = SharedLocks(self.database, self.owners)
         self._retention_s = settings.retention_days * 24 * 3600
         try:
-            pair(settings, self.database, shelf, self.owners.scratch)
+            pair(settings, self.database, storage, self.owners.scratch)
             self.owners.start()
         except BaseException:
             self.close()
@@ -86,24 +86,24 @@ class Store:
         with self.database.write() as connection:
             self.containers.release_all(connection, owner)
             self.blobs.release_kept(connection, owner)
-            self.turns.release_all(connection, owner)
+            self.locks.release_all(connection, owner)
 
     def close(self) -> None:
         if self._closed:
             return
         self._closed = True
-        self.turns.close()
+        self.locks.close()
         self.owners.close()
         with suppress(ClocheError):  # on a full disk, the next sweep does it
             self._let_go(self.owners.id)
             self.owners.forget(self.owners.id)
-        self.blobs.shelf.close()
+        self.blobs.storage.close()
         self.database.close()
 
 
 def _open_owners(settings: Settings, database: Database, let_go: Callable[[str], None]) -> Owners:
     if not settings.database_url:
         return LocalOwners(settings.home / "owners")
-    from cloche.store.leases import Leases
+    from cloche.store.processes.leases import Leases
 
     return Leases(cast("Postgres", database), settings.home / "owners", settings.lease_s, let_go)

@@ -1,8 +1,8 @@
 """Conversations turn by turn, and what is counted of them."""
 
 from cloche.api.native.activity import span_of
-from cloche.store import codec
-from cloche.store.answers import Ended
+from cloche.store.records.answers import Ended
+from cloche.store.sql import codec
 from tests.support.scripted import Hang, Run, Say
 from tests.support.server import events
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from cloche.core.executions import Cell, Execution
 from cloche.core.policy import GuardLevel
 from cloche.core.verdicts import Mode
-from cloche.guard.judgement import Turn, judge
+from cloche.guard.judgement import Draft, judge
 
 
 def labelled_turns(name, start_sandbox):
@@ -21,7 +21,7 @@ def labelled_turns(name, start_sandbox):
             sandbox.close()
         for label in ("true", "false"):
             for answer in case.get(label, ()):
-                yield Turn(answer=answer, executions=executions, given=[case["question"]]), label == "true"
+                yield Draft(answer=answer, executions=executions, given=[case["question"]]), label == "true"
 
 
 def is_flagged(turn):

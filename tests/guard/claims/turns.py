@@ -6,7 +6,7 @@ from itertools import count
 from cloche.core.executions import Execution, Status
 from cloche.core.files import ContainerFile
 from cloche.core.policy import GuardLevel
-from cloche.guard.judgement import Turn, judge
+from cloche.guard.judgement import Draft, judge
 
 _ids = count(1)
 
@@ -24,7 +24,7 @@ def file(name, **fields):
 
 def judged(answer, *executions, question="Work it out.", level=GuardLevel.STANDARD, **fields):
     fields.setdefault("files", [made for execution in executions for made in execution.files])
-    return judge(Turn(answer=answer, executions=executions, given=[question], **fields), level)
+    return judge(Draft(answer=answer, executions=executions, given=[question], **fields), level)
 
 
 def verdicts(answer, *executions, **fields):

@@ -36,7 +36,7 @@ sys.stdin.read()
 """
 WITHOUT_NAMESPACES = f"""{OPEN}
 import os
-from cloche.guest import syscalls
+from cloche.linux import syscalls
 uid, gid = os.getuid(), os.getgid()
 syscalls.unshare(syscalls.CLONE_NEWUSER)
 for name, text in (("setgroups", "deny"), ("gid_map", f"5 {{gid}} 1"), ("uid_map", f"5 {{uid}} 1")):

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from cloche.guest import syscalls
+from cloche.linux import syscalls
 from cloche.sandbox.confine import seccomp
 from tests.support.server import eventually
 

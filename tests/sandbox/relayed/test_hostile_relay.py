@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cloche.guest.relay.packets import HEADER, PacketReader, Tag, pack
+from cloche.protocol.packets import HEADER, PacketReader, Tag, pack
 from cloche.sandbox.relayed.stream import Stream
 from cloche.sandbox.relayed.workspace import read_listing
 

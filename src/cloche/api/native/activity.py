@@ -9,11 +9,11 @@ from typing import Literal
 
 from fastapi import Response
 
-from cloche.api.openai.shapes import ERRORS
-from cloche.api.replies import reply
-from cloche.api.routing import Tenant, TheEngine, new_router
+from cloche.api.dialects.openai.shapes import ERRORS
+from cloche.api.kit.replies import reply
+from cloche.api.kit.routing import Tenant, TheEngine, new_router
 from cloche.core.answers import AnswerStatus
-from cloche.store.answers import Ended
+from cloche.store.records.answers import Ended
 
 router = new_router(tags=["Operations"], responses=ERRORS)
 Period = Literal["day", "week", "month"]

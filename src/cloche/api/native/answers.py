@@ -7,16 +7,16 @@ from typing import Literal
 from fastapi import Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from cloche.api.bridge import Emit, folded, pushed
+from cloche.api.dialects.openai.shapes import ERRORS
+from cloche.api.kit.replies import SSE, reply
+from cloche.api.kit.routing import Tenant, TheEngine, new_router
+from cloche.api.kit.workers import Emit, folded, pushed
 from cloche.api.native.events import error_event, native_event, relayed
 from cloche.api.native.executions import ExecutionObject
-from cloche.api.openai.shapes import ERRORS
-from cloche.api.replies import SSE, reply
-from cloche.api.routing import Tenant, TheEngine, new_router
-from cloche.client.documents import Answer, answer_document, answer_of
 from cloche.client.embedded import ask_in
 from cloche.core.cancellation import Cancellation
 from cloche.core.events import Event, fold
+from cloche.engine.views import Answer, answer_document, answer_of
 
 router = new_router(tags=["Answers"], responses=ERRORS)
 

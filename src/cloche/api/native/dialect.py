@@ -1,6 +1,7 @@
 """Our own routes: those at /v1, and the two that monitoring calls."""
 
-from cloche.api.dialect import Dialect
+from cloche.api.dialects.openai.shapes import error_reply
+from cloche.api.kit.dialect import Dialect
 from cloche.api.native import (
     activity,
     answers,
@@ -14,7 +15,6 @@ from cloche.api.native import (
     sign_in,
     turns,
 )
-from cloche.api.openai.shapes import error_reply
 
 ROUTERS = (
     executions.router,

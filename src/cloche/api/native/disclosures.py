@@ -5,12 +5,12 @@ from typing import Literal
 
 from fastapi import Request, Response
 
-from cloche.api.openai.shapes import ERRORS, Listing, listing
-from cloche.api.replies import reply
-from cloche.api.routing import Tenant, TheCaller, TheEngine, new_router
-from cloche.client.disclosure import RuntimeDocument, usage_day
+from cloche.api.dialects.openai.shapes import ERRORS, Listing, listing
+from cloche.api.kit.replies import reply
+from cloche.api.kit.routing import Tenant, TheCaller, TheEngine, new_router
 from cloche.core.errors import Forbidden
 from cloche.core.paging import Page
+from cloche.engine.reports import RuntimeDocument, usage_day
 
 router = new_router(tags=["Operations"], responses=ERRORS)
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-from cloche.api.bridge import Emit
-from cloche.api.openai.shapes import error_detail
-from cloche.api.replies import sse
-from cloche.client.documents import execution_document
+from cloche.api.dialects.openai.shapes import error_detail
+from cloche.api.kit.replies import sse
+from cloche.api.kit.workers import Emit
 from cloche.core.errors import ClocheError
 from cloche.core.events import CodeFinished, CodeOutput, CodeStarted, Event, Noticed, Thinking
 from cloche.core.executions import Execution, Output
+from cloche.engine.views import execution_document
 
 
 def native_event(kind: str, **fields: object) -> bytes:

@@ -7,18 +7,18 @@ from typing import Literal
 from fastapi import Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from cloche.api.bridge import Emit, folded, pushed
+from cloche.api.dialects.openai.containers import ContainerObject, show_container
+from cloche.api.dialects.openai.shapes import ERRORS, Listing, heavy_listing
 from cloche.api.express import express
+from cloche.api.kit.paging import Paging
+from cloche.api.kit.replies import SSE, reply
+from cloche.api.kit.routing import Tenant, TheEngine, new_router
+from cloche.api.kit.workers import Emit, folded, pushed
 from cloche.api.native.events import error_event, execution_event, output_event
-from cloche.api.openai.containers import ContainerObject, show_container
-from cloche.api.openai.shapes import ERRORS, Listing, heavy_listing
-from cloche.api.paging import Paging
-from cloche.api.replies import SSE, reply
-from cloche.api.routing import Tenant, TheEngine, new_router
-from cloche.client.documents import execution_document
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import NotFound
 from cloche.core.executions import Cell, Execution, Language, Variable
+from cloche.engine.views import execution_document
 
 router = new_router(tags=["Executions"], responses=ERRORS)
 

@@ -6,13 +6,13 @@ from typing import Any
 
 from fastapi import Response
 
-from cloche.agent.notebooks import MEDIA_TYPE, export_notebook
-from cloche.api.attachments import Files
-from cloche.api.downloads import download
-from cloche.api.openai.shapes import ERRORS
-from cloche.api.replies import reply
-from cloche.api.routing import Tenant, TheEngine, new_router
-from cloche.client.documents import chosen_alias
+from cloche.api.dialects.openai.shapes import ERRORS
+from cloche.api.kit.attachments import Files
+from cloche.api.kit.downloads import download
+from cloche.api.kit.replies import reply
+from cloche.api.kit.routing import Tenant, TheEngine, new_router
+from cloche.engine.notebooks import MEDIA_TYPE, export_notebook
+from cloche.engine.views import chosen_alias
 
 router = new_router(tags=["Profiles and notebooks"], responses=ERRORS)
 

@@ -6,14 +6,14 @@ from typing import Literal
 from fastapi import Request, Response
 from pydantic import StrictBool
 
-from cloche.api.fields import Closed
-from cloche.api.openai.shapes import ERRORS, Deleted, Listing, listing
-from cloche.api.replies import reply
-from cloche.api.routing import Tenant, TheEngine, by_operator_key, new_router
-from cloche.client.keys import create_key, revoke_key
+from cloche.api.dialects.openai.shapes import ERRORS, Deleted, Listing, listing
+from cloche.api.kit.fields import Closed
+from cloche.api.kit.replies import reply
+from cloche.api.kit.routing import Tenant, TheEngine, by_operator_key, new_router
 from cloche.core.errors import NotFound
 from cloche.core.paging import Page
-from cloche.store.keys import Key
+from cloche.engine.keys import create_key, revoke_key
+from cloche.store.records.keys import Key
 
 router = new_router(tags=["Keys"], responses=ERRORS)
 changes = new_router(by_operator_key, tags=["Keys"], responses=ERRORS)

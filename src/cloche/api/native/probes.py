@@ -3,10 +3,10 @@
 from fastapi import Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from cloche.api.dialects.openai.shapes import ERRORS
 from cloche.api.express import express
-from cloche.api.openai.shapes import ERRORS
-from cloche.api.replies import reply
-from cloche.api.routing import by_operator_key, new_router
+from cloche.api.kit.replies import reply
+from cloche.api.kit.routing import by_operator_key, new_router
 
 health = new_router(None, tags=["Operations"])
 metrics = new_router(by_operator_key, tags=["Operations"], responses=ERRORS)

@@ -5,13 +5,13 @@ from typing import Any
 import msgspec
 from fastapi import Response
 
-from cloche.api.openai.containers import ContainerFileObject, show_file
-from cloche.api.openai.shapes import ERRORS, Listing, listing
-from cloche.api.paging import Paging
-from cloche.api.replies import reply
-from cloche.api.routing import Tenant, TheEngine, new_router
+from cloche.api.dialects.openai.containers import ContainerFileObject, show_file
+from cloche.api.dialects.openai.shapes import ERRORS, Listing, listing
+from cloche.api.kit.paging import Paging
+from cloche.api.kit.replies import reply
+from cloche.api.kit.routing import Tenant, TheEngine, new_router
 from cloche.core.audit import AuditEntry, AuditEvent
-from cloche.guard.receipts import PublicKey
+from cloche.guard.signing.receipts import PublicKey
 
 router = new_router(tags=["Guard"], responses=ERRORS)
 

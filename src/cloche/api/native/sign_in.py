@@ -8,14 +8,14 @@ from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
-from cloche.api.auth import Caller
-from cloche.api.browsers import check_own_page, cookie_name, host_of
-from cloche.api.fields import Closed
-from cloche.api.openai.shapes import ERRORS
-from cloche.api.replies import reply
-from cloche.api.routing import TheCaller, TheEngine, new_router
-from cloche.api.sign_ins import SIGN_IN_S, SignIns
+from cloche.api.dialects.openai.shapes import ERRORS
+from cloche.api.kit.cookies import check_own_page, cookie_name, host_of
+from cloche.api.kit.fields import Closed
+from cloche.api.kit.replies import reply
+from cloche.api.kit.routing import TheCaller, TheEngine, new_router
+from cloche.core.callers import Caller
 from cloche.core.errors import InvalidInput, TooLarge
+from cloche.engine.sign_ins import SIGN_IN_S, SignIns
 
 entrance = new_router(None, tags=["Sign-in"], responses=ERRORS)
 router = new_router(tags=["Sign-in"], responses=ERRORS)

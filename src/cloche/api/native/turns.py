@@ -7,20 +7,20 @@ from typing import Literal
 from fastapi import Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from cloche.agent.turns import Turn, turn_of, turns
-from cloche.api.bridge import Emit, folded, pushed
+from cloche.api.dialects.openai.containers import ContainerObject, show_container
+from cloche.api.dialects.openai.shapes import ERRORS, Listing, heavy_listing
+from cloche.api.kit.paging import Paging
+from cloche.api.kit.replies import SSE, reply
+from cloche.api.kit.routing import Tenant, TheEngine, new_router
+from cloche.api.kit.workers import Emit, folded, pushed
 from cloche.api.native.events import error_event, native_event, output_event, relayed
 from cloche.api.native.executions import NewExecution
-from cloche.api.openai.containers import ContainerObject, show_container
-from cloche.api.openai.shapes import ERRORS, Listing, heavy_listing
-from cloche.api.paging import Paging
-from cloche.api.replies import SSE, reply
-from cloche.api.routing import Tenant, TheEngine, new_router
 from cloche.core.answers import Question, user_message
 from cloche.core.cancellation import Cancellation
 from cloche.core.events import Finished
 from cloche.core.executions import Cell
 from cloche.core.transcript import CodeRun
+from cloche.engine.turns import Turn, turn_of, turns
 
 router = new_router(tags=["Turns"], responses=ERRORS)
 

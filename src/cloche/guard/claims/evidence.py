@@ -18,8 +18,8 @@ from cloche.guard.claims.once import once
 from cloche.guard.claims.prose import Prose
 from cloche.guard.claims.values import Passage, Pool, Role, Value, read_values, value_of
 from cloche.guard.claims.vocabulary import IMPLIED_NUMBERS, words_in
-from cloche.guard.quarantine import Presented, present
-from cloche.guard.turn import Turn
+from cloche.guard.draft import Draft
+from cloche.guard.outputs.quarantine import Presented, present
 
 MAX_EARLIER = 200
 """Executions before this turn that are searched. A figure from an older one has to be printed again."""
@@ -96,7 +96,7 @@ def _appearances(typed: Decimal, pool: Pool) -> list[Value]:
 
 
 class Evidence:
-    def __init__(self, turn: Turn) -> None:
+    def __init__(self, turn: Draft) -> None:
         self.turn = turn
         self.current = [Run(execution, turn.max_chars, earlier=False) for execution in turn.executions]
         self._followed: list[Run] = []

@@ -22,7 +22,7 @@ from cloche.guard.claims.operands import Columns, Operand, columns_of
 from cloche.guard.claims.prose import Prose, Span
 from cloche.guard.claims.references import Reference, find_references
 from cloche.guard.claims.windows import Stated
-from cloche.guard.turn import Turn
+from cloche.guard.draft import Draft
 
 MAX_DERIVATIONS = 400
 """Attempts in one answer. Each tries some hundreds of sums, and no honest answer works out so many in its head."""
@@ -61,7 +61,7 @@ def is_deliverable(file: ContainerFile) -> bool:
     return file.verdict is ArtifactVerdict.ACCEPTED and file.sha256 is not None
 
 
-def trace(turn: Turn, evidence: Evidence) -> Trace:
+def trace(turn: Draft, evidence: Evidence) -> Trace:
     prose = Prose(turn.answer)
     files = _current_files(turn)
     references = find_references(prose, files)
@@ -74,7 +74,7 @@ def trace(turn: Turn, evidence: Evidence) -> Trace:
     return Trace(sorted(findings, key=lambda finding: finding.span), references, files)
 
 
-def _current_files(turn: Turn) -> list[ContainerFile]:
+def _current_files(turn: Draft) -> list[ContainerFile]:
     """This turn's record of a file wins, since the budget may have blocked it. A blocked file is in no listing."""
     made = {file.path: file for execution in turn.executions for file in execution.files}
     # A turn that was stopped may come without a listing.

@@ -11,8 +11,8 @@ import mmap
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cloche.guest import syscalls
 from cloche.guest.jail import heap
+from cloche.linux import syscalls
 
 # Anything larger is address space that an allocator has reserved, and not filled.
 _MAX_AREA_BYTES = 256 * 2**20

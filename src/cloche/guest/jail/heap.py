@@ -10,7 +10,7 @@ import os
 import struct
 from collections.abc import Callable, Iterator
 
-from cloche.guest import syscalls
+from cloche.linux import syscalls
 
 _POOL_BYTES = 16 * 1024
 _POOL_HEADER = struct.Struct("36xIII")  # its size class, its next free offset and its last

@@ -9,9 +9,11 @@ import sys
 from dataclasses import dataclass
 from typing import Any, Self
 
-from cloche.guest import account, processes, syscalls
-from cloche.guest.account import USER_ID, WORKSPACE, WRITABLE
-from cloche.guest.syscalls import MS_BIND, MS_NODEV, MS_NOEXEC, MS_NOSUID
+from cloche.guest import processes
+from cloche.linux import syscalls
+from cloche.linux.syscalls import MS_BIND, MS_NODEV, MS_NOEXEC, MS_NOSUID
+from cloche.protocol import account
+from cloche.protocol.account import USER_ID, WORKSPACE, WRITABLE
 
 _HIDDEN = ("/proc/cmdline", "/proc/keys")
 

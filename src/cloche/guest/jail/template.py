@@ -12,11 +12,13 @@ import socket
 import sys
 from typing import NoReturn
 
-from cloche.guest import processes, syscalls, warmup
+from cloche.guest import processes
+from cloche.guest.cells.shell import Shell
 from cloche.guest.interpreter import Interpreter
 from cloche.guest.jail import areas
 from cloche.guest.jail.seal import Order, seal
-from cloche.guest.shell import Shell
+from cloche.guest.libraries import warmup
+from cloche.linux import syscalls
 
 _MAX_REQUEST_BYTES = 65536
 _MAX_FDS = 16

@@ -3,20 +3,11 @@
 import contextlib
 import json
 from collections.abc import Callable
-from dataclasses import astuple, replace
+from dataclasses import replace
 from typing import Any, BinaryIO
 
-from cloche.guest.relay.packets import PIECE_BYTES
-from cloche.guest.workspace import Entry, Folder, Kind
-
-
-def to_row(entry: Entry) -> list[Any]:
-    return [value.hex() if isinstance(value, bytes) else value for value in astuple(entry)]
-
-
-def from_row(row: Any) -> Entry:
-    path, kind, mode, size, mtime_ns, target, stamp = row
-    return Entry(bytes.fromhex(path), Kind(kind), mode, size, mtime_ns, bytes.fromhex(target), stamp and tuple(stamp))
+from cloche.linux.workspace import Folder
+from cloche.protocol.packets import PIECE_BYTES, from_row, to_row
 
 
 class Files:

@@ -12,13 +12,13 @@ from collections.abc import Callable
 from typing import Any
 
 from cloche.guest import processes
-from cloche.guest.account import WORKSPACE
-from cloche.guest.pipes import Ended, read_some, wait_for
 from cloche.guest.relay.files import Files
 from cloche.guest.relay.memory import Memory
-from cloche.guest.relay.packets import PIECE_BYTES, PacketReader, Tag, pack
-from cloche.guest.relay.start import Setup, start_interpreter
-from cloche.guest.workspace import Folder
+from cloche.guest.relay.start import start_interpreter
+from cloche.linux.pipes import Ended, read_some, wait_for
+from cloche.linux.workspace import Folder
+from cloche.protocol.account import WORKSPACE
+from cloche.protocol.packets import PIECE_BYTES, PacketReader, Setup, Tag, pack
 
 _HOST = 0
 # Past this much unsent, stop reading from its source.

@@ -4,7 +4,7 @@ import contextlib
 import os
 
 from cloche.guest import processes
-from cloche.guest.workspace import Folder
+from cloche.linux.workspace import Folder
 
 
 class Memory:

@@ -5,26 +5,16 @@ import resource
 import socket
 import sys
 import traceback
-from dataclasses import dataclass
 from typing import NoReturn
 
-from cloche.guest import account, processes, syscalls
-from cloche.guest.account import USER_ID
-from cloche.guest.pipes import Pipes
+from cloche.guest import processes
+from cloche.linux import syscalls
+from cloche.linux.pipes import Pipes
+from cloche.protocol import account
+from cloche.protocol.account import USER_ID
+from cloche.protocol.packets import Setup
 
 _CGROUPS = "/run/cgroup"
-
-
-@dataclass(frozen=True)
-class Setup:
-    """gVisor ignores RLIMIT_NPROC and cannot count a tmpfs's files, but has a pids cgroup of its own."""
-
-    env: dict[str, str]
-    preload: list[str]
-    disk_bytes: int
-    max_processes: int
-    seccomp: str
-    gvisor: bool
 
 
 def start_interpreter(setup: Setup) -> tuple[Pipes, socket.socket]:
@@ -59,8 +49,8 @@ def _become_interpreter(setup: Setup, channel: int, control: int, stdout: int, s
         os.environ.clear()
         os.environ.update(setup.env)
 
-        from cloche.guest import warmup
         from cloche.guest.interpreter import Interpreter
+        from cloche.guest.libraries import warmup
 
         for fd in processes.descriptors().keys() - {1, 2, channel, control, stdout, stderr}:
             os.close(fd)

@@ -12,6 +12,13 @@ from cloche.guest.snapshot.graph import NAN, fixtures
 from cloche.guest.snapshot.layout import Reader, Role, Segment
 from cloche.guest.snapshot.recipes import Unsavable, explain
 
+# Stored pickles name these modules where a variable held `read_table`, the class `mmap` or a library's `show`.
+_MOVED = {
+    "cloche.guest.libraries": "cloche.guest.libraries.adapt",
+    "cloche.guest.mappings": "cloche.guest.libraries.mappings",
+    "cloche.guest.shell": "cloche.guest.cells.shell",
+}
+
 
 def load(
     namespace: dict[str, Any], parts: list[bytearray], skip: set[str], loading: Callable[[str], None]
@@ -94,6 +101,9 @@ class _Unpickler(pickle.Unpickler):
     def __init__(self, loader: _Loader, segment: Segment) -> None:
         super().__init__(io.BufferedReader(_Stream(loader.reader.take(segment.piece))))
         self._loader, self._segment = loader, segment
+
+    def find_class(self, module: str, name: str, /) -> Any:
+        return super().find_class(_MOVED.get(module, module), name)
 
     def persistent_load(self, reference: Any) -> Any:
         loader = self._loader

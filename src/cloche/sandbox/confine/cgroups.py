@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cloche.core.containers import Limits
-from cloche.guest.account import SPARE_PROCESSES
+from cloche.protocol.account import SPARE_PROCESSES
 
 PROGRAM = 0
 """The number of the group that holds a confined program itself, where it is limited as a whole."""

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from cloche.core.errors import IsolationUnavailable
-from cloche.guest import syscalls
+from cloche.linux import syscalls
 from cloche.sandbox.confine import cgroups, seccomp
 from cloche.sandbox.interface import Finding
 
@@ -16,7 +16,7 @@ from cloche.sandbox.interface import Finding
 MIN_KERNEL = (5, 14)
 _PROBE = """
 import os, sys
-from cloche.guest import syscalls
+from cloche.linux import syscalls
 from cloche.sandbox.confine.keeper import NAMESPACES
 try:
     if pid := syscalls.clone(NAMESPACES):

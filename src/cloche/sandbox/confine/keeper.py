@@ -16,9 +16,9 @@ import sys
 from typing import Any, NoReturn
 
 from cloche.core.containers import Limits
-from cloche.guest import syscalls
-from cloche.guest.account import HOME, HOSTNAME
-from cloche.guest.syscalls import MS_BIND, MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_PRIVATE, MS_REC
+from cloche.linux import syscalls
+from cloche.linux.syscalls import MS_BIND, MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_PRIVATE, MS_REC
+from cloche.protocol.account import HOME, HOSTNAME
 from cloche.sandbox.confine import cgroups
 from cloche.sandbox.confine.identity import Identities
 

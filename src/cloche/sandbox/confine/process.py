@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from cloche.core.containers import Limits
-from cloche.guest import syscalls
+from cloche.linux import syscalls
 from cloche.runtimes.runtime import Mount
 from cloche.sandbox.confine import cgroups, identity
 

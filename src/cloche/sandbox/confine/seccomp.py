@@ -9,7 +9,7 @@ import os
 import socket
 
 from cloche.core.errors import IsolationUnavailable
-from cloche.guest import syscalls
+from cloche.linux import syscalls
 
 ALLOWED = {
     "files": """

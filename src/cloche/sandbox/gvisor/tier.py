@@ -9,7 +9,7 @@ from pathlib import Path
 from cloche.core.containers import Limits
 from cloche.core.errors import IsolationUnavailable
 from cloche.core.settings import Settings
-from cloche.guest import account
+from cloche.protocol import account
 from cloche.runtimes.runtime import Mount, Runtime
 from cloche.sandbox import world
 from cloche.sandbox.confine import doctor

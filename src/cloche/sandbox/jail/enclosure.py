@@ -10,9 +10,9 @@ import threading
 from collections.abc import Callable
 
 from cloche.core.sizes import MIB
-from cloche.guest import syscalls
-from cloche.guest.pipes import Pipes, wait_for
-from cloche.guest.workspace import Folder
+from cloche.linux import syscalls
+from cloche.linux.pipes import Pipes, wait_for
+from cloche.linux.workspace import Folder
 from cloche.sandbox.confine import cgroups
 from cloche.sandbox.enclosure import CROWDED
 from cloche.sandbox.interface import Usage

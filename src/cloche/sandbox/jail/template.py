@@ -11,8 +11,8 @@ import threading
 from cloche.core.containers import Limits
 from cloche.core.errors import IsolationUnavailable
 from cloche.core.settings import Settings
-from cloche.guest import account
-from cloche.guest.pipes import wait_for
+from cloche.linux.pipes import wait_for
+from cloche.protocol import account
 from cloche.runtimes.runtime import Runtime
 from cloche.sandbox import world
 from cloche.sandbox.confine import cgroups, doctor, seccomp

@@ -8,7 +8,7 @@ import os
 import signal
 from dataclasses import dataclass
 
-from cloche.guest import syscalls
+from cloche.linux import syscalls
 
 _TICKS_PER_S = os.sysconf("SC_CLK_TCK")
 

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from cloche.core.errors import IsolationUnavailable
 from cloche.core.sizes import MIB
-from cloche.guest import account
+from cloche.protocol import account
 from cloche.runtimes import building
 from cloche.runtimes.runtime import Mount
 from cloche.sandbox import world

@@ -13,8 +13,7 @@ from typing import Annotated
 import msgspec
 
 from cloche.core.containers import Limits
-from cloche.guest.relay.packets import Tag
-from cloche.guest.relay.start import Setup
+from cloche.protocol.packets import Setup, Tag
 from cloche.sandbox.confine.cgroups import Cgroup
 from cloche.sandbox.confine.process import Confined
 from cloche.sandbox.enclosure import CROWDED

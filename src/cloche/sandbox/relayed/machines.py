@@ -9,7 +9,7 @@ from cloche.core.containers import Limits
 from cloche.core.errors import IsolationUnavailable
 from cloche.core.settings import Isolation, Settings
 from cloche.core.sizes import MIB
-from cloche.guest.relay.start import Setup
+from cloche.protocol.packets import Setup
 from cloche.runtimes.runtime import Runtime
 from cloche.sandbox import world
 from cloche.sandbox.confine import cgroups, doctor, seccomp

@@ -15,9 +15,9 @@ from typing import Annotated, Any, Generic, TypeVar
 import msgspec
 
 from cloche.core.sizes import MIB
-from cloche.guest.channel import MAX_MESSAGE_BYTES
-from cloche.guest.pipes import Ended, Piece, Source, read_some, wait_for
-from cloche.guest.relay.packets import PIECE_BYTES, PacketReader, Tag, pack
+from cloche.linux.pipes import Ended, Piece, Source, read_some, wait_for
+from cloche.protocol.frames import MAX_MESSAGE_BYTES
+from cloche.protocol.packets import PIECE_BYTES, PacketReader, Tag, pack
 
 T = TypeVar("T")
 MAX_DATA_BYTES = 64 * MIB

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 import msgspec
 
-from cloche.guest.account import MAX_FILES
-from cloche.guest.relay.files import from_row, to_row
-from cloche.guest.relay.packets import MAX_PACKET_BYTES, PIECE_BYTES, Tag
-from cloche.guest.workspace import MAX_DEPTH, MAX_PATH_BYTES, Entry, Kind, Scan
+from cloche.linux.workspace import MAX_DEPTH, MAX_PATH_BYTES, Entry, Kind, Scan
+from cloche.protocol.account import MAX_FILES
+from cloche.protocol.packets import MAX_PACKET_BYTES, PIECE_BYTES, Tag, from_row, to_row
 from cloche.sandbox.relayed.stream import Stream
 
 if TYPE_CHECKING:

@@ -1,0 +1,151 @@
+"""The container that one answer works in: found from the history, or made when the first code needs it."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from cloche.agent.context.briefing import briefing
+from cloche.agent.context.history import History, attached
+from cloche.agent.context.profiles import Profiles
+from cloche.containers.service import Containers
+from cloche.core.answers import CodeTool
+from cloche.core.cancellation import Cancellation
+from cloche.core.errors import ClocheError, NotFound
+from cloche.core.executions import Cell, Execution, Notice, Output
+from cloche.core.files import WORKSPACE, ContainerFile, Upload
+from cloche.core.settings import Settings
+from cloche.core.transcript import CodeRun
+from cloche.core.verdicts import ArtifactVerdict
+
+MAX_PROFILES = 8
+"""Each new file costs a sandbox to profile, and room in the model's context."""
+_MIN_TIMEOUT_S = 0.1
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """`profiles` are the texts within `text` that the service measured, which count as evidence."""
+
+    text: str = ""
+    profiles: tuple[str, ...] = ()
+
+
+class AnswerContainer:
+    """Making one checks the request and changes nothing."""
+
+    def __init__(
+        self, settings: Settings, containers: Containers, tenant: str, interpreter: CodeTool, history: History
+    ) -> None:
+        self._limits = settings.limits
+        self._containers, self._tenant, self._interpreter = containers, tenant, interpreter
+        self.notices: tuple[Notice, ...] = ()
+        self.container_id = self._find(history)
+        if self.container_id is None:
+            containers.memory_limit(interpreter.runtime, interpreter.memory_limit_bytes)
+        asked_for = tuple(dict.fromkeys(interpreter.file_ids + attached(history.new)))
+        self.file_ids = tuple(dict.fromkeys(history.file_ids + attached(history.items) + asked_for))
+        present = {file.name for file in self._current_files()}
+        self._waiting: list[Upload] = []
+        # A container that has had an earlier attachment may since have changed or removed it.
+        had = set(history.file_ids) - set(asked_for) if self.container_id and history.container_id else set()
+        for file_id in self.file_ids:
+            if file_id in had or any(name.startswith(f"{file_id}-") for name in present):
+                continue
+            try:
+                self._waiting.append(containers.uploads.get(tenant, file_id))
+            except NotFound:
+                if file_id in asked_for:
+                    raise
+
+    def brief(self, profiles: Profiles, rows: int, max_chars: int) -> Briefing:
+        if self.container_id:
+            self.open()
+        files = self.files()
+        uploads = sorted((file for file in files if file.source == "user"), key=lambda file: -file.created_at)
+        texts = {}
+        for file in uploads[:MAX_PROFILES]:
+            with contextlib.suppress(ClocheError):  # the model can still look for itself
+                texts[file.path] = profiles.of(self._tenant, file.name, file.sha256 or "", rows=rows).text
+        variables = self._containers.variables(self._tenant, self.container_id) if self.container_id else ()
+        text = briefing(files, texts, variables, max_chars=max_chars)
+        told = [notice.message for notice in self.notices] + [text]
+        return Briefing("\n".join(filter(None, told)), tuple(texts.values()))
+
+    def files(self) -> list[ContainerFile]:
+        """What code would find in /mnt/data."""
+        return self._current_files() + [_as_attached(upload) for upload in self._waiting]
+
+    def open(self) -> str:
+        """The container's id, once it exists and holds the attachments."""
+        if self.container_id is None:
+            wanted = self._interpreter
+            self.container_id = self._containers.create(
+                self._tenant, name="auto", runtime=wanted.runtime, memory_limit_bytes=wanted.memory_limit_bytes
+            ).id
+        while self._waiting:
+            self._containers.attach(self._tenant, self.container_id, self._waiting[0].id)
+            del self._waiting[0]
+        return self.container_id
+
+    def run(
+        self, run: CodeRun, timeout_s: float, on_output: Callable[[Output], None], cancellation: Cancellation
+    ) -> Execution:
+        limits = self._containers.runtime_of(self._tenant, self.open()).limits(self._limits)
+        cell = Cell(run.code, run.language, min(max(timeout_s, _MIN_TIMEOUT_S), limits.timeout_s))
+        return self._containers.run(
+            self._tenant, self.open(), cell, on_output=on_output, cancellation=cancellation, execution_id=run.id
+        )
+
+    def amend(self, execution: Execution) -> None:
+        self._containers.block_over_budget(self._tenant, execution)
+
+    def keep_charts(self, executions: Sequence[Execution]) -> list[ContainerFile]:
+        """Make files of the charts that were only shown, so that they can be cited.
+
+        A figure that is saved is usually shown too, so a cell that saved as many images as it showed adds none.
+        """
+        kept = []
+        for execution in executions:
+            shown = execution.pictures()
+            saved = [file for file in execution.files if file.verdict is ArtifactVerdict.ACCEPTED]
+            if len(shown) <= sum(file.media_type.startswith("image/") for file in saved):
+                continue
+            kept += [
+                self._containers.keep_display(
+                    self._tenant, execution.container_id, one.name, one.content, one.media_type
+                )
+                for one in shown
+            ]
+        return [file for file in kept if file.verdict is ArtifactVerdict.ACCEPTED]
+
+    def _current_files(self) -> list[ContainerFile]:
+        return list(self._containers.current_files(self._tenant, self.container_id)) if self.container_id else []
+
+    def _find(self, history: History) -> str | None:
+        if self._interpreter.container_id is not None:
+            return self._containers.get(self._tenant, self._interpreter.container_id).id
+        if history.container_id is None:
+            return None
+        try:
+            return self._containers.get(self._tenant, history.container_id).id
+        except NotFound:
+            message = (
+                "The container of the earlier turns no longer exists, so this turn starts in a new one. "
+                "Earlier variables and saved files are gone; attached files are there again."
+            )
+            self.notices = (Notice("container_replaced", message),)
+            return None
+
+
+def _as_attached(upload: Upload) -> ContainerFile:
+    """An upload as it will appear. It has no id, because no container holds it yet."""
+    return ContainerFile(
+        id="",
+        container_id="",
+        path=f"{WORKSPACE}/{upload.id}-{upload.name}",
+        bytes=upload.bytes,
+        media_type=upload.media_type,
+        sha256=upload.sha256,
+        source="user",
+        created_at=upload.created_at,
+    )

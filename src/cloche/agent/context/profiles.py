@@ -1,0 +1,165 @@
+"""What the model is told about a file before it writes code. A throwaway sandbox looks; the host words it."""
+
+import csv
+import io
+import json
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import msgspec
+
+from cloche.containers.service import Containers
+from cloche.core.executions import Cell, Status
+from cloche.core.files import WORKSPACE
+from cloche.store.blobs.collection import PROFILE_KIND
+from cloche.store.store import Store
+
+TIMEOUT_S = 20
+MAX_REPLY_CHARS = 256_000
+MAX_TEXT_CHARS = 8000
+# Raise it when `read_table` or the guest's profiles change what they say of a file.
+_VERSION = 1
+# A time-out may be the machine's fault. It is remembered for a while, or every turn would wait for it again.
+_RETRY_AFTER_S = 3600
+_SUFFIXES = re.compile(r"(\.[a-z0-9]{1,8}(?=\.(gz|bz2|xz)$))?\.[a-z0-9]{1,8}$")
+_TEXT_CALL = "text = open({path}, encoding={encoding}).read()"
+_CALLS = {
+    "pdf": 'import pypdf; text = "\\n".join(page.extract_text() for page in pypdf.PdfReader({path}).pages)',
+    "docx": 'import docx; doc = docx.Document({path}); text = "\\n".join(p.text for p in doc.paragraphs)',
+    "pptx": "import pptx; deck = pptx.Presentation({path}); "
+    'text = "\\n".join(s.text for slide in deck.slides for s in slide.shapes if s.has_text_frame)',
+    "text": _TEXT_CALL,
+    "python": _TEXT_CALL,
+    "zip": "import zipfile; archive = zipfile.ZipFile({path})",
+    "tar": "import tarfile; archive = tarfile.open({path})",
+    "sqlite": "import sqlite3; db = sqlite3.connect({path})",
+    "numpy": "import numpy as np; array = np.load({path})",
+    "image": "from PIL import Image; image = Image.open({path})",
+}
+
+
+@dataclass(frozen=True)
+class Profile:
+    """`text` is not fenced yet, and comes from the file: treat it like any output."""
+
+    text: str
+    data: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _Column:
+    name: str | int
+    type: str
+    missing: int
+    values: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Table:
+    """Unless `whole`, the counts are of the first rows only."""
+
+    rows: int
+    whole: bool
+    column_count: int
+    columns: tuple[_Column, ...]
+    notes: tuple[str, ...]
+    doubts: tuple[str, ...]
+    sample: tuple[tuple[str, ...], ...]
+    sheet: str | None = None
+    member: str | None = None
+
+
+@dataclass(frozen=True)
+class _Findings:
+    kind: str
+    summary: str = ""
+    outline: tuple[str, ...] = ()
+    excerpt: str = ""
+    encoding: str = "utf-8"
+    tables: tuple[_Table, ...] = ()
+    problem: str = ""
+
+
+class Profiles:
+    def __init__(self, store: Store, containers: Containers) -> None:
+        self._store = store
+        self._containers = containers
+
+    def of(self, tenant: str, name: str, sha256: str, *, rows: int) -> Profile:
+        """`name` is the file's path below /mnt/data. With `rows` at 0, no cell or sentence of it is quoted."""
+        suffix = found[0] if (found := _SUFFIXES.search(name.lower())) else ""
+        key = f"{sha256}:{suffix}:{rows}:{_VERSION}"
+        kept = self._store.documents.get(tenant, PROFILE_KIND, key)
+        if kept is None or kept.get("retry_at", float("inf")) < time.time():
+            kept = self._look(tenant, f"upload{suffix}", sha256, rows)
+            # Scoped by the hash, so that it is deleted with the content.
+            self._store.documents.put(tenant, PROFILE_KIND, key, kept, scope=sha256)
+        findings, path = msgspec.convert(kept["findings"], _Findings), f"{WORKSPACE}/{name}"
+        text = "\n".join(_lines(findings, path))
+        if len(text) > MAX_TEXT_CHARS:
+            text = text[:MAX_TEXT_CHARS].rstrip("0123456789.,") + "…"
+        data = {"path": path, "sha256": sha256, "call": _call(findings, path), **asdict(findings)}
+        data["tables"] = [asdict(table) | {"call": _table_call(table, path)} for table in findings.tables]
+        return Profile(text, data)
+
+    def _look(self, tenant: str, name: str, sha256: str, rows: int) -> dict[str, Any]:
+        code = f"from cloche.guest.profiles.describe import main\nmain({f'{WORKSPACE}/{name}'!r}, {rows})"
+        outcome = self._containers.run_once(Cell(code, timeout_s=TIMEOUT_S), {name: (tenant, sha256)})
+        if outcome.status is Status.OK and len(outcome.stdout) <= MAX_REPLY_CHARS:
+            try:
+                reply = outcome.stdout.rstrip().rpartition("\n")[2]
+                return {"findings": msgspec.to_builtins(msgspec.json.decode(reply, type=_Findings))}
+            except msgspec.DecodeError:
+                pass
+        reasons = {Status.TIMEOUT: "took too long", Status.OUT_OF_MEMORY: "took too much memory"}
+        problem = f"No profile: looking at the file {reasons.get(outcome.status, 'failed')}. Read it with care."
+        return {"findings": {"kind": "unknown", "problem": problem}, "retry_at": time.time() + _RETRY_AFTER_S}
+
+
+def _lines(findings: _Findings, path: str) -> Iterator[str]:
+    """Calls come first and sample rows last, so that a cut loses the least."""
+    if call := _call(findings, path):
+        yield call
+    if findings.problem:
+        yield findings.problem
+    if findings.summary:
+        yield findings.summary + (f": {'; '.join(findings.outline)}" if findings.outline else "")
+    if findings.excerpt:
+        yield f"starts: {findings.excerpt}"
+    for table in findings.tables:
+        yield _table_call(table, path)
+        rows = f"{table.rows} row{'' if table.rows == 1 else 's'}"
+        yield rows if table.whole else f"a large file; this is of its first {rows}"
+        more = table.column_count - len(table.columns)
+        yield "columns: " + ", ".join(map(_column, table.columns)) + (f" and {more} more" if more else "")
+        yield from (f"doubt: {doubt}" for doubt in table.doubts)
+        if table.notes:
+            yield "read as: " + "; ".join(table.notes)
+        if table.sample:
+            sample = io.StringIO()
+            csv.writer(sample, lineterminator="\n").writerows(table.sample)
+            yield "first rows:\n" + sample.getvalue().rstrip("\n")
+
+
+def _column(column: _Column) -> str:
+    values = f" ({'|'.join(column.values)})" if column.values else ""
+    missing = f" ({column.missing} missing)" if column.missing else ""
+    return f"{_literal(column.name)} {column.type}{values}{missing}"
+
+
+def _call(findings: _Findings, path: str) -> str | None:
+    call = _CALLS.get(findings.kind)
+    return call and call.format(path=_literal(path), encoding=_literal(findings.encoding))
+
+
+def _table_call(table: _Table, path: str) -> str:
+    file = _literal(path) if table.member is None else f"archive.open({_literal(table.member)})"
+    return f"df = read_table({file}{'' if table.sheet is None else f', sheet={_literal(table.sheet)}'})"
+
+
+def _literal(value: str | int) -> str:
+    """As Python source. A name is the file's word, so it must not be able to end its string or its line."""
+    return json.dumps(value, ensure_ascii=False) if str(value).isprintable() else repr(value)

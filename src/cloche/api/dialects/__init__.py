@@ -1,0 +1,1 @@
+"""One folder of translation for each vendor's API."""

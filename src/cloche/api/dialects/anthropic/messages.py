@@ -1,0 +1,42 @@
+"""Messages. Nothing is kept between them but the container, the grounding and the receipt."""
+
+from collections.abc import Iterator
+
+from fastapi import Request, Response
+
+from cloche.api.dialects.anthropic import stream
+from cloche.api.dialects.anthropic.errors import identified
+from cloche.api.dialects.anthropic.outputs import View
+from cloche.api.dialects.anthropic.questions import PYTHON_FORM, NewMessage, read_question, read_tools
+from cloche.api.kit.replies import reply
+from cloche.api.kit.routing import Tenant, TheEngine, new_router
+from cloche.api.kit.workers import folded, streamed
+from cloche.core.cancellation import Cancellation
+from cloche.core.errors import Unsupported
+from cloche.core.events import Event, fold
+
+router = new_router(prefix="/v1/messages")
+_DAY_S = 24 * 3600
+
+
+@router.post("")
+async def create_message(body: NewMessage, request: Request, engine: TheEngine, tenant: Tenant) -> Response:
+    offer = read_tools(body.tools or ())
+    view = View(
+        as_bash=offer.code_tool != PYTHON_FORM,
+        structured=body.output_schema is not None,
+        notices=body.notices,
+        retention_s=engine.settings.retention_days * _DAY_S,
+    )
+
+    def events(stop: Cancellation) -> Iterator[Event]:
+        return engine.agent.ask(tenant, read_question(engine, tenant, body, offer), stop)
+
+    if body.stream:
+        return identified(streamed(lambda stop: stream.chunks(events(stop), view), failure=stream.failure))
+    return identified(await folded(request, lambda stop: reply(view.message(fold(events(stop))))))
+
+
+@router.api_route("/{feature:path}", methods=["GET", "POST", "DELETE"])
+def refuse_the_rest() -> Response:
+    raise Unsupported("Token counting and message batches are not supported. Send each message by itself.")

@@ -1,0 +1,64 @@
+"""Calls to a sandbox carry a token and no API key. A token is for one sandbox, and lasts as long as its key does."""
+
+import hmac
+import time
+from typing import Annotated
+
+from fastapi import Depends, Request
+from fastapi.concurrency import run_in_threadpool
+
+from cloche.api.dialects.e2b.sandboxes import Sandbox, Sandboxes
+from cloche.core.callers import Caller
+from cloche.core.errors import ClocheError, Unauthorized
+from cloche.engine.engine import Engine
+
+DEFAULT_TIMEOUT_S = 300
+_TOKEN_HEADERS = ("x-access-token", "e2b-traffic-access-token")
+
+
+class NotRunning(ClocheError):
+    """The SDK knows this failure by its status, and by the words "was not found"."""
+
+    status = 502
+    code = "sandbox_not_running"
+
+
+def token(engine: Engine, caller: Caller, sandbox: Sandbox) -> str:
+    key = caller.key_id or engine.settings.api_key or ""
+    proof = hmac.new(sandbox.secret.encode(), key.encode(errors="replace"), "sha256").hexdigest()
+    return f"{caller.tenant}:{caller.key_id or ''}:{proof}"
+
+
+async def by_token(request: Request) -> Caller:
+    presented = next(filter(None, map(request.headers.get, _TOKEN_HEADERS)), "")
+    sandbox_id = request.headers.get("e2b-sandbox-id", "")
+    caller, sandbox = await run_in_threadpool(_admit, request.app.state.engine, presented, sandbox_id)
+    request.scope["cloche.sandbox"] = sandbox
+    return caller
+
+
+def _admit(engine: Engine, presented: str, sandbox_id: str) -> tuple[Caller, Sandbox]:
+    refusal = Unauthorized("The sandbox's token is missing or wrong, or its API key was revoked. Connect to it again.")
+    if presented.count(":") != 2:
+        raise refusal
+    tenant, key_id, _ = presented.split(":")
+    caller, sandboxes = Caller(tenant, key_id=key_id or None), Sandboxes(engine, tenant)
+    if (sandbox := sandboxes.find(sandbox_id)) is None:
+        raise NotRunning("The sandbox was not found")
+    if not hmac.compare_digest(presented.encode(), token(engine, caller, sandbox).encode()):
+        raise refusal
+    if key_id and not engine.store.keys.get(key_id):
+        raise refusal
+    if sandbox.is_running(time.time()):
+        return caller, sandbox
+    if sandbox.resumes_itself:
+        return caller, sandboxes.resume(sandbox_id, DEFAULT_TIMEOUT_S)
+    raise NotRunning("A running sandbox was not found. This one is paused, and connect() resumes it with its state")
+
+
+async def _sandbox(request: Request) -> Sandbox:
+    sandbox: Sandbox = request.scope["cloche.sandbox"]
+    return sandbox
+
+
+TheSandbox = Annotated[Sandbox, Depends(_sandbox)]

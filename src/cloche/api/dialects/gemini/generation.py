@@ -1,0 +1,41 @@
+"""generateContent and its stream. The history that the caller replays leads to the container."""
+
+from collections.abc import Iterator
+
+from fastapi import Request, Response
+
+from cloche.api.dialects.gemini.outputs import Responses
+from cloche.api.dialects.gemini.questions import NewContent, read_question
+from cloche.api.dialects.gemini.wire import error_body, versioned_router
+from cloche.api.kit.replies import reply, sse
+from cloche.api.kit.routing import Tenant, TheEngine
+from cloche.api.kit.workers import folded, streamed
+from cloche.core.cancellation import Cancellation
+from cloche.core.errors import Unsupported
+from cloche.core.events import Event
+
+router = versioned_router("/{version}/models")
+
+
+@router.post("/{model:path}:generateContent")
+@router.post("/{model:path}:streamGenerateContent")
+async def generate(model: str, body: NewContent, request: Request, engine: TheEngine, tenant: Tenant) -> Response:
+    responses = Responses(engine, tenant, body.notices)
+
+    def events(stop: Cancellation) -> Iterator[Event]:
+        return engine.agent.ask(tenant, read_question(engine, tenant, model, body), stop)
+
+    if request.scope["path"].endswith(":generateContent"):
+        return await folded(request, lambda stop: reply(responses.whole(events(stop))))
+    if request.query_params.get("alt") != "sse":
+        return await folded(request, lambda stop: reply(list(responses.chunks(events(stop)))))
+    return streamed(
+        lambda stop: map(sse, responses.chunks(events(stop))),
+        failure=lambda error: sse(error_body(error)),
+        keep_alive=b"\n",  # the SDK reads a comment as JSON
+    )
+
+
+@router.post("/{model:path}:{method}")
+def refuse_other_methods(method: str) -> Response:
+    raise Unsupported(f"{method[:80]} is not supported. cloche has generateContent and streamGenerateContent.")

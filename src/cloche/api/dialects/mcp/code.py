@@ -1,0 +1,63 @@
+"""The tool that runs code. Its text is bound for a model, so it is quarantined and fenced."""
+
+from mcp import types
+from pydantic import Field
+
+from cloche.api.dialects.mcp.containers import MAX_TEXT_CHARS, Desk
+from cloche.api.dialects.mcp.files import described
+from cloche.api.dialects.mcp.server import Tool, tool
+from cloche.api.kit.fields import Closed
+from cloche.client.displays import WEB_PICTURES
+from cloche.core.cancellation import Cancellation
+from cloche.core.executions import Cell, Execution, Notice, Status
+from cloche.guard.outputs.fence import screen
+from cloche.guard.outputs.quarantine import present
+
+MAX_FILES = 200
+_WHAT = (
+    "Run Python in a notebook that has the usual data libraries and no network. Files are in /mnt/data, and "
+    "read_table(path) loads a CSV or spreadsheet as a pandas frame. Charts that you draw come back as images."
+)
+_KEPT = "Variables and files are kept between calls."
+_NOT_KEPT = "To keep variables and files, pass the container_id of an earlier result; without it the notebook is new."
+
+
+class Code(Closed):
+    code: str = Field(description="The Python source of one cell.")
+    container_id: str = Field("", description="From an earlier result.")
+
+
+class CodeInRuntime(Code):
+    runtime: str = Field("", description="A custom runtime for a new notebook. Leave it out unless you were given one.")
+
+
+def code_tool(desk: Desk, name: str, description: str | None = None, arguments: type[Code] = Code) -> Tool:
+    def run(given: Code, cancellation: Cancellation) -> types.CallToolResult:
+        seat = desk.seat(given.container_id, given.runtime if isinstance(given, CodeInRuntime) else "")
+        execution = desk.containers.run(desk.tenant, seat.container_id, Cell(given.code), cancellation=cancellation)
+        result = _result(execution)
+        result.content += seat.told
+        return result
+
+    what = f"{_WHAT} {_KEPT if desk.keeps else _NOT_KEPT}"
+    return tool(name, f"{description}\n{what}" if description else what, arguments, run)
+
+
+def _result(execution: Execution) -> types.CallToolResult:
+    presented = present(execution, max_chars=MAX_TEXT_CHARS)
+    content: list[types.ContentBlock] = [types.TextContent(text=presented.text)]
+    for display in execution.displays:
+        if kind := next((kind for kind in WEB_PICTURES if kind in display), None):
+            content.append(types.ImageContent(data=display[kind], mime_type=kind))
+    # Many clients show a model the structured result too, so its texts are the screened ones.
+    texts = {name: presented.evidence.get(name, "") for name in ("stdout", "stderr", "result", "error")}
+    facts = {"container_id": execution.container_id, "execution_id": execution.id, "status": execution.status.value}
+    lists = {"files": [*map(described, execution.files[:MAX_FILES])], "notices": [*map(_notice, execution.notices)]}
+    return types.CallToolResult(
+        content=content, structured_content=facts | texts | lists, is_error=execution.status is not Status.OK
+    )
+
+
+def _notice(notice: Notice) -> dict[str, object]:
+    message, *lost = (screen(text, max_chars=MAX_TEXT_CHARS).text for text in (notice.message, *notice.lost))
+    return {"code": notice.code, "message": message, "lost": lost}

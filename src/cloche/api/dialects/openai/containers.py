@@ -1,0 +1,239 @@
+"""Containers and their files."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from fastapi import Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel, ConfigDict, Field
+
+from cloche.api.dialects.openai.files import BYTES, FILE_FIELD
+from cloche.api.dialects.openai.shapes import ERRORS, Deleted, Listing, listing
+from cloche.api.express import express
+from cloche.api.kit.attachments import Files
+from cloche.api.kit.fields import Label
+from cloche.api.kit.paging import Paging
+from cloche.api.kit.replies import reply
+from cloche.api.kit.routing import Tenant, TheEngine, new_router
+from cloche.api.kit.uploads import is_multipart, received_form
+from cloche.core.containers import NAMED, STANDARD_RUNTIME, Container, State
+from cloche.core.errors import InvalidInput, Unsupported
+from cloche.core.executions import Notice
+from cloche.core.files import WORKSPACE, ContainerFile
+from cloche.core.sizes import GIB, parse_size
+from cloche.core.verdicts import ArtifactVerdict
+from cloche.engine.views import chosen_alias
+
+router = new_router(tags=["Containers"], responses=ERRORS)
+
+MAX_FILE_IDS = 256
+_VENDOR_LIMITS = {size * GIB: f"{size}g" for size in (1, 4, 16, 64)}
+_FILE_OR_ID = {
+    "multipart/form-data": {"schema": {"type": "object", "required": ["file"], "properties": {"file": FILE_FIELD}}},
+    "application/json": {
+        "schema": {"type": "object", "required": ["file_id"], "properties": {"file_id": {"type": "string"}}}
+    },
+}
+
+
+class ExpiresAfter(BaseModel):
+    """A container here outlives any such time, so it is there for at least as long as asked."""
+
+    anchor: Literal["last_active_at"] = "last_active_at"
+    minutes: int = Field(ge=1, le=10**9)
+
+
+class NewContainer(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: Label = ""
+    alias: Label | None = Field(
+        default=None, min_length=1, description="Unique in the tenant. Posting it again finds it."
+    )
+    runtime: Label = STANDARD_RUNTIME
+    file_ids: list[Label] | None = Field(default=None, max_length=MAX_FILE_IDS)
+    memory_limit: Label | None = Field(default=None, examples=["1g"])
+    expires_after: ExpiresAfter | None = None
+    network_policy: dict[str, Any] | None = Field(default=None, examples=[{"type": "disabled"}])
+    skills: list[Any] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ContainerObject:
+    """`status` is always `running`, since a container wakes when it is used. `state` says what it is doing."""
+
+    id: str
+    object: Literal["container"] = "container"
+    name: str
+    status: Literal["running"] = "running"
+    created_at: int
+    last_active_at: int
+    expires_after: dict[str, str | int]
+    memory_limit: str | None
+    network_policy: dict[str, str]
+    alias: str | None
+    runtime: str
+    state: State
+    memory_limit_bytes: int
+    memory_bytes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewContainerObject(ContainerObject):
+    notices: list[Notice]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ContainerFileObject:
+    id: str
+    object: Literal["container.file"] = "container.file"
+    container_id: str
+    path: str
+    bytes: int
+    created_at: int
+    source: str
+    media_type: str
+    sha256: str | None
+    verdict: ArtifactVerdict
+
+
+def show_container(container: Container, retention_days: float) -> ContainerObject:
+    return ContainerObject(
+        id=container.id,
+        name=container.name,
+        created_at=int(container.created_at),
+        last_active_at=int(container.last_active_at),
+        expires_after={"anchor": "last_active_at", "minutes": int(retention_days * 24 * 60)},
+        memory_limit=_VENDOR_LIMITS.get(container.memory_limit_bytes),
+        network_policy={"type": "disabled"},
+        alias=chosen_alias(container),
+        runtime=container.runtime,
+        state=container.state,
+        memory_limit_bytes=container.memory_limit_bytes,
+        memory_bytes=container.memory_bytes,
+    )
+
+
+def show_file(file: ContainerFile) -> ContainerFileObject:
+    return ContainerFileObject(
+        id=file.id,
+        container_id=file.container_id,
+        path=file.path,
+        bytes=file.bytes,
+        created_at=int(file.created_at),
+        source=file.source,
+        media_type=file.media_type,
+        sha256=file.sha256,
+        verdict=file.verdict,
+    )
+
+
+def memory_limit_bytes(text: str | None, param: str = "memory_limit") -> int | None:
+    try:
+        return None if text is None else parse_size(text)
+    except ValueError as error:
+        raise InvalidInput(f"Invalid {param}: {error}.", code="invalid_value", param=param) from None
+
+
+def refuse_network(policy: dict[str, Any] | None, param: str = "network_policy") -> None:
+    if policy and policy.get("type") != "disabled":
+        raise Unsupported(f"Sandboxes have no network, so {param} can only be `disabled`. Upload data.", param=param)
+
+
+@router.post("/containers", response_model=NewContainerObject)
+@express
+def create_container(engine: TheEngine, tenant: Tenant, body: NewContainer | None = None) -> Response:
+    body = body or NewContainer()
+    refuse_network(body.network_policy)
+    if body.skills:
+        raise Unsupported("cloche has no skills. Upload their files, or build a custom runtime.", param="skills")
+    retention_days, containers = engine.settings.retention_days, engine.containers
+    notices = _about_expiry(body.expires_after, retention_days)
+    # Looked up first, so that a wrong id leaves no container behind.
+    uploads = [containers.uploads.get(tenant, file_id) for file_id in body.file_ids or ()]
+    limit = memory_limit_bytes(body.memory_limit)
+    options: dict[str, Any] = {"name": body.name, "runtime": body.runtime, "memory_limit_bytes": limit}
+    if body.alias:
+        container = containers.by_alias(tenant, NAMED + body.alias, **options)
+    else:
+        container = containers.create(tenant, **options)
+    for upload in uploads:
+        containers.attach(tenant, container.id, upload.id)
+    return reply(NewContainerObject(**vars(show_container(container, retention_days)), notices=notices))
+
+
+def _about_expiry(asked: ExpiresAfter | None, retention_days: float) -> list[Notice]:
+    """Programs copy the vendor's twenty minutes, which is the most that it allows, so a short time is no error."""
+    kept_minutes = int(retention_days * 24 * 60)
+    if asked is None or asked.minutes == kept_minutes:
+        return []
+    kept = f"A container is kept for {retention_days:g} days after its last use (CLOCHE_RETENTION_DAYS)"
+    if asked.minutes > kept_minutes:
+        raise Unsupported(f"{kept}, which is less than expires_after asks for.", param="expires_after")
+    return [
+        Notice("hint_not_applied", f"Accepted, but not applied: expires_after. {kept}. Delete it to end it sooner.")
+    ]
+
+
+@router.get("/containers", response_model=Listing[ContainerObject])
+def list_containers(window: Paging, engine: TheEngine, tenant: Tenant, name: str | None = None) -> Response:
+    page = engine.containers.list(tenant, window, name=name)
+    return listing(page, lambda container: show_container(container, engine.settings.retention_days))
+
+
+@router.get("/containers/{container_id}", response_model=ContainerObject)
+def retrieve_container(container_id: str, engine: TheEngine, tenant: Tenant) -> Response:
+    return reply(show_container(engine.containers.get(tenant, container_id), engine.settings.retention_days))
+
+
+@router.delete("/containers/{container_id}", response_model=Deleted)
+def delete_container(container_id: str, engine: TheEngine, tenant: Tenant) -> Response:
+    engine.containers.delete(tenant, container_id)
+    return reply(Deleted(container_id, "container.deleted"))
+
+
+@router.post(
+    "/containers/{container_id}/files",
+    response_model=ContainerFileObject,
+    openapi_extra={"requestBody": {"required": True, "content": _FILE_OR_ID}},
+)
+async def add_container_file(container_id: str, request: Request, engine: TheEngine, tenant: Tenant) -> Response:
+    """An upload appears as /mnt/data/NAME, and a file attached by id as /mnt/data/{file-id}-NAME."""
+    containers = engine.containers
+    await run_in_threadpool(containers.get, tenant, container_id)
+    if is_multipart(request):
+        async with received_form(request) as form:
+            if form.files or "file_id" not in form.fields:
+                part = form.file()
+                name = part.filename.removeprefix(f"{WORKSPACE}/")
+                file = await run_in_threadpool(containers.put_file, tenant, container_id, name, part.content)
+                return reply(show_file(file))
+        fields: object = form.fields
+    else:
+        fields = await request.json()
+    file_id = fields.get("file_id") if isinstance(fields, dict) else None
+    if not isinstance(file_id, str) or not file_id.isprintable():
+        raise InvalidInput("Send a multipart `file`, or JSON with the `file_id` of an upload.", param="file_id")
+    return reply(show_file(await run_in_threadpool(containers.attach, tenant, container_id, file_id)))
+
+
+@router.get("/containers/{container_id}/files", response_model=Listing[ContainerFileObject])
+def list_container_files(container_id: str, window: Paging, engine: TheEngine, tenant: Tenant) -> Response:
+    return listing(engine.containers.files(tenant, container_id, window), show_file)
+
+
+@router.get("/containers/{container_id}/files/{file_id}", response_model=ContainerFileObject)
+def retrieve_container_file(container_id: str, file_id: str, engine: TheEngine, tenant: Tenant) -> Response:
+    return reply(show_file(Files(engine, tenant).within(container_id, file_id)))
+
+
+@router.get("/containers/{container_id}/files/{file_id}/content", response_class=Response, responses={200: BYTES})
+def download_container_file(container_id: str, file_id: str, engine: TheEngine, tenant: Tenant) -> Response:
+    files = Files(engine, tenant)
+    return files.download(files.within(container_id, file_id).id)
+
+
+@router.delete("/containers/{container_id}/files/{file_id}", response_model=Deleted)
+def delete_container_file(container_id: str, file_id: str, engine: TheEngine, tenant: Tenant) -> Response:
+    engine.containers.delete_file(tenant, container_id, file_id)
+    return reply(Deleted(file_id, "container.file.deleted"))

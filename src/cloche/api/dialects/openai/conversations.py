@@ -1,0 +1,137 @@
+"""Conversations and their items. Listing and forking them are our own additions."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from fastapi import Response
+
+from cloche.api.dialects.openai.inputs import Inputs
+from cloche.api.dialects.openai.outputs import SHELL_OUTPUT_SUFFIX, View, ids_of, list_of_items, show_item
+from cloche.api.dialects.openai.questions import Metadata
+from cloche.api.dialects.openai.responses import WithOutputs
+from cloche.api.dialects.openai.shapes import ERRORS, Deleted, Listing, listing
+from cloche.api.kit.fields import Closed, Json, Label
+from cloche.api.kit.paging import Paging
+from cloche.api.kit.replies import reply
+from cloche.api.kit.routing import Tenant, TheEngine, new_router
+from cloche.core.answers import Conversation
+from cloche.core.errors import NotFound
+from cloche.core.paging import Page
+from cloche.core.transcript import Item, Message
+from cloche.engine.engine import Engine
+
+router = new_router(tags=["Conversations"], responses=ERRORS)
+
+
+class NewConversation(Closed):
+    items: list[Json] | None = None
+    metadata: Metadata | None = None
+    container_id: Label | None = None
+    safety_identifier: str | None = None
+
+
+class ConversationChange(Closed):
+    metadata: Metadata | None
+
+
+class NewItems(Closed):
+    items: list[Json]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConversationObject:
+    id: str
+    object: Literal["conversation"] = "conversation"
+    created_at: int
+    metadata: dict[str, str]
+    updated_at: int
+    title: str
+    container_id: str | None
+
+
+@router.post("/conversations", response_model=ConversationObject)
+def create_conversation(engine: TheEngine, tenant: Tenant, body: NewConversation | None = None) -> Response:
+    body = body or NewConversation()
+    items = Inputs(engine, tenant).read(body.items or (), "items")
+    made = engine.agent.conversations.create(tenant, items, container_id=body.container_id, metadata=body.metadata)
+    return reply(_show(made))
+
+
+@router.get("/conversations", response_model=Listing[ConversationObject])
+def list_conversations(window: Paging, engine: TheEngine, tenant: Tenant) -> Response:
+    return listing(engine.agent.conversations.list(tenant, window), _show)
+
+
+@router.get("/conversations/{conversation_id}", response_model=ConversationObject)
+def retrieve_conversation(conversation_id: str, engine: TheEngine, tenant: Tenant) -> Response:
+    return reply(_show(engine.agent.conversations.get(tenant, conversation_id)))
+
+
+@router.post("/conversations/{conversation_id}", response_model=ConversationObject)
+def update_conversation(conversation_id: str, body: ConversationChange, engine: TheEngine, tenant: Tenant) -> Response:
+    return reply(_show(engine.agent.conversations.set_metadata(tenant, conversation_id, body.metadata or {})))
+
+
+@router.delete("/conversations/{conversation_id}", response_model=Deleted)
+def delete_conversation(conversation_id: str, engine: TheEngine, tenant: Tenant) -> Response:
+    engine.agent.conversations.delete(tenant, conversation_id)
+    return reply(Deleted(conversation_id, "conversation.deleted"))
+
+
+@router.post("/conversations/{conversation_id}/fork", response_model=ConversationObject)
+def fork_conversation(conversation_id: str, engine: TheEngine, tenant: Tenant) -> Response:
+    """A copy of the conversation, with a copy of its container."""
+    return reply(_show(engine.agent.conversations.fork(tenant, conversation_id)))
+
+
+@router.post("/conversations/{conversation_id}/items")
+def add_items(
+    conversation_id: str, body: NewItems, outputs: WithOutputs, engine: TheEngine, tenant: Tenant
+) -> Response:
+    conversations = engine.agent.conversations
+    conversations.get(tenant, conversation_id)
+    added = conversations.add_items(tenant, conversation_id, Inputs(engine, tenant).read(body.items, "items"))
+    return listing(Page([shown for item in added for shown in _show_item(engine, tenant, outputs, item)], False), dict)
+
+
+@router.get("/conversations/{conversation_id}/items")
+def list_items(
+    conversation_id: str, window: Paging, outputs: WithOutputs, engine: TheEngine, tenant: Tenant
+) -> Response:
+    items = engine.agent.conversations.items(tenant, conversation_id)
+    return list_of_items(items, window, partial(_show_item, engine, tenant, outputs))
+
+
+@router.get("/conversations/{conversation_id}/items/{item_id}")
+def retrieve_item(
+    conversation_id: str, item_id: str, outputs: WithOutputs, engine: TheEngine, tenant: Tenant
+) -> Response:
+    for item in engine.agent.conversations.items(tenant, conversation_id):
+        if item_id in ids_of(item):
+            return reply(_show_item(engine, tenant, outputs, item)[ids_of(item).index(item_id)])
+    raise NotFound(f"There is no item {item_id!r} in this conversation.", param="item_id")
+
+
+@router.delete("/conversations/{conversation_id}/items/{item_id}", response_model=ConversationObject)
+def delete_item(conversation_id: str, item_id: str, engine: TheEngine, tenant: Tenant) -> Response:
+    """A shell call and its output go together."""
+    engine.agent.conversations.delete_item(tenant, conversation_id, item_id.removesuffix(SHELL_OUTPUT_SUFFIX))
+    return reply(_show(engine.agent.conversations.get(tenant, conversation_id)))
+
+
+def _show(conversation: Conversation) -> ConversationObject:
+    return ConversationObject(
+        id=conversation.id,
+        created_at=int(conversation.created_at),
+        metadata=conversation.metadata,
+        updated_at=int(conversation.updated_at),
+        title=conversation.title,
+        container_id=conversation.container_id,
+    )
+
+
+def _show_item(engine: Engine, tenant: str, outputs: bool, item: Item) -> list[Json]:
+    """An answer's message also names its response, which has the grounding."""
+    shown = show_item(engine.agent.conversations.filled(tenant, [item])[0], View(outputs))
+    return [shown[0] | {"response_id": item.answer_id}] if isinstance(item, Message) and item.answer_id else shown

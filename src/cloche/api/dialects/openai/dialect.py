@@ -1,0 +1,14 @@
+"""The OpenAI dialect. Foundry serves the same routers under its own prefixes."""
+
+from cloche.api.dialects.openai import containers, conversations, files, models, responses
+from cloche.api.dialects.openai.shapes import error_reply
+from cloche.api.kit.dialect import Dialect
+
+ROUTERS = (
+    containers.router,
+    files.router,
+    responses.router,
+    conversations.router,
+    models.router,
+)
+OPENAI = Dialect(prefix="/v1", routers=ROUTERS, error=error_reply, documented=True)

@@ -1,0 +1,1 @@
+"""All that a dialect is built from."""

@@ -1,0 +1,119 @@
+"""Routers whose routes know the caller before they read a byte, and read JSON only within its limits."""
+
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.routing import APIRoute
+from starlette.types import Receive, Scope
+
+from cloche.api.kit.auth import presented_key
+from cloche.api.kit.bodies import parse_json, read_body
+from cloche.api.kit.cookies import check_own_page, cookie_name, host_of
+from cloche.core.callers import Caller
+from cloche.core.errors import Forbidden, InvalidInput
+from cloche.core.sizes import KIB
+from cloche.engine.engine import Engine
+
+Identify = Callable[[Request], Awaitable[Caller]]
+_PARSED_ON_THE_LOOP_BYTES = 256 * KIB
+
+
+async def by_key(request: Request) -> Caller:
+    """Without a key, the console's cookie stands for the one that it signed in with."""
+    state, key = request.app.state, presented_key(request)
+    if key is None and (token := request.cookies.get(cookie_name(request))):
+        check_own_page(request, state.engine.settings)
+        signed_in: Caller = await run_in_threadpool(state.sign_ins.caller, token, host_of(request))
+        return signed_in
+    caller: Caller = await state.door.identify(key)
+    return caller
+
+
+async def by_operator_key(request: Request) -> Caller:
+    caller = await by_key(request)
+    if not caller.operator:
+        raise Forbidden("This route needs an operator's key. `cloche keys create --operator` makes one.")
+    return caller
+
+
+def new_router(identify: Identify | None = by_key, **options: Any) -> APIRouter:
+    """`identify` says who is calling, or raises; with None the routes are open to anyone.
+
+    A route may take a pydantic model as its body, or await `request.json()` or `request.body()`: all are bounded.
+    """
+
+    class Route(CheckedRoute):
+        def identifier(self) -> Identify | None:
+            return identify
+
+    return APIRouter(route_class=Route, **options)
+
+
+class CheckedRoute(APIRoute):
+    def identifier(self) -> Identify | None:
+        return by_key
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def after_checks(request: Request) -> Response:
+            return await handle(await self.checked(request.scope, request.receive))
+
+        return after_checks
+
+    async def checked(self, scope: Scope, receive: Receive) -> Request:
+        if self.body_field:
+            # `curl -d` labels JSON as a form.
+            others = [header for header in scope["headers"] if header[0] != b"content-type"]
+            scope["headers"] = [*others, (b"content-type", b"application/json")]
+        request = BoundedRequest(scope, receive)
+        if identify := self.identifier():
+            request.app.state.door.admit(request, await identify(request))
+        if "\0" in scope["path"] or b"%00" in scope["query_string"]:
+            raise InvalidInput("The URL holds a NUL character. Remove it.")
+        # The framework would hide the cause of a failure to parse, so parse first.
+        if self.body_field and await request.body():
+            await request.json()
+        return request
+
+
+class BoundedRequest(Request):
+    async def body(self) -> bytes:
+        if not hasattr(self, "_body"):
+            self._body = await read_body(self)
+        return self._body
+
+    async def json(self) -> Any:
+        if not hasattr(self, "_json"):
+            text = await self.body()
+            small = len(text) <= _PARSED_ON_THE_LOOP_BYTES
+            self._json = parse_json(text) if small else await run_in_threadpool(parse_json, text)
+        return self._json
+
+
+# These are async so that the framework calls them on the loop, without a thread each.
+async def _engine(request: Request) -> Engine:
+    engine: Engine = request.app.state.engine
+    return engine
+
+
+async def _caller(request: Request) -> Caller:
+    caller: Caller = request.scope["cloche.caller"]
+    return caller
+
+
+async def _tenant(request: Request) -> str:
+    tenant: str = request.scope["cloche.caller"].tenant
+    return tenant
+
+
+async def _body(request: Request) -> bytes:
+    return await request.body()
+
+
+TheEngine = Annotated[Engine, Depends(_engine)]
+TheCaller = Annotated[Caller, Depends(_caller)]
+Tenant = Annotated[str, Depends(_tenant)]
+Body = Annotated[bytes, Depends(_body)]

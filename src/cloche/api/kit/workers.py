@@ -1,0 +1,219 @@
+"""Runs long synchronous work for a request, in one thread, and cancels it when the client leaves.
+
+Cancelled work is asked to stop and left to finish its records; it is never abandoned half-way.
+"""
+
+import asyncio
+import contextvars
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from fastapi import Request, Response
+from starlette.types import Receive, Scope, Send
+
+from cloche.api.kit.bodies import until_disconnect
+from cloche.api.kit.replies import SSE, SSE_KEEP_ALIVE
+from cloche.api.server.failures import explain
+from cloche.core.cancellation import Cancellation
+from cloche.core.errors import ClocheError, Overloaded
+from cloche.core.sizes import MIB
+
+T = TypeVar("T")
+Emit = Callable[[bytes], None]
+
+MAX_WORKERS = 2048
+_UNWATCHED_S = 0.05
+KEEP_ALIVE_S = 5.0
+MAX_UNREAD_BYTES = 4 * MIB
+MAX_STALL_S = 60.0
+"""A stream's work waits while its reader is `MAX_UNREAD_BYTES` behind, for this long in all, and is then cancelled."""
+
+
+class Workers:
+    """Threads for long work, apart from those of short routes, so that neither waits for the other."""
+
+    def __init__(self) -> None:
+        self._pool = ThreadPoolExecutor(MAX_WORKERS, thread_name_prefix="request")
+        self._running: set[Cancellation] = set()
+
+    def __len__(self) -> int:
+        return len(self._running)
+
+    def start(self, work: Callable[[Cancellation], T], cancellation: Cancellation) -> asyncio.Future[T]:
+        if len(self._running) >= MAX_WORKERS:
+            raise Overloaded(f"This server is already working on {MAX_WORKERS:,} requests. Try again shortly.")
+        loop, context = asyncio.get_running_loop(), contextvars.copy_context()
+        future: asyncio.Future[T] = loop.create_future()
+
+        def settle(report: Callable[[Any], None], outcome: object) -> None:
+            self._running.discard(cancellation)
+            if not future.cancelled():
+                report(outcome)
+
+        # `run_in_executor` would need a shield around it, and the two take three more turns of the loop.
+        def run() -> None:
+            try:
+                loop.call_soon_threadsafe(settle, future.set_result, context.run(work, cancellation))
+            except BaseException as error:  # noqa: BLE001 - whoever awaits the future gets it
+                loop.call_soon_threadsafe(settle, future.set_exception, error)
+
+        self._pool.submit(run)
+        self._running.add(cancellation)
+        return future
+
+    def cancel_all(self) -> None:
+        for cancellation in self._running:
+            _cancel(cancellation)
+
+
+async def folded(request: Request, work: Callable[[Cancellation], T]) -> T:
+    """What `work` returns. The request's body must have been read, or be of no interest."""
+    cancellation = Cancellation()
+    future: asyncio.Future[T] = request.app.state.workers.start(work, cancellation)
+    watchers: list[asyncio.Task[None]] = []
+    # Most cells end before watching for a disconnection would be worth its cost.
+    timer = asyncio.get_running_loop().call_later(
+        _UNWATCHED_S, lambda: watchers.append(asyncio.create_task(_cancel_on_disconnect(request.receive, cancellation)))
+    )
+    try:
+        return await future
+    finally:
+        timer.cancel()
+        for watcher in watchers:
+            watcher.cancel()
+        if future.cancelled() or not future.done():
+            _cancel(cancellation)
+
+
+def streamed(
+    produce: Callable[[Cancellation], Iterable[bytes]],
+    *,
+    failure: Callable[[ClocheError], bytes],
+    media_type: str = SSE,
+    keep_alive: bytes = SSE_KEEP_ALIVE,
+) -> Response:
+    """A reply made of what `produce` yields. It is called, and iterated, in one thread.
+
+    An error before the first chunk is an ordinary error reply. After it, `failure` gives the stream's last chunk.
+    `keep_alive` is sent in silences; pass b"" for clients that accept none.
+    """
+
+    def work(emit: Emit, cancellation: Cancellation) -> None:
+        for chunk in produce(cancellation):
+            emit(chunk)
+
+    return pushed(work, failure=failure, media_type=media_type, keep_alive=keep_alive)
+
+
+def pushed(
+    work: Callable[[Emit, Cancellation], object],
+    *,
+    failure: Callable[[ClocheError], bytes],
+    media_type: str = SSE,
+    keep_alive: bytes = SSE_KEEP_ALIVE,
+) -> Response:
+    """As `streamed`, for work that reports through a callback."""
+    return _Stream(work, failure, media_type, keep_alive)
+
+
+class _Backlog:
+    """Bytes on their way from a worker to the loop."""
+
+    def __init__(self, cancellation: Cancellation) -> None:
+        self.arrived = asyncio.Event()
+        self._loop = asyncio.get_running_loop()
+        self._cancellation = cancellation
+        self._room = threading.Condition()
+        self._unread = bytearray()
+        self._patience_s = MAX_STALL_S
+        self.dropped = False
+
+    def put(self, chunk: bytes) -> None:
+        with self._room:
+            started_s = time.monotonic()
+            has_room = self._room.wait_for(lambda: len(self._unread) < MAX_UNREAD_BYTES, self._patience_s)
+            self._patience_s -= time.monotonic() - started_s
+            if has_room and chunk and not self.dropped:
+                if not self._unread:
+                    self._loop.call_soon_threadsafe(self.arrived.set)
+                self._unread += chunk
+        if not has_room:
+            self.drop()
+            self._cancellation.cancel()
+
+    def take(self) -> bytes:
+        with self._room:
+            self.arrived.clear()
+            chunk, self._unread = bytes(self._unread), bytearray()
+            self._room.notify_all()
+        return chunk
+
+    def drop(self) -> None:
+        with self._room:
+            self.dropped, self._unread = True, bytearray()
+            self._room.notify_all()
+
+
+class _Stream(Response):
+    def __init__(
+        self,
+        work: Callable[[Emit, Cancellation], object],
+        failure: Callable[[ClocheError], bytes],
+        media_type: str,
+        keep_alive: bytes,
+    ) -> None:
+        self._work, self._failure, self._keep_alive = work, failure, keep_alive
+        self.status_code, self.media_type, self.background = 200, media_type, None
+        self.init_headers({"cache-control": "no-store", "x-accel-buffering": "no"})
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        cancellation = Cancellation()
+        backlog = _Backlog(cancellation)
+        future = scope["app"].state.workers.start(lambda stop: self._work(backlog.put, stop), cancellation)
+        future.add_done_callback(lambda _: backlog.arrived.set())
+        watcher = asyncio.create_task(_cancel_on_disconnect(receive, cancellation))
+        try:
+            await self._relay(backlog, future, send)
+        finally:
+            watcher.cancel()
+            backlog.drop()
+            if not future.done():
+                _cancel(cancellation)
+
+    async def _relay(self, backlog: _Backlog, future: asyncio.Future[object], send: Send) -> None:
+        begun = done = False
+        while not done:
+            try:
+                await asyncio.wait_for(backlog.arrived.wait(), KEEP_ALIVE_S)
+                filler = b""
+            except TimeoutError:
+                filler = self._keep_alive
+            done = future.done()
+            chunk = backlog.take() or filler
+            if done and (error := future.exception() or (backlog.dropped and _too_slow())):
+                if not begun and not chunk:
+                    raise error
+                chunk += self._failure(explain(error))
+            if not chunk and not done:
+                continue
+            if not begun:
+                await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+                begun = True
+            await send({"type": "http.response.body", "body": chunk, "more_body": not done})
+
+
+def _too_slow() -> ClocheError:
+    return ClocheError("The stream was read too slowly, so its work was cancelled.", code="slow_reader")
+
+
+async def _cancel_on_disconnect(receive: Receive, cancellation: Cancellation) -> None:
+    await until_disconnect(receive)
+    _cancel(cancellation)
+
+
+def _cancel(cancellation: Cancellation) -> None:
+    """Its callbacks may block, so they run off the loop."""
+    threading.Thread(target=cancellation.cancel, name="cancel", daemon=True).start()

@@ -1,0 +1,1 @@
+"""Listening, and what surrounds every request."""

@@ -1,0 +1,86 @@
+"""What one server counts for Prometheus. Labels are route patterns and tenants, never ids or file names."""
+
+from collections.abc import Iterator
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    Metric,
+    ProcessCollector,
+    disable_created_metrics,
+)
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from cloche.core.sizes import MIB
+from cloche.engine.engine import Engine
+
+_BUCKETS_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 300)
+_USAGE = {
+    "sessions": ("cloche_sessions", "Metered waking periods of containers."),
+    "executions": ("cloche_executions", "Cells run."),
+    "cpu_s": ("cloche_cpu_seconds", "CPU time used by sandboxes."),
+    "memory_mib_s": ("cloche_memory_byte_seconds", "Memory held by sandboxes during sessions."),
+    "input_tokens": ("cloche_input_tokens", "Tokens sent to models."),
+    "output_tokens": ("cloche_output_tokens", "Tokens written by models."),
+}
+
+
+class Metrics:
+    """One for each server, at `app.state.metrics`."""
+
+    def __init__(self, engine: Engine) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = CollectorRegistry()
+        self.registry.register(_EngineCollector(engine))
+        ProcessCollector(registry=self.registry)
+        self.in_flight = Gauge("cloche_http_requests_in_flight", "Requests being served.", registry=self.registry)
+        self._requests = Counter(
+            "cloche_http_requests", "Requests answered.", ["method", "route", "status"], registry=self.registry
+        )
+        self._durations = Histogram(
+            "cloche_http_request_duration_seconds",
+            "Time from a request's start to its reply's end.",
+            ["method", "route"],
+            buckets=_BUCKETS_S,
+            registry=self.registry,
+        )
+        self._series: dict[tuple[str, str, int], tuple[Counter, Histogram]] = {}
+
+    def record(self, method: str, route: str, status: int, duration_s: float) -> None:
+        if (series := self._series.get(key := (method, route, status))) is None:
+            series = self._series[key] = self._requests.labels(*key), self._durations.labels(method, route)
+        series[0].inc()
+        series[1].observe(duration_s)
+
+
+class _EngineCollector(Collector):
+    """Read when scraped, so it costs a cell nothing."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def collect(self) -> Iterator[Metric]:
+        load = self._engine.containers.load()
+        yield _by_state("cloche_sandboxes", "This server's sandboxes.", awake=load.awake, frozen=load.frozen)
+        yield _by_state(
+            "cloche_executions_in_flight", "This server's cells.", running=load.running, waiting=load.waiting
+        )
+        usage = self._engine.store.usage
+        counters = {counter: CounterMetricFamily(*about, labels=["tenant"]) for counter, about in _USAGE.items()}
+        stored = GaugeMetricFamily("cloche_stored_bytes", "Files, snapshots and records.", labels=["tenant"])
+        for tenant in sorted({day.tenant for day in usage.by_day()}):
+            total = usage.total(tenant)
+            stored.add_metric([tenant], total["stored_bytes"])
+            for counter, family in counters.items():
+                family.add_metric([tenant], total[counter] * (MIB if counter == "memory_mib_s" else 1))
+        yield from (*counters.values(), stored)
+
+
+def _by_state(name: str, about: str, **counts: int) -> Metric:
+    family = GaugeMetricFamily(name, about, labels=["state"])
+    for state, count in counts.items():
+        family.add_metric([state], count)
+    return family

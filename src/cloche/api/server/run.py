@@ -1,0 +1,85 @@
+"""Runs the application under uvicorn, and stops it gracefully."""
+
+import asyncio
+import gc
+import logging
+import signal
+import socket
+import sys
+from collections.abc import Callable
+
+import uvicorn
+
+from cloche.api.app import create_app
+from cloche.api.server.connections import HEAD_TIMEOUT_S, BoundedConnection
+from cloche.api.server.listening import Address
+from cloche.api.server.logs import log_to_stderr
+from cloche.engine.engine import Engine
+
+_log = logging.getLogger("cloche.server")
+_CANCELLED_WORK_S = 8
+
+
+class Server(uvicorn.Server):
+    def __init__(self, engine: Engine, address: Address) -> None:
+        self._app, self._address, self._grace_s = create_app(engine), address, engine.settings.stop_grace_s
+        self._node = engine.node
+        config = uvicorn.Config(
+            self._app,
+            http=BoundedConnection,
+            ws="none",
+            lifespan="on",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            backlog=4096,
+            timeout_keep_alive=HEAD_TIMEOUT_S,
+            timeout_graceful_shutdown=int(self._grace_s) + _CANCELLED_WORK_S,
+            ssl_certfile=address.tls.certificate if address.tls else None,
+            ssl_keyfile=address.tls.key if address.tls else None,
+        )
+        super().__init__(config)
+        # These are otherwise built on first use: routes on the loop, where every request would wait for them.
+        nowhere = {"type": "http", "method": "GET", "path": "/nowhere", "root_path": "", "headers": []}
+        for route in self._app.routes:
+            route.matches(dict(nowhere))
+        _ = engine.agent
+
+    def serve_until_stopped(self, on_ready: Callable[[], None]) -> None:
+        """After a stop signal no connection is accepted. Running work gets `stop_grace_s`, and is then cancelled."""
+        self._on_ready = on_ready
+        log_to_stderr()
+        self._address.listen()
+        # A thread that computes, such as the guard's, then holds up the loop for 1 ms at a time instead of 5.
+        sys.setswitchinterval(0.001)
+        # uvicorn raises the signal again when it has stopped, and the containers have yet to be stored.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self.handle_exit)
+        self.run([self._address.socket])
+        _log.info("storing containers")
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        # All that is imported lives for ever; a full collection that walked it would pause every request.
+        gc.freeze()
+        _log.info("ready", extra={"fields": {"url": self._address.url}})
+        self._on_ready()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        workers = self._app.state.workers
+        _log.info("stopping", extra={"fields": {"running": len(workers)}})
+        if self._node:
+            await asyncio.to_thread(self._node.drain)
+        asyncio.get_running_loop().call_later(self._grace_s, workers.cancel_all)
+        hanging_up = asyncio.create_task(self._hang_up())
+        await super().shutdown(sockets)
+        hanging_up.cancel()
+        workers.cancel_all()
+
+    async def _hang_up(self) -> None:
+        """Closing TLS waits for the client's goodbye, which an idle client never sends."""
+        while True:
+            await asyncio.sleep(0.2)
+            for connection in list(self.server_state.connections):
+                if connection.transport.is_closing() and not connection.transport.get_write_buffer_size():
+                    connection.transport.abort()

@@ -1,0 +1,1 @@
+"""Shares out the machine's CPUs and memory, and meters their use."""

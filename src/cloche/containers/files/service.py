@@ -1,0 +1,209 @@
+"""Callers' ways to a container's files. None of them wakes it."""
+
+import io
+import time
+from contextlib import suppress
+from typing import BinaryIO
+
+from cloche.containers.files import paths
+from cloche.containers.files.auditing import audit_acceptance, audit_blocked, auditing_refusal
+from cloche.containers.files.uploads import Content, Uploads, through_the_gate
+from cloche.containers.owned.container import OwnedContainer
+from cloche.containers.owned.owner import Owner
+from cloche.containers.owned.site import Site
+from cloche.core.errors import Forbidden, InvalidInput
+from cloche.core.executions import Execution
+from cloche.core.files import WORKSPACE, ContainerFile
+from cloche.core.ids import new_id
+from cloche.core.paging import Page, Window
+from cloche.core.verdicts import ArtifactVerdict
+from cloche.guard.outputs.quarantine import judge_file
+from cloche.sandbox.interface import Kind, SandboxLost
+from cloche.store.blobs.blobs import Blob, Staging
+from cloche.store.records.files import Kept, Revision, no_such_file
+
+_FILE_MODE = 0o644
+
+
+class ContainerFiles:
+    """The part of `Containers` that deals in files."""
+
+    def __init__(self, site: Site, owner: Owner) -> None:
+        self._settings, self._store, self._owner = site.settings, site.store, owner
+        self.uploads = Uploads(site.settings, site.store)
+
+    def put_file(self, tenant: str, container_id: str, name: str, content: Content) -> ContainerFile:
+        """`name` may have folders. A file that is already there is replaced, and its old version stays."""
+        path = paths.checked(name)
+        self._store.containers.get(tenant, container_id)
+        with auditing_refusal(self._store, tenant, name, container_id), self._store.blobs.staging(tenant) as staging:
+            blob, media_type = through_the_gate(staging, path.decode(), content, self._settings.policy_of(tenant))
+            staging.publish()
+            file = self._put(tenant, container_id, path, blob, media_type, staging)
+        audit_acceptance(self._store, tenant, file.name, blob.sha256, container_id)
+        return file
+
+    def _put(
+        self, tenant: str, container_id: str, path: bytes, blob: Blob, media_type: str, staging: Staging | None
+    ) -> ContainerFile:
+        with self._owner.hold(tenant, container_id) as (_, owned):
+            return self._add(owned, path, blob, media_type, staging)
+
+    def attach(self, tenant: str, container_id: str, upload_id: str, *, prefixed: bool = True) -> ContainerFile:
+        """Puts an upload at /mnt/data/{file-id}-{name}. Attaching it again changes nothing."""
+        upload = self.uploads.get(tenant, upload_id)
+        path = paths.checked(paths.prefixed(upload.id, upload.name) if prefixed else upload.name)
+
+        def attached() -> ContainerFile | None:
+            # Under the upload's own id, what code has since made of the file is work to keep.
+            file = self._store.files.at(tenant, container_id, paths.shown(path))
+            return file if file and (prefixed or file.sha256 == upload.sha256) else None
+
+        if file := attached():
+            return file
+        with self._owner.hold(tenant, container_id) as (_, owned):
+            blob = Blob(upload.sha256, upload.bytes)
+            return attached() or self._add(owned, path, blob, upload.media_type, None, upload_id)
+
+    def _add(
+        self,
+        owned: OwnedContainer,
+        path: bytes,
+        blob: Blob,
+        media_type: str,
+        staging: Staging | None,
+        upload_id: str | None = None,
+    ) -> ContainerFile:
+        from cloche.guard.files.inputs import check_upload_size  # slow to import
+
+        file = ContainerFile(
+            id=new_id("cfile_"),
+            container_id=owned.id,
+            path=paths.shown(path),
+            bytes=blob.size,
+            media_type=media_type,
+            sha256=blob.sha256,
+            source="user",
+            created_at=time.time(),
+        )
+        held_bytes = self._store.files.uploaded_bytes(owned.id, except_path=file.path)
+        check_upload_size(file.name, blob.size, self._settings.policy_of(owned.tenant), held_bytes=held_bytes)
+        record = owned.record
+        kept = Kept(path, Kind.FILE, _FILE_MODE, blob.size, time.time_ns(), sha256=blob.sha256, file_id=file.id)
+        revision = record.manifest.adding(kept)
+        revision.versions.append(file)
+        with record.writing(staging, last_active_at=file.created_at) as connection:
+            if upload_id:
+                self._store.uploads.get(owned.tenant, upload_id, connection)  # its bytes are still held
+            self._store.files.revise(connection, record.container, revision)
+        _impose(owned, revision)
+        return file
+
+    def keep_display(self, tenant: str, container_id: str, name: str, content: bytes, media_type: str) -> ContainerFile:
+        """Make a chart that was only shown downloadable. It is not put in the workspace, and is not listed."""
+        verdict, _ = judge_file(name, io.BytesIO(content), len(content), self._settings.policy_of(tenant))
+        return self._keep_loose(tenant, container_id, name, [content], len(content), media_type, verdict)
+
+    def escaped_copy(self, tenant: str, container_id: str, file_id: str) -> ContainerFile:
+        """A copy of a CSV file in which no cell runs as a formula. It is not put in the workspace either."""
+        from cloche.guard.files import formulas
+
+        file = self.file(tenant, file_id)
+        if file.container_id != container_id:
+            raise no_such_file(file_id)
+        with self.open_file(tenant, file_id) as content:
+            if file.media_type not in formulas.MEDIA_TYPES:
+                raise InvalidInput(f"{file.id} is {file.media_type}; only CSV and TSV are escaped.", param="file_id")
+            stem, _, suffix = file.name.rpartition(".")
+            name, chunks = f"{stem}.escaped.{suffix}", formulas.escaped(content, file.bytes)
+            return self._keep_loose(tenant, container_id, name, chunks, 2 * file.bytes, file.media_type, file.verdict)
+
+    def block_over_budget(self, tenant: str, execution: Execution) -> None:
+        """Store the verdicts that an answer's budget gave to an execution's files, so that they are not served."""
+        if late := [file for file in execution.files if file.verdict is ArtifactVerdict.BUDGET_EXCEEDED]:
+            with self._store.database.write() as connection:
+                self._store.files.block(connection, tenant, [file.id for file in late], ArtifactVerdict.BUDGET_EXCEEDED)
+                self._store.executions.rewrite(connection, tenant, execution)
+            audit_blocked(self._store, tenant, execution.id, late)
+
+    def _keep_loose(
+        self,
+        tenant: str,
+        container_id: str,
+        name: str,
+        content: Content,
+        max_bytes: int,
+        media_type: str,
+        verdict: ArtifactVerdict,
+    ) -> ContainerFile:
+        with self._store.blobs.staging(tenant) as staging:
+            blob = staging.add(content, max_bytes)
+            file = ContainerFile(
+                id=new_id("cfile_"),
+                container_id=container_id,
+                path=paths.shown(paths.checked(name)),
+                bytes=blob.size,
+                media_type=media_type,
+                sha256=blob.sha256,
+                verdict=verdict,
+                created_at=time.time(),
+            )
+            with staging.commit() as connection:
+                self._store.containers.lock(connection, tenant, container_id)
+                self._store.files.add_loose(connection, tenant, file)
+        return file
+
+    def files(self, tenant: str, container_id: str, window: Window) -> Page[ContainerFile]:
+        """The current version of each file."""
+        self._store.containers.get(tenant, container_id)
+        return self._store.files.list(tenant, container_id, window)
+
+    def current_files(self, tenant: str, container_id: str) -> list[ContainerFile]:
+        self._store.containers.get(tenant, container_id)
+        return self._store.files.current(container_id)
+
+    def entries(self, tenant: str, container_id: str) -> list[Kept]:
+        """Every stored path, with the folders, links and hidden files that are not offered as files."""
+        self._store.containers.get(tenant, container_id)
+        return self._store.files.manifest(container_id)
+
+    def file(self, tenant: str, file_id: str) -> ContainerFile:
+        return self._store.files.get(tenant, file_id)
+
+    def file_at(self, tenant: str, container_id: str, path: str) -> ContainerFile:
+        """`path` is below /mnt/data, with or without that."""
+        parts = [part for part in path.removeprefix(WORKSPACE + "/").split("/") if part not in ("", ".")]
+        if file := self._store.files.at(tenant, container_id, "/".join([WORKSPACE, *parts])):
+            return file
+        self._store.containers.get(tenant, container_id)
+        raise no_such_file(path)
+
+    def open_file(self, tenant: str, file_id: str) -> BinaryIO:
+        file = self.file(tenant, file_id)
+        if file.verdict is not ArtifactVerdict.ACCEPTED or file.sha256 is None:
+            raise Forbidden(
+                f"The file {file.id} is blocked ({file.verdict}) and cannot be downloaded. Code in its container can "
+                "still use it: have it saved as an allowed type, within the size limit.",
+                code=file.verdict.value,
+            )
+        return self._store.blobs.open(tenant, file.sha256)
+
+    def delete_file(self, tenant: str, container_id: str, file_id: str) -> None:
+        """Deleting the current version takes the file out of the workspace, and its earlier versions with it."""
+        with self._owner.hold(tenant, container_id) as (_, owned):
+            file, record = self.file(tenant, file_id), owned.record
+            if file.container_id != container_id:
+                raise no_such_file(file_id)
+            revision = Revision(old=[kept for kept in record.manifest.kept.values() if kept.file_id == file_id])
+            versions = self._store.files.versions(container_id, file.path) if revision.old else [file]
+            with record.writing(last_active_at=time.time()) as connection:
+                self._store.files.revise(connection, record.container, revision)
+                self._store.files.remove(connection, [version.id for version in versions])
+            _impose(owned, revision)
+        self._store.blobs.collect()
+
+
+def _impose(owned: OwnedContainer, revision: Revision) -> None:
+    owned.record.manifest.impose(revision)
+    with suppress(SandboxLost):  # the next cell finds that out, and its sandbox gets the file
+        owned.place_files()

@@ -1,0 +1,291 @@
+"""A container that this process owns, and its sandbox if it has one. Only the holder of its turn may call it."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from cloche.containers import notices
+from cloche.containers.capacity.meter import Meter
+from cloche.containers.files.scanning import Changes, find_changes
+from cloche.containers.owned import waking
+from cloche.containers.owned.record import Record
+from cloche.containers.owned.site import Site
+from cloche.containers.variables import ledger as ledgers
+from cloche.containers.variables import snapshots
+from cloche.containers.variables.staleness import words_of
+from cloche.core.cancellation import Cancellation
+from cloche.core.errors import ClocheError, InvalidInput, OutcomeUnknown, StorageFull, Unavailable
+from cloche.core.executions import Cell, Execution, Notice, Output, Status, Variable
+from cloche.core.files import ContainerFile
+from cloche.guard.outputs.quarantine import screen_displays
+from cloche.sandbox.interface import Memory, Outcome, Sandbox, SandboxLost, SnapshotFailed
+from cloche.store.blobs.blobs import Staging
+from cloche.store.records.containers import Dispossessed, Ownership
+from cloche.store.records.executions import Trace
+from cloche.store.records.files import Revision
+from cloche.store.records.ledgers import Snapshot
+
+
+@dataclass(frozen=True)
+class _Effects:
+    names: tuple[str, ...]
+    words: tuple[str, ...]
+
+
+class OwnedContainer:
+    def __init__(self, site: Site, claim: Ownership) -> None:
+        self._site, self._store = site, site.store
+        self.record = Record(site.store, claim, site.settings.disk_limit)
+        self.id, self.tenant = claim.container.id, claim.container.tenant
+        self.sandbox: Sandbox | None = None
+        self.meter: Meter | None = None
+        self.frozen = False
+        self.used_at = time.monotonic()
+        self.unsaved_since: float | None = None
+        self.last_save_s = 0.0
+        self.stopped_for_memory = False
+        self._saved_cpu_s = 0.0
+        self._timeout_s = site.settings.timeout_s
+        self._memory_bytes = claim.container.memory_limit_bytes
+        # Files that background work wrote, found by a save. The next execution lists them.
+        self._unreported: dict[str, ContainerFile] = {}
+        # What cells did to variables. If a commit fails, this goes into the next one.
+        self._unrecorded: _Effects | None = None
+
+    @property
+    def wake_bytes(self) -> int:
+        """The memory that its files and variables take in a sandbox."""
+        snapshot = self.record.snapshot
+        return self.record.manifest.size + min(snapshot.size if snapshot else 0, self._memory_bytes)
+
+    def wake(self, next_code: str = "") -> Sandbox:
+        if self.sandbox is None:
+            self.sandbox, limits = waking.wake(self._site, self.record, next_code)
+            self._timeout_s = limits.timeout_s
+            self.meter = Meter(self.sandbox)
+            self._saved_cpu_s = self.meter.look().cpu_s
+        elif self.frozen:
+            self.sandbox.thaw()
+            self._metered()
+            self.frozen = False
+        self.place_files()
+        return self.sandbox
+
+    def set_cpu_share(self, share: float) -> None:
+        """Safe without the turn."""
+        if sandbox := self.sandbox:
+            sandbox.set_cpu_share(share)
+
+    def place_files(self) -> None:
+        """Give an awake sandbox what callers added, and take away what they deleted."""
+        if self.sandbox and not self.frozen and self.record.manifest.unplaced:
+            waking.place_files(self.record, self.sandbox, self._store.blobs)
+
+    def run(
+        self, cell: Cell, execution_id: str, on_output: Callable[[Output], None] | None, cancellation: Cancellation
+    ) -> Execution:
+        started_at, self.stopped_for_memory = time.time(), False
+        if self._unrecorded:
+            # SDKs retry the failure, so no code runs again until the store takes a write.
+            record = self.record
+            record.amend(ledgers.told(record.ledger, notices.UNRECORDED), record.snapshot, Revision(), None)
+        outcome = self._attempt(cell, on_output, cancellation)
+        if outcome.memory in (Memory.KEPT, Memory.NEEDS_MOVING):
+            before = self._unrecorded or _Effects(self.record.ledger.names, ())
+            words = words_of(cell.code) if cell.language == "python" else ()
+            self._unrecorded = _Effects(before.names if outcome.names is None else outcome.names, before.words + words)
+        try:
+            with self._store.blobs.staging(self.tenant) as staging:
+                return self._record(cell, execution_id, started_at, outcome, staging)
+        except StorageFull as error:
+            raise type(error)(f"The code ran, but its record was not stored. {error}", code=error.code) from error
+        except (Unavailable, Dispossessed) as error:  # SDKs would retry either, and so run the code twice
+            if isinstance(error, Dispossessed):
+                self.drop()
+            raise OutcomeUnknown(f"The code ran, but its record may not have been stored. {error}") from error
+        finally:
+            self.used_at = time.monotonic()
+            if outcome.memory is Memory.NEEDS_MOVING:
+                with suppress(ClocheError, SnapshotFailed):  # the ledger names whatever this fails to keep
+                    self.save()
+            if outcome.memory in (Memory.NEEDS_MOVING, Memory.LOST):
+                self.drop()
+
+    def _attempt(self, cell: Cell, on_output: Callable[[Output], None] | None, cancellation: Cancellation) -> Outcome:
+        """A sandbox may have died while idle. The cell never started then, so it is safe to try another."""
+        for _ in range(3):
+            try:
+                sandbox = self.wake()
+                if cell.timeout_s and cell.timeout_s > self._timeout_s:
+                    raise InvalidInput(
+                        f"timeout_s is {cell.timeout_s:g}; the limit is {self._timeout_s:g} (CLOCHE_TIMEOUT_S).",
+                        param="timeout_s",
+                    )
+                self.unsaved_since = self.unsaved_since or time.monotonic()
+                return sandbox.run(cell, on_output, cancellation)
+            except SandboxLost as error:
+                failure = error
+                self.salvage()
+        raise Unavailable(f"The sandbox keeps ending before the code starts ({failure}). Run `cloche doctor`.")
+
+    def _record(
+        self, cell: Cell, execution_id: str, started_at: float, outcome: Outcome, staging: Staging
+    ) -> Execution:
+        record, ledger = self.record, self.record.ledger
+        changes = self._scan(staging)
+        displays, dropped = screen_displays(outcome.displays)
+        told: tuple[Notice, ...] = (*ledger.notices, *_fate_of_variables(outcome), *changes.notices, *dropped)
+        if self.stopped_for_memory and outcome.status is Status.CANCELLED:
+            outcome, told = replace(outcome, status=Status.OUT_OF_MEMORY), (*told, notices.HOST_SHORT_OF_MEMORY)
+        files = [*self._still_unreported(changes.revision), *changes.revision.versions]
+        execution = Execution(
+            id=execution_id,
+            container_id=self.id,
+            number=record.executions + 1,
+            created_at=started_at,
+            code=cell.code,
+            language=cell.language,
+            status=outcome.status,
+            stdout=outcome.stdout,
+            stderr=outcome.stderr,
+            truncated=outcome.truncated,
+            result=outcome.result,
+            error=outcome.error,
+            exit_code=outcome.exit_code,
+            displays=displays,
+            files=tuple(files),
+            notices=told,
+            duration_ms=outcome.duration_ms,
+        )
+        trace = Trace(undone=True)
+        if self._unrecorded:
+            ledger = replace(ledger, names=self._unrecorded.names)
+            made = set(ledger.names).difference(record.ledger.names)
+            trace = Trace(made=tuple(made), words=self._unrecorded.words)
+        ledger = replace(ledger, notices=()) if ledger.notices else ledger
+        session, began = self._site.rules.after_cell(record.session, started_at, time.time())
+        counters = self._metered() | {"sessions": began}
+        record.add_execution(execution, trace, ledger, changes.revision, session, counters, staging)
+        self._unreported, self._unrecorded = {}, None
+        self._accept(changes)
+        return execution
+
+    def _still_unreported(self, revision: Revision) -> list[ContainerFile]:
+        if not self._unreported:
+            return []
+        rows = set(self.record.manifest.kept.values()).difference(revision.old).union(revision.new)
+        current = {kept.file_id for kept in rows}
+        return [file for file in self._unreported.values() if file.id in current]
+
+    def _scan(self, staging: Staging) -> Changes:
+        if self.sandbox is None:
+            return Changes()
+        policy = self._site.settings.policy_of(self.tenant)
+        return find_changes(self.record.manifest, self.sandbox.workspace, self._store.blobs, staging, policy)
+
+    def _accept(self, changes: Changes) -> None:
+        self.record.manifest.accept(changes.revision, changes.seen)
+        self.record.manifest.complete = changes.complete
+
+    def _metered(self) -> dict[str, float]:
+        return self.meter.read(frozen=self.frozen) if self.meter else {}
+
+    def variables(self) -> tuple[Variable, ...]:
+        """From the snapshot wherever that is what waking would give."""
+        if self.sandbox and self.unsaved_since is not None:
+            try:
+                self.set_cpu_share(1)
+                return self.wake().variables()
+            except SandboxLost:
+                self.salvage()
+        snapshot = self.record.snapshot or Snapshot()
+        if self.sandbox is None:
+            self.record.note(self.record.settled_ledger())
+        names = set(self.record.ledger.names).difference(() if self.sandbox else snapshot.lost)
+        return tuple(variable for variable in snapshot.variables if variable.name in names)
+
+    def notice_background_work(self, *, assume: bool = False) -> None:
+        """Threads and child processes change variables and files between cells. They cannot without CPU time.
+
+        That misses only what they finished during the last save, so where one more save is cheap, `assume` it.
+        """
+        awake = self.meter is not None and not self.frozen
+        if self.unsaved_since is None and awake and (assume or self._cpu_s() > self._saved_cpu_s):
+            self.unsaved_since = time.monotonic()
+
+    def _cpu_s(self) -> float:
+        return self.meter.look().cpu_s if self.meter else 0
+
+    def save(self, cancellation: Cancellation | None = None, cpu_share: float = 1) -> None:
+        """Store the files and variables. A snapshot that fails leaves the previous one."""
+        if self.sandbox is None or self.unsaved_since is None:
+            return
+        record, was_frozen, started = self.record, self.frozen, time.monotonic()
+        try:
+            sandbox = self.wake()
+            sandbox.set_cpu_share(1 if cancellation and cancellation.cancelled else cpu_share)
+            no_room = self._keep_files()
+            with self._store.blobs.staging(self.tenant) as staging:
+                cancellation = cancellation or Cancellation()
+                snapshot = snapshots.take(sandbox, staging, record.snapshot, self._memory_bytes, cancellation)
+                record.amend(ledgers.saved(record.ledger, snapshot, record.executions), snapshot, Revision(), staging)
+            if no_room:
+                raise StorageFull(f"Some of the container's files could not be stored. {no_room}")
+            self.unsaved_since, self.last_save_s = None, time.monotonic() - started
+            self._saved_cpu_s = self._cpu_s()
+        except SandboxLost:
+            self.salvage()
+        finally:
+            if was_frozen:
+                self.freeze()
+
+    def _keep_files(self) -> str | None:
+        """Returns why some could not be stored, if so."""
+        record = self.record
+        with self._store.blobs.staging(self.tenant) as staging:
+            changes = self._scan(staging)
+            if changes.revision.old or changes.revision.new:
+                record.amend(ledgers.told(record.ledger, *changes.notices), record.snapshot, changes.revision, staging)
+        self._accept(changes)
+        self._unreported |= {file.path: file for file in changes.revision.versions}
+        return changes.no_room
+
+    def freeze(self) -> None:
+        if self.sandbox and not self.frozen:
+            self.sandbox.freeze()
+            counters, self.frozen = self._metered(), True
+            self.record.mark(counters, frozen=True)
+
+    def hibernate(self, *, in_a_crowd: bool = False) -> None:
+        """Store everything and drop the sandbox. When the store has no room, raises and keeps the sandbox."""
+        self.notice_background_work(assume=not in_a_crowd)
+        with suppress(SnapshotFailed):  # no later try would do better, and the ledger names what it costs
+            self.save()
+        self.drop()
+
+    def salvage(self) -> None:
+        """The interpreter is dead, but its files may still be there."""
+        with suppress(StorageFull):
+            self._keep_files()
+        self.drop()
+
+    def drop(self) -> None:
+        if self.sandbox is None:
+            return
+        counters = self._metered()
+        sandbox, self.sandbox, self.meter = self.sandbox, None, None
+        self.frozen, self.unsaved_since, self._unrecorded = False, None, None
+        sandbox.set_cpu_share(1)  # dying takes CPU too, and is waited for
+        sandbox.close()
+        self.record.manifest.detach()
+        with suppress(ClocheError):
+            self._store.usage.add(self.tenant, **counters)
+
+
+def _fate_of_variables(outcome: Outcome) -> tuple[Notice, ...]:
+    if outcome.memory is Memory.LOST:
+        return (notices.INTERPRETER_LOST,)
+    # A sandbox that lost its threads between cells needs moving after a cell that ran to its end, too.
+    finished = outcome.memory is Memory.KEPT or outcome.status in (Status.OK, Status.ERROR)
+    return (notices.RESTARTED,) * outcome.restarted + (notices.ROLLED_BACK,) * (not finished)

@@ -1,0 +1,141 @@
+"""All that the store has on a container that this process owns, and the fenced writes that change it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from sqlalchemy import Connection
+
+from cloche.containers.files.manifest import Manifest
+from cloche.containers.owned.lifecycle import Session
+from cloche.containers.variables import ledger as ledgers
+from cloche.core.containers import Container
+from cloche.core.errors import NewerData
+from cloche.core.executions import Execution, Notice
+from cloche.core.files import ContainerFile
+from cloche.core.ids import new_id
+from cloche.runtimes.runtime import Runtime
+from cloche.store.blobs.blobs import Staging
+from cloche.store.records.containers import Dispossessed, Ownership
+from cloche.store.records.executions import Trace
+from cloche.store.records.files import Revision
+from cloche.store.records.ledgers import SNAPSHOT_VERSION, Ledger, Snapshot
+from cloche.store.sql import codec
+from cloche.store.sql.database import CommitUnknown
+from cloche.store.store import Store
+
+
+class Record:
+    """Its fields change only after a commit, so a write that fails leaves them true.
+
+    After a commit that may or may not have happened, it is `in_doubt`, and writes no more.
+    """
+
+    def __init__(self, store: Store, claim: Ownership, disk_bytes: int) -> None:
+        self._store, self.claim = store, claim
+        self.container, self.in_doubt = claim.container, False
+        self.executions, self._history_bytes = claim.executions, claim.history_bytes
+        started_at, active_at = claim.session_started_at, claim.session_active_at
+        self.session = Session(started_at, active_at) if started_at and active_at else None
+        untouched = claim.fence == 1
+        self.ledger, self.snapshot = (Ledger(), None) if untouched else store.ledgers.get(self.container.id)
+        self.manifest = Manifest(
+            self.container, [] if untouched else store.files.manifest(self.container.id), disk_bytes
+        )
+
+    @contextmanager
+    def writing(self, staging: Staging | None = None, **row: object) -> Iterator[Connection]:
+        if self.in_doubt:
+            raise Dispossessed(f"Container {self.container.id} must be read from the store again. Try again.")
+        try:
+            with staging.commit() if staging else self._store.database.write() as connection:
+                self._store.containers.fenced(connection, self.claim, **row)
+                yield connection
+        except CommitUnknown:
+            self.in_doubt = True
+            raise
+
+    def amend(self, ledger: Ledger, snapshot: Snapshot | None, revision: Revision, staging: Staging | None) -> None:
+        with self.writing(staging) as connection:
+            self._store.files.revise(connection, self.container, revision)
+            self._store.ledgers.put(connection, self.container, ledger)
+            if snapshot is not self.snapshot:
+                self._store.ledgers.put_snapshot(connection, self.container, snapshot)
+        self.ledger, self.snapshot = ledger, snapshot
+
+    def note(self, ledger: Ledger) -> None:
+        if ledger != self.ledger:
+            self.amend(ledger, self.snapshot, Revision(), None)
+
+    def move_to(self, runtime: Runtime, notice: Notice) -> None:
+        ledger = ledgers.told(self.ledger, notice)
+        with self.writing(runtime=runtime.name, runtime_id=runtime.id) as connection:
+            self._store.ledgers.put(connection, self.container, ledger)
+        self.container, self.ledger = replace(self.container, runtime=runtime.name, runtime_id=runtime.id), ledger
+
+    def mark(self, counters: dict[str, float], **row: object) -> None:
+        with self.writing(None, **row):
+            self._store.usage.add(self.container.tenant, **counters)
+
+    def add_execution(
+        self,
+        execution: Execution,
+        trace: Trace,
+        ledger: Ledger,
+        revision: Revision,
+        session: Session,
+        counters: dict[str, float],
+        staging: Staging,
+    ) -> None:
+        """The one commit that an execution waits for."""
+        body, tenant = codec.encode(execution), self.container.tenant
+        with self.writing(
+            staging,
+            executions=execution.number,
+            history_bytes=self._history_bytes + len(body),
+            last_active_at=session.active_at,
+            session_started_at=session.started_at,
+            session_active_at=session.active_at,
+            frozen=False,
+        ) as connection:
+            self._store.executions.add(connection, tenant, execution, body, trace)
+            if revision.old or revision.new:
+                self._store.files.revise(connection, self.container, revision)
+            if ledger != self.ledger:
+                self._store.ledgers.put(connection, self.container, ledger)
+            self._store.usage.add(tenant, executions=1, **counters)
+        self.executions, self.ledger, self.session = execution.number, ledger, session
+        self._history_bytes += len(body)
+
+    def settled_ledger(self) -> Ledger:
+        """The ledger as it would be if the interpreter were gone now. All that reads the snapshot starts here."""
+        if self.snapshot and self.snapshot.version > SNAPSHOT_VERSION:
+            raise NewerData(
+                f"The variables of {self.container.id} were stored by a newer version of cloche (snapshot format "
+                f"{self.snapshot.version}; this one reads up to {SNAPSHOT_VERSION}). Nothing was changed, and its "
+                "files can still be downloaded. Upgrade cloche to run code in it."
+            )
+        if self.ledger.settled == self.executions:
+            return self.ledger
+        return ledgers.settled(self.ledger, self.snapshot, self._store.executions.steps(self.container.id))
+
+    def fork(self) -> Container:
+        """A new container with the stored files and snapshot. It shares their blobs, and has no history."""
+        store, now = self._store, time.time()
+        parent = store.containers.get(self.container.tenant, self.container.id)
+        child = replace(parent, id=new_id("cntr_"), alias=None, created_at=now, last_active_at=now)
+        files: dict[str | None, ContainerFile] = {
+            file.id: replace(file, id=new_id("cfile_"), container_id=child.id)
+            for file in store.files.current(parent.id)
+        }
+        rows = [replace(k, file_id=files[k.file_id].id if k.file_id else None) for k in self.manifest.kept.values()]
+        ledger = self.settled_ledger()
+        with self.writing(last_active_at=now) as connection:
+            store.containers.add(child)
+            store.files.revise(connection, child, Revision(new=rows, versions=list(files.values())))
+            store.ledgers.put(connection, child, replace(ledger, settled=0, inherited=ledger.names))
+            store.ledgers.put_snapshot(connection, child, self.snapshot)
+            # Having had an owner is what tells a later one that there is something to read.
+            store.containers.release(store.containers.claim(child.tenant, child.id))
+        return child

@@ -1,0 +1,73 @@
+"""Gives a stored container a sandbox with its files and variables, and records whatever did not come back."""
+
+import re
+from dataclasses import replace
+
+from cloche.containers import notices
+from cloche.containers.owned.record import Record
+from cloche.containers.owned.site import Site
+from cloche.containers.variables import ledger as ledgers
+from cloche.containers.variables import snapshots
+from cloche.core.containers import Container, Limits
+from cloche.core.errors import NotFound
+from cloche.runtimes.catalog import Catalog
+from cloche.runtimes.runtime import Runtime
+from cloche.sandbox.interface import Sandbox
+from cloche.store.blobs.blobs import Blobs
+from cloche.store.records.files import Revision
+
+_DRAWING = re.compile(r"\b(?:plt|sns)\.\w|\.(?:plot|hist|boxplot|subplots)[.(]")
+_GLANCE_CHARS = 20_000
+
+
+def wake(site: Site, record: Record, next_code: str) -> tuple[Sandbox, Limits]:
+    record.note(record.settled_ledger())
+    runtime, container, blobs = _runtime(site, record), record.container, site.store.blobs
+    limits = runtime.limits(site.settings.limits)
+    limits = replace(limits, memory_bytes=min(limits.memory_bytes, container.memory_limit_bytes))
+    record.manifest.disk_bytes = limits.disk_bytes
+
+    def start() -> Sandbox:
+        sandbox = site.tier.start(runtime, limits, to_draw=bool(_DRAWING.search(next_code, 0, _GLANCE_CHARS)))
+        try:
+            record.manifest.detach()
+            place_files(record, sandbox, blobs)  # first, because a snapshot may import the user's own modules
+        except BaseException:
+            sandbox.close()
+            raise
+        return sandbox
+
+    if (snapshot := record.snapshot) is None:
+        return start(), limits
+    revival = snapshots.revive(start, blobs, container.tenant, snapshot, record.ledger.forgotten, limits.memory_bytes)
+    try:
+        if revival.fault:
+            record.amend(ledgers.emptied(record.ledger, revival.fault), None, Revision(), None)
+        else:
+            record.note(ledgers.woken(record.ledger, snapshot, revival.lost))
+    except BaseException:
+        revival.sandbox.close()
+        raise
+    return revival.sandbox, limits
+
+
+def place_files(record: Record, sandbox: Sandbox, blobs: Blobs) -> None:
+    missing, told = record.manifest.place(sandbox.workspace, blobs)
+    if told:
+        record.amend(ledgers.told(record.ledger, *told), record.snapshot, Revision(old=missing), None)
+        record.manifest.accept(Revision(old=missing), {})
+
+
+def runtime_for(catalog: Catalog, container: Container) -> Runtime:
+    """The one that the container was made with; failing that, the newest of its name, or else the standard one."""
+    try:
+        return catalog.find(container.runtime_id) or catalog.get(container.runtime)
+    except NotFound:
+        return catalog.get()
+
+
+def _runtime(site: Site, record: Record) -> Runtime:
+    runtime = runtime_for(site.catalog, record.container)
+    if runtime.id != record.container.runtime_id:
+        record.move_to(runtime, notices.runtime_changed(record.container.runtime_id, runtime.name, runtime.id))
+    return runtime

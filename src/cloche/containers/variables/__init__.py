@@ -1,0 +1,1 @@
+"""A container's variables: their snapshots, and which of them are lost."""

@@ -1,0 +1,1 @@
+"""The use cases. They are all that a way in may call."""

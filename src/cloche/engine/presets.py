@@ -1,0 +1,98 @@
+"""Named things with numbered versions, such as agents and toolboxes."""
+
+import re
+import time
+from dataclasses import replace
+from typing import Any
+
+from cloche.core.errors import InvalidInput, NotFound
+from cloche.core.paging import Page, Window
+from cloche.store.store import Store
+
+Json = dict[str, Any]
+_NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,127}", re.ASCII)
+
+
+class Versions:
+    """A head holds a name's settings; each version is a document of its own. A number is never used twice."""
+
+    def __init__(self, store: Store, tenant: str, dialect: str, noun: str, project: str = "") -> None:
+        self._store, self._documents, self._tenant, self._noun = store, store.documents, tenant, noun
+        self._project = project
+        self._heads, self._versions = f"{dialect}_{noun}", f"{dialect}_{noun}_version"
+
+    def add(self, name: str, fields: Json) -> Json:
+        key, now = self._key(checked_name(name, self._noun)), int(time.time())
+
+        def counted(head: Json | None) -> Json:
+            return (head or {"name": name}) | {"count": (head or {}).get("count", 0) + 1, "updated_at": now}
+
+        with self._store.database.write():
+            number = self._documents.update(self._tenant, self._heads, key, counted, scope=self._project)["count"]
+            version = {"id": f"{name}:{number}", "name": name, "version": str(number), "created_at": now} | fields
+            self._documents.put(self._tenant, self._versions, f"{key}:{number}", version, scope=key)
+        return version
+
+    def head(self, name: str) -> Json:
+        head = self._documents.get(self._tenant, self._heads, self._key(name))
+        if head is None:
+            raise self._missing(name)
+        return head
+
+    def change(self, name: str, **settings: object) -> Json:
+        def changed(head: Json | None) -> Json:
+            if head is None:
+                raise self._missing(name)
+            return head | settings | {"updated_at": int(time.time())}
+
+        return self._documents.update(self._tenant, self._heads, self._key(name), changed)
+
+    def version(self, name: str, number: str | None = None) -> Json:
+        """Without a number, the latest."""
+        if number in (None, "latest", "@latest"):
+            found = next(iter(self.versions(name, Window(limit=1)).items), None)
+        else:
+            found = self._documents.get(self._tenant, self._versions, f"{self._key(name)}:{number}")
+        if found is None:
+            self.head(name)
+            raise NotFound(f"The {self._noun} {name!r} has no version {number!r}.", param="version")
+        return found
+
+    def heads(self, window: Window) -> Page[Json]:
+        return self._documents.list(self._tenant, self._heads, self._keyed(window), scope=self._project)
+
+    def versions(self, name: str, window: Window) -> Page[Json]:
+        self.head(name)
+        return self._documents.list(self._tenant, self._versions, self._keyed(window), scope=self._key(name))
+
+    def delete(self, name: str) -> None:
+        with self._store.database.write():
+            if not self._documents.delete(self._tenant, self._heads, self._key(name)):
+                raise self._missing(name)
+            self._documents.delete_scope(self._tenant, self._versions, self._key(name))
+
+    def delete_version(self, name: str, number: str) -> None:
+        """The name goes with its last version."""
+        with self._store.database.write():
+            self.change(name)  # holds the head, so that no other version comes or goes meanwhile
+            version = self.version(name, number)
+            if self.versions(name, Window(limit=1)).has_more:
+                self._documents.delete(self._tenant, self._versions, self._key(version["id"]))
+            else:
+                self.delete(name)
+
+    def _key(self, name: str) -> str:
+        return f"{self._project}/{name}"
+
+    def _keyed(self, window: Window) -> Window:
+        return replace(window, after=window.after and self._key(window.after))
+
+    def _missing(self, name: str) -> NotFound:
+        place = f" in the project {self._project!r}" if self._project else ""
+        return NotFound(f"There is no {self._noun} {name[:128]!r}{place}.", param="name")
+
+
+def checked_name(name: str, noun: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise InvalidInput(f"The {noun}'s name must be up to 128 letters, digits, dots, _ and -.", param="name")
+    return name

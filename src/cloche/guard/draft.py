@@ -1,0 +1,27 @@
+"""Everything that the guard needs to judge one answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cloche.core.executions import Execution
+from cloche.core.files import ContainerFile
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draft:
+    answer: str
+    executions: Sequence[Execution] = ()
+    """Run in this turn, oldest first."""
+    earlier: Sequence[Execution] = ()
+    """Run before it, oldest first, and read from the store: output that a caller replays is never evidence."""
+    given: Sequence[str] = ()
+    """The user's messages, the instructions, and the results of the caller's own functions."""
+    profiles: Sequence[str] = ()
+    """What the model was told about each file."""
+    files: Sequence[ContainerFile] = ()
+    """The container's current files."""
+    budget_reason: str | None = None
+    interpreter_offered: bool = True
+    structured: bool = False
+    max_chars: int = 20_000
+    """As given to `present`, so that the evidence is what the model saw."""

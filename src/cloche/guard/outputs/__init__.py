@@ -1,0 +1,1 @@
+"""Judges what a sandbox emits, and words it for a model."""

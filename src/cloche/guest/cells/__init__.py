@@ -1,0 +1,1 @@
+"""Running one cell: the shell, tracebacks and hints."""

@@ -1,0 +1,1 @@
+"""Fits third-party libraries to a sandbox with no screen, and loads them ahead."""

@@ -1,0 +1,59 @@
+"""Hooks into `import`, to adapt each library as it loads, and to find modules that appear between cells."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
+from typing import Any, NoReturn
+
+from cloche.protocol.account import WRITABLE
+
+Adapter = Callable[[Any], None]
+
+_listed: set[str] = set()
+
+
+class _Finder:
+    def __init__(self, adapters: dict[str, Adapter]) -> None:
+        self._adapters = adapters
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        adapt = self._adapters.get(name)
+        spec = PathFinder.find_spec(name, path, target) if adapt else None
+        if not (adapt and spec and spec.loader and "/site-packages/" in (spec.origin or "")):
+            return None
+        loader: Any = spec.loader
+
+        def exec_module(module: ModuleType) -> None:
+            del loader.exec_module
+            loader.exec_module(module)
+            adapt(module)
+
+        loader.exec_module = exec_module
+        return spec
+
+
+def install(adapters: dict[str, Adapter]) -> None:
+    sys.meta_path.insert(0, _Finder(adapters))
+    for name, adapt in adapters.items():
+        if name in sys.modules:
+            adapt(sys.modules[name])
+
+
+def watch_listings() -> None:
+    """Notes each writable folder as Python first lists it, to spare every cell a search through all the others."""
+
+    def note(path: str) -> NoReturn:
+        if os.path.abspath(path).startswith(WRITABLE):
+            _listed.add(path)
+        raise ImportError
+
+    _listed.update(path for path in sys.path_importer_cache if path.startswith(WRITABLE))
+    sys.path_hooks.insert(0, note)
+
+
+def forget_listings() -> None:
+    """A module that was uploaded or written a moment ago must be importable."""
+    while _listed:
+        sys.path_importer_cache.pop(_listed.pop(), None)

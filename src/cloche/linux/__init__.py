@@ -1,0 +1,1 @@
+"""System calls and descriptors, for the host and the guest alike."""

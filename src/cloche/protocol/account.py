@@ -1,0 +1,54 @@
+"""The account that user code runs under, on every tier: its id, its writable folders and its limits."""
+
+import os
+import resource
+
+from cloche.linux import syscalls
+from cloche.linux.syscalls import MS_BIND, MS_NODEV, MS_NOSUID
+
+USER_ID = 1000
+WORKSPACE = "/mnt/data"
+WORKSPACE_ALIAS = "/home/user"
+"""Code that was written for other interpreters keeps its files here, so this is the workspace too."""
+HOME = "/home/sandbox"
+"""For libraries' caches. It is not kept."""
+# The workspace is last: the shared tmpfs is first mounted at its path, and ends up hidden beneath it.
+_FOLDERS = ("/tmp", "/dev/shm", HOME, WORKSPACE)
+WRITABLE = (*_FOLDERS, WORKSPACE_ALIAS)
+HOSTNAME = "sandbox"
+ETC = {
+    "/etc/passwd": f"user:x:1000:1000::{HOME}:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n",
+    "/etc/group": "user:x:1000:\nnogroup:x:65534:\n",
+    "/etc/hosts": f"127.0.0.1 localhost {HOSTNAME}\n::1 localhost\n",
+    "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
+}
+SPARE_PROCESSES = 6
+"""Slots beyond the user's limit, for the standby, old ones that are ending, and the snapshot writer."""
+MAX_FILES = 50_000
+MAX_OPEN_FILES = 4096
+SPARE_FILES = 32
+"""Of those, held back from cells: one that leaks all the rest must not stop the interpreter's own work."""
+
+
+def mount_folders(disk_bytes: int, uid: int, *, count_files: bool = True) -> None:
+    options = f"size={disk_bytes},mode=755" + (f",nr_inodes={MAX_FILES}" if count_files else "")
+    syscalls.mount("tmpfs", WORKSPACE, "tmpfs", MS_NOSUID | MS_NODEV, options)
+    for target in _FOLDERS:
+        source = f"{WORKSPACE}/{os.path.basename(target)}"
+        os.mkdir(source, 0o755)
+        os.chown(source, uid, uid)
+        syscalls.mount(source, target, flags=MS_BIND)
+    syscalls.mount(WORKSPACE, WORKSPACE_ALIAS, flags=MS_BIND)
+    os.chdir(WORKSPACE)
+
+
+def set_limits(max_processes: int) -> None:
+    for kind, soft, hard in (
+        (resource.RLIMIT_NPROC, max_processes, max_processes + SPARE_PROCESSES),
+        (resource.RLIMIT_NOFILE, MAX_OPEN_FILES - SPARE_FILES, MAX_OPEN_FILES),
+        (resource.RLIMIT_CORE, 1, 1),  # 1, unlike 0, also stops a dump through the host's core_pattern pipe
+    ):
+        ceiling = resource.getrlimit(kind)[1]
+        if ceiling != resource.RLIM_INFINITY:
+            soft, hard = min(soft, ceiling), min(hard, ceiling)
+        resource.setrlimit(kind, (soft, hard))

@@ -1,0 +1,64 @@
+"""Finds the files and executions that a receipt names by hash, and believes none without hashing it again."""
+
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+from cloche.core.errors import ClocheError
+from cloche.core.executions import Execution
+from cloche.core.sizes import MIB
+from cloche.guard.signing.statement import Record
+
+if TYPE_CHECKING:
+    from cloche.runtimes.recipe import Recipe
+    from cloche.store.store import Store
+
+
+class Originals:
+    """Looks among the `given` files first, then in the store, if there is one."""
+
+    def __init__(self, record: Record, given: Iterable[Path], store: "Store | None") -> None:
+        self._record, self._store = record, store
+        self._given = {path: _sha256(path.open("rb")) for path in given}
+        self._names = {record.question_sha256: "the question", record.answer_sha256: "the answer's text"}
+        self._files = {one.sha256: one.path for one in record.inputs}
+        for step in record.steps:
+            self._files |= {output.sha256: output.name for output in step.outputs if output.sha256 and output.is_file}
+            self._names |= {output.sha256: output.name for output in step.outputs if output.sha256}
+        self._names |= self._files
+
+    def identify(self) -> dict[Path, str | None]:
+        """What each given file is in the receipt, or None if its hash is nowhere there."""
+        return {path: self._names.get(sha256) for path, sha256 in self._given.items()}
+
+    def altered(self) -> list[str]:
+        """The stored files whose bytes are no longer those that the receipt hashed."""
+        stored = ((name, sha256, self._stored(sha256)) for sha256, name in self._files.items())
+        return [name for name, sha256, content in stored if content and _sha256(content) != sha256]
+
+    def open(self, sha256: str) -> BinaryIO | None:
+        path = next((path for path, digest in self._given.items() if digest == sha256), None)
+        return path.open("rb") if path else self._stored(sha256)
+
+    def execution(self, execution_id: str) -> Execution | None:
+        return self._store.executions.get(self._record.tenant, execution_id) if self._store else None
+
+    def recipe(self, runtime_id: str) -> "Recipe | None":
+        from cloche.runtimes.registry import Registry
+
+        return Registry(self._store).recipe(runtime_id) if self._store else None
+
+    def _stored(self, sha256: str) -> BinaryIO | None:
+        try:
+            return self._store.blobs.open(self._record.tenant, sha256) if self._store else None
+        except (ClocheError, FileNotFoundError):
+            return None
+
+
+def _sha256(content: BinaryIO) -> str:
+    digest = hashlib.sha256()
+    with content:
+        while chunk := content.read(MIB):
+            digest.update(chunk)
+    return digest.hexdigest()

@@ -1,0 +1,1 @@
+"""Content-addressed bytes, on a disk or in S3."""

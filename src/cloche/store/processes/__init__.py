@@ -1,0 +1,1 @@
+"""The processes that share a store: which are alive, and what they hold."""

@@ -1,0 +1,215 @@
+"""Containers' rows, and their one owner. Taking a container raises its fence, and every later write checks it."""
+
+import builtins
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import Connection, Row, bindparam, select
+
+from cloche.core.containers import Container, State
+from cloche.core.errors import Conflict, ContainerBusy, NotFound
+from cloche.core.paging import Page, Window
+from cloche.store.blobs.blobs import Blobs
+from cloche.store.processes.owners import Owners
+from cloche.store.records.usage import Usage
+from cloche.store.sql import codec
+from cloche.store.sql.database import Database
+from cloche.store.sql.listing import Listing
+from cloche.store.sql.schema import containers
+
+_c = containers.c
+_BY_ID = select(containers).where(_c.id == bindparam("of"), _c.tenant == bindparam("within"))
+_HOLDER = _BY_ID.with_only_columns(_c.owner, _c.fence)
+_FENCED = containers.update().where(_c.id == bindparam("of"), _c.fence == bindparam("held"))
+_REMOVE = containers.delete().where(_c.id == bindparam("of")).returning(_c.history_bytes)
+_TAKE = _FENCED.values(fence=_c.fence + 1, handover=None, frozen=False).returning(containers)
+
+
+class Handover(StrEnum):
+    """How far another process's request for a container has come."""
+
+    ASKED = "asked"
+    AGREED = "agreed"
+
+
+class Dispossessed(ContainerBusy):
+    """This process took itself for the owner, and is not. Nothing was written."""
+
+
+class OwnedElsewhere(ContainerBusy):
+    def __init__(self, container_id: str, owner: str, handover: Handover | None) -> None:
+        super().__init__(
+            f"Container {container_id} is busy in another cloche process that shares this home. "
+            "Try again when its code has finished, or send the request to that server."
+        )
+        self.owner, self.handover = owner, handover
+
+
+@dataclass(frozen=True)
+class Ownership:
+    """Ownership of a container, and its row as it was when taken."""
+
+    container: Container
+    fence: int
+    executions: int
+    history_bytes: int
+    session_started_at: float | None
+    session_active_at: float | None
+
+
+def no_such_container(container_id: str) -> NotFound:
+    return NotFound(
+        f"There is no container {container_id[:80]!r}. It may have been deleted, or have passed its retention.",
+        param="container_id",
+    )
+
+
+class ContainerRecords:
+    def __init__(self, database: Database, owners: Owners, blobs: Blobs, usage: Usage) -> None:
+        self._database, self._owners, self._blobs, self._usage = database, owners, blobs, usage
+        self._listing = Listing(database, containers)
+        self._insert = database.insert(containers).on_conflict_do_nothing(index_elements=["tenant", "alias"])
+
+    def add(self, container: Container) -> None:
+        row = {name: value for name, value in vars(container).items() if name in _c}
+        row |= {"metadata": codec.encode(container.metadata), "checked_at": container.last_active_at}
+        row |= {"fence": 0, "frozen": False, "executions": 0, "history_bytes": 0}
+        with self._database.write() as connection:
+            if not self._database.change(connection, self._insert, [row]):
+                raise Conflict(
+                    "Another container already has this alias. Use that one, or choose another alias.",
+                    code="alias_taken",
+                    param="alias",
+                )
+
+    def get(self, tenant: str, container_id: str) -> Container:
+        with self._database.read() as connection:
+            return self._container(_row(connection, tenant, container_id))
+
+    def by_alias(self, tenant: str, alias: str) -> Container | None:
+        with self._database.read() as connection:
+            row = connection.execute(select(containers).where(_c.tenant == tenant, _c.alias == alias)).first()
+        return self._container(row) if row else None
+
+    def list(self, tenant: str, window: Window, name: str | None = None) -> Page[Container]:
+        return self._listing.page(tenant, window, self._container, only=[] if name is None else [_c.name == name])
+
+    def tenants(self) -> builtins.list[str]:
+        with self._database.read() as connection:
+            return sorted(connection.scalars(select(_c.tenant).distinct()))
+
+    def runtime_ids(self) -> set[str]:
+        """The runtimes that some container would wake on."""
+        with self._database.read() as connection:
+            return set(connection.scalars(select(_c.runtime_id).distinct()))
+
+    def set_metadata(self, tenant: str, container_id: str, metadata: dict[str, str]) -> None:
+        """Labels are no part of a container's state, so any process may set them."""
+        with self._database.write() as connection:
+            change = containers.update().where(_c.id == container_id, _c.tenant == tenant)
+            if not connection.execute(change, {"metadata": codec.encode(metadata)}).rowcount:
+                raise no_such_container(container_id)
+
+    def lock(self, connection: Connection, tenant: str, container_id: str) -> None:
+        """Keep a container from being deleted until the transaction ends, without owning it."""
+        query = select(_c.id).where(_c.id == container_id, _c.tenant == tenant).with_for_update(read=True)
+        if connection.scalar(query) is None:
+            raise no_such_container(container_id)
+
+    def holder(self, tenant: str, container_id: str) -> tuple[str | None, int]:
+        """Its owner, who may be dead, and its fence."""
+        with self._database.read() as connection:
+            row = connection.execute(_HOLDER, {"of": container_id, "within": tenant}).first()
+        if row is None:
+            raise no_such_container(container_id)
+        return row.owner, row.fence
+
+    def holders(self, tenant: str) -> builtins.list[str]:
+        """The owner of each of a tenant's containers that has one, least recently used first."""
+        query = select(_c.owner).where(_c.tenant == tenant, _c.owner.is_not(None)).order_by(_c.last_active_at)
+        with self._database.read() as connection:
+            return list(connection.scalars(query))
+
+    def claim(self, tenant: str, container_id: str) -> Ownership:
+        """Become the owner, unless a live process is: then raises `OwnedElsewhere`."""
+        while True:
+            with self._database.write() as connection:
+                row = _row(connection, tenant, container_id)
+                if row.owner not in (None, self._owners.id) and self._owners.is_alive(row.owner):
+                    raise OwnedElsewhere(container_id, row.owner, Handover(row.handover) if row.handover else None)
+                new = connection.execute(_TAKE, {"of": row.id, "held": row.fence, "owner": self._owners.id}).first()
+            if new:
+                session = (new.session_started_at, new.session_active_at)
+                return Ownership(self._container(new), new.fence, new.executions, new.history_bytes, *session)
+
+    def fenced(self, connection: Connection, claim: Ownership, **values: object) -> None:
+        """Begin every transaction on a container with this. It also sets `values` in the row."""
+        values = {"of": claim.container.id, "held": claim.fence, **(values or {"fence": claim.fence})}
+        if not self._database.change(connection, _FENCED, [values]):
+            raise Dispossessed(
+                f"Another process took over container {claim.container.id}, so this change was not stored. Try again."
+            )
+
+    def release(self, claim: Ownership) -> None:
+        with self._database.write() as connection:
+            self.fenced(connection, claim, owner=None, handover=None, frozen=False, fence=claim.fence + 1)
+
+    def release_all(self, connection: Connection, owner: str) -> None:
+        free = {"owner": None, "handover": None, "frozen": False, "fence": _c.fence + 1}
+        connection.execute(containers.update().where(_c.owner == owner).values(free))
+
+    def move_handover(self, container_id: str, owner: str, before: Handover | None, after: Handover | None) -> bool:
+        """False when the container has another owner by now, or the request is not at `before`."""
+        change = containers.update().where(_c.id == container_id, _c.owner == owner, _c.handover == before)
+        with self._database.write() as connection:
+            return bool(connection.execute(change.values(handover=after)).rowcount)
+
+    def asked_for(self) -> builtins.list[tuple[str, str]]:
+        """Tenants and ids of this process's containers that another is waiting for."""
+        with self._database.read() as connection:
+            return [(row.tenant, row.id) for row in connection.execute(_ASKED_FOR, {"me": self._owners.id})]
+
+    def unused_since(self, moment: float, limit: int) -> builtins.list[tuple[str, str]]:
+        """Tenants and ids of containers last used before `moment`."""
+        old = _c.checked_at < moment
+        with self._database.write() as connection:
+            catch_up = containers.update().where(old, _c.checked_at < _c.last_active_at)
+            connection.execute(catch_up.values(checked_at=_c.last_active_at))
+            return [
+                (row.tenant, row.id) for row in connection.execute(select(_c.tenant, _c.id).where(old).limit(limit))
+            ]
+
+    def delete(self, claim: Ownership) -> None:
+        """Its other rows go with it. Its blobs go at the next collection, unless something else holds them."""
+        with self._database.write() as connection:
+            self.fenced(connection, claim)
+            self._blobs.release_kept(connection, claim.container.id)
+            history_bytes = connection.execute(_REMOVE, {"of": claim.container.id}).scalar_one()
+            self._usage.grow(connection, claim.container.tenant, -history_bytes)
+
+    def _container(self, row: Row[Any]) -> Container:
+        awake = row.owner not in (None, self._owners.id) and self._owners.is_alive(row.owner)
+        return Container(
+            id=row.id,
+            tenant=row.tenant,
+            name=row.name,
+            alias=row.alias,
+            runtime=row.runtime,
+            runtime_id=row.runtime_id,
+            memory_limit_bytes=row.memory_limit_bytes,
+            created_at=row.created_at,
+            last_active_at=row.last_active_at,
+            state=(State.FROZEN if row.frozen else State.IDLE) if awake else State.STORED,
+            metadata=codec.decode(row.metadata, dict[str, str]),
+        )
+
+
+_ASKED_FOR = select(_c.tenant, _c.id).where(_c.owner == bindparam("me"), _c.handover == Handover.ASKED.value)
+
+
+def _row(connection: Connection, tenant: str, container_id: str) -> Row[Any]:
+    row = connection.execute(_BY_ID, {"of": container_id, "within": tenant}).first()
+    if row is None:
+        raise no_such_container(container_id)
+    return row

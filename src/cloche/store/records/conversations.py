@@ -1,0 +1,87 @@
+"""Conversations and their items."""
+
+from collections.abc import Callable, Sequence
+
+from sqlalchemy import ColumnElement, select
+
+from cloche.core.answers import Conversation
+from cloche.core.paging import Page, Window
+from cloche.core.transcript import Item
+from cloche.store.records import items
+from cloche.store.sql import codec, schema
+from cloche.store.sql.database import Database
+from cloche.store.sql.listing import Listing
+from cloche.store.sql.schema import conversations
+
+
+class ConversationRecords:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._listing = Listing(database, conversations)
+
+    def add(self, tenant: str, conversation: Conversation, first: Sequence[Item]) -> None:
+        with self._database.write() as connection:
+            connection.execute(conversations.insert(), {"tenant": tenant, "id": conversation.id} | _row(conversation))
+            items.append(connection, tenant, conversation.id, first)
+
+    def get(self, tenant: str, conversation_id: str) -> Conversation | None:
+        return self._latest(_named(tenant, conversation_id))
+
+    def of_container(self, tenant: str, container_id: str) -> Conversation | None:
+        return self._latest((conversations.c.tenant == tenant) & (conversations.c.container_id == container_id))
+
+    def page(self, tenant: str, window: Window) -> Page[Conversation]:
+        return self._listing.page(tenant, window, lambda row: codec.decode(row.body, Conversation))
+
+    def change(
+        self,
+        tenant: str,
+        conversation_id: str,
+        change: Callable[[Conversation], Conversation],
+        new: Sequence[Item] = (),
+    ) -> Conversation | None:
+        """Apply `change` and append `new`, atomically. None when there is no such conversation."""
+        named = _named(tenant, conversation_id)
+        with self._database.write() as connection:
+            body = connection.scalar(select(conversations.c.body).where(named).with_for_update())
+            if body is None:
+                return None
+            changed = change(codec.decode(body, Conversation))
+            connection.execute(conversations.update().where(named).values(_row(changed)))
+            items.append(connection, tenant, conversation_id, new)
+        return changed
+
+    def items(self, tenant: str, conversation_id: str) -> tuple[Item, ...]:
+        with self._database.read() as connection:
+            return items.read(connection, tenant, conversation_id)
+
+    def delete_item(self, tenant: str, conversation_id: str, item_id: str) -> bool:
+        with self._database.write() as connection:
+            return items.remove(connection, tenant, conversation_id, schema.items.c.id == item_id)
+
+    def delete(self, tenant: str, conversation_id: str) -> None:
+        with self._database.write() as connection:
+            connection.execute(conversations.delete().where(_named(tenant, conversation_id)))
+            items.remove(connection, tenant, conversation_id)
+
+    def expire(self, before: float) -> bool:
+        """Delete a batch of those last used before this time. Whether there may be more."""
+        return items.expire(self._database, conversations, conversations.c.updated_at < before)
+
+    def _latest(self, condition: ColumnElement[bool]) -> Conversation | None:
+        query = select(conversations.c.body).where(condition).order_by(conversations.c.updated_at.desc()).limit(1)
+        with self._database.read() as connection:
+            body = connection.scalar(query)
+        return None if body is None else codec.decode(body, Conversation)
+
+
+def _named(tenant: str, conversation_id: str) -> ColumnElement[bool]:
+    return (conversations.c.tenant == tenant) & (conversations.c.id == conversation_id)
+
+
+def _row(conversation: Conversation) -> dict[str, object]:
+    return {
+        "container_id": conversation.container_id,
+        "updated_at": conversation.updated_at,
+        "body": codec.encode(conversation),
+    }

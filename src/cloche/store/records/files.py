@@ -1,0 +1,143 @@
+"""Each container's workspace as a manifest, one row for each path, and the versions of files that callers see."""
+
+import builtins
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, func, select, true
+
+from cloche.core.containers import Container
+from cloche.core.errors import NotFound
+from cloche.core.files import ContainerFile
+from cloche.core.paging import Page, Window
+from cloche.core.verdicts import ArtifactVerdict
+from cloche.store.blobs.blobs import Blobs
+from cloche.store.sql.database import Database, batches
+from cloche.store.sql.listing import Listing
+from cloche.store.sql.schema import entries, files
+
+_CURRENT = files.c.current == true()
+
+
+@dataclass(frozen=True)
+class Kept:
+    """One path of a workspace. A file without `sha256` existed, but its bytes could not be stored.
+
+    `file_id` is its current version; files that are not offered to callers have none.
+    """
+
+    path: bytes
+    kind: str
+    mode: int
+    size: int = 0
+    mtime_ns: int = 0
+    target: bytes = b""
+    sha256: str | None = None
+    file_id: str | None = None
+
+
+@dataclass
+class Revision:
+    """A change to a manifest. `old` are rows that go or are replaced; `versions` are the new rows' new files."""
+
+    old: builtins.list[Kept] = field(default_factory=list)
+    new: builtins.list[Kept] = field(default_factory=list)
+    versions: builtins.list[ContainerFile] = field(default_factory=list)
+
+
+class FileRecords:
+    def __init__(self, database: Database, blobs: Blobs) -> None:
+        self._database, self._blobs = database, blobs
+        self._listing = Listing(database, files)
+
+    def manifest(self, container_id: str) -> builtins.list[Kept]:
+        query = select(*(entries.c[name] for name in Kept.__dataclass_fields__))
+        with self._database.read() as connection:
+            return [Kept(*row) for row in connection.execute(query.where(entries.c.container_id == container_id))]
+
+    def revise(self, connection: Connection, container: Container, revision: Revision) -> None:
+        """The work is in proportion to the change, not to the workspace."""
+        place = {"container_id": container.id, "tenant": container.tenant}
+        for batch in batches([_key(kept) for kept in revision.old]):
+            connection.execute(entries.delete().where(entries.c.container_id == container.id, entries.c.key.in_(batch)))
+        self._blobs.release(connection, [_holder(container, kept) for kept in revision.old if kept.sha256])
+        superseded = {kept.file_id for kept in revision.old} - {kept.file_id for kept in revision.new} - {None}
+        for batch in batches(list(superseded)):
+            connection.execute(files.update().where(files.c.id.in_(batch)).values(current=False))
+        if revision.new:
+            connection.execute(entries.insert(), [vars(kept) | place | {"key": _key(kept)} for kept in revision.new])
+        if revision.versions:
+            connection.execute(files.insert(), [vars(file) | place | {"current": True} for file in revision.versions])
+        # A blocked version is never served, so only the manifest holds it, and only while it is current.
+        served = [file for file in revision.versions if file.verdict is ArtifactVerdict.ACCEPTED]
+        wanted = [(file.id, file.sha256) for file in served if file.sha256]
+        wanted += [(_holder(container, kept), kept.sha256) for kept in revision.new if kept.sha256]
+        self._blobs.hold(connection, container.tenant, wanted, container.id)
+
+    def add_loose(self, connection: Connection, tenant: str, file: ContainerFile) -> None:
+        """A version that can be downloaded but is not in the workspace."""
+        connection.execute(files.insert(), vars(file) | {"tenant": tenant, "current": False})
+        if file.sha256 and file.verdict is ArtifactVerdict.ACCEPTED:
+            self._blobs.hold(connection, tenant, [(file.id, file.sha256)], file.container_id)
+
+    def block(self, connection: Connection, tenant: str, file_ids: Sequence[str], verdict: ArtifactVerdict) -> None:
+        for batch in batches(file_ids):
+            named = (files.c.tenant == tenant, files.c.id.in_(batch))
+            connection.execute(files.update().where(*named).values(verdict=verdict.value))
+        self._blobs.release(connection, file_ids)
+
+    def remove(self, connection: Connection, file_ids: Sequence[str]) -> None:
+        for batch in batches(file_ids):
+            connection.execute(files.delete().where(files.c.id.in_(batch)))
+        self._blobs.release(connection, file_ids)
+
+    def get(self, tenant: str, file_id: str) -> ContainerFile:
+        if found := self._find(files.c.tenant == tenant, files.c.id == file_id):
+            return found[0]
+        raise no_such_file(file_id)
+
+    def versions(self, container_id: str, path: str) -> builtins.list[ContainerFile]:
+        return self._find(files.c.container_id == container_id, files.c.path == path)
+
+    def history(self, container_id: str) -> builtins.list[ContainerFile]:
+        """Every version that has not been deleted, oldest first."""
+        return self._find(files.c.container_id == container_id)
+
+    def at(self, tenant: str, container_id: str, path: str) -> ContainerFile | None:
+        within = (files.c.container_id == container_id, files.c.tenant == tenant)
+        return next(iter(self._find(*within, _CURRENT, files.c.path == path)), None)
+
+    def current(self, container_id: str) -> builtins.list[ContainerFile]:
+        return self._find(files.c.container_id == container_id, _CURRENT)
+
+    def uploaded_bytes(self, container_id: str, except_path: str) -> int:
+        which = (files.c.container_id == container_id, _CURRENT, files.c.source == "user", files.c.path != except_path)
+        with self._database.read() as connection:
+            return int(connection.scalar(select(func.sum(files.c.bytes)).where(*which)) or 0)
+
+    def list(self, tenant: str, container_id: str, window: Window) -> Page[ContainerFile]:
+        return self._listing.page(tenant, window, _file, [files.c.container_id == container_id], [_CURRENT])
+
+    def _find(self, *where: ColumnElement[bool]) -> builtins.list[ContainerFile]:
+        with self._database.read() as connection:
+            return [_file(row) for row in connection.execute(select(files).where(*where).order_by(files.c.seq))]
+
+
+def no_such_file(name: str) -> NotFound:
+    return NotFound(f"There is no file {name[:200]!r}. List the container's files to see them.", param="file_id")
+
+
+def _key(kept: Kept) -> str:
+    return hashlib.sha256(kept.path).hexdigest()[:32]
+
+
+def _holder(container: Container, kept: Kept) -> str:
+    return f"{container.id}:{_key(kept)}"
+
+
+def _file(row: Row[Any]) -> ContainerFile:
+    values = {name: getattr(row, name) for name in ContainerFile.__dataclass_fields__}
+    values["verdict"] = ArtifactVerdict(row.verdict)
+    return ContainerFile(**values)

@@ -1,0 +1,204 @@
+"""The default database: one SQLite file in write-ahead mode, shared by every process with the same home."""
+
+import fcntl
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import cast
+
+from sqlalchemy import URL, Connection, QueuePool, Table, UpdateBase, create_engine
+from sqlalchemy.dialects.sqlite import Insert, insert
+from sqlalchemy.exc import DBAPIError
+
+from cloche.core.errors import ClocheError, StorageFull, Unavailable
+from cloche.core.sizes import MIB
+from cloche.store.blobs.space import disk_full, spare_bytes
+from cloche.store.sql import migrate
+from cloche.store.sql.database import Values
+from cloche.store.sql.prepared import prepared
+
+# Transactions take about a millisecond, so a longer wait means that another process is stuck.
+_BUSY_TIMEOUT_MS = 20_000
+# Emptying the log syncs the disk. `maintain` does it at the first size, and a commit only at the second.
+_LOG_BYTES, _MAX_LOG_PAGES = 8 * MIB, 16_000
+# What the pages of an ordinary execution's commit come to.
+_RECORD_BYTES = MIB // 8
+# The first that has RETURNING.
+_MIN_VERSION = (3, 35)
+
+
+class Sqlite:
+    def __init__(self, path: Path, *, survive_power_loss: bool) -> None:
+        if sqlite3.sqlite_version_info < _MIN_VERSION:
+            raise Unavailable(
+                f"This Python has SQLite {sqlite3.sqlite_version}, and cloche needs 3.35 or newer. Install cloche on "
+                "a Python that brings its own, as `uv python install` does, or set CLOCHE_DATABASE_URL."
+            )
+        self._path = path
+        self._stamp, self._migrating = migrate.Stamp(str(path)), False
+        self._synchronous = "FULL" if survive_power_loss else "NORMAL"
+        self.engine = create_engine(
+            URL.create("sqlite", database=str(path)),
+            creator=self._connect,
+            poolclass=QueuePool,
+            pool_size=8,
+            max_overflow=-1,
+            hide_parameters=True,
+        )
+        # Threads wait here, not in SQLite, which sleeps for milliseconds between its tries.
+        self._lock = threading.RLock()
+        self._writing = False
+        try:
+            with self._explained():
+                self._writer = self.engine.connect()
+                self._driver = cast(sqlite3.Connection, self._writer.connection.driver_connection)
+                self._prepare()
+        except BaseException:
+            if hasattr(self, "_writer"):
+                self._writer.close()
+            self.engine.dispose()
+            raise
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            self._path, timeout=_BUSY_TIMEOUT_MS / 1000, isolation_level=None, check_same_thread=False
+        )
+        connection.executescript(
+            f"PRAGMA synchronous={self._synchronous}; PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON;"
+            f"PRAGMA wal_autocheckpoint={_MAX_LOG_PAGES}"
+        )
+        return connection
+
+    def _prepare(self) -> None:
+        # Changing the journal mode does not wait for other connections, so first starts take turns.
+        with open(self._path.with_suffix(".lock"), "a") as turn:
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            due = self._stamp.is_due(self._writer)
+            self._writer.rollback()
+            self._keep_private()
+            self._driver.execute("PRAGMA journal_mode=WAL").fetchall()
+            if due:
+                self._migrate()
+
+    def _keep_private(self) -> None:
+        """It holds the key that signs receipts, and a copied home may have lost its modes. New logs take the file's."""
+        for path in (self._path, f"{self._path}-wal", f"{self._path}-shm"):
+            with suppress(OSError):
+                if os.stat(path).st_mode & 0o077:
+                    os.chmod(path, 0o600)
+
+    def _migrate(self) -> None:
+        # To alter a table, Alembic drops it and makes it anew. With foreign keys on, every row that refers to it goes.
+        self._driver.execute("PRAGMA foreign_keys=OFF")
+        self._migrating = True
+        with self.write() as connection:
+            migrate.bring_up_to_date(connection)
+            if orphan := self._driver.execute("PRAGMA foreign_key_check").fetchone():
+                raise Unavailable(
+                    f"Upgrading {self._path} would leave rows of {orphan[0]} without their {orphan[2]}, so it was not "
+                    "upgraded. Use the earlier version of cloche, and report this."
+                )
+        self._migrating = False
+        self._driver.execute("PRAGMA foreign_keys=ON")
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        with self._explained(), self.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def read_as_of_now(self) -> Iterator[Connection]:
+        with self.read() as connection:
+            connection.exec_driver_sql("BEGIN")
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        with self._lock:
+            if self._writing:
+                yield self._writer
+                return
+            if self._writer.closed:
+                raise Unavailable("cloche is stopping. Try again when it is back.")
+            self._writing = True
+            try:
+                with self._explained(), self._writer.begin():
+                    self._driver.execute("BEGIN IMMEDIATE")
+                    if not self._migrating:
+                        self._stamp.check(self._driver.execute(migrate.READ_REVISION).fetchall()[0][0])
+                    yield self._writer
+            finally:
+                self._writing = False
+                if self._driver.in_transaction:
+                    self._driver.rollback()
+
+    def change(self, connection: Connection, statement: UpdateBase, rows: Sequence[Values]) -> int:
+        if not rows:
+            return 0
+        plan = prepared(self.engine.dialect, statement, tuple(rows[0]))
+        return self._driver.executemany(plan.sql, map(plan.parameters, rows)).rowcount
+
+    def last(self, connection: Connection, statement: UpdateBase, rows: Sequence[Values]) -> None:
+        self.change(connection, statement, rows)
+
+    def insert(self, table: Table) -> Insert:
+        return insert(table)
+
+    def scrub(self) -> bool:
+        with self.read() as connection:
+            # The slow part, copying and syncing, is done first and beside writers.
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
+        with self._lock, self._explained():
+            self._driver.execute("PRAGMA busy_timeout=20").fetchall()
+            try:
+                busy = self._driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            finally:
+                self._driver.execute(f"PRAGMA busy_timeout={_BUSY_TIMEOUT_MS}").fetchall()
+            # The first write to an empty log syncs its header, so let that be this one, which changes nothing.
+            self._driver.execute("PRAGMA user_version=0")
+        return not busy
+
+    def check_writable(self) -> None:
+        self._stamp.check_last_seen()
+        if spare_bytes(self._path.parent, reserve_bytes=_RECORD_BYTES) < 0:
+            raise disk_full(self._path.parent)
+
+    def maintain(self) -> None:
+        with suppress(FileNotFoundError):
+            log_bytes = os.stat(f"{self._path}-wal").st_size
+            # On a disk that is nearly full, the log must not eat what is kept for the database.
+            if log_bytes > _LOG_BYTES or (log_bytes > _LOG_BYTES // 32 and spare_bytes(self._path.parent) < _LOG_BYTES):
+                self.scrub()
+
+    def close(self) -> None:
+        with self._lock:
+            self._writer.close()
+        self.engine.dispose()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (DBAPIError, sqlite3.Error) as error:
+            explanation = self._explain(error.orig if isinstance(error, DBAPIError) else error)
+            if explanation is None:
+                raise
+            raise explanation from error
+
+    def _explain(self, error: BaseException | None) -> ClocheError | None:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        unwritable = code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
+        if code == sqlite3.SQLITE_FULL or (unwritable and spare_bytes(self._path.parent) <= 0):
+            return disk_full(self._path.parent)
+        if code == sqlite3.SQLITE_TOOBIG:
+            return StorageFull("A record is larger than SQLite can hold. Write large output to a file instead.")
+        if code == sqlite3.SQLITE_BUSY:
+            return Unavailable(f"Another process has kept {self._path} locked for too long. Try again, or stop it.")
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            return Unavailable(f"{self._path} is damaged ({error}). Restore a backup, or set another CLOCHE_HOME.")
+        if unwritable:
+            return Unavailable(f"Cannot write {self._path} ({error}). Check its disk, its owner and CLOCHE_HOME.")
+        return None

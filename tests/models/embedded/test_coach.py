@@ -1,0 +1,254 @@
+from dataclasses import replace
+
+import pytest
+
+from cloche.agent.context.briefing import briefing
+from cloche.agent.context.prompt import Prompt
+from cloche.core.executions import Cell, Execution, ExecutionError, Status, Variable
+from cloche.core.files import ContainerFile
+from cloche.core.ids import new_id
+from cloche.core.transcript import Message
+from cloche.guard.outputs.quarantine import present
+from cloche.models.embedded.coach import MAX_FAILURES, next_step, read_chars, room_chars
+from cloche.models.embedded.examples import PRIMER, RECIPES, example_for
+from cloche.models.embedded.imports import with_imports, without_imports
+from cloche.models.embedded.process import CONTEXT_TOKENS
+from cloche.models.instructions import instructions
+from cloche.models.port import (
+    PYTHON,
+    Function,
+    ModelReply,
+    ModelRequest,
+    Returned,
+    Said,
+    chars_of,
+    code_of,
+    python_call,
+)
+
+LOAD = 'df = read_table("/mnt/data/a.csv")'
+PROFILE = f'{LOAD}\n2 rows\ncolumns: "x" int\ndoubt: a totals row\nfirst rows:\n777\n888'
+TRACEBACK = (
+    'Traceback (most recent call last):\n  File "<cell-1>", line 2, in <module>\n    df["y"]\n'
+    "  File \"frame.py\", line 9, in get\n    raise KeyError(key)\nKeyError: 'y'\n"
+)
+
+
+def file(name):
+    return ContainerFile(id="f", container_id="c", path=f"/mnt/data/{name}", bytes=9, media_type="", sha256="0")
+
+
+def ran(**outputs):
+    execution = Execution(id="e", container_id="c", code="", **{"status": Status.OK} | outputs)
+    call_id = new_id("call_")
+    return [python_call(call_id, "code"), Returned(call_id, present(execution, max_chars=4000).text)]
+
+
+def failed():
+    return ran(status=Status.ERROR, error=ExecutionError("KeyError", "'y'", TRACEBACK))
+
+
+def asked(*work, question="What is the mean of x?", profiles=None, variables=()):
+    profiles = {"a.csv": PROFILE} if profiles is None else profiles
+    told = briefing([*map(file, profiles)], {f"/mnt/data/{name}": text for name, text in profiles.items()}, variables)
+    return ModelRequest(instructions(None), [Said("user", told), Said("user", question), *work], [PYTHON])
+
+
+def read_by(step):
+    return "\n".join(entry.text for entry in step.request.entries[len(PRIMER) :])
+
+
+def answer(printed, said, **outputs):
+    step = next_step(asked(*ran(stdout=printed, **outputs)))
+    return (step if isinstance(step, ModelReply) else step.finish(ModelReply(said))).text
+
+
+def test_a_question_about_a_table_starts_by_loading_it():
+    step = next_step(asked())
+    assert step.opening == f"```python\n{LOAD}\n"
+    (call,) = step.finish(ModelReply(step.opening + "print(np.mean(df.x))\n```")).calls
+    assert code_of(call) == f"import numpy as np\n\n{LOAD}\nprint(np.mean(df.x))"
+
+
+@pytest.mark.parametrize(
+    "container",
+    [
+        {"profiles": {"a.csv": PROFILE, "b.csv": PROFILE.replace("a.csv", "b.csv")}},
+        {"variables": [Variable("df", "DataFrame", "2 x 1")]},
+        {"profiles": {"a.txt": 'starts:\ndf = read_table("/mnt/data/a.csv"); os.remove("b")'}},
+    ],
+)
+def test_nothing_is_loaded_when_it_is_unclear_what_or_would_undo_work(container):
+    assert next_step(asked(**container)).opening == "```python\n"
+
+
+def test_small_talk_may_be_answered_in_words():
+    assert next_step(asked(question="Thank you!")).finish(ModelReply("Welcome.")) == ModelReply("Welcome.")
+
+
+def test_the_table_may_be_changed_only_when_the_question_asks():
+    grammars = [next_step(asked(question=f"{verb} the column x.")).options["grammar"] for verb in ("Sum", "Replace")]
+    assert ['"d" [^f' in grammar for grammar in grammars] == [True, False]
+
+
+def test_the_model_reads_columns_and_doubts_but_no_rows():
+    text = read_by(next_step(asked()))
+    assert f'label="files">\n{LOAD}\ncolumns: "x" int\ndoubt: a totals row\n</' in text
+
+
+def test_a_callers_instructions_leave_the_primer_unchanged():
+    step = next_step(replace(asked(), instructions=instructions("In French.")))
+    assert (step.request.instructions, tuple(step.request.entries[: len(PRIMER)])) == ("", PRIMER)
+    assert read_by(step).startswith("In French.\n")
+
+
+def test_a_rambling_cell_is_cut_at_a_line_unless_the_callers_limit_cut_it():
+    rambling = ModelReply("```python\nprint(1)\nx = [1, 1, 1", cut_short=True)
+    assert code_of(next_step(asked()).finish(rambling).calls[0]) == "print(1)"
+    assert next_step(replace(asked(), max_output_tokens=9)).finish(rambling) == rambling
+
+
+def test_after_a_failure_it_starts_afresh_and_after_two_it_sees_the_error_in_two_lines():
+    assert read_by(next_step(asked(*failed()))) == read_by(next_step(asked()))
+    step = next_step(asked(*failed(), *failed()))
+    assert read_by(step).count("KeyError") == 1
+    assert 'label="error">\ndf["y"]\nKeyError: \'y\'\n</' in read_by(step)
+    assert step.opening
+    assert step.request.temperature > 0 == next_step(asked()).request.temperature
+
+
+def test_a_cell_that_only_loaded_the_table_is_not_an_answer():
+    assert next_step(asked(*ran(stdout="read_table a.csv: 2 rows, 1 column.\n"))).opening
+
+
+@pytest.mark.parametrize("request_", [asked(*failed() * MAX_FAILURES), replace(asked(*failed()), tool_choice="none")])
+def test_it_admits_failure_instead_of_guessing(request_):
+    assert next_step(request_) == ModelReply("I could not compute this. The last attempt ended in KeyError: 'y'")
+
+
+@pytest.mark.parametrize(
+    ("printed", "said", "delivered"),
+    [
+        ("Mean: 1234.50", "The mean is 1,234.5.", "The mean is 1,234.5."),
+        ("Mean: 12.34", "The mean is 12.43.", "Mean: 12.34"),
+        ("Mean: -0.5", "The mean is 0.5.", "Mean: -0.5"),
+        ("Range: 1 to 2", "It starts at 1.", "Range: 1 to 2"),
+        ("Mean: 1\nMedian: 2", "They are 2 and 1.", "Mean: 1\nMedian: 2"),
+        ("Mean: 1", "The mean is 1, of 30 rows.", "Mean: 1"),
+        (f"Power: {2**100}", f"It is {2**100}!", f"Power: {2**100}"),
+        ("In 2020 " + "and so on " * 20, "It goes on.", "It goes on."),
+        ("Largest: Oban", "", "Largest: Oban"),
+    ],
+)
+def test_the_output_stands_in_for_words_that_would_lose_a_figure(printed, said, delivered):
+    assert answer(printed, said) == delivered
+
+
+def test_an_answer_names_saved_files_and_passes_on_doubts():
+    printed = "read_table a.csv: 2 rows, 1 column. DOUBT: a totals row.\nMean: 5"
+    assert (
+        answer(printed, "It is 5.", files=(file("x.png"),))
+        == "It is 5.\n\nSaved /mnt/data/x.png.\n\nDOUBT: a totals row."
+    )
+
+
+def test_with_a_callers_functions_the_model_is_left_to_choose():
+    step = next_step(replace(asked(), functions=[PYTHON, Function("weather")]))
+    assert [call.name for call in step.finish(ModelReply('```call\n{"name": "weather"}\n```')).calls] == ["weather"]
+
+
+def test_a_schema_is_enforced_once_there_is_output():
+    step = next_step(replace(asked(*ran(stdout="Mean: 5")), output_schema={"type": "object"}))
+    assert step.request.output_schema == {"type": "object"}
+
+
+@pytest.mark.parametrize(
+    ("code", "imports"),
+    [
+        ("plt.plot(stats.zscore(x))", "import matplotlib.pyplot as plt\nfrom scipy import stats\n\n"),
+        ("stats = df.describe(); stats", ""),
+        ("def factorial(np): return np\nfactorial(3)", ""),
+        ("from sympy import sqrt\nsqrt(2)", ""),
+        ("print(np.", ""),
+    ],
+)
+def test_only_unbound_names_are_imported(code, imports):
+    assert with_imports(code) == imports + code
+    assert without_imports(with_imports(code)) == code
+
+
+def test_an_import_never_replaces_a_variable_of_an_earlier_turn():
+    step = next_step(asked(variables=[Variable("stats", "dict", "2 items")]))
+    assert code_of(step.finish(ModelReply("```python\nprint(stats)\n```")).calls[0]) == "print(stats)"
+
+
+def test_the_chart_example_is_repeated_only_for_a_question_that_asks_for_one():
+    assert "savefig" in read_by(next_step(asked(question="Plot the mean of x.")))
+    assert "savefig" not in read_by(next_step(asked()))
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_each_recipe_is_shown_for_its_own_question_and_runs(name, sandbox):
+    example = example_for(RECIPES[name]["question"], has_table=True)
+    assert RECIPES[name]["code"] in example.entries[1].text
+    assert RECIPES[name]["code"].startswith(example.start)
+    table = """import numpy, pandas
+g = numpy.random.default_rng(0)
+df = pandas.DataFrame({"crop": g.choice(["rice", "wheat"], 60), "organic": g.integers(0, 2, 60)})
+df[["Area", "rain_mm", "Yield"]] = g.uniform(1, 90, (60, 3))
+df.loc[:8, "rain_mm"] = None
+"""
+    outcome = sandbox.run(Cell(table + with_imports(RECIPES[name]["code"])))
+    assert outcome.error is None
+    assert "nan" not in outcome.stdout.lower().split()
+
+
+def test_only_the_first_attempt_is_made_to_begin_like_its_recipe():
+    question = "Replace the outliers of x, by the IQR rule."
+    assert next_step(asked(question=question)).opening.endswith('q1, q3 = df["')
+    assert next_step(asked(*failed(), question=question)).opening.endswith(f"{LOAD}\n")
+
+
+def test_a_question_about_no_table_gets_no_recipe():
+    assert "LinearRegression" in read_by(next_step(asked(question="What is the slope of x?")))
+    assert "LinearRegression" not in read_by(next_step(asked(question="What is the slope of x?", profiles={})))
+
+
+@pytest.mark.parametrize(
+    ("question", "written", "runs"),
+    [
+        ("", 'df[["monthly_rent", "AGE"]]', "df[['Monthly Rent', 'Age']]"),
+        ("", 'df["age"] = 1; df["age"]', None),
+        ("", 'df[df["note"] == "age"]; other["age"]; df["profit"]', None),
+        ("", 'df.corr()["rent"].drop("rent")', "df.corr()['Monthly Rent'].drop('Monthly Rent')"),
+        ("", 'df = df.assign(rent=1); df["rent"]', None),
+        (
+            "",
+            'df.dropna().Age.corr(df["Monthly Rent"])',
+            "df.dropna(subset=['Monthly Rent', 'Age']).Age.corr(df[\"Monthly Rent\"])",
+        ),
+        ("Drop rows with a gap in any column.", 'df.dropna()["Age"]', None),
+        ("", "len(df.dropna())", None),
+    ],
+)
+def test_slips_with_columns_are_mended(question, written, runs):
+    profile = f'{LOAD}\ncolumns: "Monthly Rent" int, "Age" float (3 missing), "note" str (a|b)'
+    step = next_step(asked(question=f"Work this out for me. {question}", profiles={"a.csv": profile}))
+    (call,) = step.finish(ModelReply(f"{step.opening}{written}\n```")).calls
+    assert code_of(call) == f"{LOAD}\n{runs or written}"
+
+
+def test_a_result_of_nan_is_tried_again_and_in_the_end_reported():
+    assert next_step(asked(*ran(stdout="Correlation: nan"))).opening
+    step = next_step(asked(*(entry for _ in range(MAX_FAILURES) for entry in ran(stdout="Correlation: nan"))))
+    assert (step.opening, read_by(step).count("Correlation: nan")) == ("", 1)
+
+
+def test_tracebacks_and_rows_that_the_model_never_reads_do_not_shorten_its_history():
+    room = room_chars(CONTEXT_TOKENS) - len(instructions(None))
+    told = asked(profiles={"a.csv": PROFILE + "\n777" * 500}).entries[0].text
+    prompt = Prompt([Message(id="q", role="user", text="Why?")], told, 2000, read_chars)
+    for _ in range(MAX_FAILURES):
+        prompt.add(*ran(status=Status.ERROR, error=ExecutionError("KeyError", "'y'", TRACEBACK * 15)))
+    assert sum(map(chars_of, prompt.entries(room))) > room
+    assert not prompt.shortened

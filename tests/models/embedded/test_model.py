@@ -1,0 +1,86 @@
+"""The real llama.cpp. The slow tests download the model into the shared cache, once."""
+
+import math
+import os
+import select
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+
+import cloche
+from cloche.core.errors import Unavailable
+from cloche.models.embedded.process import usable_cores
+from cloche.models.port import ModelRequest, Said
+
+SALES = Path(__file__).parents[3] / "examples" / "sales.csv"
+HELLO = ModelRequest("", [Said("user", "Say hello.")], max_output_tokens=2)
+OWNER = """
+import sys
+from cloche.models.registry import Models
+from cloche.core.settings import load_settings
+process = Models(load_settings(home=sys.argv[1])).get()._process
+print(process._child.pid, process.url, flush=True)
+sys.stdin.read()
+"""
+
+
+def test_a_damaged_model_is_named(open_models, tmp_path):
+    (damaged := tmp_path / "half.gguf").write_bytes(b"GGUF\x03\0\0\0")
+    with pytest.raises(Unavailable, match=r"did not start: .*If .*half\.gguf is damaged, delete it"):
+        open_models(model=damaged, cache=tmp_path).get()
+
+
+@pytest.mark.parametrize(("quota", "limited"), [("150000 100000", True), ("5000 100000", True), ("max 100000", False)])
+def test_a_cpu_quota_limits_the_threads(tmp_path, quota, limited):
+    (tmp_path / "cpu.max").write_text(quota)
+    assert usable_cores(tmp_path) == (1 if limited else len(os.sched_getaffinity(0)))
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1800)
+def test_a_real_model_goes_from_question_to_answer(tmp_path):
+    with cloche.open(home=tmp_path) as interpreter:
+        sales = interpreter.container()
+        sales.upload(SALES)
+        answer = sales.ask("What is the total revenue of each region? Save a bar chart of it.")
+        totals = sales.run("print(*read_table('sales.csv').groupby('region').revenue.sum().astype(int))")
+        assert answer.grounding.mode == "grounded_on_artifacts"
+        assert all(total in answer.text.replace(",", "") for total in totals.stdout.splitlines()[-1].split())
+        assert [sales.read(file)[:4] for file in answer.files] == [b"\x89PNG"]
+
+        answer = interpreter.container().ask("What is the factorial of 100?")
+        assert answer.grounding.mode == "grounded_on_artifacts"
+        assert str(math.factorial(100)) in answer.text
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1800)
+def test_the_server_is_private_and_dies_with_an_owner_that_is_killed(tmp_path):
+    argv = [sys.executable, "-c", OWNER, tmp_path]
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as owner:
+        pid, url = owner.stdout.readline().split()
+        server = os.pidfd_open(int(pid))
+        with httpx.Client(base_url=url, headers={"Origin": "http://page.test"}, trust_env=False, timeout=60) as http:
+            refused = http.post("/v1/chat/completions", json={})
+            assert (refused.status_code, http.get("/").status_code) == (401, 404)
+        assert url.startswith("http://127.0.0.1:")
+        assert not refused.headers.get("Access-Control-Allow-Origin")
+        owner.kill()
+    assert select.select([server], [], [], 60)[0]
+    os.close(server)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1800)
+def test_a_crashed_server_is_started_again_and_closing_ends_it(open_models):
+    models = open_models()
+    model = models.get()
+    model._process._child.send_signal(signal.SIGKILL)
+    model._process._child.wait()
+    assert model.reply(HELLO, timeout_s=600).text
+    models.close()
+    assert not model._process.alive

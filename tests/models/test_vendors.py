@@ -1,0 +1,276 @@
+"""Each vendor's replies are built from its own SDK's types, and served on loopback."""
+
+import base64
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+
+from cloche.core.cancellation import Cancellation
+from cloche.core.errors import ModelError
+from cloche.models.calls import MAX_ATTEMPTS
+from cloche.models.endpoint import MAX_REPLY_BYTES
+from cloche.models.port import (
+    PYTHON,
+    ContextTooLong,
+    ModelCancelled,
+    ModelRequest,
+    Returned,
+    Said,
+    code_of,
+    python_call,
+)
+from tests.support.scripted import Hang, Raw
+
+pytestmark = pytest.mark.usefixtures("quick_retries")
+KEY = "FAKE" * 8
+SIGNATURE = base64.b64encode(b"signed thought").decode()
+ASKED = ModelRequest("Be brief.", [Said("system", "In French."), Said("user", "Sum?")], [PYTHON])
+
+
+def as_reply(value):
+    return Raw(200, value.model_dump(mode="json", by_alias=True, exclude_none=True))
+
+
+class Anthropic:
+    model, path, key_header = "claude-sonnet-4-6", "/v1/messages", "x-api-key"
+
+    def reply(self, text=None, code=None):
+        from anthropic import types
+
+        blocks = [
+            types.ThinkingBlock(type="thinking", thinking="Hm.", signature=SIGNATURE),
+            types.ToolUseBlock(type="tool_use", id="toolu_1", name="python", input={"code": code})
+            if code
+            else types.TextBlock(type="text", text=text),
+        ]
+        head = {"id": "msg_1", "type": "message", "role": "assistant", "model": self.model}
+        usage = types.Usage(input_tokens=10, output_tokens=5)
+        message = types.Message(**head, content=blocks, usage=usage, stop_reason="tool_use" if code else "end_turn")
+        return lambda request: self.streamed(message) if request.get("stream") else as_reply(message)
+
+    def streamed(self, message):
+        from anthropic import types
+
+        events = [types.RawMessageStartEvent(type="message_start", message=message.model_copy(update={"content": []}))]
+        for index, block in enumerate(message.content):
+            start = block.model_copy(update={"input": {}}) if block.type == "tool_use" else block
+            events.append(types.RawContentBlockStartEvent(type="content_block_start", index=index, content_block=start))
+            if block.type == "tool_use":
+                delta = types.InputJSONDelta(type="input_json_delta", partial_json=json.dumps(block.input))
+                events.append(types.RawContentBlockDeltaEvent(type="content_block_delta", index=index, delta=delta))
+            events.append(types.RawContentBlockStopEvent(type="content_block_stop", index=index))
+        ending = {"delta": {"stop_reason": message.stop_reason}, "usage": {"output_tokens": 5}}
+        events += [
+            types.RawMessageDeltaEvent(type="message_delta", **ending),
+            types.RawMessageStopEvent(type="message_stop"),
+        ]
+        body = "".join(f"event: {event.type}\ndata: {event.model_dump_json()}\n\n" for event in events)
+        return Raw(200, body.encode(), {"Content-Type": "text/event-stream"})
+
+    def results(self, request):
+        return [block["content"] for block in request["messages"][-1]["content"] if block["tool_use_id"] == "toolu_1"]
+
+
+class Gemini:
+    model, path, key_header = (
+        "gemini-flash-latest",
+        "/v1beta/models/gemini-flash-latest:generateContent",
+        "x-goog-api-key",
+    )
+
+    def reply(self, text=None, code=None):
+        from google.genai import types
+
+        call = code and types.FunctionCall(name="python", args={"code": code})
+        part = types.Part(text=text, function_call=call, thought_signature=base64.b64decode(SIGNATURE))
+        candidate = types.Candidate(content=types.Content(role="model", parts=[part]), finish_reason="STOP")
+        usage = types.GenerateContentResponseUsageMetadata(prompt_token_count=10, candidates_token_count=5)
+        return as_reply(types.GenerateContentResponse(candidates=[candidate], usage_metadata=usage))
+
+    def results(self, request):
+        responses = [part["functionResponse"] for part in request["contents"][-1]["parts"]]
+        return [response["response"] for response in responses if response["name"] == "python"]
+
+
+class Azure:
+    model, path, key_header = "my-deployment", "/openai/v1/chat/completions", "Authorization"
+
+    def reply(self, text=None, code=None):
+        call = {"id": "abcdefghi", "type": "function"}
+        calls = [call | {"function": {"name": "python", "arguments": json.dumps({"code": code})}}] if code else None
+        message = {"role": "assistant", "content": text, "tool_calls": calls}
+        choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if code else "stop"}
+        usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
+        head = {"id": "1", "object": "chat.completion", "created": 1, "model": self.model}
+        return as_reply(self.completion().model_validate(head | {"choices": [choice], "usage": usage}))
+
+    def completion(self):
+        from openai.types.chat import ChatCompletion
+
+        return ChatCompletion
+
+    def results(self, request):
+        return [message["content"] for message in request["messages"] if message.get("tool_call_id") == "abcdefghi"]
+
+
+class Mistral(Azure):
+    model, path = "mistral-large-latest", "/v1/chat/completions"
+
+    def completion(self):
+        from mistralai.client.models import ChatCompletionResponse
+
+        return ChatCompletionResponse
+
+
+@pytest.fixture(params=[Anthropic, Gemini, Mistral, Azure], ids=lambda vendor: vendor.__name__)
+def vendor(request):
+    return request.param()
+
+
+@pytest.fixture
+def connect(model, open_models, monkeypatch):
+    def connect(vendor, more=""):
+        monkeypatch.setenv("VENDOR_KEY", KEY)
+        table = f"""
+            [models.x]
+            provider = "{type(vendor).__name__}"
+            url = "{model.url.removesuffix("/v1")}"
+            model = "{vendor.model}"
+            key_env = "VENDOR_KEY"
+        """
+        opened = open_models(table + more).get("x")
+        return lambda request=ASKED, **options: opened.reply(request, timeout_s=120, **options)
+
+    return connect
+
+
+def test_a_model_runs_code_and_then_answers(model, connect, vendor):
+    model.script(vendor.reply(code="print(6 * 7)"), vendor.reply(text="It is 42."))
+    ask = connect(vendor)
+    (call,) = (first := ask()).calls
+    assert (code_of(call), first.input_tokens, first.output_tokens) == ("print(6 * 7)", 10, 5)
+    assert ask(replace(ASKED, entries=[*ASKED.entries, call, Returned(call.call_id, "forty-two")])).text == "It is 42."
+
+    assert {path.partition("?")[0] for path in model.paths} == {vendor.path}
+    assert KEY in (model.headers[0][vendor.key_header] or model.headers[0]["Authorization"])
+    for request in model.requests:
+        assert all(words in json.dumps(request) for words in ("Be brief.", "In French.", "Sum?", PYTHON.description))
+    assert "forty-two" in json.dumps(vendor.results(model.requests[1]))
+    assert (SIGNATURE in json.dumps(model.requests[1])) == isinstance(vendor, Anthropic | Gemini)
+
+
+def test_a_reply_is_not_replayed_for_a_different_call_with_its_id(model, connect):
+    model.script(Anthropic().reply(code="print('private')"))
+    ask = connect(Anthropic())
+    other = replace(ask().calls[0], arguments='{"code": "1"}')
+    ask(replace(ASKED, entries=[*ASKED.entries, other, Returned(other.call_id, "1")]))
+    assert "private" not in json.dumps(model.requests[1])
+
+
+@pytest.mark.parametrize("functions", [(), (PYTHON,)])
+def test_a_schema_and_limits_reach_the_model(model, connect, vendor, functions):
+    model.script(vendor.reply(text="{}"))
+    schema = {"type": "object", "properties": {"grand_total": {"type": "number"}}}
+    asked = replace(ASKED, functions=functions, output_schema=schema, max_output_tokens=777)
+    assert connect(vendor)(asked).text == "{}"
+    assert all(words in json.dumps(model.requests[0]) for words in ("grand_total", "777"))
+
+
+@pytest.mark.parametrize(("choice", "words"), [("none", ["none"]), ("python", ["any", "required", '"type": "tool"'])])
+def test_a_tool_choice_reaches_the_model(model, connect, vendor, choice, words):
+    model.script(vendor.reply(text="Hi"))
+    connect(vendor)(replace(ASKED, tool_choice=choice))
+    sent = model.requests[0]
+    chosen = json.dumps(sent.get("tool_choice") or sent.get("toolConfig")).lower() if sent.get("tools") else "none"
+    assert any(word in chosen for word in [*words, choice])
+
+
+def test_only_our_own_retries_apply(model, connect, vendor):
+    model.script(Raw(503, {"error": {"message": "Overloaded"}}))
+    with pytest.raises(ModelError, match="Overloaded"):
+        connect(vendor)()
+    assert len(model.requests) == MAX_ATTEMPTS
+
+
+def test_failures_are_explained_without_the_key(model, connect, vendor):
+    ask = connect(vendor)
+    for reply, kind, advice in [
+        (Raw(401, {"error": {"message": f"Bad key {KEY}"}}), ModelError, "Check VENDOR_KEY"),
+        (Raw(429, {"error": {"message": "Slow"}}, {"Retry-After": "500"}), ModelError, "a wait of 500 s"),
+        (Raw(400, {"error": {"message": "prompt is too long"}}), ContextTooLong, "too long"),
+        (Raw(200, f"<html>{KEY}</html>".encode()), ModelError, "is not a model's"),
+        (Raw(200, b" " * (MAX_REPLY_BYTES + 1)), ModelError, "larger than 8 MiB"),
+    ]:
+        model.script(reply)
+        with pytest.raises(kind, match=advice) as raised:
+            ask()
+        assert KEY not in str(raised.value)
+        assert len(model.requests) == 1
+
+
+def test_cancelling_hangs_up(model, connect, vendor):
+    model.script(hang := Hang())
+    cancellation = Cancellation()
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(connect(vendor), cancellation=cancellation)
+        assert hang.reached.wait(60)
+        cancellation.cancel()
+        assert isinstance(waiting.exception(60), ModelCancelled)
+    assert hang.dropped.wait(60)
+
+
+def test_azure_with_an_api_version_uses_the_deployment_route(model, connect):
+    model.script(Azure().reply(text="Hi"))
+    connect(Azure(), 'api_version = "2024-10-21"')()
+    assert model.paths == ["/openai/deployments/my-deployment/chat/completions?api-version=2024-10-21"]
+    assert model.headers[0]["api-key"] == KEY
+
+
+def test_mistral_gets_the_calls_of_earlier_turns_with_ids_that_it_takes(model, connect):
+    model.script(Mistral().reply(text="Hi"))
+    earlier = [python_call("call_" + "ab" * 12, "1"), Returned("call_" + "ab" * 12, "1")]
+    connect(Mistral())(replace(ASKED, entries=[*ASKED.entries, *earlier]))
+    *_, called, returned = model.requests[0]["messages"]
+    assert called["tool_calls"][0]["id"] == returned["tool_call_id"]
+    assert re.fullmatch("[A-Za-z0-9]{9}", returned["tool_call_id"])
+
+
+def test_instructions_are_sent_when_the_history_ends_with_the_model(model, connect):
+    model.script(Azure().reply(text="Hi"))
+    connect(Azure())(replace(ASKED, entries=[*ASKED.entries, Said("assistant", "Well,")]))
+    assert "Be brief." in json.dumps(model.requests[0])
+
+
+def test_gemini_is_asked_again_after_a_garbled_call(model, connect):
+    model.script(Raw(200, {"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]}), Gemini().reply(code="1"))
+    assert [code_of(call) for call in connect(Gemini())().calls] == ["1"]
+
+
+def test_gemini_asks_for_a_wait_in_the_body(model, connect):
+    wait = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "90s"}
+    model.script(
+        Raw(429, {"error": {"code": 429, "message": "Slow", "status": "RESOURCE_EXHAUSTED", "details": [wait]}})
+    )
+    with pytest.raises(ModelError, match="a wait of 90 s"):
+        connect(Gemini())()
+
+
+def test_anthropic_reports_spent_credit_as_a_bad_request(model, connect):
+    failure = {
+        "type": "invalid_request_error",
+        "message": "Your credit balance is too low to access the Anthropic API.",
+    }
+    model.script(Raw(400, {"type": "error", "error": failure}))
+    with pytest.raises(ModelError, match="quota is used up"):
+        connect(Anthropic())()
+
+
+def test_a_stream_that_fails_or_stops_early_is_tried_again(model, connect):
+    whole = Anthropic().reply(text="It is 42.")({"stream": True})
+    start = whole.body.partition(b"event: content_block_stop")[0]
+    failure = b'event: error\ndata: {"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}}\n\n'
+    model.script(replace(whole, body=start + failure), replace(whole, body=start), whole)
+    assert connect(Anthropic())().text == "It is 42."
