@@ -1,8 +1,10 @@
 """The records that are stored as JSON are named after dataclasses' fields, so renaming one would lose data in silence.
 
-`records/` has their shapes at each revision. `python -m tests.store.test_shapes` writes those of a new one.
+`records/` has their shapes at each revision. `python -m tests.store.test_shapes` writes the unreleased one's.
 """
 
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from msgspec import inspect
@@ -16,7 +18,7 @@ from cloche.store.records.answers import _Head
 from cloche.store.records.executions import Trace
 from cloche.store.records.ledgers import Ledger, Snapshot
 from cloche.store.records.partial_uploads import PartialUpload
-from cloche.store.sql.migrate import REVISIONS
+from cloche.store.sql.migrate import READ_REVISION, REVISIONS
 
 RECORDS = [Execution, Trace, Ledger, Snapshot, _Head, Conversation, AuditEntry, PartialUpload, Recipe]
 RECORDS += [Message, CodeRun, FunctionCall, FunctionResult]
@@ -54,6 +56,13 @@ def test_stored_records_change_only_with_the_revision():
     assert shapes() == LISTING.read_text().splitlines(), "see Stored formats in CONTRIBUTING.md"
 
 
+def released_revisions():
+    for database in (Path(__file__).parents[1] / "release/samples").glob("*/home/cloche.db"):
+        with closing(sqlite3.connect(f"{database.as_uri()}?immutable=1", uri=True)) as connection:
+            yield connection.execute(READ_REVISION).fetchone()[0]
+
+
 if __name__ == "__main__":
-    with LISTING.open("x") as listing:
-        listing.write("\n".join(shapes()) + "\n")
+    if REVISIONS[-1] in released_revisions():
+        raise SystemExit(f"Revision {REVISIONS[-1]} has been released. Add a new one first.")
+    LISTING.write_text("\n".join(shapes()) + "\n")
