@@ -113,9 +113,10 @@ def _watched(events: Iterable[Event]) -> Iterator[Event]:
 
 
 def _tell_grounding(grounding: Grounding) -> None:
-    untraced = [claim for claim in grounding.claims if claim.verdict in (ClaimVerdict.MISMATCH, ClaimVerdict.LAUNDERED)]
-    total = len(grounding.claims)
-    count = f"; {total - len(untraced)} of {total} claims traced" if total else ""
+    verdicts = [claim.verdict for claim in grounding.claims]
+    traced = sum(verdict in (ClaimVerdict.SUPPORTED, ClaimVerdict.DERIVED, ClaimVerdict.GIVEN) for verdict in verdicts)
+    count = f"; {traced} of {len(verdicts)} claims traced" if verdicts else ""
+    count += f", {weak} weak" if (weak := verdicts.count(ClaimVerdict.WEAK)) else ""
     tell(f"\n{_VERDICTS[grounding.mode]}{count}.")
     for reason in grounding.reasons:
         tell(f"  {one_line(reason)}")

@@ -15,6 +15,7 @@ class ClaimVerdict(StrEnum):
     SUPPORTED = "supported"
     DERIVED = "derived"
     GIVEN = "given"
+    WEAK = "weak"
     MISMATCH = "claim_mismatch"
     LAUNDERED = "laundered"
 
@@ -50,6 +51,8 @@ class Claim:
     end: int | None = None
     source: Source | None = None
     note: str | None = None
+    expression: str | None = None
+    """What cloche evaluated to write this figure; None for one that the model typed."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ MAX_SHOWN_CHARS = 4_000
 
 STRICT_NO_RUN = "No code ran in this turn, and the strict guard requires a run."
 REMOTE_IMAGE = "The answer holds a remote image or HTML that loads content."
+ONLY_WEAK = "No figure is firmly traced: nothing ties its figures to the output but their digits."
 RUN_FIRST = "Run Python code that works out the answer and prints it, then answer from its output."
 
 

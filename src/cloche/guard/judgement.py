@@ -8,8 +8,9 @@ from cloche.core.policy import GuardLevel
 from cloche.core.transcript import Citation
 from cloche.core.verdicts import Artifact, ArtifactVerdict, Claim, Grounding, Mode
 from cloche.guard import explanations
+from cloche.guard.claims.answer import Trace, is_deliverable, trace
 from cloche.guard.claims.evidence import Evidence
-from cloche.guard.claims.tracing import Finding, Trace, is_deliverable, trace
+from cloche.guard.claims.tracing import Finding
 from cloche.guard.draft import Draft
 from cloche.guard.marking import NO_FILE_MARK, UNTRACED_MARK, Edit, Edited, remote_images
 from cloche.guard.modes import Facts, mode_of
@@ -40,6 +41,7 @@ def judge(turn: Draft, level: GuardLevel) -> Judgement:
     files = [finding.claim for finding in traced.findings if finding.untraced and finding.reference]
     reasons = [turn.budget_reason] if turn.budget_reason else []
     reasons += explanations.reasons(figures, files, blocked, ran)
+    reasons += [explanations.ONLY_WEAK] if mode is not Mode.CONVERSATIONAL and _only_weak(traced.findings) else []
     repair = explanations.repair(figures, files, ran) if (figures or files) and turn.interpreter_offered else None
     if strict and not ran:
         reasons.append(explanations.STRICT_NO_RUN)
@@ -85,8 +87,14 @@ def _facts(turn: Draft, artifacts: Sequence[Artifact], blocked: Sequence[Artifac
         blocked=bool(blocked),
         untraced=any(finding.untraced for finding in traced.findings),
         computed=any(finding.computed for finding in traced.findings),
+        only_weak=_only_weak(traced.findings),
         recalled=any(finding.recalled for finding in traced.findings),
     )
+
+
+def _only_weak(findings: Sequence[Finding]) -> bool:
+    figures = [finding for finding in findings if not finding.reference]
+    return any(figure.weak for figure in figures) and not any(figure.computed for figure in figures)
 
 
 def _marks(findings: Sequence[Finding]) -> Iterator[Edit]:

@@ -17,6 +17,8 @@ class Facts:
     untraced: bool = False
     computed: bool = False
     """A claim is supported or derived."""
+    only_weak: bool = False
+    """A figure is weak, and none is supported or derived."""
     recalled: bool = False
     """A claim traces to an earlier execution or to a file's profile."""
 
@@ -29,6 +31,7 @@ def mode_of(facts: Facts, *, strict: bool = False) -> Mode:
         (facts.blocked and not facts.accepted, Mode.REFUSED),
         (facts.untraced and not facts.computed and not facts.accepted_file_or_chart, Mode.REFUSED),
         (facts.untraced or facts.blocked, Mode.PARTIAL),
+        (facts.only_weak, Mode.PARTIAL if facts.ran else Mode.CONVERSATIONAL),
         (facts.accepted_from_success or facts.recalled, Mode.GROUNDED),
     )
     return next((mode for fits, mode in rows if fits), Mode.CONVERSATIONAL)

@@ -3,6 +3,7 @@
 Everything is read on first use, so an answer without figures costs almost nothing.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal, localcontext
@@ -107,7 +108,9 @@ class Evidence:
         turn = self.turn
         now = {execution.id for execution in turn.executions}
         earlier = [Run(e, turn.max_chars, earlier=True) for e in turn.earlier[-MAX_EARLIER:] if e.id not in now]
-        follower = Follower(self._is_known, has_data=bool(turn.files), has_numbers=bool(self.given.values))
+        follower = self._follower = Follower(
+            self._is_known, has_data=bool(turn.files), has_numbers=bool(self.given.values)
+        )
         for run in (*earlier, *self.current):
             run.literals = follower.follow(run.execution.code, run.execution.language)
             self._followed.append(run)
@@ -173,6 +176,18 @@ class Evidence:
         cells = [run.literals for run in self.runs if run.execution.id == passage.execution_id]
         texts = {printed.literal.text for cell in cells for printed in cell.printed if self._is_idle(printed)}
         return any(text in typed for typed in texts.union(*(cell.texts for cell in cells)))
+
+    def is_literal(self, expression: str) -> bool:
+        """Whether an expression, evaluated after the last cell, would show only numbers that were typed."""
+        _ = self.runs
+        shown = self._follower.follow(expression).printed
+        return bool(shown) and all(map(self._is_idle, shown))
+
+    def is_typed(self, figure: str) -> bool:
+        """Whether a figure's digits stand in a string of some cell."""
+        digits = re.search(r"\d(?:[\d.,]*\d)?", figure)
+        pattern = re.compile(rf"(?<![\d.]){re.escape(digits[0] if digits else figure)}(?![.,]?\d)")
+        return any(pattern.search(literal.text) for run in self.runs for literal in run.literals.typed)
 
     def _is_idle(self, printed: Printed) -> bool:
         literal = printed.literal

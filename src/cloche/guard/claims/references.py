@@ -10,7 +10,6 @@ from urllib.parse import unquote
 from cloche.core.files import WORKSPACE, ContainerFile
 from cloche.guard.claims.masks import blank, example_code
 from cloche.guard.claims.prose import Prose, Span
-from cloche.guard.claims.vocabulary import TENTATIVE
 
 MAX_REFERENCES = 2_000
 
@@ -33,6 +32,16 @@ _DENIAL = re.compile(
     r"upload|instead of|pas|nicht|não)\b|n't\b|Error\b|无法|没有|未",
     re.IGNORECASE,
 )
+_TENTATIVE = re.compile(
+    r"\b(?:try|consider|recommend\w*|suggest(?:ion|ed)?|advis\w+|could|might|should|aim for|for (?:example|instance)|"
+    r"e\.g|such as|say|if you|would you|you (?:can|may)|i can|we can|let me know|want me|next steps?|rule of thumb|"
+    r"(?:i|we)(?:['’]d| would) (?:start|begin|use|go|keep|pick|choose|set|hold)|"
+    r"would (?:help|be useful)|worth (?:try|check|test)ing|"
+    r"convention\w*|commonly|usually|generally|typically|considered|by default|please|recommand\w+|recomiend\w+|"
+    r"empfehl\w+|par exemple|por ejemplo|zum beispiel)\b|建议|例如|\?\s*$",
+    re.IGNORECASE,
+)
+"""A sentence that advises, offers or asks reports no result."""
 _DELIVERY = re.compile(
     r"\b(?:saved|created|written|wrote|exported|generated|produced|stored|attached|download\w*|ready|available|see|"
     r"here(?:'s| is))\b",
@@ -121,7 +130,7 @@ def _in_its_sentence(prose: Prose, span: Span, name: str, file: ContainerFile | 
     sentence = f"{prose.text[start : span[0]]} {prose.text[span[1] : end]}"
     delivered = bool(_DELIVERY.search(sentence))
     denied = bool(_DENIAL.search(sentence))
-    offered = bool(TENTATIVE.search(sentence)) and not re.search(r"\b(?:saved|download|find|open|view)\b", sentence)
+    offered = bool(_TENTATIVE.search(sentence)) and not re.search(r"\b(?:saved|download|find|open|view)\b", sentence)
     return Reference(*span, name, file, delivered=delivered, asserted=not (denied or offered))
 
 

@@ -1,13 +1,12 @@
-"""Gives each figure and file reference in an answer its verdict."""
+"""Gives each figure in a text its verdict."""
 
 from bisect import bisect_left, insort
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import localcontext
 from operator import attrgetter
 
-from cloche.core.files import ContainerFile
-from cloche.core.verdicts import ArtifactVerdict, Claim, ClaimVerdict
+from cloche.core.verdicts import Claim, ClaimVerdict
 from cloche.guard.claims.counts import Counts
 from cloche.guard.claims.derivation import derive
 from cloche.guard.claims.evidence import Evidence
@@ -20,9 +19,9 @@ from cloche.guard.claims.numerals import EXACT, MAX_DIGITS
 from cloche.guard.claims.once import once
 from cloche.guard.claims.operands import Columns, Operand, columns_of
 from cloche.guard.claims.prose import Prose, Span
-from cloche.guard.claims.references import Reference, find_references
+from cloche.guard.claims.references import Reference
 from cloche.guard.claims.windows import Stated
-from cloche.guard.draft import Draft
+from cloche.guard.claims.written import Written
 
 MAX_DERIVATIONS = 400
 """Attempts in one answer. Each tries some hundreds of sums, and no honest answer works out so many in its head."""
@@ -49,58 +48,27 @@ class Finding:
     def computed(self) -> bool:
         return self.claim.verdict in _COMPUTED
 
-
-@dataclass(frozen=True)
-class Trace:
-    findings: list[Finding]
-    references: list[Reference]
-    files: list[ContainerFile]
+    @property
+    def weak(self) -> bool:
+        return self.claim.verdict is ClaimVerdict.WEAK
 
 
-def is_deliverable(file: ContainerFile) -> bool:
-    return file.verdict is ArtifactVerdict.ACCEPTED and file.sha256 is not None
-
-
-def trace(turn: Draft, evidence: Evidence) -> Trace:
-    prose = Prose(turn.answer)
-    files = _current_files(turn)
-    references = find_references(prose, files)
-    text = blank(prose.text, [*(reference.span for reference in references), *example_code(prose.text)])
+def trace_figures(
+    text: str, evidence: Evidence, *, written: Sequence[Written] = (), skip: Iterable[Span] = ()
+) -> list[Finding]:
+    """A finding for each figure in the text, in order, outside the spans in `skip`."""
+    prose = Prose(text)
+    text = blank(prose.text, [*skip, *(each[:2] for each in written), *example_code(prose.text)])
     with localcontext(EXACT):
         whole, text = take_whole_figures(blank_addresses(text))
         figures = sorted([*whole, *find_figures(prose, blank_notation(text))], key=lambda figure: figure.start)
         findings = [*_Tracer(prose, evidence).findings(figures)]
-        findings += (found for reference in references if (found := _file_finding(reference, prose, evidence)))
-    return Trace(sorted(findings, key=lambda finding: finding.span), references, files)
-
-
-def _current_files(turn: Draft) -> list[ContainerFile]:
-    """This turn's record of a file wins, since the budget may have blocked it. A blocked file is in no listing."""
-    made = {file.path: file for execution in turn.executions for file in execution.files}
-    # A turn that was stopped may come without a listing.
-    held = {file.path: file for file in turn.files} or (made if turn.budget_reason else {})
-    blocked = {path: file for path, file in made.items() if not is_deliverable(file)}
-    return list((held | {path: file for path, file in blocked.items() if held.get(path, file).id == file.id}).values())
-
-
-def _file_finding(reference: Reference, prose: Prose, evidence: Evidence) -> Finding | None:
-    file, turn = reference.file, evidence.turn
-    text = prose.written[reference.start : reference.end]
-    if file and is_deliverable(file):
-        makers = (e for e in (*turn.earlier, *turn.executions) if any(made.id == file.id for made in e.files))
-        maker = next(makers, None)
-        verdict = ClaimVerdict.GIVEN if file.source == "user" else ClaimVerdict.SUPPORTED
-        claim = Claim(text, verdict, maker.id if maker else None, *reference.span, note=f"SHA-256 {file.sha256}")
-        return Finding(claim, reference.span, verdict in _COMPUTED and maker not in turn.executions, reference)
-    if reference.label is None:
-        texts = (passage.written for passage in (*evidence.said, *evidence.passages()))
-        only_named = not reference.delivered and (not turn.executions or any(reference.name in text for text in texts))
-        if not reference.asserted or (only_named and not file):
-            return None
-    note = f"blocked: {file.verdict}" if file else "no such file"
-    return Finding(
-        Claim(text, ClaimVerdict.MISMATCH, None, *reference.span, note=note), reference.span, False, reference
-    )
+        for start, end, expression, execution_id in written:
+            if any(map(str.isdigit, value := prose.written[start:end])):
+                verdict = ClaimVerdict.LAUNDERED if evidence.is_literal(expression) else ClaimVerdict.SUPPORTED
+                claim = Claim(value, verdict, execution_id, start, end, expression=expression)
+                findings.append(Finding(claim, (start, end)))
+    return sorted(findings, key=lambda finding: finding.span)
 
 
 class _Tracer:

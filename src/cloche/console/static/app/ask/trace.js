@@ -23,13 +23,12 @@ export function Trace({ claim, turn, thread }) {
   const index = receipt?.steps.findIndex((each) => each.execution_id === claim.execution_id) ?? -1;
   const cell = step ?? receipt?.steps[index];
   const isProfile = claim.source?.artifact === "profile";
-  const isWeak = claim.note?.startsWith("weak match");
   const { source } = claim;
   return html`
     <section>
       <div class="row wraps"><h3 class="subject big">${claim.text}</h3><${Badge} tone=${tone} label=${label} /></div>
       <p class="muted">${isProfile && tone === "good" ? "cloche measured this when it read the file." : meaning}</p>
-      ${claim.note && html`<p class="note ${isWeak ? "warn" : "neutral"}">${sentence(claim.note)}</p>`}
+      ${claim.note && html`<p class="note ${tone === "warn" ? "warn" : "neutral"}">${sentence(claim.note)}</p>`}
     </section>
     <ol class="chain">
       ${source && html`<${Output} claim=${claim} execution=${step?.execution} />`}
@@ -54,7 +53,7 @@ export function Trace({ claim, turn, thread }) {
 
 function Output({ claim, execution }) {
   const { lines, place } = excerpt(claim.source, execution);
-  const title = { derived: "A line that it starts from", claim_mismatch: "A line that does not back it" }[claim.verdict];
+  const title = { derived: "A line that it starts from", weak: "A line with the same number", claim_mismatch: "A line that does not back it" }[claim.verdict];
   const line = ({ text, isSource, span }) => html`<span class=${isSource ? "line source" : "line"}>${
     span ? [text.slice(0, span[0]), html`<mark>${text.slice(...span)}</mark>`, text.slice(span[1])] : text || " "
   }</span>`;

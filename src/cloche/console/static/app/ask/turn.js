@@ -50,7 +50,10 @@ function gist({ status, error, grounding, withheld }) {
   if (grounding.mode === "conversational") return "Nothing in this answer comes from running code.";
   const figures = grounding.claims.filter((claim) => !isFileClaim(claim) && claim.verdict !== "given");
   const untraced = figures.filter(isUntraced).length;
-  if (untraced) return `Traced: ${figures.length - untraced} of ${count(figures.length, "figure")}. Do not rely on the rest.`;
+  const weak = figures.filter((claim) => claim.verdict === "weak").length;
+  const traced = `Traced: ${figures.length - untraced - weak} of ${count(figures.length, "figure")}.`;
+  if (untraced) return `${traced} Do not rely on the rest.`;
+  if (weak) return `${traced} Check the rest before you rely on them.`;
   if (grounding.mode === "partial") return "Part of this answer is missing or not backed up.";
   if (!figures.length) return "Code ran, and its output was accepted.";
   return figures.length === 1 ? "The figure is traced. Click it to see how." : `All ${figures.length} figures are traced. Click one to see how.`;

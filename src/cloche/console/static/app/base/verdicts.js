@@ -12,6 +12,7 @@ export const CLAIMS = {
   supported: { label: "Traced", tone: "good", meaning: "This figure is in the output of code that ran." },
   derived: { label: "Derived", tone: "good", meaning: "It follows in one step from figures that were traced." },
   given: { label: "Given", tone: "neutral", meaning: "It comes from you, or is a parameter of the code. It is not a result." },
+  weak: { label: "Weak", tone: "warn", meaning: "Nothing ties this figure to a result, and chance could explain it. Check it before you rely on it." },
   claim_mismatch: { label: "Not traced", tone: "bad", meaning: "No output backs this figure. Do not rely on it." },
   laundered: { label: "Typed in", tone: "bad", meaning: "It was typed into the code and printed, not computed. Do not rely on it." },
 };
