@@ -41,6 +41,13 @@ def test_blob_is_not_shared_between_tenants(store):
         store.blobs.open("other", keep(store, "a", b"bytes").sha256)
 
 
+def test_blob_of_a_tenant_whose_name_is_stored_escaped_is_collected(store):
+    keep(store, "a", b"data", tenant="a\tb")
+    assert store.usage.stored_bytes("a\tb") == 4
+    let_go(store, "a")
+    assert store.usage.stored_bytes("a\tb") == 0
+
+
 def test_collection_spares_a_blob_that_is_being_stored(open_store):
     first, second = open_store(), open_store()
     keep(first, "a", b"bytes")

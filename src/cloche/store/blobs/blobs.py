@@ -103,7 +103,7 @@ class Blobs:
         """`wanted` are pairs of holder and digest. Each blob must be staged, or have a hold already."""
         rows = [{"holder": holder, "sha256": sha256, "tenant": tenant, "keeper": keeper} for holder, sha256 in wanted]
         if rows:
-            self._database.change(connection, self._hold, rows)
+            connection.execute(self._hold, rows)
 
     def release(self, connection: Connection, holders: Sequence[str]) -> None:
         for batch in batches(holders):
@@ -120,7 +120,7 @@ class Blobs:
     def enter(self, connection: Connection, tenant: str, staged: Sequence[Blob]) -> dict[str, str]:
         """Give rows to new blobs, and count them toward the tenant's quota. Returns their names, by digest."""
         # The update locks the rows that exist, so that no collection takes them before the hold is committed.
-        self._database.change(connection, _DOUBT, [{"of": tenant, "digest": blob.sha256} for blob in staged])
+        connection.execute(_DOUBT, [{"of": tenant, "digest": blob.sha256} for blob in staged])
         alike = {"tenant": tenant, "doubted": True, "edition": os.urandom(8).hex() if self._editions else ""}
         rows = [alike | {"sha256": blob.sha256, "bytes": blob.size} for blob in staged]
         new = connection.execute(self._enter, rows).all()

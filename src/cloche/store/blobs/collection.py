@@ -51,11 +51,11 @@ class Collector:
             connection.execute(_TRUST, {"these": batch})
             for row in gone:
                 # A profile quotes its file, so it must not outlive it.
-                self._database.change(connection, _REMOVE_PROFILES, [{"of": row.tenant, "digest": row.sha256}])
+                connection.execute(_REMOVE_PROFILES, {"of": row.tenant, "digest": row.sha256})
                 self._usage.grow(connection, row.tenant, -row.bytes)
                 name = name_of(row.sha256, row.edition)
                 if self._editions:
-                    self._database.change(connection, self._discard, [{"tenant": row.tenant, "name": name}])
+                    connection.execute(self._discard, {"tenant": row.tenant, "name": name})
                 else:
                     self._storage.remove(row.tenant, name)
         return len(batch) == BATCH

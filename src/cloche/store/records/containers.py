@@ -76,7 +76,7 @@ class ContainerRecords:
         row |= {"metadata": codec.encode(container.metadata), "checked_at": container.last_active_at}
         row |= {"fence": 0, "frozen": False, "executions": 0, "history_bytes": 0}
         with self._database.write() as connection:
-            if not self._database.change(connection, self._insert, [row]):
+            if connection.scalar(self._insert.returning(_c.id), row) is None:
                 raise Conflict(
                     "Another container already has this alias. Use that one, or choose another alias.",
                     code="alias_taken",
@@ -146,7 +146,7 @@ class ContainerRecords:
     def fenced(self, connection: Connection, claim: Ownership, **values: object) -> None:
         """Begin every transaction on a container with this. It also sets `values` in the row."""
         values = {"of": claim.container.id, "held": claim.fence, **(values or {"fence": claim.fence})}
-        if not self._database.change(connection, _FENCED, [values]):
+        if not connection.execute(_FENCED, values).rowcount:
             raise Dispossessed(
                 f"Another process took over container {claim.container.id}, so this change was not stored. Try again."
             )

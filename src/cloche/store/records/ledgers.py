@@ -14,7 +14,6 @@ from cloche.store.sql.schema import ledgers
 SNAPSHOT_VERSION = 1
 """Covers this record and the parts. It rises with `guest.snapshot.layout.VERSION`."""
 _BY_CONTAINER = select(ledgers.c.body, ledgers.c.snapshot).where(ledgers.c.container_id == bindparam("of"))
-_CHANGE = ledgers.update().where(ledgers.c.container_id == bindparam("of"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,12 +65,12 @@ class Ledgers:
 
     def put(self, connection: Connection, container: Container, ledger: Ledger) -> None:
         row = {"container_id": container.id, "tenant": container.tenant, "body": codec.encode(ledger)}
-        self._database.change(connection, self._put, [row])
+        connection.execute(self._put, row)
 
     def put_snapshot(self, connection: Connection, container: Container, snapshot: Snapshot | None) -> None:
         """Replaces the previous one. Call it after `put`."""
         body, holder = codec.encode(snapshot) if snapshot else None, f"snapshot:{container.id}"
-        self._database.change(connection, _CHANGE, [{"of": container.id, "snapshot": body}])
+        connection.execute(ledgers.update().where(ledgers.c.container_id == container.id).values(snapshot=body))
         self._blobs.release(connection, [holder])
         parts = {(holder, part.sha256) for part in snapshot.parts} if snapshot else ()
         self._blobs.hold(connection, container.tenant, parts, container.id)

@@ -36,9 +36,6 @@ class Database(Protocol):
     def write(self) -> AbstractContextManager[Connection]:
         """One transaction, committed when the block ends. A `write` within another joins it. Keep it short."""
 
-    def change(self, connection: Connection, statement: UpdateBase, rows: Sequence[Values]) -> int:
-        """The quickest way to run a statement that was built once and returns nothing. Counts the rows changed."""
-
     def last(self, connection: Connection, statement: UpdateBase, rows: Sequence[Values]) -> None:
         """Run it by the end of this transaction. For rows that many transactions change, such as a tenant's counters.
 

@@ -143,9 +143,6 @@ class Postgres:
                 connection.execute(statement, sorted(rows, key=lambda row: tuple(row.values())))
             _commit(driver)
 
-    def change(self, connection: Connection, statement: UpdateBase, rows: Sequence[Values]) -> int:
-        return connection.execute(statement, rows, execution_options={"preserve_rowcount": True}).rowcount
-
     def last(self, connection: Connection, statement: UpdateBase, rows: Sequence[Values]) -> None:
         cast(_Transaction, self._transaction).last.setdefault(statement, []).extend(rows)
 

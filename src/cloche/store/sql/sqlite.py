@@ -18,7 +18,6 @@ from cloche.core.sizes import MIB
 from cloche.store.blobs.space import disk_full, spare_bytes
 from cloche.store.sql import migrate
 from cloche.store.sql.database import Values
-from cloche.store.sql.prepared import prepared
 
 # Transactions take about a millisecond, so a longer wait means that another process is stuck.
 _BUSY_TIMEOUT_MS = 20_000
@@ -135,14 +134,8 @@ class Sqlite:
                 if self._driver.in_transaction:
                     self._driver.rollback()
 
-    def change(self, connection: Connection, statement: UpdateBase, rows: Sequence[Values]) -> int:
-        if not rows:
-            return 0
-        plan = prepared(self.engine.dialect, statement, tuple(rows[0]))
-        return self._driver.executemany(plan.sql, map(plan.parameters, rows)).rowcount
-
     def last(self, connection: Connection, statement: UpdateBase, rows: Sequence[Values]) -> None:
-        self.change(connection, statement, rows)
+        connection.execute(statement, rows)
 
     def insert(self, table: Table) -> Insert:
         return insert(table)
@@ -157,8 +150,6 @@ class Sqlite:
                 busy = self._driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
             finally:
                 self._driver.execute(f"PRAGMA busy_timeout={_BUSY_TIMEOUT_MS}").fetchall()
-            # The first write to an empty log syncs its header, so let that be this one, which changes nothing.
-            self._driver.execute("PRAGMA user_version=0")
         return not busy
 
     def check_writable(self) -> None:
