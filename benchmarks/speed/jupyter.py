@@ -1,7 +1,6 @@
 """cloche over HTTP, isolated and durable, beside a Jupyter kernel that is neither. The two take turns."""
 
 import base64
-import time
 
 from benchmarks.container import Tenant
 from benchmarks.kernel import Kernel
@@ -10,7 +9,6 @@ from benchmarks.speed.figures import elapsed_ms, ratio_of
 from benchmarks.speed.machine import held_mib, serving, settle, together
 
 _SIDES = ("cloche", "Jupyter")
-_BLOCK = 50
 _SETTLED_S = 1
 
 _DRAW = """
@@ -79,7 +77,7 @@ def compare(scale):
 
 
 def _starts(server, sides, scale):
-    for what, code, pairs, target in (("pandas result", cells.FRAME, 7, 60), ("chart", cells.CHART, 5, 15)):
+    for what, code, pairs, target in (("pandas result", cells.FRAME, 7, 60), ("chart", cells.CHART, 5, 12)):
         costs = [[side.start_ms(code, server) for side in sides] for _ in range(scale(pairs))]
         yield ratio_of(f"New container to first {what}", costs, _SIDES, "ms", at_least=target)
     rounds = [[side.burst(server) for side in sides] for _ in range(scale(2))]
@@ -92,14 +90,8 @@ def _warm(server, interpreters, scale):
     def paired(code, pairs):
         return [[elapsed_ms(each.run, code, pause_s=0.03) for each in interpreters] for _ in range(pairs)]
 
-    def in_a_row(interpreter):
-        time.sleep(0.03)
-        return sum(elapsed_ms(interpreter.run, cells.WARM) for _ in range(_BLOCK)) / _BLOCK
-
     settle(server)
-    yield ratio_of("A warm cell, after a pause", paired(cells.WARM, scale(61, least=9)), _SIDES, "ms", at_least=1)
-    blocks = [[in_a_row(each) for each in interpreters] for _ in range(scale(7))]
-    yield ratio_of("A warm cell, back to back", blocks, _SIDES, "ms", at_least=1)
+    yield ratio_of("A warm cell", paired(cells.WARM, scale(61, least=9)), _SIDES, "ms", at_least=1)
     yield ratio_of("CPU-bound code", paired(cells.COMPUTE, scale(9)), _SIDES, "ms", at_least=0.9)
 
 

@@ -120,14 +120,3 @@ def test_standby_does_not_eat_the_memory_limit(start):
     outcome = notebook.run("import time; del most; hoard = [b'x' * 2**24 for _ in range(50)]; time.sleep(5)")
     assert (outcome.status, outcome.memory) == (Status.OUT_OF_MEMORY, Memory.ROLLED_BACK)
     assert notebook.value("int(most[-1])") == "2"
-
-
-def test_old_standbys_do_not_pile_up_behind_busy_processes(start):
-    notebook = start(max_processes=16)
-    notebook.ok(
-        "import os, subprocess; most = 0\n"
-        "spinners = [subprocess.Popen(['sh', '-c', 'while :; do :; done']) for _ in range(4)]"
-    )
-    for _ in range(40):
-        notebook.ok("most = max(most, sum(name.isdigit() for name in os.listdir('/proc')))")
-    assert int(notebook.value("most")) < 16

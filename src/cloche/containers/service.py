@@ -202,7 +202,7 @@ class Containers(ContainerFiles):
                     # Cells in the queue hold sandboxes that nobody can take, so one that waits for room lets them by.
                     waiting = partial(self._gate.set_asleep, slot.ticket)
                     with self._admission.room(slot.tenant, owned.wake_bytes, work, waiting), suppress(SandboxLost):
-                        owned.wake(cell.code)
+                        owned.wake()
                 owned.set_cpu_share(self._shares.for_new_cell(slot.tenant))
                 if work.cancelled or self._owner.closing:
                     raise Abandoned

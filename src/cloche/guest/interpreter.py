@@ -5,7 +5,6 @@ Each request has a `turn`, which its one final reply repeats. Output goes to des
 
 import contextlib
 import faulthandler
-import gc
 import os
 import resource
 import sys
@@ -23,13 +22,12 @@ from cloche.guest.snapshot import loading, names, saving, summary
 from cloche.guest.standby import Standby
 from cloche.guest.streams import Streams, set_aside
 from cloche.protocol.account import WORKSPACE
-from cloche.protocol.frames import MAX_MESSAGE_BYTES, MAX_PAYLOAD_BYTES, Message, encode
+from cloche.protocol.frames import MAX_MESSAGE_BYTES, MAX_PAYLOAD_BYTES, Message
 
 _MAX_DISPLAY_CHARS = MAX_MESSAGE_BYTES * 2 // 3
 _REPLY_S = 0.004
-_MEANS = '__import__("pandas").DataFrame({"k": list("abc") * 300, "v": range(900)}).groupby("k").v.mean()'
-# They bind no name, and leave no last value.
-_REHEARSALS = {"table": f"{_MEANS}\npass", "chart": f"{_MEANS}.plot.bar()\npass"}
+# It binds no name, and leaves no last value.
+_REHEARSAL = '__import__("pandas").DataFrame({"k": list("abc") * 300, "v": range(900)}).groupby("k").v.mean()\npass'
 
 
 class Interpreter:
@@ -55,14 +53,12 @@ class Interpreter:
         interrupts.reset()
         os.register_at_fork(after_in_child=self._leave_channel)
 
-    def rehearse(self, work: str) -> None:
+    def rehearse(self) -> None:
         """A fork pays for each page that it first writes to, which is most of a first cell. This pays in advance."""
         if "pandas" in sys.modules:
             self._shell.on_display = lambda bundle: None
-            self._run({"code": _REHEARSALS[work], "language": "python", "env": {}, "max_chars": 0})
+            self._run({"code": _REHEARSAL, "language": "python", "env": {}, "max_chars": 0})
             self._shell.on_display = self._display
-            if work == "chart":
-                gc.collect()  # a figure is all cycles, and the next one should take its pages
 
     def serve(self) -> NoReturn:
         handlers: dict[str, Callable[[Message], Message]] = {
@@ -84,20 +80,8 @@ class Interpreter:
                 # After a save too, or the old standby would keep a second copy of each page that saving touched.
                 if changed_at and request["type"] != "variables":
                     self._checkpoint(changed_at)
-                if request["type"] == "run" and request["turn"] > 1 and not self._channel.has_input():
-                    self._limber_up()
         finally:
             os._exit(1)
-
-    def _limber_up(self) -> None:
-        """After a fork, each page is copied when first written. In a container in use, copy the usual ones now."""
-        with contextlib.suppress(Exception), _environment({}), self._without_spare_files():
-            processes.listing()
-            self._streams.repair()
-            interrupts.reset()
-            self._cells.limber_up()
-            self._streams.flush()
-            encode({"type": "done", "duration_ms": 0.5, "names": names.user_names(self._namespace)[:1]})
 
     def _checkpoint(self, turn: int) -> None:
         own = {self._channel.fileno(), self._control, *self._streams.spares.values()}
@@ -110,7 +94,8 @@ class Interpreter:
             os.write(self._control, b"%d" % self._pid)
             self._channel.send({"type": "resumed", "turn": turn, "exact": exact})
         # Freeing the old standby's pages takes milliseconds, which should not be those in which the host replies.
-        self._standby.dismiss_old(in_a_hurry=self._channel.has_input(_REPLY_S))
+        self._channel.has_input(_REPLY_S)
+        self._standby.dismiss_old()
 
     def _leave_channel(self) -> None:
         if not self._standby.forking:

@@ -43,14 +43,6 @@ def kill(pid: int) -> None:
         os.kill(pid, signal.SIGKILL)
 
 
-def exists(pid: int) -> bool:
-    try:
-        os.getsid(pid)
-    except OSError:
-        return False
-    return True
-
-
 def thread_count() -> int:
     return len(listdir("/proc/self/task"))
 

@@ -6,7 +6,6 @@ import fcntl
 import os
 import resource
 import stat
-from collections import deque
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from time import sleep  # bound now: a cell may replace the module's with a mock
@@ -16,8 +15,6 @@ from cloche.linux import syscalls
 
 _ALL_SIGNALS = _signal.valid_signals()
 _NAP_S, _MAX_NAPS = 0.0001, 10_000
-_NO_PRIORITY = os.sched_param(0)
-_MAX_LINGERING, _MAX_LINGERING_KIB = 3, 160 * 1024
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,6 @@ class Standby:
         self._control = control
         self._pid: int | None = None
         self._old_pid: int | None = None
-        self._lingering: deque[int] = deque(maxlen=_MAX_LINGERING)
         self.forking = False
 
     def renew(self, own_fds: Collection[int]) -> Takeover | None:
@@ -60,27 +56,13 @@ class Standby:
             self._take_over(offsets)
         return Takeover(exact and kept_threads)
 
-    def dismiss_old(self, *, in_a_hurry: bool) -> None:
-        """After `renew`, and before the next cell. `in_a_hurry` says that it is already waiting."""
+    def dismiss_old(self) -> None:
+        """After `renew`, and before the next cell."""
         if self._pid:
             _wait_until_apart(self._pid)
         if self._old_pid:
-            if in_a_hurry:
-                self._let_die_slowly(self._old_pid)
             processes.kill(self._old_pid)
             self._old_pid = None
-
-    def _let_die_slowly(self, pid: int) -> None:
-        """Freeing its pages can wait for an idle core, unless there are many, or too many others still wait.
-
-        It is not the rule, because a dying process takes kernel locks that every sandbox's fork needs.
-        """
-        if resource.getrusage(resource.RUSAGE_SELF).ru_maxrss > _MAX_LINGERING_KIB:
-            return
-        if len(self._lingering) < _MAX_LINGERING or not processes.exists(self._lingering[0]):
-            self._lingering.append(pid)
-            with contextlib.suppress(OSError):
-                os.sched_setscheduler(pid, os.SCHED_IDLE, _NO_PRIORITY)
 
     @contextlib.contextmanager
     def _about_to_fork(self) -> Iterator[None]:

@@ -73,9 +73,9 @@ def setns(fd: int, kind: int) -> None:
     _call("setns", fd, kind)
 
 
-def memfd_create(name: str, *, sealable: bool = False) -> int:
-    close_on_exec, allow_sealing = 1, 2
-    return _call("memfd_create", name.encode(), close_on_exec | allow_sealing * sealable)
+def memfd_create(name: str) -> int:
+    close_on_exec = 1
+    return _call("memfd_create", name.encode(), close_on_exec)
 
 
 def pidfd_open(pid: int) -> int:
@@ -98,44 +98,8 @@ def map_file_over(area: mmap.mmap, fd: int) -> None:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), "mmap")
 
 
-def move_into_file(address: int, size: int, *, writable: bool) -> None:
-    """Replace memory with a private mapping of a sealed copy of it. Only for a caller with one thread."""
-    add_seals, all_seals = 1033, 0b1111
-    access = mmap.PROT_READ | mmap.PROT_WRITE * writable
-    with open(fd := memfd_create("template", sealable=True), "wb", buffering=0):
-        os.posix_fallocate(fd, 0, size)  # so that the write cannot fail
-        _call_in_a_row(("write", fd, address, size), ("mmap", address, size, access, _MAP_PRIVATE_FIXED, fd, 0))
-        _call("fcntl", fd, add_seals, all_seals)
-
-
-def _call_in_a_row(*calls: tuple[str, *tuple[int, ...]]) -> None:
-    """With no Python in between, which would write to its heap. Their results are lost."""
-    if not hasattr(_libc, "makecontext"):  # only glibc has it
-        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS), "makecontext")
-    room = 2**16  # for a context and, in the upper half, its stack
-    with mmap.mmap(-1, room * (len(calls) + 1)) as scratch:
-        first = _address(scratch)
-        for index, (function, *arguments) in enumerate(calls):
-            context = first + index * room
-            _call("getcontext", context)
-            # After the flags come the context to go on to, and the stack.
-            struct.pack_into("PPiN", scratch, index * room + 8, context + room, context + room // 2, 0, room // 2)
-            _libc.makecontext(ctypes.c_long(context), _libc[function], len(arguments), *map(ctypes.c_long, arguments))
-        _call("swapcontext", first + len(calls) * room, first)
-
-
 def _address(area: mmap.mmap) -> int:
     return ctypes.addressof(ctypes.c_char.from_buffer(area))
-
-
-def is_resident(address: int) -> bool:
-    state = ctypes.c_ubyte()
-    _call("mincore", address - address % mmap.PAGESIZE, 1, ctypes.addressof(state))
-    return bool(state.value & 1)
-
-
-def mprotect(address: int, size: int, access: int) -> None:
-    _call("mprotect", address, size, access)
 
 
 def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str = "") -> None:

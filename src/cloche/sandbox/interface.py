@@ -160,8 +160,8 @@ class Tier(Protocol):
     def prepare(self, runtime: Runtime) -> None:
         """Start warming what `start` needs, and return at once."""
 
-    def start(self, runtime: Runtime, limits: Limits, *, to_draw: bool = False) -> Sandbox:
-        """A fresh sandbox, or `IsolationUnavailable`. `to_draw` guesses at its first cell, and changes only speed."""
+    def start(self, runtime: Runtime, limits: Limits) -> Sandbox:
+        """A fresh sandbox, or `IsolationUnavailable`."""
 
     def diagnose(self) -> list[Finding]: ...
 

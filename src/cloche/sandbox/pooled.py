@@ -14,7 +14,7 @@ from cloche.runtimes.runtime import Runtime
 from cloche.sandbox.driver import Driver
 from cloche.sandbox.enclosure import Enclosure
 from cloche.sandbox.interface import Finding, Sandbox
-from cloche.sandbox.pool import Pool, Rehearsal
+from cloche.sandbox.pool import Pool
 
 RETIRE_AFTER_S = 600
 """How long a custom runtime stays warm after its last sandbox has closed."""
@@ -27,14 +27,10 @@ class Source(Protocol):
     def slowness(self) -> float:
         """How much to stretch the driver's waits."""
 
-    @property
-    def rehearses_charts(self) -> bool:
-        """Whether the pool should keep one more, which has drawn a chart."""
-
     def is_alive(self) -> bool: ...
 
-    def make(self, limits: Limits, rehearsal: Rehearsal | None) -> Enclosure:
-        """There is a `rehearsal` when it is for the pool, and nobody is waiting. A source may ignore it."""
+    def make(self, limits: Limits, is_for_pool: bool) -> Enclosure:
+        """Nobody waits for one that is for the pool, so a source may take time to warm it."""
 
     def close(self) -> None:
         """Also ends every enclosure that it made, and any `make` under way."""
@@ -79,11 +75,11 @@ class PooledTier:
     def prepare(self, runtime: Runtime) -> None:
         self._release(self._hold(runtime))
 
-    def start(self, runtime: Runtime, limits: Limits, *, to_draw: bool = False) -> Sandbox:
+    def start(self, runtime: Runtime, limits: Limits) -> Sandbox:
         warm = self._hold(runtime)
         try:
             fits = self._fits_pool(runtime, limits)
-            enclosure = warm.pool.take(to_draw) if fits else warm.source.make(limits, None)
+            enclosure = warm.pool.take() if fits else warm.source.make(limits, False)
         except BaseException:
             self._release(warm)
             raise
@@ -111,8 +107,7 @@ class PooledTier:
                 self._warm.pop(runtime.id).close()
             if runtime.id not in self._warm:
                 source, limits = self._open_source(runtime), runtime.limits(self._settings.limits)
-                charts = min(1, self._pool_size) if source.rehearses_charts else 0
-                pool = Pool(partial(source.make, limits), {"table": self._pool_size, "chart": charts})
+                pool = Pool(partial(source.make, limits), self._pool_size)
                 self._warm[runtime.id] = _Warm(runtime, source, pool)
             warm = self._warm[runtime.id]
             warm.sandboxes += 1

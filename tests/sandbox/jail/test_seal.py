@@ -7,7 +7,6 @@ import pytest
 
 from cloche.linux import syscalls
 from cloche.sandbox.confine import seccomp
-from tests.support.server import eventually
 
 CALL = """
 import ctypes
@@ -43,10 +42,11 @@ def test_only_plain_sockets_can_be_made(notebook, kind):
     assert f"Errno {errno.ENOSYS}" in notebook.run(f"from socket import *; socket({kind})").error.message
 
 
-def test_scheduling_can_only_be_given_up(notebook):
-    change = "import os; os.sched_setscheduler(0, os.SCHED_{}, os.sched_param(0))"
-    assert f"Errno {errno.ENOSYS}" in notebook.run(change.format("BATCH")).error.message
-    notebook.ok(change.format("IDLE"))
+def test_no_library_constants_are_executable(notebook):
+    notebook.ok(
+        "import numpy; maps = [line.split() for line in open('/proc/self/maps') if '_multiarray_umath' in line]"
+    )
+    assert notebook.value("[area[1] for area in maps[:3]]") == str(["r--p", "r-xp", "r--p"])
 
 
 def test_filter_and_no_new_privileges_are_on(notebook):
@@ -79,16 +79,3 @@ def test_under_root_each_sandbox_has_an_unprivileged_host_user_of_its_own(start)
         with notebook.sandbox.workspace.open(b"mine") as file:
             owners.add(os.fstat(file.fileno()).st_uid)
     assert len(owners - {0}) == 2
-
-
-def test_standby_ends_at_its_usual_priority_when_no_cell_is_waiting(notebook):
-    """An idle-class process can be kept off the CPU while it holds locks that every sandbox's fork needs."""
-    notebook.ok("import os, sys")
-    notebook.ok("""
-def note_policy(event, arguments):
-    if event == 'os.kill' and arguments[1] == 9:
-        os.mkdir(f'policy-{os.sched_getscheduler(arguments[0])}')
-sys.addaudithook(note_policy)
-""")
-    noted = eventually(lambda: [entry.path for entry in notebook.sandbox.workspace.scan().entries])
-    assert noted == [b"policy-%d" % os.SCHED_OTHER]

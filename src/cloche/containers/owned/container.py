@@ -59,9 +59,9 @@ class OwnedContainer:
         snapshot = self.record.snapshot
         return self.record.manifest.size + min(snapshot.size if snapshot else 0, self._memory_bytes)
 
-    def wake(self, next_code: str = "") -> Sandbox:
+    def wake(self) -> Sandbox:
         if self.sandbox is None:
-            self.sandbox, limits = waking.wake(self._site, self.record, next_code)
+            self.sandbox, limits = waking.wake(self._site, self.record)
             self._timeout_s = limits.timeout_s
             self.meter = Meter(self.sandbox)
             self._saved_cpu_s = self.meter.look().cpu_s

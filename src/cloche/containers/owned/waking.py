@@ -1,6 +1,5 @@
 """Gives a stored container a sandbox with its files and variables, and records whatever did not come back."""
 
-import re
 from dataclasses import replace
 
 from cloche.containers import notices
@@ -16,11 +15,8 @@ from cloche.sandbox.interface import Sandbox
 from cloche.store.blobs.blobs import Blobs
 from cloche.store.records.files import Revision
 
-_DRAWING = re.compile(r"\b(?:plt|sns)\.\w|\.(?:plot|hist|boxplot|subplots)[.(]")
-_GLANCE_CHARS = 20_000
 
-
-def wake(site: Site, record: Record, next_code: str) -> tuple[Sandbox, Limits]:
+def wake(site: Site, record: Record) -> tuple[Sandbox, Limits]:
     record.note(record.settled_ledger())
     runtime, container, blobs = _runtime(site, record), record.container, site.store.blobs
     limits = runtime.limits(site.settings.limits)
@@ -28,7 +24,7 @@ def wake(site: Site, record: Record, next_code: str) -> tuple[Sandbox, Limits]:
     record.manifest.disk_bytes = limits.disk_bytes
 
     def start() -> Sandbox:
-        sandbox = site.tier.start(runtime, limits, to_draw=bool(_DRAWING.search(next_code, 0, _GLANCE_CHARS)))
+        sandbox = site.tier.start(runtime, limits)
         try:
             record.manifest.detach()
             place_files(record, sandbox, blobs)  # first, because a snapshot may import the user's own modules

@@ -25,7 +25,6 @@ _RUNS_LOOP = frozenset({"run", "run_until_complete", "run_forever"})
 class CellRunner:
     def __init__(self, shell: Shell) -> None:
         self._shell = shell
-        # Looked up once: the shell's attributes are traits, and each use of one costs a fork several pages.
         self._magics, self._compiler = shell.magics_manager.magics["line"], shell.compile
         self._loop: asyncio.AbstractEventLoop | None = None
 
@@ -51,12 +50,6 @@ class CellRunner:
         if value is None or (";" in source and _ends_with_semicolon(source)):
             return None
         return self._show(value)
-
-    def limber_up(self) -> None:
-        """Goes through the motions of a cell, in a namespace of its own."""
-        import_hooks.forget_listings()
-        for step in self._compile("n = 0; n += 1"):
-            eval(step, {})
 
     def show_charts(self) -> None:
         try:

@@ -20,12 +20,9 @@ _HIDDEN = ("/proc/cmdline", "/proc/keys")
 
 @dataclass(frozen=True)
 class Order:
-    """What the host asked for. It has a `rehearsal` when nobody is waiting for it yet.
+    """What the host asked for. `uid` is in the template's user namespace; `cores` stands in for a CPU cgroup."""
 
-    `uid` is in the template's user namespace; `cores` stands in for a CPU cgroup.
-    """
-
-    rehearsal: str | None
+    is_for_pool: bool
     uid: int
     disk_bytes: int
     max_processes: int

@@ -15,7 +15,6 @@ from typing import NoReturn
 from cloche.guest import processes
 from cloche.guest.cells.shell import Shell
 from cloche.guest.interpreter import Interpreter
-from cloche.guest.jail import areas
 from cloche.guest.jail.seal import Order, seal
 from cloche.guest.libraries import warmup
 from cloche.linux import syscalls
@@ -31,8 +30,6 @@ def main() -> None:
     setup = json.loads(requests.recv(_MAX_REQUEST_BYTES))
     shell = warmup.prepare(setup["preload"], setup["rehearse"])
     _stop_threads()
-    if setup["rehearse"]:
-        areas.arrange()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps for us, and for each sandbox's PID 1
     syscalls.prctl(syscalls.PR_SET_SECUREBITS, _NO_ROOT_LOCKED)  # so that PID 1 gains no capability by its exec
     own_namespace = os.open("/proc/self/ns/pid", os.O_RDONLY)
@@ -83,8 +80,8 @@ def _become_sandbox(shell: Shell, order: Order) -> NoReturn:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         seal(order)
         interpreter = Interpreter(shell, order.channel, order.control)
-        if order.rehearsal:
-            interpreter.rehearse(order.rehearsal)
+        if order.is_for_pool:
+            interpreter.rehearse()
         interpreter.serve()
     except Exception as error:  # noqa: BLE001 - a half-sealed process must report and die, never return to the loop
         _report(order, error)

@@ -106,7 +106,6 @@ def _rules(has_cgroups: bool) -> list[tuple[int, str, dict[int, tuple[int, int]]
         # clone3 stays unlisted: its flags are in memory, where a filter cannot see them.
         (_ALLOW, "clone", {0: (sum(_NEW_NAMESPACES), 0)}),
         *((_ERRNO | errno.EPERM, "clone", {0: (flag, flag)}) for flag in _NEW_NAMESPACES),
-        (_ALLOW, "sched_setscheduler", {1: (_INT, os.SCHED_IDLE)}),
         *((_ALLOW, name, {0: (_INT, int(socket.AF_UNIX))}) for name in ("socket", "socketpair")),
         *(
             (_ALLOW, "socket", {0: (_INT, family), 1: (0xF, kind), 2: (_INT, protocol)})

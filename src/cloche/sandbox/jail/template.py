@@ -18,7 +18,6 @@ from cloche.sandbox import world
 from cloche.sandbox.confine import cgroups, doctor, seccomp
 from cloche.sandbox.confine.process import Confined, Program
 from cloche.sandbox.jail.enclosure import JailEnclosure
-from cloche.sandbox.pool import Rehearsal
 
 WARM_UP_TIMEOUT_S = 300
 
@@ -28,7 +27,6 @@ class Template:
 
     def __init__(self, runtime: Runtime, settings: Settings, lasting: bool) -> None:
         """Returns at once; the first `make` waits for the warm-up."""
-        self.rehearses_charts = lasting and "matplotlib.pyplot" in runtime.preload
         self._numbers = itertools.count()
         self._ready = False
         self._waiting = threading.Lock()
@@ -53,10 +51,10 @@ class Template:
     def is_alive(self) -> bool:
         return self._process.is_alive()
 
-    def make(self, limits: Limits, rehearsal: Rehearsal | None) -> JailEnclosure:
+    def make(self, limits: Limits, is_for_pool: bool) -> JailEnclosure:
         number = next(self._numbers)
         order = {
-            "rehearsal": rehearsal,
+            "is_for_pool": is_for_pool,
             "uid": self._process.identities.pick(number),
             "disk_bytes": limits.disk_bytes,
             "max_processes": limits.max_processes,

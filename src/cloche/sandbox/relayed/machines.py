@@ -15,7 +15,6 @@ from cloche.sandbox import world
 from cloche.sandbox.confine import cgroups, doctor, seccomp
 from cloche.sandbox.confine.process import Confined, Program
 from cloche.sandbox.interface import Finding
-from cloche.sandbox.pool import Rehearsal
 from cloche.sandbox.relayed.enclosure import RelayedEnclosure
 
 RELAY = "relay.main"
@@ -40,8 +39,6 @@ class Monitor:
 
 
 class Machines:
-    rehearses_charts = False
-
     def __init__(self, runtime: Runtime, settings: Settings, monitor: Monitor) -> None:
         self.slowness = monitor.slowness
         self._runtime = runtime
@@ -54,7 +51,7 @@ class Machines:
     def is_alive(self) -> bool:
         return True
 
-    def make(self, limits: Limits, rehearsal: Rehearsal | None) -> RelayedEnclosure:
+    def make(self, limits: Limits, is_for_pool: bool) -> RelayedEnclosure:
         setup = Setup(
             env=world.environment(self._runtime, limits.cpus),
             preload=list(self._runtime.preload) if self._monitor.preload else [],
