@@ -145,6 +145,15 @@ def test_text_that_would_run_as_a_formula_is_warned_of(container, cell, save, wa
     assert [notice.code for notice in execution.notices] == ["formula_cells"] * warned
 
 
+def test_encodings_are_guessed_with_no_help_from_the_runtime(container):
+    container.upload("city,n\nМосква,1\nНовосибирск,2\n".encode("cp1251"), "a.csv")
+    execution = container.run("import importlib.util; read_table('a.csv').city[0], importlib.util.find_spec('chardet')")
+    assert execution.result == "('Москва', None)"
+    container.hibernate()
+    execution = container.run("read_table('a.csv').city[1]")
+    assert (execution.result, execution.notices) == ("'Новосибирск'", ())
+
+
 def test_notebook_runs_away_from_cloche_and_gives_the_same_result(server, interpreter, container):
     container.upload(b"k;v\na;1,5\nb;2,25\n", "a.csv")
     container.run("df = read_table('/mnt/data/a.csv')")

@@ -14,6 +14,7 @@ import msgspec
 from cloche.cli import options
 from cloche.cli.exits import Exit
 from cloche.cli.terminal import moment, one_line, say, say_json
+from cloche.core.encodings import encoding_of
 from cloche.core.errors import InvalidInput, TooLarge
 from cloche.core.settings import Settings
 from cloche.core.sizes import MIB, format_size
@@ -97,7 +98,7 @@ def _read(path: str) -> bytes:
     if len(content) > _MAX_RECEIPT_BYTES:
         raise TooLarge(f"{path} is over {format_size(_MAX_RECEIPT_BYTES)}, so it is no receipt.")
     # Windows PowerShell's `>` saves UTF-16, and Notepad may add a byte order mark.
-    return content.decode("utf-16" if content[:2] == b"\xff\xfe" else "utf-8-sig", "replace").encode()
+    return content.decode(encoding_of(content) or "utf-8", "replace").encode()
 
 
 def _stored(settings: Settings, store: "Store | None", tenant: str, receipt_id: str) -> bytes:

@@ -27,7 +27,7 @@ _WORKSPACE = re.compile(rf"(?<![\w./-]){WORKSPACE}(?![\w.-])")
 _ROLLED_BACK = (Status.OUT_OF_MEMORY, Status.CRASHED)
 _SETUP = """\
 # Defines read_table, which every cloche sandbox has. The text below is its source, zipped.
-# It needs: pip install "pandas>=3" pyarrow python-calamine charset-normalizer openpyxl lxml
+# It needs: pip install "pandas>=3" pyarrow python-calamine "chardet>=7.8" openpyxl lxml
 import base64, sys, tempfile
 
 _source = tempfile.NamedTemporaryFile(suffix=".zip", delete=False)

@@ -10,6 +10,7 @@ from typing import Annotated
 
 import msgspec
 
+from cloche.core.encodings import encoding_of
 from cloche.core.errors import InvalidInput
 from cloche.core.sizes import MIB, parse_size
 from cloche.runtimes import standard, uv
@@ -129,9 +130,9 @@ def _read(path: Path) -> str:
         if len(content) > MAX_FILE_BYTES:
             raise InvalidInput(f"{path} is over 1 MiB. Is it the right file?")
         # PowerShell writes `pip freeze > requirements.txt` as UTF-16.
-        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = content.decode(encoding_of(content) or "utf-8")
     except OSError as error:
         raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
-        raise InvalidInput(f"{path} is not text in UTF-8. Is it the right file?") from None
+        raise InvalidInput(f"{path} is not text. Is it the right file?") from None
     return text.replace("\r\n", "\n")

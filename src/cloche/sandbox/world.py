@@ -4,7 +4,9 @@ import compileall
 import hashlib
 import math
 import os
+import re
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 from cloche.core.errors import IsolationUnavailable
@@ -17,6 +19,8 @@ from cloche.runtimes.runtime import Mount, Runtime
 GUEST_PATH = "/opt/cloche"
 _PACKAGE = Path(__file__).parent.parent
 _GUEST_FOLDERS = ("guest", "linux", "protocol")
+# Under its own name the guest's chardet would hide a runtime's, and change what requests and BeautifulSoup do.
+_OWN_CHARDET = b"cloche_chardet"
 
 
 def mounts(runtime: Runtime, settings: Settings) -> tuple[Mount, ...]:
@@ -74,16 +78,25 @@ def environment(runtime: Runtime, cpus: float) -> dict[str, str]:
 def guest_copy(cache: Path) -> Path:
     """The guest's code alone: compiled, readable by any user, and unaffected by an upgrade beside a running server."""
     paths = sorted(path for name in _GUEST_FOLDERS for path in (_PACKAGE / name).rglob("*.py"))
-    sources = {path.relative_to(_PACKAGE): path.read_bytes() for path in paths}
+    sources = {"cloche" / path.relative_to(_PACKAGE): path.read_bytes() for path in paths} | _chardet()
     digest = hashlib.sha256(b"".join(bytes(path) + content for path, content in sources.items())).hexdigest()
 
     def build(folder: Path, _: int) -> None:
         for path, content in sources.items():
-            target = folder / "cloche" / path
+            target = folder / path
             target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(content)
+            target.write_bytes(re.sub(rb"\bchardet\b", _OWN_CHARDET, content) if path.suffix == ".py" else content)
         compileall.compile_dir(folder, quiet=2)
         for path in folder.rglob("*"):
             path.chmod(0o755 if path.is_dir() else 0o644)
 
     return building.once(cache / "guest" / f"{digest[:24]}-{sys.implementation.cache_tag}", "the guest", build)
+
+
+def _chardet() -> dict[Path, bytes]:
+    """`read_table` needs it in every runtime, old ones too. Without its compiled parts it runs on any Python."""
+    spec = find_spec("chardet")
+    assert spec
+    folder = Path(spec.origin or "").parent
+    paths = sorted(path for pattern in ("*.py", "*.bin") for path in folder.rglob(pattern))
+    return {_OWN_CHARDET.decode() / path.relative_to(folder): path.read_bytes() for path in paths}

@@ -100,7 +100,6 @@ def test_clean_file_is_what_pandas_gives_and_can_be_edited(read):
         ("cp1257", ["Šiauliai", "Klaipėda", "Panevėžys", "Mažeikių"]),
         ("cp932", ["本日はいい天気", "ｱｲｳｴｵ", "テスト"]),
         ("cp1252", ["Þórshöfn", "Ísafjörður", "Mývatn"]),
-        ("cp1252", ["Škoda", "Citroën", "Søren", "Muñoz", "Crème"]),
         ("cp1252", ["Größe", "“déjà”", "5 € – 6 €"]),
         ("cp1252", ["Açúcar", "Informações"]),
     ],
@@ -109,6 +108,19 @@ def test_legacy_encoding_is_guessed_and_named(read, encoding, words):
     frame, line = read(("city,n\n" + "".join(f"{word},1\n" for word in words)).encode(encoding))
     assert frame.city.tolist() == words
     assert "encoding guessed" in line
+
+
+@pytest.mark.parametrize("words", [["Škoda", "Citroën", "Søren", "Muñoz", "Crème"], ["£5"], ["naïve"], ["it’s"]])
+def test_a_few_western_words_are_right_or_in_doubt(read, words):
+    content = ("city,n\n" + "".join(f"{word},1\n" for word in words)).encode("cp1252")
+    frame, line = read(content, dtype=str)
+    assert frame.city.tolist() == words or "DOUBT: encoding guessed" in line
+    assert read(content, dtype=str, encoding="cp1252")[0].city.tolist() == words
+
+
+def test_encoding_is_guessed_from_where_ascii_ends(read):
+    frame, _ = read(("city,n\n" + "Rome,1\n" * 50_000 + "Москва,2\nНовосибирск,3\n" * 20).encode("cp1251"))
+    assert frame.city.iloc[-1] == "Новосибирск"
 
 
 @pytest.mark.parametrize(
@@ -211,10 +223,11 @@ def test_doubt_names_a_column_once(read):
     assert "DOUBT: amount: '.' was read as" in read("k;amount\na;1.234\nb;\nc;2.500\n")[1]
 
 
-def test_stray_byte_does_not_spoil_utf8_on_its_line(read):
-    frame, line = read("n,text\n1,“café” déjà ".encode() + b"\x91x\n")
-    assert frame.text[0] == "“café” déjà \u2018x"
-    assert "UTF-8 mixed" in line
+@pytest.mark.parametrize("ending", [b"\x91x\n", "é".encode()[:1]])
+def test_utf8_with_a_stray_byte_is_a_doubt_with_a_way_out(read, tmp_path, ending):
+    assert "mixes encodings or is truncated" in read("n,text\n1,“café” déjà ".encode() + ending)[1]
+    with (tmp_path / "t.csv").open(errors="replace") as file:
+        assert read_table(file).text[0].startswith("“café” déjà \ufffd")
 
 
 def test_quotation_that_opens_inside_a_field_is_a_doubt(read):

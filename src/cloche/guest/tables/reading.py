@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from .columns import Column, habits_of
 from .delimited import read_delimited
-from .encoding import decode, is_plain_utf8
+from .encoding import decode
 from .html_tables import looks_like_markup, read_html
 from .json_tables import looks_like_json, read_json
 from .names import column_names
@@ -96,7 +96,7 @@ def _read_typed(source: Source, found: Format, options: Options) -> pd.DataFrame
 
 def _read_text(source: Source, options: Options, report: Report) -> Body:
     start = source.read(1 << 16)
-    if options.encoding is None and is_plain_utf8(start) and not _is_structured(start.decode(errors="ignore"), source):
+    if options.encoding is None and b"\0" not in start and not _is_structured(start.decode(errors="ignore"), source):
         trial = Report()
         try:
             body = read_delimited(source, options, trial)

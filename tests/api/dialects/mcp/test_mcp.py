@@ -122,6 +122,12 @@ def test_long_text_and_long_listings_come_in_pages(tools):
     assert len(tools.call("list_files", skip=200).structured_content["files"]) == 6
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16-le"])
+def test_text_is_shown_in_its_own_encoding(tools, encoding):
+    tools.upload("a.txt", "Grüße aus Köln\n".encode(encoding))
+    assert "\nGrüße aus Köln\n" in tools.call("get_file", path="a.txt").content[0].text
+
+
 def test_blocked_file_is_listed_but_not_given(tools):
     tools.run("import shutil; shutil.copy('/bin/ls', 'ls.csv')")
     assert "blocked: executable_rejected" in tools.call("list_files").content[0].text

@@ -17,11 +17,12 @@ from cloche.api.dialects.mcp.server import Tool, tool
 from cloche.api.kit.fields import Closed
 from cloche.client.displays import WEB_PICTURES
 from cloche.core.cancellation import Cancellation
+from cloche.core.encodings import encoding_of
 from cloche.core.errors import ClocheError, InvalidInput, NotFound, TooLarge
 from cloche.core.files import ContainerFile
 from cloche.core.sizes import KIB, MIB, format_size
 from cloche.core.verdicts import ArtifactVerdict
-from cloche.guard.files.formats.text import looks_like_text, wide_encoding
+from cloche.guard.files.formats.text import looks_like_text
 from cloche.guard.outputs.fence import fence, screen
 
 MAX_BYTES = 16 * MIB
@@ -118,9 +119,7 @@ def _get(desk: Desk, given: _Get, _: Cancellation) -> types.CallToolResult:
 
 def _lines(content: BinaryIO, head: bytes, skip: int) -> str:
     """A page of whole lines. One that is longer than a page counts as several."""
-    text = io.TextIOWrapper(content, wide_encoding(head) or "utf-8", errors="backslashreplace")
-    if text.read(1) != "\ufeff":
-        text.seek(0)
+    text = io.TextIOWrapper(content, encoding_of(head) or "utf-8", errors="backslashreplace")
     page: list[str] = []
     chars, more = 0, ""
     for line in islice(iter(partial(text.readline, MAX_TEXT_CHARS), ""), skip, None):

@@ -1,16 +1,11 @@
-"""Tells text from binary data. It need not know which 8-bit encoding a file has, so it never guesses."""
+"""Tells text from binary data. It need not know which 8-bit encoding a file has."""
 
 import codecs
 from collections.abc import Iterable, Iterator
 
+from cloche.core.encodings import encoding_of
 from cloche.guard.files.formats.faults import Fault, Rejected
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
 # Text has uses for the other controls: Hive's separator (1), backspace, escape, DOS's end of file, ASCII's separators.
 _ODD_CONTROLS = bytes([0, *range(2, 7), *range(14, 26)])
 _ORDINARY = bytes(byte for byte in range(256) if byte not in _ODD_CONTROLS)
@@ -19,21 +14,9 @@ _STRAYS_IN_UTF8, _STRAYS_OTHERWISE = 1 / 20, 1 / 200
 
 
 def wide_encoding(head: bytes) -> str | None:
-    """UTF-16 or UTF-32, by the byte order mark or by where the zero bytes fall."""
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    if b"\0" not in head or len(head) < 4:
-        return None
-    for encoding in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
-        try:
-            text = codecs.getincrementaldecoder(encoding)().decode(head)
-        except UnicodeDecodeError:
-            continue
-        plain = text.encode("ascii", "ignore")
-        if len(plain) * 5 >= len(text) > 1 and b"\0" not in plain and _is_text(text.encode()):
-            return encoding
-    return None
+    """UTF-16 or UTF-32, which write a zero byte for each character of ASCII."""
+    found = encoding_of(head) if b"\0" in head else None
+    return found if found and found.startswith(("utf-16", "utf-32")) else None
 
 
 def looks_like_text(head: bytes) -> bool:
