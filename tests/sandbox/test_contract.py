@@ -13,8 +13,10 @@ from dataclasses import replace
 
 import pytest
 
+from cloche.core.cancellation import Cancellation
 from cloche.core.errors import IsolationUnavailable
 from cloche.core.executions import Cell, Status
+from cloche.core.references import Reference
 from cloche.core.settings import Isolation
 from cloche.core.sizes import MIB
 from cloche.engine.engine import Engine
@@ -78,6 +80,18 @@ def test_files_go_in_and_come_out(shared):
     for path in (b"in", b"out"):
         workspace.remove(path)
     assert shared.value("sorted(os.listdir())") == "['link', 'pipe']"
+
+
+def test_references_change_neither_variables_nor_files(shared):
+    shared.ok("items = [1, 2]; open('/tmp/held', 'w').write('a')")
+    attempts = ["open('/tmp/held', 'w')", "os.remove('/tmp/held')", "os.fork()", "os.kill(os.getppid(), 9)"]
+    references = map(Reference, ["items.pop()", *attempts, "time.sleep(600)", "len(items)"])
+    popped, *refused, hung, length = shared.sandbox.evaluate(list(references), Cancellation())
+    assert (popped.text, length.text) == ("2", "2")
+    assert all("cannot write a file or start a process" in value.error for value in refused)
+    assert "in a cell" in hung.error
+    assert shared.value("items, open('/tmp/held').read()") == "([1, 2], 'a')"
+    shared.ok("del items")
 
 
 def test_home_of_the_user_is_the_workspace(shared):

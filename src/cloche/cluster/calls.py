@@ -7,6 +7,7 @@ from typing import Self
 from cloche.core.errors import ClocheError, Unavailable, rebuilt
 from cloche.core.executions import Cell, Execution, Output, Variable
 from cloche.core.files import ContainerFile
+from cloche.core.references import Evaluation, Reference
 from cloche.store.blobs.blobs import Blob
 
 
@@ -19,6 +20,7 @@ class NotHere(Unavailable):
 
 class Verb(StrEnum):
     RUN = "run"
+    EVALUATE = "evaluate"
     CANCEL = "cancel"
     INTERRUPT = "interrupt"
     VARIABLES = "variables"
@@ -48,6 +50,7 @@ class Call:
     media_type: str = ""
     prefixed: bool = True
     node: str = ""
+    references: tuple[Reference, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,7 @@ class Reply:
     output: Output | None = None
     fault: Fault | None = None
     execution: Execution | None = None
+    evaluation: Evaluation | None = None
     variables: tuple[Variable, ...] = ()
     file: ContainerFile | None = None
     container_id: str = ""

@@ -6,7 +6,7 @@ nothing was done, so no cell runs twice.
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -24,6 +24,7 @@ from cloche.core.errors import ClocheError, OutcomeUnknown
 from cloche.core.executions import Cell, Execution, Output, Variable
 from cloche.core.files import ContainerFile
 from cloche.core.ids import new_id
+from cloche.core.references import Evaluation, Reference
 from cloche.core.settings import Settings
 from cloche.runtimes.catalog import Catalog
 from cloche.sandbox.interface import Tier
@@ -42,6 +43,7 @@ OnOutput = Callable[[Output], None] | None
 _PATIENCE_LEASES = 2
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.01, 0.5
 _LAST_REPLIES_S = 5
+_RUNS_CODE = (Verb.RUN, Verb.EVALUATE)
 
 
 class Node(Containers):
@@ -107,6 +109,12 @@ class Node(Containers):
         execution = self._at_owner(call, on_output, cancellation).execution
         return execution or never_started(call.subject, container_id, cell)
 
+    def evaluate(
+        self, tenant: str, container_id: str, references: Sequence[Reference], cancellation: Cancellation | None = None
+    ) -> Evaluation:
+        call = Call(Verb.EVALUATE, tenant, container_id, new_id("eval_"), references=tuple(references))
+        return self._at_owner(call, None, cancellation).evaluation or Evaluation()
+
     def interrupt(self, tenant: str, container_id: str) -> None:
         self._at_owner(Call(Verb.INTERRUPT, tenant, container_id))
 
@@ -166,7 +174,7 @@ class Node(Containers):
         if owner and (member := self._leases.member(owner)):
             return member if member.door else None
         # What starts no sandbox needs no room.
-        if self._listener is None or not (call.verb is Verb.RUN or self._tenancy.draining):
+        if self._listener is None or not (call.verb in _RUNS_CODE or self._tenancy.draining):
             return None
         nodes = [member for member in self._leases.others.values() if member.door]
         quota = self._settings.policy_of(call.tenant).max_sandboxes
@@ -181,7 +189,7 @@ class Node(Containers):
         try:
             return self._peers.call(door, call, on_output, cancellation)
         except Severed:
-            if call.verb in (Verb.VARIABLES, Verb.HIBERNATE):  # twice is no worse than once
+            if call.verb in (Verb.VARIABLES, Verb.EVALUATE, Verb.HIBERNATE):  # twice is no worse than once
                 raise NotHere from None
             with suppress(ClocheError):  # perhaps only the reply was lost
                 if call.verb is Verb.RUN and (execution := self.execution(call.tenant, call.subject)):
@@ -199,7 +207,7 @@ class Node(Containers):
             return Reply()
         if call.node != self._leases.id or self._tenancy.closing:
             raise NotHere
-        if call.verb is not Verb.RUN:
+        if call.verb not in _RUNS_CODE:
             return self._perform(call, None, None)
         cancellation = self._cells[call.subject] = Cancellation()
 
@@ -222,6 +230,8 @@ class Node(Containers):
                     *which, _given(call.cell), on_output=on_output, cancellation=cancellation, execution_id=call.subject
                 )
                 return Reply(execution=execution)
+            case Verb.EVALUATE:
+                return Reply(evaluation=super().evaluate(*which, call.references, cancellation))
             case Verb.VARIABLES:
                 return Reply(variables=super().variables(*which))
             case Verb.FORK:

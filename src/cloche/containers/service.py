@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -28,6 +28,7 @@ from cloche.core.errors import Conflict, ContainerBusy, InvalidInput, TooLarge, 
 from cloche.core.executions import Cell, Execution, ExecutionError, Output, Status, Variable
 from cloche.core.ids import new_id
 from cloche.core.paging import Page, Window
+from cloche.core.references import Evaluation, Reference
 from cloche.core.settings import Settings
 from cloche.core.sizes import MIB, format_size
 from cloche.runtimes.catalog import Catalog
@@ -185,7 +186,7 @@ class Containers(ContainerFiles):
             with (
                 cancellation.calling(work.cancel) if cancellation else nullcontext(),
                 self._owner.hold(tenant, container_id, work) as (slot, owned),
-                self._seated(slot, owned, work, cell),
+                self._seated(slot, owned, work),
             ):
                 execution = owned.run(cell, execution_id, on_output, work)
             if execution.files:
@@ -194,8 +195,22 @@ class Containers(ContainerFiles):
         except Abandoned:
             return never_started(execution_id, container_id, cell)
 
+    def evaluate(
+        self, tenant: str, container_id: str, references: Sequence[Reference], cancellation: Cancellation | None = None
+    ) -> Evaluation:
+        """Waits its turn as a cell does, but leaves no trace. It is empty if it was cancelled before it began."""
+        work = Cancellation()
+        with (
+            suppress(Abandoned),
+            cancellation.calling(work.cancel) if cancellation else nullcontext(),
+            self._owner.hold(tenant, container_id, work) as (slot, owned),
+            self._seated(slot, owned, work),
+        ):
+            return owned.evaluate(references, work)
+        return Evaluation()
+
     @contextmanager
-    def _seated(self, slot: Slot, owned: OwnedContainer, work: Cancellation, cell: Cell) -> Iterator[None]:
+    def _seated(self, slot: Slot, owned: OwnedContainer, work: Cancellation) -> Iterator[None]:
         with self._ticket(slot.tenant, work) as slot.ticket:
             try:
                 if owned.sandbox is None:

@@ -1,4 +1,4 @@
-"""Serves the host's requests, one at a time: run a cell, list variables, save or load a snapshot.
+"""Serves the host's requests, one at a time: run a cell, evaluate references, list variables, save or restore.
 
 Each request has a `turn`, which its one final reply repeats. Output goes to descriptors 1 and 2, not the channel.
 """
@@ -18,6 +18,7 @@ from cloche.guest.cells.running import CellRunner
 from cloche.guest.cells.shell import Bundle, Shell, run_command
 from cloche.guest.channel import Channel
 from cloche.guest.libraries import adapt, charts, mappings
+from cloche.guest.references.evaluating import evaluated
 from cloche.guest.snapshot import loading, names, saving, summary
 from cloche.guest.standby import Standby
 from cloche.guest.streams import Streams, set_aside
@@ -73,6 +74,9 @@ class Interpreter:
             while True:
                 request = self._channel.receive()
                 if request["type"] == "cancel":
+                    continue
+                if request["type"] == "evaluate":
+                    self._evaluate(request)
                     continue
                 self._channel.send(handlers[request["type"]](request) | {"turn": request["turn"]})
                 if request["type"] in ("run", "restore"):
@@ -163,6 +167,10 @@ class Interpreter:
     def _changed_names(self) -> Message:
         before, self._names = self._names, names.user_names(self._namespace)
         return {} if before == self._names else {"names": self._names}
+
+    def _evaluate(self, request: Message) -> None:
+        with evaluated(self._namespace, request, self._channel.has_input) as values:
+            self._channel.send({"type": "evaluated", "turn": request["turn"], "values": values})
 
     def _variables(self, request: Message) -> Message:
         return {"type": "variables", "variables": summary.describe(self._namespace)}

@@ -102,6 +102,10 @@ def _address(area: mmap.mmap) -> int:
     return ctypes.addressof(ctypes.c_char.from_buffer(area))
 
 
+def mprotect(address: int, size: int, access: int) -> None:
+    _call("mprotect", address, size, access)
+
+
 def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str = "") -> None:
     encoded = (os.fsencode(source), os.fsencode(target), kind.encode(), flags, options.encode() or None)
     _call("mount", *encoded, label=f"mount {target}")

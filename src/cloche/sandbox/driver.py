@@ -2,14 +2,15 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from cloche.core.cancellation import Cancellation
 from cloche.core.containers import Limits
 from cloche.core.executions import Cell, Output, Status, Variable
+from cloche.core.references import Reference, Value
 from cloche.core.sizes import format_size
-from cloche.sandbox import endings, snapshots
+from cloche.sandbox import endings, evaluation, snapshots
 from cloche.sandbox.capture import Capture
 from cloche.sandbox.enclosure import Enclosure
 from cloche.sandbox.interface import Memory, Outcome, SandboxLost, SavedState, Usage, Workspace
@@ -30,6 +31,7 @@ class Driver:
         self._enclosure = enclosure
         self._limits = limits
         self._grace_s, self._patience_s = GRACE_S * slowness, PATIENCE_S * slowness
+        self._slowness = slowness
         self._link = Link(enclosure)
         self._turn = 0
         self._checkpoint = 0
@@ -59,6 +61,14 @@ class Driver:
         )
         self._restarted = False
         return endings.with_fatal_stack(outcome)
+
+    def evaluate(self, references: Sequence[Reference], cancellation: Cancellation) -> tuple[Value, ...]:
+        with self._request():
+            try:
+                return evaluation.ask(self._link, self._turn, references, cancellation, self._slowness)
+            except (SandboxLost, TimeoutError):
+                self._kill()  # the standby serves the next request
+                return (Value(error="The interpreter ended while it was evaluated."),) * len(references)
 
     def variables(self) -> tuple[Variable, ...]:
         with self._request():

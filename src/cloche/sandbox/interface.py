@@ -4,7 +4,7 @@ Everything that a sandbox returns has been checked for shape and size, but its c
 One thread uses a sandbox at a time; only `usage`, `set_cpu_share` and `close` may be called beside it.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import StrEnum
@@ -13,6 +13,7 @@ from typing import BinaryIO, Protocol
 from cloche.core.cancellation import Cancellation
 from cloche.core.containers import Limits
 from cloche.core.executions import Cell, Display, ExecutionError, Output, Status, Variable
+from cloche.core.references import Reference, Value
 from cloche.linux.workspace import Entry as Entry
 from cloche.linux.workspace import Kind as Kind
 from cloche.linux.workspace import Scan as Scan
@@ -107,6 +108,9 @@ class Sandbox(Protocol):
         self, cell: Cell, on_output: Callable[[Output], None] | None = None, cancellation: Cancellation | None = None
     ) -> Outcome:
         """Every way that a cell can end is an outcome. Raises `SandboxLost` only if the cell never started."""
+
+    def evaluate(self, references: Sequence[Reference], cancellation: Cancellation) -> tuple[Value, ...]:
+        """One value for each. Nothing in the sandbox changes. Raises `SandboxLost` only if none was begun."""
 
     def variables(self) -> tuple[Variable, ...]: ...
 

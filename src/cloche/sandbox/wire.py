@@ -5,6 +5,7 @@ from typing import Annotated
 import msgspec
 
 from cloche.core.executions import ExecutionError, Variable
+from cloche.core.references import MAX_REFERENCES, Value
 from cloche.protocol.frames import HEADER, MAX_MESSAGE_BYTES, MAX_PAYLOAD_BYTES
 from cloche.sandbox.interface import SandboxLost
 
@@ -42,6 +43,11 @@ class Resumed(_Message, tag="resumed"):
 class Listed(_Message, tag="variables"):
     turn: int
     variables: _Variables
+
+
+class Evaluated(_Message, tag="evaluated"):
+    turn: int
+    values: Annotated[tuple[Value, ...], msgspec.Meta(max_length=MAX_REFERENCES)]
 
 
 class PartStart(_Message, tag="part"):
@@ -82,7 +88,19 @@ class Restored(_Message, tag="restored"):
 
 
 Message = (
-    Displayed | Done | Resumed | Listed | PartStart | Chunk | PartEnd | KnownPart | Saved | Unsaved | Loading | Restored
+    Displayed
+    | Done
+    | Resumed
+    | Listed
+    | Evaluated
+    | PartStart
+    | Chunk
+    | PartEnd
+    | KnownPart
+    | Saved
+    | Unsaved
+    | Loading
+    | Restored
 )
 _decoder: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)
 

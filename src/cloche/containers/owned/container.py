@@ -1,7 +1,7 @@
 """A container that this process owns, and its sandbox if it has one. Only the holder of its turn may call it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -18,6 +18,7 @@ from cloche.core.cancellation import Cancellation
 from cloche.core.errors import ClocheError, InvalidInput, OutcomeUnknown, StorageFull, Unavailable
 from cloche.core.executions import Cell, Execution, Notice, Output, Status, Variable
 from cloche.core.files import ContainerFile
+from cloche.core.references import Evaluation, Reference
 from cloche.guard.outputs.quarantine import screen_displays
 from cloche.sandbox.interface import Memory, Outcome, Sandbox, SandboxLost, SnapshotFailed
 from cloche.store.blobs.blobs import Staging
@@ -190,6 +191,19 @@ class OwnedContainer:
 
     def _metered(self) -> dict[str, float]:
         return self.meter.read(frozen=self.frozen) if self.meter else {}
+
+    def evaluate(self, references: Sequence[Reference], cancellation: Cancellation) -> Evaluation:
+        """It changes nothing, so nothing is recorded. What waking has to tell waits for the next cell."""
+        for _ in range(3):
+            try:
+                values = self.wake().evaluate(references, cancellation)
+                return Evaluation(tuple(references), values, self.record.executions)
+            except SandboxLost as error:
+                failure = error
+                self.salvage()
+            finally:
+                self.used_at = time.monotonic()
+        raise Unavailable(f"The sandbox keeps ending ({failure}). Run `cloche doctor`.")
 
     def variables(self) -> tuple[Variable, ...]:
         """From the snapshot wherever that is what waking would give."""

@@ -5,6 +5,7 @@ Whatever is not listed fails with ENOSYS, as on an older kernel, so libraries fa
 
 import ctypes
 import errno
+import functools
 import os
 import socket
 
@@ -54,12 +55,26 @@ DENIED = {
     "file handles": "name_to_handle_at open_by_handle_at",
     "administration": "acct clock_settime ioperm iopl quotactl reboot sethostname settimeofday swapoff swapon syslog",
 }
+# A second filter takes these from the fork that evaluates references, along with opening a file to write.
+CHANGING = {
+    "files": """
+        chmod chown creat fallocate fchmod fchmodat fchmodat2 fchown fchownat ftruncate futimesat lchown link linkat
+        mkdir mkdirat mknod mknodat openat2 rename renameat renameat2 rmdir symlink symlinkat truncate unlink unlinkat
+        utime utimensat utimes""",
+    "other processes": "connect execve execveat fork kill pidfd_send_signal shmat shmctl socket tgkill tkill vfork",
+}
+_WRITING_FLAGS = (os.O_WRONLY, os.O_RDWR, os.O_CREAT, os.O_TRUNC)
+_CLONE_THREAD = 0x10000
 _NEW_NAMESPACES = (0x20000, 0x2000000, 0x4000000, 0x8000000, 0x10000000, 0x20000000, 0x40000000)
 
 _ALLOW, _ERRNO = 0x7FFF0000, 0x00050000
 _MASKED_EQUAL = 7
 _INT = 0xFFFFFFFF
 _OPTIMIZE, _BINARY_TREE = 8, 2
+
+
+_Rule = tuple[int, str, dict[int, tuple[int, int]]]
+"""An action, a call, and for some of its arguments a mask and the value that it must give."""
 
 
 class _Comparison(ctypes.Structure):
@@ -76,12 +91,27 @@ def load_library() -> ctypes.CDLL:
 
 
 def compile_filter(has_cgroups: bool) -> bytes:
+    return _compile(_ERRNO | errno.ENOSYS, _rules(has_cgroups))
+
+
+@functools.cache
+def compile_read_only_filter() -> bytes:
+    """To load on top of the other. Threads may still start, since libraries need them."""
+    refuse = _ERRNO | errno.EPERM
+    rules: list[_Rule] = [(refuse, name, {}) for names in CHANGING.values() for name in names.split()]
+    rules.append((refuse, "clone", {0: (_CLONE_THREAD, 0)}))
+    for name, argument in (("open", 1), ("openat", 2)):
+        rules += [(refuse, name, {argument: (flag, flag)}) for flag in _WRITING_FLAGS]
+    return _compile(_ALLOW, rules)
+
+
+def _compile(otherwise: int, rules: list[_Rule]) -> bytes:
     library = load_library()
     library.seccomp_init.restype = ctypes.c_void_p
-    context = ctypes.c_void_p(library.seccomp_init(_ERRNO | errno.ENOSYS))
+    context = ctypes.c_void_p(library.seccomp_init(otherwise))
     try:
         library.seccomp_attr_set(context, _OPTIMIZE, _BINARY_TREE)
-        for action, name, conditions in _rules(has_cgroups):
+        for action, name, conditions in rules:
             number = library.seccomp_syscall_resolve_name(name.encode())
             if number < 0:  # not on this architecture, or newer than the library
                 continue
@@ -96,8 +126,7 @@ def compile_filter(has_cgroups: bool) -> bytes:
         library.seccomp_release(context)
 
 
-def _rules(has_cgroups: bool) -> list[tuple[int, str, dict[int, tuple[int, int]]]]:
-    """Each is an action, a call, and for some of its arguments a mask and the value that it must give."""
+def _rules(has_cgroups: bool) -> list[_Rule]:
     allowed = " ".join([*ALLOWED.values(), ALLOWED_IN_A_CGROUP if has_cgroups else ""]).split()
     denied = [name for names in DENIED.values() for name in names.split() if name != "clone"]
     return [
