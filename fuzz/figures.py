@@ -10,6 +10,7 @@ import atheris
 
 with atheris.instrument_imports(include=["cloche"]):
     from cloche.core.executions import Execution, Status
+    from cloche.core.parts import parts_of
     from cloche.core.policy import GuardLevel
     from cloche.guard.judgement import Draft, judge
 
@@ -22,7 +23,14 @@ def one_input(content):
     """The answer, the output and the code, with a NUL between them."""
     answer, stdout, code = [*content.decode(errors="replace").split("\0", 2), "", ""][:3]
     language = "shell" if code.startswith("echo") else "python"
-    cell = Execution(id="exec_1", container_id="cntr_1", code=code, language=language, status=Status.OK, stdout=stdout)
+    cell = Execution(
+        id="exec_1",
+        container_id="cntr_1",
+        code=code,
+        language=language,
+        status=Status.OK,
+        parts=parts_of(stdout=stdout),
+    )
     judgement = judge(Draft(answer=answer, executions=[cell], given=[stdout[::-1]]), GuardLevel.REPORT)
     for claim in judgement.grounding.claims:
         if answer[claim.start : claim.end] != claim.text:

@@ -46,7 +46,7 @@ def one_input(data):
         if isinstance(message, Displayed):
             capture.display(message.data)
         elif isinstance(message, Done):
-            capture.cut(message.result or "")
+            capture.result(message.result or "")
     with contextlib.suppress(ValueError):
         PacketReader().feed(data)
     with contextlib.suppress(OSError):

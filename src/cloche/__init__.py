@@ -10,10 +10,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from cloche.client.interpreter import Container, Interpreter
     from cloche.core.errors import ClocheError
-    from cloche.core.executions import Execution, Notice, Output, Variable
+    from cloche.core.executions import Notice, Output, Variable
     from cloche.core.files import ContainerFile
     from cloche.core.verdicts import Artifact, Claim, Grounding
-    from cloche.engine.views import Answer
+    from cloche.engine.views import Answer, Execution
 
 __all__ = [
     "Answer", "Artifact", "Claim", "ClocheError", "Container", "ContainerFile", "Execution", "Grounding", "Interpreter",
@@ -21,11 +21,11 @@ __all__ = [
 ]  # fmt: skip
 
 _HOMES = {
-    "Answer": "client.documents",
+    **dict.fromkeys(["Answer", "Execution"], "engine.views"),
     "ClocheError": "core.errors",
     "ContainerFile": "core.files",
     **dict.fromkeys(["Container", "Interpreter"], "client.interpreter"),
-    **dict.fromkeys(["Execution", "Notice", "Output", "Variable"], "core.executions"),
+    **dict.fromkeys(["Notice", "Output", "Variable"], "core.executions"),
     **dict.fromkeys(["Artifact", "Claim", "Grounding"], "core.verdicts"),
 }
 

@@ -17,7 +17,7 @@ def test_entries_fit_and_keep_the_rules_the_question_and_whole_calls(past, work,
             FunctionCall(id=f"c{turn}", call_id=f"p{turn}", name="f", arguments="{}"),
             FunctionResult(id=f"r{turn}", call_id=f"p{turn}", output="r" * size),
         ]
-    prompt = Prompt([*items, Message(id="q", role="user", text="Why?")], "Files: none", 1000)
+    prompt = Prompt([*items, Message(id="q", role="user", text="Why?")], Said("user", "Files: none"), 1000)
     for step, size in enumerate(work):
         prompt.add(Called(f"w{step}", "python", "c" * (size // 4)), Returned(f"w{step}", "o" * size))
 

@@ -6,6 +6,7 @@ import pytest
 
 from cloche.core.containers import State
 from cloche.core.errors import Conflict, Forbidden, InvalidInput, NotFound, QuotaExceeded, StorageFull, TooLarge
+from cloche.core.executions import Cell
 from cloche.core.policy import Policy
 from cloche.core.sizes import MIB
 from cloche.core.verdicts import ArtifactVerdict
@@ -164,8 +165,9 @@ def test_deleting_a_file_removes_every_version(node, box):
 
 
 def test_shown_chart_can_be_downloaded_but_is_not_in_the_workspace(node, box):
-    file = box.keep_display("figure.svg", b"<svg xmlns='http://www.w3.org/2000/svg'/>", "image/svg+xml")
-    assert (box.read(file)[:4], box.current_files()) == (b"<svg", [])
+    cell = Cell("import matplotlib.pyplot as plt; plt.plot([1, 2]);", budget_bytes=10**6)
+    (file,) = node.containers.run(box.tenant, box.id, cell).charts
+    assert (box.read(file)[:4], box.current_files()) == (b"\x89PNG", [])
     box.delete()
     assert node.blobs() == []
 

@@ -12,7 +12,6 @@ from cloche.core.errors import Forbidden, InvalidInput, TooLarge
 from cloche.core.executions import Cell
 from cloche.core.paging import Window
 from cloche.core.policy import Policy
-from cloche.guard.budget import Budget
 from cloche.runtimes.catalog import Catalog
 from cloche.store.store import Store
 from tests.guard.samples import CSV, TOKEN
@@ -65,12 +64,10 @@ def test_old_entries_are_pruned(site):
 
 def test_file_past_the_budget_is_not_served_but_code_keeps_it(site):
     _, containers, container_id = site
-    ran = containers.run("acme", container_id, Cell("_ = open('a.txt', 'w').write('x' * 99)"))
-    _, charged = Budget(Policy(budget_bytes=50), 0).charge(ran)
-    containers.block_over_budget("acme", charged)
+    ran = containers.run("acme", container_id, Cell("_ = open('a.txt', 'w').write('x' * 99)", budget_bytes=50))
     with pytest.raises(Forbidden, match="budget_exceeded"):
         containers.open_file("acme", ran.files[0].id)
-    assert containers.execution("acme", ran.id) == charged
+    assert containers.execution("acme", ran.id) == ran
     containers.hibernate("acme", container_id)
     assert containers.run("acme", container_id, Cell("len(open('a.txt').read())")).result == "99"
 

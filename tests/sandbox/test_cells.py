@@ -165,7 +165,7 @@ def test_what_a_cell_leaves_behind_does_not_cost_the_interpreter(notebook, misha
 
 
 def test_host_bounds_an_error_itself(notebook):
-    notebook.ok("from cloche.guest import tracebacks; tracebacks.MAX_MESSAGE_CHARS = 10**9")
+    notebook.ok("from cloche.guest.cells import tracebacks; tracebacks.MAX_MESSAGE_CHARS = 10**9")
     error = notebook.run("raise type('E' * 10**6, (Exception,), {})('m' * 10**6)").error
     assert (error.name, error.message) == ("E" * 200, "m" * 64_000)
 

@@ -15,12 +15,12 @@ from cloche.core.executions import Execution
 from cloche.core.transcript import CodeRun, FunctionCall, FunctionResult, Message
 from cloche.runtimes.recipe import Recipe
 from cloche.store.records.answers import _Head
-from cloche.store.records.executions import Trace
+from cloche.store.records.executions import Trace, _Outputs
 from cloche.store.records.ledgers import Ledger, Snapshot
 from cloche.store.records.partial_uploads import PartialUpload
 from cloche.store.sql.migrate import READ_REVISION, REVISIONS
 
-RECORDS = [Execution, Trace, Ledger, Snapshot, _Head, Conversation, AuditEntry, PartialUpload, Recipe]
+RECORDS = [Execution, _Outputs, Trace, Ledger, Snapshot, _Head, Conversation, AuditEntry, PartialUpload, Recipe]
 RECORDS += [Message, CodeRun, FunctionCall, FunctionResult]
 LISTING = Path(__file__).with_name("records") / f"{REVISIONS[-1]}.txt"
 
@@ -30,7 +30,7 @@ def shapes():
 
     def spelt(kind):
         match kind:
-            case inspect.DataclassType():
+            case inspect.DataclassType() | inspect.StructType():
                 name = "Answer" if kind.cls is _Head else kind.cls.__name__
                 lines.update(f"{name}.{each.name}: {spelt(each.type)}" for each in kind.fields)
                 return name

@@ -8,7 +8,6 @@ from cloche.agent.context.prompt import last_question
 from cloche.agent.loop import Ending, Loop, Task
 from cloche.core.answers import Answer, AnswerStatus, Failure
 from cloche.core.errors import ClocheError, explain_os_error
-from cloche.core.executions import Execution
 from cloche.core.ids import new_id
 from cloche.core.policy import GuardLevel
 from cloche.core.transcript import Citation, CodeRun, Message
@@ -61,7 +60,7 @@ def signed(answer: Answer, tenant: str, task: Task, receipts: Receipts) -> Answe
         container_id=answer.container_id,
         executions=answer.executions,
         model=answer.model,
-        interpreter_offered=task.workbench is not None,
+        interpreter_offered=task.container is not None,
         status=answer.status,
     )
     return replace(answer, grounding=replace(answer.grounding, receipt_id=receipt_id))
@@ -82,23 +81,24 @@ def failure_of(error: Exception) -> Failure:
 
 
 def _citations(answer: Answer, task: Task, ending: Ending) -> tuple[Citation, ...]:
-    if task.workbench is None:
+    if task.container is None:
         return ()
     cited = [each for each in ending.judgement.citations if each.file.id]
     paths = {citation.file.path for citation in cited}
     paused = _before_the_function_calls(task)
-    made = {file.path: file for execution in paused for file in execution.files if file.path not in paths}
-    files = [file for file in made.values() if file.verdict is ArtifactVerdict.ACCEPTED]
-    charts = [chart for item in answer.items if isinstance(item, CodeRun) for chart in item.charts]
-    return (*cited, *map(Citation, files + task.workbench.keep_charts(paused) + charts))
+    made = {file.path: file for run in paused if run.execution for file in run.execution.files}
+    files = [file for path, file in made.items() if path not in paths and file.verdict is ArtifactVerdict.ACCEPTED]
+    runs = [*paused, *(item for item in answer.items if isinstance(item, CodeRun))]
+    charts = [chart for run in runs for chart in run.charts or (run.execution.charts if run.execution else ())]
+    return (*cited, *map(Citation, files + charts))
 
 
-def _before_the_function_calls(task: Task) -> list[Execution]:
+def _before_the_function_calls(task: Task) -> list[CodeRun]:
     """Runs that no message has followed yet: their answer stopped to call the caller's functions."""
-    executions: list[Execution] = []
+    runs: list[CodeRun] = []
     for item in task.history.items:
         if isinstance(item, Message):
-            executions = []
-        elif isinstance(item, CodeRun) and item.execution:
-            executions.append(item.execution)
-    return executions
+            runs = []
+        elif isinstance(item, CodeRun):
+            runs.append(item)
+    return runs

@@ -1,7 +1,8 @@
 """The container that one answer works in: found from the history, or made when the first code needs it."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from cloche.agent.context.briefing import briefing
@@ -15,7 +16,8 @@ from cloche.core.executions import Cell, Execution, Notice, Output
 from cloche.core.files import WORKSPACE, ContainerFile, Upload
 from cloche.core.settings import Settings
 from cloche.core.transcript import CodeRun
-from cloche.core.verdicts import ArtifactVerdict
+from cloche.guard.budget import Budget
+from cloche.models.port import Briefed
 
 MAX_PROFILES = 8
 """Each new file costs a sandbox to profile, and room in the model's context."""
@@ -24,9 +26,9 @@ _MIN_TIMEOUT_S = 0.1
 
 @dataclass(frozen=True)
 class Briefing:
-    """`profiles` are the texts within `text` that the service measured, which count as evidence."""
+    """`profiles` are the texts within `entry` that the service measured, which count as evidence."""
 
-    text: str = ""
+    entry: Briefed | None = None
     profiles: tuple[str, ...] = ()
 
 
@@ -62,14 +64,13 @@ class AnswerContainer:
             self.open()
         files = self.files()
         uploads = sorted((file for file in files if file.source == "user"), key=lambda file: -file.created_at)
-        texts = {}
+        known = {}
         for file in uploads[:MAX_PROFILES]:
             with contextlib.suppress(ClocheError):  # the model can still look for itself
-                texts[file.path] = profiles.of(self._tenant, file.name, file.sha256 or "", rows=rows).text
+                known[file.path] = profiles.of(self._tenant, file.name, file.sha256 or "", rows=rows)
         variables = self._containers.variables(self._tenant, self.container_id) if self.container_id else ()
-        text = briefing(files, texts, variables, max_chars=max_chars)
-        told = [notice.message for notice in self.notices] + [text]
-        return Briefing("\n".join(filter(None, told)), tuple(texts.values()))
+        entry = briefing(files, known, variables, self.notices, max_chars=max_chars)
+        return Briefing(entry, tuple(profile.text for profile in known.values()))
 
     def files(self) -> list[ContainerFile]:
         """What code would find in /mnt/data."""
@@ -88,35 +89,14 @@ class AnswerContainer:
         return self.container_id
 
     def run(
-        self, run: CodeRun, timeout_s: float, on_output: Callable[[Output], None], cancellation: Cancellation
+        self, run: CodeRun, budget: Budget, on_output: Callable[[Output], None], cancellation: Cancellation
     ) -> Execution:
         limits = self._containers.runtime_of(self._tenant, self.open()).limits(self._limits)
-        cell = Cell(run.code, run.language, min(max(timeout_s, _MIN_TIMEOUT_S), limits.timeout_s))
+        timeout_s = min(max(budget.remaining_s(time.monotonic()), _MIN_TIMEOUT_S), limits.timeout_s)
+        cell = Cell(run.code, run.language, timeout_s, budget_bytes=budget.remaining_bytes)
         return self._containers.run(
             self._tenant, self.open(), cell, on_output=on_output, cancellation=cancellation, execution_id=run.id
         )
-
-    def amend(self, execution: Execution) -> None:
-        self._containers.block_over_budget(self._tenant, execution)
-
-    def keep_charts(self, executions: Sequence[Execution]) -> list[ContainerFile]:
-        """Make files of the charts that were only shown, so that they can be cited.
-
-        A figure that is saved is usually shown too, so a cell that saved as many images as it showed adds none.
-        """
-        kept = []
-        for execution in executions:
-            shown = execution.pictures()
-            saved = [file for file in execution.files if file.verdict is ArtifactVerdict.ACCEPTED]
-            if len(shown) <= sum(file.media_type.startswith("image/") for file in saved):
-                continue
-            kept += [
-                self._containers.keep_display(
-                    self._tenant, execution.container_id, one.name, one.content, one.media_type
-                )
-                for one in shown
-            ]
-        return [file for file in kept if file.verdict is ArtifactVerdict.ACCEPTED]
 
     def _current_files(self) -> list[ContainerFile]:
         return list(self._containers.current_files(self._tenant, self.container_id)) if self.container_id else []

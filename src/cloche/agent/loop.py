@@ -20,7 +20,6 @@ from cloche.core.policy import GuardLevel, Policy
 from cloche.core.transcript import CodeRun, FunctionCall, FunctionResult, Message
 from cloche.guard.budget import Budget
 from cloche.guard.judgement import Draft, Judgement, judge
-from cloche.guard.outputs.quarantine import present
 from cloche.models.instructions import instructions
 from cloche.models.port import (
     Called,
@@ -62,18 +61,18 @@ class Task:
     question: Question
     history: History
     tools: Tools
-    workbench: AnswerContainer | None
+    container: AnswerContainer | None
     model: Model
     policy: Policy
 
     @property
     def container_id(self) -> str | None:
         """A lost container is still named, so that the turn which replaces it can say so."""
-        return (self.workbench and self.workbench.container_id) or self.history.container_id
+        return (self.container and self.container.container_id) or self.history.container_id
 
     @property
     def file_ids(self) -> tuple[str, ...]:
-        return self.workbench.file_ids if self.workbench else self.history.file_ids
+        return self.container.file_ids if self.container else self.history.file_ids
 
 
 class Loop:
@@ -89,7 +88,7 @@ class Loop:
         self._choice = task.tools.first_choice
         self._max_chars = min(MAX_OUTPUT_CHARS, task.model.context_chars // 5)
         own = self._question.instructions
-        self._instructions = instructions(own) if task.workbench else own or ""
+        self._instructions = instructions(own) if task.container else own or ""
         self._room_chars = task.model.context_chars - len(self._instructions) - len(repr(task.tools.functions))
         self._wasted = 0
         self._closed = self._choice == "none"
@@ -98,14 +97,14 @@ class Loop:
     def run(self, briefing: Briefing) -> Ending:
         self._briefing = briefing
         self._budget = replace(self._budget, started_s=time.monotonic())
-        self._prompt = Prompt(self._task.history.items, briefing.text, self._max_chars, self._task.model.read_chars)
+        self._prompt = Prompt(self._task.history.items, briefing.entry, self._max_chars, self._task.model.read_chars)
         draft = self._draft(repairing=False)
         if isinstance(draft, Ending):
             return draft
         first = Ending(self.judged(draft), draft)
         fault = self._fault_in(draft)
         advice = f"Your answer must be JSON in the schema, but {fault}." if fault else first.judgement.repair
-        if not advice or self._budget_reason or not (fault or self._task.workbench):
+        if not advice or self._budget_reason or not (fault or self._task.container):
             return self._checked(first)
         self._prompt.add(Said("assistant", draft), Said("user", advice))
         if fault:
@@ -121,7 +120,7 @@ class Loop:
         return self._checked(Ending(self.judged(mended or draft), mended or draft))
 
     def judged(self, text: str, *, stopped_by: str | None = None, level: GuardLevel | None = None) -> Judgement:
-        items, workbench = self._task.history.items, self._task.workbench
+        items, container = self._task.history.items, self._task.container
         given = [item.text for item in items if isinstance(item, Message) and item.role != "assistant"]
         given += [item.output for item in items if isinstance(item, FunctionResult)]
         turn = Draft(
@@ -130,9 +129,9 @@ class Loop:
             earlier=[item.execution for item in items if isinstance(item, CodeRun) and item.execution],
             given=[*given, self._question.instructions or ""],
             profiles=self._briefing.profiles,
-            files=workbench.files() if workbench and not stopped_by else (),
+            files=container.files() if container and not stopped_by else (),
             budget_reason=stopped_by or self._budget_reason,
-            interpreter_offered=workbench is not None,
+            interpreter_offered=container is not None,
             structured=self._question.output_schema is not None,
             max_chars=self._max_chars,
         )
@@ -216,10 +215,10 @@ class Loop:
             meaning = Malformed(f"Nothing ran. {_ANSWER_NOW}") if self._closed else self._task.tools.read(call)
             if meaning is None:
                 theirs.append(self._hand_over(call, theirs))
+            elif isinstance(meaning, Cell):
+                results.append(self._run(call.call_id, meaning))
             else:
-                results.append(
-                    Returned(call.call_id, self._run(meaning) if isinstance(meaning, Cell) else meaning.advice)
-                )
+                results.append(Returned(call.call_id, meaning.advice))
         if not calls:
             self._prompt.add(Said("user", "Your reply was empty. Give your answer."))
         else:
@@ -235,7 +234,7 @@ class Loop:
         call_id = call.call_id if call.call_id and call.call_id not in taken else new_id("call_")
         return FunctionCall(id=new_id("fc_"), call_id=call_id, name=call.name, arguments=call.arguments or "{}")
 
-    def _run(self, cell: Cell) -> str:
+    def _run(self, call_id: str, cell: Cell) -> Returned:
         """What the model is told about its cell."""
         if self._cancellation.cancelled:
             raise Stopped
@@ -243,24 +242,22 @@ class Loop:
         if reason := self._budget.exhausted(time.monotonic()):
             self._paused = self._may_pause()
             self._budget_reason = None if self._paused else reason
-            return f"Nothing ran. {reason} {_ANSWER_NOW}"
-        workbench = self._task.workbench
-        assert workbench is not None
-        run = CodeRun(id=new_id("exec_"), code=cell.code, language=cell.language, container_id=workbench.open())
+            return Returned(call_id, f"Nothing ran. {reason} {_ANSWER_NOW}")
+        container = self._task.container
+        assert container is not None
+        run = CodeRun(id=new_id("exec_"), code=cell.code, language=cell.language, container_id=container.open())
         self._emit(CodeStarted(run))
         try:
-            left_s = self._budget.remaining_s(time.monotonic())
-            ran = workbench.run(run, left_s, lambda output: self._emit(CodeOutput(run.id, output)), self._cancellation)
-            self._budget, execution = self._budget.charge(ran)
+            execution = container.run(
+                run, self._budget, lambda output: self._emit(CodeOutput(run.id, output)), self._cancellation
+            )
+            self._budget = self._budget.charge(execution)
             self.executions.append(execution)
-            if execution is not ran:
-                workbench.amend(execution)
-            run = replace(run, execution=execution)  # first, so that it is on record even if a chart cannot be kept
-            run = replace(run, charts=tuple(workbench.keep_charts([execution])))
+            run = replace(run, execution=execution, charts=execution.charts)
         finally:
             self._emit(CodeFinished(run))
         self._budget_reason = self._budget.overdrawn(time.monotonic())
-        return present(execution, max_chars=self._max_chars).text + self._steer(execution)
+        return Returned(call_id, self._steer(execution), execution, self._max_chars)
 
     def _may_pause(self) -> bool:
         """Only rounds are given again, and only so often."""
@@ -276,7 +273,7 @@ class Loop:
             return ""
         if execution.status is Status.OK or repeats > 1:
             self._choice = "none"
-        return "\n" + (_SAME_RESULT if execution.status is Status.OK else _SAME_ERROR)
+        return _SAME_RESULT if execution.status is Status.OK else _SAME_ERROR
 
     def _fault_in(self, draft: str) -> str | None:
         schema = self._question.output_schema

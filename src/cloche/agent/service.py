@@ -168,7 +168,7 @@ class Agent:
             question=question,
             history=history,
             tools=tools,
-            workbench=AnswerContainer(self._settings, self._containers, tenant, wanted, history) if wanted else None,
+            container=AnswerContainer(self._settings, self._containers, tenant, wanted, history) if wanted else None,
             model=self.models.get(question.model),
             policy=self._settings.policy_of(tenant),
         )
@@ -229,11 +229,11 @@ class Agent:
     def _briefed(self, task: Task, job: Job) -> Briefing:
         if job.cancellation.cancelled:
             raise Stopped
-        if task.workbench is None:
+        if task.container is None:
             return Briefing()
-        for notice in task.workbench.notices:
+        for notice in task.container.notices:
             job.emit(Noticed(notice))
-        return task.workbench.brief(self._profiles, task.policy.profile_rows, task.model.context_chars // 4)
+        return task.container.brief(self._profiles, task.policy.profile_rows, task.model.context_chars // 4)
 
     def _progress(self, tenant: str, task: Task, job: Job, event: Event) -> None:
         known_container = job.answer.container_id

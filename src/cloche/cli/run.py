@@ -10,12 +10,11 @@ from cloche.cli import options
 from cloche.cli.exits import Exit
 from cloche.cli.terminal import one_line, say, say_json, tell
 from cloche.cli.work import STOP_SIGNALS, bring_back, container_with, tell_notice
-from cloche.client.displays import shown_texts
 from cloche.client.folders import Folder
 from cloche.client.interrupts import cancelled_by_failure, cancelled_by_signals
 from cloche.core.containers import DEFAULT_TENANT
 from cloche.core.errors import InvalidInput, TooLarge
-from cloche.core.executions import Cell, Execution, Output, Status
+from cloche.core.executions import Cell, Execution, Output, Status, pictures_in, shown_texts
 from cloche.core.settings import Settings
 from cloche.core.sizes import format_size
 
@@ -98,7 +97,7 @@ def _echo(output: Output) -> None:
 
 def _report(execution: Execution) -> None:
     """What comes after the output, which was shown as it arrived."""
-    if text := "\n".join(shown_texts(execution)):
+    if text := "\n".join(shown_texts(execution.displays, execution.result)):
         say(text if execution.stdout[-1:] in ("", "\n") else f"\n{text}")
     if execution.truncated:
         tell("\nNote: the output was cut at its limit (CLOCHE_MAX_OUTPUT_BYTES). Write long output to a file.")
@@ -113,7 +112,7 @@ def _report(execution: Execution) -> None:
 
 
 def _save_pictures(execution: Execution, folder: Folder | None) -> None:
-    pictures = execution.pictures()
+    pictures = pictures_in(execution.displays, execution.number)
     if folder is None:
         if pictures:
             tell(f"Showed {len(pictures)} chart{'s' * (len(pictures) > 1)}. Add --out DIR to save charts.")

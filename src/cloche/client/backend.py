@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import BinaryIO, NamedTuple, Protocol
 
-from cloche.core.executions import Cell, Execution, Output, Variable
+from cloche.core.executions import Cell, Output, Variable
 from cloche.core.files import ContainerFile
-from cloche.engine.views import Answer
+from cloche.engine.views import Answer, Execution
 
 
 class Handle(NamedTuple):

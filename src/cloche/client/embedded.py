@@ -14,12 +14,12 @@ from cloche.core.cancellation import Cancellation
 from cloche.core.containers import DEFAULT_TENANT, NAMED, Container
 from cloche.core.errors import InvalidInput
 from cloche.core.events import Event, fold
-from cloche.core.executions import Cell, Execution, Output, Variable
+from cloche.core.executions import Cell, Output, Variable
 from cloche.core.files import ContainerFile
 from cloche.core.paging import every
 from cloche.core.sizes import MIB
 from cloche.engine.engine import Engine
-from cloche.engine.views import Answer, answer_of, chosen_alias
+from cloche.engine.views import Answer, Execution, answer_of, chosen_alias, execution_of
 
 
 def ask_in(
@@ -74,7 +74,8 @@ class Embedded:
 
     def run(self, container_id: str, cell: Cell, on_output: Callable[[Output], None] | None) -> Execution:
         with _interruptible() as stop, cancelled_by_failure(on_output, stop) as guarded:
-            return self._engine.containers.run(self._tenant, container_id, cell, on_output=guarded, cancellation=stop)
+            ran = self._engine.containers.run(self._tenant, container_id, cell, on_output=guarded, cancellation=stop)
+            return execution_of(ran)
 
     def ask(self, container_id: str, question: str, model: str | None, instructions: str | None) -> Answer:
         engine, tenant = self._engine, self._tenant
@@ -95,7 +96,7 @@ class Embedded:
             yield from iter(partial(content.read, MIB), b"")
 
     def executions(self, container_id: str) -> Iterator[Execution]:
-        return every(partial(self._engine.containers.executions, self._tenant, container_id))
+        return map(execution_of, every(partial(self._engine.containers.executions, self._tenant, container_id)))
 
     def variables(self, container_id: str) -> tuple[Variable, ...]:
         return self._engine.containers.variables(self._tenant, container_id)

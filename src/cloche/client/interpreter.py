@@ -12,10 +12,10 @@ from cloche.client.backend import Backend, Handle
 from cloche.client.folders import Folder, write_whole
 from cloche.core.containers import STANDARD_RUNTIME
 from cloche.core.errors import Conflict, InvalidInput, NotFound, explain_os_error
-from cloche.core.executions import Cell, Execution, Output, Variable
+from cloche.core.executions import Cell, Output, Variable
 from cloche.core.files import WORKSPACE, ContainerFile
 from cloche.core.sizes import format_size, parse_size
-from cloche.engine.views import Answer
+from cloche.engine.views import Answer, Execution
 
 CONTAINER_ID = re.compile(r"cntr_[0-9a-f]{32}")
 _MAX_NAME_CHARS = 200

@@ -12,9 +12,9 @@ import msgspec
 
 from cloche.client.backend import Handle
 from cloche.core.errors import ClocheError, InvalidInput, Unavailable, rebuilt
-from cloche.core.executions import Cell, Execution, Output, Variable
+from cloche.core.executions import Cell, Output, Variable
 from cloche.core.files import ContainerFile
-from cloche.engine.views import Answer
+from cloche.engine.views import Answer, Execution
 
 _ATTEMPTS = 3
 _MAX_WAIT_S = 10

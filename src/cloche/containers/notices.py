@@ -45,6 +45,10 @@ def _with_reasons(lost: Mapping[str, str]) -> str:
     return listed([f"{name} ({reason})" if reason else name for name, reason in sorted(lost.items())])
 
 
+def chart_not_kept(name: str, reason: str) -> Notice:
+    return Notice("files_not_kept", f"The picture {name} was shown, but could not be kept as a file. {reason}")
+
+
 def variables_lost(lost: Mapping[str, str]) -> Notice:
     message = f"The container woke from a snapshot. These did not come back; make them again: {_with_reasons(lost)}."
     return Notice("state_restored", message, tuple(sorted(lost)))

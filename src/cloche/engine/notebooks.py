@@ -13,9 +13,10 @@ from typing import Any
 
 from cloche.containers.service import Containers
 from cloche.core.errors import TooLarge
-from cloche.core.executions import Display, Execution, Status
+from cloche.core.executions import Execution, Status
 from cloche.core.files import WORKSPACE, ContainerFile
 from cloche.core.paging import Window
+from cloche.core.parts import Display
 from cloche.core.sizes import MIB, format_size
 
 MEDIA_TYPE = "application/x-ipynb+json"

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 from cloche.core.answers import Answer, AnswerStatus, Failure
 from cloche.core.errors import InvalidInput
-from cloche.core.executions import Execution, Language, Notice
+from cloche.core.executions import Language, Notice
 from cloche.core.files import ContainerFile
 from cloche.core.paging import Page, Window
 from cloche.core.transcript import CodeRun, Item, Message
 from cloche.core.verdicts import Grounding
 from cloche.engine.engine import Engine
+from cloche.engine.views import Execution, execution_of
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,8 @@ def turn_of(engine: Engine, tenant: str, entry: Answer | CodeRun) -> Turn:
 
 
 def _step(engine: Engine, tenant: str, run: CodeRun) -> Step:
-    return Step(run.id, run.code, run.language, run.execution or engine.containers.execution(tenant, run.id))
+    execution = run.execution or engine.containers.execution(tenant, run.id)
+    return Step(run.id, run.code, run.language, execution_of(execution) if execution else None)
 
 
 def _in_order(answers: list[Answer], items: tuple[Item, ...]) -> list[Answer | CodeRun]:

@@ -1,15 +1,16 @@
-"""Containers, executions and answers as JSON documents, the same on the command line and over HTTP."""
+"""The flat view of an execution and an answer: the same in the Python API, on the command line and over HTTP."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import msgspec
 
-from cloche.core import answers
+from cloche.core import answers, executions
 from cloche.core.answers import AnswerStatus, Failure
 from cloche.core.containers import NAMED, Container
-from cloche.core.executions import Execution, Notice
+from cloche.core.executions import ExecutionError, Language, Notice, Picture, Status
 from cloche.core.files import ContainerFile
+from cloche.core.parts import Display
 from cloche.core.verdicts import Grounding, Mode
 
 
@@ -18,8 +19,44 @@ def chosen_alias(container: Container) -> str | None:
     return container.alias.removeprefix(NAMED) if container.alias and container.alias.startswith(NAMED) else None
 
 
-def execution_document(execution: Execution) -> dict[str, Any]:
-    return {"id": execution.id, "object": "container.execution", **msgspec.to_builtins(execution)}
+@dataclass(frozen=True, kw_only=True)
+class Execution:
+    """`number` counts from 1 in its container. `exit_code` is set for shell cells that ran to their end."""
+
+    id: str
+    container_id: str
+    number: int = 0
+    created_at: float = 0
+    code: str
+    language: Language = "python"
+    status: Status
+    stdout: str = ""
+    stderr: str = ""
+    truncated: bool = False
+    result: str | None = None
+    error: ExecutionError | None = None
+    exit_code: int | None = None
+    displays: tuple[Display, ...] = ()
+    files: tuple[ContainerFile, ...] = ()
+    notices: tuple[Notice, ...] = ()
+    duration_ms: float = 0
+
+    @property
+    def result_display(self) -> Display | None:
+        """A last expression with rich forms, such as a frame, is both `result` and this one of the displays."""
+        return executions.display_of_result(self.displays, self.result)
+
+    def pictures(self) -> list[Picture]:
+        return executions.pictures_in(self.displays, self.number)
+
+
+def execution_of(execution: executions.Execution) -> Execution:
+    return Execution(**{field.name: getattr(execution, field.name) for field in fields(Execution)})
+
+
+def execution_document(execution: Execution | executions.Execution) -> dict[str, Any]:
+    flat = execution if isinstance(execution, Execution) else execution_of(execution)
+    return {"id": flat.id, "object": "container.execution", **msgspec.to_builtins(flat)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +82,7 @@ def answer_of(answer: answers.Answer) -> Answer:
     return Answer(
         text=answer.text,
         grounding=answer.grounding or Grounding(Mode.REFUSED, bool(answer.executions)),
-        executions=answer.executions,
+        executions=tuple(map(execution_of, answer.executions)),
         files=answer.files,
         notices=answer.all_notices,
         id=answer.id,

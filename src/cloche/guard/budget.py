@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from cloche.core.executions import Execution
+from cloche.core.parts import Written
 from cloche.core.policy import Policy
 from cloche.core.sizes import format_size
 from cloche.core.verdicts import ArtifactVerdict
@@ -19,21 +20,15 @@ class Budget:
     rounds: int = 0
     spent_bytes: int = 0
 
-    def charge(self, execution: Execution) -> tuple["Budget", Execution]:
-        """Count one round. Files that no longer fit come back marked `budget_exceeded`."""
-        spent = self.spent_bytes + sum(len(text_bytes(text)) for text in streams_of(execution).values())
-        spent += sum(len(display_bytes(display)) for display in execution.displays)
-        files, refused = [], 0
-        for file in execution.files:
-            if file.verdict is ArtifactVerdict.ACCEPTED:
-                if spent + file.bytes <= self.policy.budget_bytes:
-                    spent += file.bytes
-                else:
-                    refused += file.bytes
-                    file = replace(file, verdict=ArtifactVerdict.BUDGET_EXCEEDED)
-            files.append(file)
-        budget = replace(self, rounds=self.rounds + 1, spent_bytes=spent + refused)
-        return budget, replace(execution, files=tuple(files)) if refused else execution
+    @property
+    def remaining_bytes(self) -> int:
+        return self.policy.budget_bytes - self.spent_bytes
+
+    def charge(self, execution: Execution) -> "Budget":
+        """Count one round. Files that did not fit count too, so that the budget is seen to have run out."""
+        counted = (ArtifactVerdict.ACCEPTED, ArtifactVerdict.BUDGET_EXCEEDED)
+        spent = _output_bytes(execution) + sum(file.bytes for file in execution.files if file.verdict in counted)
+        return replace(self, rounds=self.rounds + 1, spent_bytes=self.spent_bytes + spent)
 
     def exhausted(self, now_s: float) -> str | None:
         """Why no more code may run, if so. An answer that comes after the last allowed round is within budget."""
@@ -53,6 +48,24 @@ class Budget:
 
     def remaining_s(self, now_s: float) -> float:
         return max(0.0, self.started_s + self.policy.budget_s - now_s)
+
+
+def held_to(budget_bytes: int, execution: Execution) -> Execution:
+    """With the verdict `budget_exceeded` on the files that do not fit."""
+    room, parts = budget_bytes - _output_bytes(execution), []
+    for part in execution.parts:
+        if isinstance(part, Written) and part.file.verdict is ArtifactVerdict.ACCEPTED:
+            if part.file.bytes <= room:
+                room -= part.file.bytes
+            else:
+                part = Written(replace(part.file, verdict=ArtifactVerdict.BUDGET_EXCEEDED))
+        parts.append(part)
+    return replace(execution, parts=tuple(parts))
+
+
+def _output_bytes(execution: Execution) -> int:
+    texts = map(text_bytes, streams_of(execution).values())
+    return sum(map(len, (*texts, *map(display_bytes, execution.displays))))
 
 
 def _rounds(count: int) -> str:

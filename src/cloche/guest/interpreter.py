@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import NoReturn
 
-from cloche.guest import interrupts, processes
+from cloche.guest import interrupts, observations, processes
 from cloche.guest.cells import tracebacks
 from cloche.guest.cells.running import CellRunner
 from cloche.guest.cells.shell import Bundle, Shell, run_command
@@ -48,6 +48,7 @@ class Interpreter:
         self._max_open_files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         self._pid = os.getpid()
         shell.on_display = self._display
+        observations.send_with(self._observe)
         adapt.reseed()
         faulthandler.enable(self._streams.spares[2], all_threads=False)
         processes.set_oom_score(1000)
@@ -163,6 +164,10 @@ class Interpreter:
             self._channel.send({"type": "display", "data": None})
         else:
             self._channel.send({"type": "display", "data": bundle})
+
+    def _observe(self, message: Message) -> None:
+        if self._channel.fileno() >= 0:  # a process that user code forked has no channel
+            self._channel.send(message)
 
     def _changed_names(self) -> Message:
         before, self._names = self._names, names.user_names(self._namespace)

@@ -9,13 +9,14 @@ from typing import Any, Literal
 
 from cloche.core.audit import AuditEntry, answer_entry
 from cloche.core.errors import InvalidInput, ModelError, Unsupported
-from cloche.core.executions import Execution
 from cloche.core.files import ContainerFile
+from cloche.core.parts import parts_of
 from cloche.core.policy import GuardLevel, Policy
 from cloche.core.settings import load_settings
 from cloche.core.sizes import MIB
 from cloche.core.verdicts import ArtifactVerdict, Grounding
-from cloche.guard.budget import Budget
+from cloche.engine.views import Execution, execution_of
+from cloche.guard.budget import Budget, held_to
 from cloche.guard.judgement import Draft, Judgement, judge
 from cloche.hosted.files import GivenFile, HostedFile, download, mentions, unbound, upload_all
 from cloche.hosted.replies import Mention, Reply, read_reply
@@ -171,7 +172,7 @@ class _Exchange:
             text=judgement.text,
             grounding=judgement.grounding,
             files=tuple(self._contents[file_id] for file_id in cited if file_id in self._contents),
-            executions=tuple(self._turn.executions),
+            executions=tuple(map(execution_of, self._turn.executions)),
             responses=tuple(self._responses),
             _turn=self._turn,
             _response_id=self._response_id,
@@ -188,8 +189,9 @@ class _Exchange:
         for execution in reply.executions:
             # A vendor does not say which call wrote a file.
             files = made if execution is reply.executions[-1] else ()
-            self.budget, charged = self.budget.charge(replace(execution, number=len(executions) + 1, files=files))
-            executions.append(charged)
+            whole = replace(execution, number=len(executions) + 1, parts=execution.parts + parts_of(files=files))
+            executions.append(held_to(self.budget.remaining_bytes, whole))
+            self.budget = self.budget.charge(executions[-1])
         made = executions[-1].files if reply.executions else made
         now_s = time.monotonic()
         wanted_more = self.budget.rounds > self._policy.max_rounds or not reply.text

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cloche.core.executions import Execution, ExecutionError, Status
+from cloche.core.parts import parts_of
 from cloche.guard.outputs.quarantine import screen_displays
 
 _INLINE_IMAGE = re.compile(r"data:(image/[a-z+]{1,20});base64,(.*)", re.DOTALL)
@@ -61,14 +62,13 @@ def _execution(call: dict[str, Any]) -> Execution:
         name, _, message = traceback.strip().rpartition("\n")[2].partition(": ")
         status, error = Status.ERROR, ExecutionError(name, message, traceback)
     inline = filter(None, map(_INLINE_IMAGE.match, _outputs(call, "image", "url")))
-    displays, notices = screen_displays({image[1]: image[2]} for image in inline)
+    parts, notices = screen_displays(parts_of(stdout=logs, displays=({image[1]: image[2]} for image in inline)))
     return Execution(
         id=call["id"],
         container_id=call.get("container_id") or "",
         code=call.get("code") or "",
         status=status,
-        stdout=logs,
+        parts=parts,
         error=error,
-        displays=displays,
         notices=notices,
     )

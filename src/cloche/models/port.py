@@ -3,10 +3,13 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, Protocol
 
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import ModelError
+from cloche.core.executions import Execution
+from cloche.guard.outputs.quarantine import present
 
 
 @dataclass(frozen=True)
@@ -24,10 +27,33 @@ class Called:
     arguments: str
 
 
+@dataclass(frozen=True, kw_only=True)
+class Briefed(Said):
+    """What the container holds, as words and as facts. `short_text` leaves out what a slow model can do without.
+
+    `table_calls` has the line of code that loads each table, and `columns` the names in all of them.
+    """
+
+    short_text: str = ""
+    table_calls: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
+    variables: frozenset[str] = frozenset()
+
+
 @dataclass(frozen=True)
 class Returned:
+    """What came of a call: `words`, after the execution if code ran. Its output is cut to `max_chars`."""
+
     call_id: str
-    text: str
+    words: str = ""
+    execution: Execution | None = None
+    max_chars: int = 0
+
+    @cached_property
+    def text(self) -> str:
+        """The model's edge: here a cell's parts become text."""
+        shown = present(self.execution, max_chars=self.max_chars).text if self.execution else ""
+        return "\n".join(filter(None, [shown, self.words]))
 
 
 Entry = Said | Called | Returned

@@ -15,7 +15,7 @@ from cloche.sandbox.capture import Capture
 from cloche.sandbox.enclosure import Enclosure
 from cloche.sandbox.interface import Memory, Outcome, SandboxLost, SavedState, Usage, Workspace
 from cloche.sandbox.link import Died, Link
-from cloche.sandbox.wire import Displayed, Done, Listed, Resumed
+from cloche.sandbox.wire import Displayed, Done, Listed, Observed, Resumed
 
 GRACE_S = 2
 """How long a cell has to heed its interrupt before it is killed."""
@@ -50,15 +50,7 @@ class Driver:
         capture = Capture(self._limits.max_output_bytes, on_output)
         with self._request(capture):
             outcome = self._run(cell, capture, cancellation or Cancellation())
-        outcome = replace(
-            outcome,
-            stdout=capture.finish("stdout"),
-            stderr=capture.finish("stderr"),
-            result=outcome.result and capture.cut(outcome.result),
-            displays=tuple(capture.displays),
-            truncated=capture.truncated,
-            restarted=self._restarted,
-        )
+        outcome = replace(outcome, parts=capture.finish(), truncated=capture.truncated, restarted=self._restarted)
         self._restarted = False
         return endings.with_fatal_stack(outcome)
 
@@ -154,6 +146,8 @@ class Driver:
         if done:
             self._link.drain_output()
             self._checkpoint = self._turn
+            if done.result is not None:
+                capture.result(done.result)
             outcome = endings.finished(done, elapsed_ms)
             outcome = replace(outcome, memory=Memory.NEEDS_MOVING) if self._inexact else outcome
         else:
@@ -186,6 +180,8 @@ class Driver:
                         return done, stopped
                     case Displayed(data=data), _:
                         capture.display(data)
+                    case Observed(observation=observation), _:
+                        capture.observe(observation)
                 if not stopped and (cancellation.cancelled or time.monotonic() > deadline_s):
                     stopped = Status.CANCELLED if cancellation.cancelled else Status.TIMEOUT
                     deadline_s = time.monotonic() + self._grace_s

@@ -4,6 +4,7 @@ import signal
 from dataclasses import replace
 
 from cloche.core.executions import ExecutionError, Status
+from cloche.core.parts import Text, parts_of
 from cloche.sandbox.interface import Outcome
 from cloche.sandbox.wire import Done
 from cloche.sandbox.world import GUEST_PATH
@@ -21,7 +22,6 @@ def finished(done: Done, elapsed_ms: float) -> Outcome:
         error = ExecutionError("CommandFailed", f"The command exited with status {done.exit_code}.")
     return Outcome(
         status=Status.OK if not error else Status.OUT_OF_MEMORY if done.memory_error else Status.ERROR,
-        result=done.result,
         error=error,
         exit_code=done.exit_code,
         names=done.names,
@@ -52,4 +52,6 @@ def with_fatal_stack(outcome: Outcome) -> Outcome:
         return outcome
     noise = (f'  File "{GUEST_PATH}/', '  File "<string>"', "Extension modules: ")
     stack = "".join(line for line in dump.splitlines(keepends=True) if not line.startswith(noise))
-    return replace(outcome, stderr=stderr, error=replace(outcome.error, traceback=f"{_FATAL}{stack.rstrip()}\n"))
+    parts = [part for part in outcome.parts if part != Text("stderr", outcome.stderr)]
+    rest = (*parts_of(stderr=stderr), *parts)
+    return replace(outcome, parts=rest, error=replace(outcome.error, traceback=f"{_FATAL}{stack.rstrip()}\n"))

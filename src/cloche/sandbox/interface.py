@@ -12,7 +12,7 @@ from typing import BinaryIO, Protocol
 
 from cloche.core.cancellation import Cancellation
 from cloche.core.containers import Limits
-from cloche.core.executions import Cell, Display, ExecutionError, Output, Status, Variable
+from cloche.core.executions import Cell, CellResult, Output, Variable
 from cloche.core.references import Reference, Value
 from cloche.linux.workspace import Entry as Entry
 from cloche.linux.workspace import Kind as Kind
@@ -49,22 +49,13 @@ class Memory(StrEnum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outcome:
+class Outcome(CellResult):
     """`names` are the user's variables after the cell, or None when they are the same as before it."""
 
-    status: Status
     memory: Memory = Memory.KEPT
     restarted: bool = False
     """Before this cell, the idle interpreter died and its standby took over."""
-    stdout: str = ""
-    stderr: str = ""
-    truncated: bool = False
-    result: str | None = None
-    error: ExecutionError | None = None
-    exit_code: int | None = None
-    displays: tuple[Display, ...] = ()
     names: tuple[str, ...] | None = None
-    duration_ms: float = 0
 
 
 class Workspace(Protocol):

@@ -5,6 +5,7 @@ from typing import Annotated
 import msgspec
 
 from cloche.core.executions import ExecutionError, Variable
+from cloche.core.parts import Observation
 from cloche.core.references import MAX_REFERENCES, Value
 from cloche.protocol.frames import HEADER, MAX_MESSAGE_BYTES, MAX_PAYLOAD_BYTES
 from cloche.sandbox.interface import SandboxLost
@@ -23,6 +24,10 @@ class Displayed(_Message, tag="display"):
     """`data` is None for a display that was too large to send."""
 
     data: Annotated[dict[str, str], msgspec.Meta(max_length=32)] | None
+
+
+class Observed(_Message, tag="observation"):
+    observation: Observation
 
 
 class Done(_Message, tag="done"):
@@ -93,6 +98,7 @@ Message = (
     | Resumed
     | Listed
     | Evaluated
+    | Observed
     | PartStart
     | Chunk
     | PartEnd

@@ -30,5 +30,5 @@ def is_flagged(turn):
 
 def _executed(sandbox, code, number):
     outcome = sandbox.run(Cell(code))
-    outputs = {name: getattr(outcome, name) for name in ("status", "stdout", "stderr", "result", "error", "displays")}
+    outputs = {name: getattr(outcome, name) for name in ("status", "parts", "error")}
     return Execution(id=f"exec_{number}", container_id="cntr_1", code=code, **outputs)

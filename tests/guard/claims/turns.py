@@ -3,17 +3,16 @@
 import hashlib
 from itertools import count
 
-from cloche.core.executions import Execution, Status
 from cloche.core.files import ContainerFile
 from cloche.core.policy import GuardLevel
 from cloche.guard.judgement import Draft, judge
+from tests.support.executions import execution
 
 _ids = count(1)
 
 
 def ran(stdout="", code="print(analyse(table))", **fields):
-    fields.setdefault("status", Status.OK)
-    return Execution(id=f"exec_{next(_ids)}", container_id="cntr_1", code=code, stdout=stdout, **fields)
+    return execution(id=f"exec_{next(_ids)}", code=code, stdout=stdout, **fields)
 
 
 def file(name, **fields):
@@ -23,7 +22,7 @@ def file(name, **fields):
 
 
 def judged(answer, *executions, question="Work it out.", level=GuardLevel.STANDARD, **fields):
-    fields.setdefault("files", [made for execution in executions for made in execution.files])
+    fields.setdefault("files", [made for each in executions for made in each.files])
     return judge(Draft(answer=answer, executions=executions, given=[question], **fields), level)
 
 

@@ -3,12 +3,13 @@ from dataclasses import replace
 import pytest
 
 from cloche.agent.context.briefing import briefing
+from cloche.agent.context.profiles import profile_of
 from cloche.agent.context.prompt import Prompt
-from cloche.core.executions import Cell, Execution, ExecutionError, Status, Variable
+from cloche.core.executions import Cell, ExecutionError, Status, Variable
 from cloche.core.files import ContainerFile
 from cloche.core.ids import new_id
+from cloche.core.parts import TABLE_READ, Observation
 from cloche.core.transcript import Message
-from cloche.guard.outputs.quarantine import present
 from cloche.models.embedded.coach import MAX_FAILURES, next_step, read_chars, room_chars
 from cloche.models.embedded.examples import PRIMER, RECIPES, example_for
 from cloche.models.embedded.imports import with_imports, without_imports
@@ -25,9 +26,19 @@ from cloche.models.port import (
     code_of,
     python_call,
 )
+from tests.support.executions import execution
 
 LOAD = 'df = read_table("/mnt/data/a.csv")'
-PROFILE = f'{LOAD}\n2 rows\ncolumns: "x" int\ndoubt: a totals row\nfirst rows:\n777\n888'
+READ = "read_table a.csv: 2 rows, 1 column."
+
+
+def table(*columns, sample=(("777",), ("888",))):
+    described = [{"name": name, "type": "int", "missing": 0, "values": []} for name in columns]
+    found = {"rows": 2, "whole": True, "column_count": len(columns), "columns": described, "sample": sample}
+    return {"kind": "table", "tables": [found | {"notes": ["by commas"], "doubts": ["a totals row"]}]}
+
+
+PROFILE = table("x")
 TRACEBACK = (
     'Traceback (most recent call last):\n  File "<cell-1>", line 2, in <module>\n    df["y"]\n'
     "  File \"frame.py\", line 9, in get\n    raise KeyError(key)\nKeyError: 'y'\n"
@@ -39,9 +50,8 @@ def file(name):
 
 
 def ran(**outputs):
-    execution = Execution(id="e", container_id="c", code="", **{"status": Status.OK} | outputs)
     call_id = new_id("call_")
-    return [python_call(call_id, "code"), Returned(call_id, present(execution, max_chars=4000).text)]
+    return [python_call(call_id, "code"), Returned(call_id, "", execution(**outputs), 4000)]
 
 
 def failed():
@@ -50,8 +60,9 @@ def failed():
 
 def asked(*work, question="What is the mean of x?", profiles=None, variables=()):
     profiles = {"a.csv": PROFILE} if profiles is None else profiles
-    told = briefing([*map(file, profiles)], {f"/mnt/data/{name}": text for name, text in profiles.items()}, variables)
-    return ModelRequest(instructions(None), [Said("user", told), Said("user", question), *work], [PYTHON])
+    known = {f"/mnt/data/{name}": profile_of(found, f"/mnt/data/{name}", "0") for name, found in profiles.items()}
+    told = briefing([*map(file, profiles)], known, variables)
+    return ModelRequest(instructions(None), [*filter(None, [told]), Said("user", question), *work], [PYTHON])
 
 
 def read_by(step):
@@ -73,9 +84,9 @@ def test_a_question_about_a_table_starts_by_loading_it():
 @pytest.mark.parametrize(
     "container",
     [
-        {"profiles": {"a.csv": PROFILE, "b.csv": PROFILE.replace("a.csv", "b.csv")}},
+        {"profiles": {"a.csv": PROFILE, "b.csv": PROFILE}},
         {"variables": [Variable("df", "DataFrame", "2 x 1")]},
-        {"profiles": {"a.txt": 'starts:\ndf = read_table("/mnt/data/a.csv"); os.remove("b")'}},
+        {"profiles": {"a.txt": {"kind": "text", "excerpt": '\ndf = read_table("/mnt/data/a.csv")'}}},
     ],
 )
 def test_nothing_is_loaded_when_it_is_unclear_what_or_would_undo_work(container):
@@ -118,7 +129,7 @@ def test_after_a_failure_it_starts_afresh_and_after_two_it_sees_the_error_in_two
 
 
 def test_a_cell_that_only_loaded_the_table_is_not_an_answer():
-    assert next_step(asked(*ran(stdout="read_table a.csv: 2 rows, 1 column.\n"))).opening
+    assert next_step(asked(*ran(stdout=f"{READ}\n", observations=[Observation(TABLE_READ, READ)]))).opening
 
 
 @pytest.mark.parametrize("request_", [asked(*failed() * MAX_FAILURES), replace(asked(*failed()), tool_choice="none")])
@@ -145,9 +156,9 @@ def test_the_output_stands_in_for_words_that_would_lose_a_figure(printed, said, 
 
 
 def test_an_answer_names_saved_files_and_passes_on_doubts():
-    printed = "read_table a.csv: 2 rows, 1 column. DOUBT: a totals row.\nMean: 5"
+    seen = Observation(TABLE_READ, f"{READ} DOUBT: a totals row.", {"doubts": ["a totals row"]})
     assert (
-        answer(printed, "It is 5.", files=(file("x.png"),))
+        answer(f"{seen.message}\nMean: 5", "It is 5.", observations=[seen], files=(file("x.png"),))
         == "It is 5.\n\nSaved /mnt/data/x.png.\n\nDOUBT: a totals row."
     )
 
@@ -232,7 +243,7 @@ def test_a_question_about_no_table_gets_no_recipe():
     ],
 )
 def test_slips_with_columns_are_mended(question, written, runs):
-    profile = f'{LOAD}\ncolumns: "Monthly Rent" int, "Age" float (3 missing), "note" str (a|b)'
+    profile = table("Monthly Rent", "Age", "note")
     step = next_step(asked(question=f"Work this out for me. {question}", profiles={"a.csv": profile}))
     (call,) = step.finish(ModelReply(f"{step.opening}{written}\n```")).calls
     assert code_of(call) == f"{LOAD}\n{runs or written}"
@@ -246,7 +257,7 @@ def test_a_result_of_nan_is_tried_again_and_in_the_end_reported():
 
 def test_tracebacks_and_rows_that_the_model_never_reads_do_not_shorten_its_history():
     room = room_chars(CONTEXT_TOKENS) - len(instructions(None))
-    told = asked(profiles={"a.csv": PROFILE + "\n777" * 500}).entries[0].text
+    told = asked(profiles={"a.csv": table("x", sample=[["777"]] * 500)}).entries[0]
     prompt = Prompt([Message(id="q", role="user", text="Why?")], told, 2000, read_chars)
     for _ in range(MAX_FAILURES):
         prompt.add(*ran(status=Status.ERROR, error=ExecutionError("KeyError", "'y'", TRACEBACK * 15)))

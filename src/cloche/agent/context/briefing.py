@@ -1,11 +1,13 @@
 """What the model is told about its container: the files and the variables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-from cloche.core.executions import Variable
+from cloche.agent.context.profiles import Profile
+from cloche.core.executions import Notice, Variable
 from cloche.core.files import ContainerFile
 from cloche.core.sizes import format_size
-from cloche.guard.outputs.fence import fence
+from cloche.guard.outputs.fence import Screened, bare_fence, enclose, screen
+from cloche.models.port import Briefed
 
 MAX_FILES = 40
 MAX_VARIABLES = 30
@@ -14,33 +16,61 @@ _MIN_PROFILE_CHARS = 1000
 
 def briefing(
     files: Sequence[ContainerFile],
-    profiles: Mapping[str, str],
+    profiles: Mapping[str, Profile],
     variables: Sequence[Variable],
+    notices: Sequence[Notice] = (),
     *,
     max_chars: int = 16_000,
-) -> str:
-    """Text to put before the user's question; empty for an empty container. `profiles` are unfenced, by path.
+) -> Briefed | None:
+    """What to put before the user's question; None for an empty container. `profiles` are by path.
 
     Each call draws new fences. Make it once for a turn, or no server can reuse its work on the earlier rounds.
     """
     shown = sorted(files, key=lambda file: (file.path not in profiles, file.source != "user", -file.created_at))
     share = max(max_chars // max(len(profiles), 1), _MIN_PROFILE_CHARS)
-    lines = [_describe(file, profiles.get(file.path), share) for file in shown[:MAX_FILES]]
-    if len(files) > MAX_FILES:
-        lines.append(f"and {len(files) - MAX_FILES} more files")
-    parts = [fence("\n".join(lines), "files", max_chars=max_chars + MAX_FILES * 100)] if lines else []
-    if variables:
-        lines = [f"{variable.name}: {variable.type}, {variable.summary}" for variable in variables[:MAX_VARIABLES]]
-        if len(variables) > MAX_VARIABLES:
-            lines.append(f"and {len(variables) - MAX_VARIABLES} more variables")
-        parts.append(fence("\n".join(lines), "variables", max_chars=max_chars // 4))
-    return "\n".join(parts)
+    described = [_describe(file, profiles.get(file.path), share) for file in shown[:MAX_FILES]]
+    more = _more(files, MAX_FILES, "files")
+    named = [f"{variable.name}: {variable.type}, {variable.summary}" for variable in variables[:MAX_VARIABLES]]
+    named += _more(variables, MAX_VARIABLES, "variables")
+
+    def words(file_lines: list[str], fenced: Callable[[Screened, str], str]) -> str:
+        lists = ("files", file_lines + more, max_chars + MAX_FILES * 100), ("variables", named, max_chars // 4)
+        blocks = [fenced(screen("\n".join(lines), max_chars=room), label) for label, lines, room in lists if lines]
+        return "\n".join([notice.message for notice in notices] + blocks)
+
+    if not (files or variables or notices):
+        return None
+    tables = [table for profile in profiles.values() for table in profile.data["tables"]]
+    return Briefed(
+        "user",
+        words([whole for whole, _ in described], enclose),
+        short_text=words([short for _, short in described], lambda block, label: bare_fence(block.text, label)),
+        # A call holds a file's name, and goes into the prompt with no fence.
+        table_calls=tuple(table["call"] for table in tables if table["member"] is None and _is_harmless(table["call"])),
+        columns=tuple(
+            column["name"] for table in tables for column in table["columns"] if isinstance(column["name"], str)
+        ),
+        variables=frozenset(variable.name for variable in variables),
+    )
 
 
-def _describe(file: ContainerFile, profile: str | None, max_chars: int) -> str:
+def _is_harmless(text: str) -> bool:
+    return screen(text, max_chars=len(text)).text == text
+
+
+def _more(items: Sequence[object], shown: int, noun: str) -> list[str]:
+    return [f"and {len(items) - shown} more {noun}"] if len(items) > shown else []
+
+
+def _describe(file: ContainerFile, profile: Profile | None, max_chars: int) -> tuple[str, str]:
+    """In full, and in short."""
     heading = f"{file.path} ({format_size(file.bytes)})"
-    if not profile:
-        return heading
-    if len(profile) > max_chars:
-        profile = profile[:max_chars].rstrip("0123456789.,") + " [cut]"  # half a figure would be a false one
-    return f"{heading}\n{profile.strip()}"
+    if not profile or not profile.text:
+        return heading, heading
+    whole, short = (_cut(text, max_chars) for text in (profile.text, profile.short_text))
+    return f"{heading}\n{whole}", short if profile.data["kind"] == "table" else f"{heading}\n{short}"
+
+
+def _cut(text: str, max_chars: int) -> str:
+    # Half a figure would be a false one.
+    return text.strip() if len(text) <= max_chars else text[:max_chars].rstrip("0123456789.,") + " [cut]"

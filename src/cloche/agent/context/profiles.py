@@ -43,9 +43,13 @@ _CALLS = {
 
 @dataclass(frozen=True)
 class Profile:
-    """`text` is not fenced yet, and comes from the file: treat it like any output."""
+    """`text` is not fenced yet, and comes from the file: treat it like any output.
+
+    `short_text` has no sample rows: they cost a small model as much as all the rest, and it copies their figures.
+    """
 
     text: str
+    short_text: str
     data: dict[str, Any]
 
 
@@ -97,13 +101,7 @@ class Profiles:
             kept = self._look(tenant, f"upload{suffix}", sha256, rows)
             # Scoped by the hash, so that it is deleted with the content.
             self._store.documents.put(tenant, PROFILE_KIND, key, kept, scope=sha256)
-        findings, path = msgspec.convert(kept["findings"], _Findings), f"{WORKSPACE}/{name}"
-        text = "\n".join(_lines(findings, path))
-        if len(text) > MAX_TEXT_CHARS:
-            text = text[:MAX_TEXT_CHARS].rstrip("0123456789.,") + "…"
-        data = {"path": path, "sha256": sha256, "call": _call(findings, path), **asdict(findings)}
-        data["tables"] = [asdict(table) | {"call": _table_call(table, path)} for table in findings.tables]
-        return Profile(text, data)
+        return profile_of(kept["findings"], f"{WORKSPACE}/{name}", sha256)
 
     def _look(self, tenant: str, name: str, sha256: str, rows: int) -> dict[str, Any]:
         code = f"from cloche.guest.profiles.describe import main\nmain({f'{WORKSPACE}/{name}'!r}, {rows})"
@@ -119,7 +117,20 @@ class Profiles:
         return {"findings": {"kind": "unknown", "problem": problem}, "retry_at": time.time() + _RETRY_AFTER_S}
 
 
-def _lines(findings: _Findings, path: str) -> Iterator[str]:
+def profile_of(found: dict[str, Any], path: str, sha256: str) -> Profile:
+    findings = msgspec.convert(found, _Findings)
+    text, short_text = (_joined(_lines(findings, path, short=short)) for short in (False, True))
+    data = {"path": path, "sha256": sha256, "call": _call(findings, path), **asdict(findings)}
+    data["tables"] = [asdict(table) | {"call": _table_call(table, path)} for table in findings.tables]
+    return Profile(text, short_text, data)
+
+
+def _joined(lines: Iterator[str]) -> str:
+    text = "\n".join(lines)
+    return text if len(text) <= MAX_TEXT_CHARS else text[:MAX_TEXT_CHARS].rstrip("0123456789.,") + "…"
+
+
+def _lines(findings: _Findings, path: str, *, short: bool) -> Iterator[str]:
     """Calls come first and sample rows last, so that a cut loses the least."""
     if call := _call(findings, path):
         yield call
@@ -132,13 +143,14 @@ def _lines(findings: _Findings, path: str) -> Iterator[str]:
     for table in findings.tables:
         yield _table_call(table, path)
         rows = f"{table.rows} row{'' if table.rows == 1 else 's'}"
-        yield rows if table.whole else f"a large file; this is of its first {rows}"
+        if not (short and table.whole):
+            yield rows if table.whole else f"a large file; this is of its first {rows}"
         more = table.column_count - len(table.columns)
         yield "columns: " + ", ".join(map(_column, table.columns)) + (f" and {more} more" if more else "")
         yield from (f"doubt: {doubt}" for doubt in table.doubts)
-        if table.notes:
+        if table.notes and not short:
             yield "read as: " + "; ".join(table.notes)
-        if table.sample:
+        if table.sample and not short:
             sample = io.StringIO()
             csv.writer(sample, lineterminator="\n").writerows(table.sample)
             yield "first rows:\n" + sample.getvalue().rstrip("\n")

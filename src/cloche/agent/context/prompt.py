@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 
 from cloche.agent.tools import call_of
 from cloche.core.transcript import CodeRun, FunctionCall, FunctionResult, Item, Message
-from cloche.guard.outputs.quarantine import present
 from cloche.models.port import Called, Entry, Returned, Said, chars_of
 
 Step = tuple[Entry, ...]
@@ -19,13 +18,17 @@ class Prompt:
     """Each text is made once, so that a model server can reuse its work on earlier rounds."""
 
     def __init__(
-        self, items: Sequence[Item], briefing: str, max_output_chars: int, read_chars: Callable[[Entry], int] = chars_of
+        self,
+        items: Sequence[Item],
+        briefing: Said | None,
+        max_output_chars: int,
+        read_chars: Callable[[Entry], int] = chars_of,
     ) -> None:
         self._read_chars = read_chars
         asked = last_question(items)
         results = {item.call_id: item.output for item in items if isinstance(item, FunctionResult)}
         self._past = _steps(items[:asked], results, max_output_chars)
-        self._question: list[Step] = [(Said("user", briefing),)] if briefing else []
+        self._question: list[Step] = [(briefing,)] if briefing else []
         self._question += _steps(items[asked : asked + 1], results, max_output_chars)
         self._work = _steps(items[asked + 1 :], results, max_output_chars)
         self.chars = 0
@@ -97,8 +100,8 @@ def _steps(items: Sequence[Item], results: dict[str, str], max_output_chars: int
             )
         elif isinstance(item, CodeRun):
             call_id = "call_" + item.id[-24:]
-            shown = present(item.execution, max_chars=max_output_chars).text if item.execution else _OUTPUT_UNKNOWN
-            steps.append((call_of(call_id, item.code, item.language), Returned(call_id, shown)))
+            result = Returned(call_id, "" if item.execution else _OUTPUT_UNKNOWN, item.execution, max_output_chars)
+            steps.append((call_of(call_id, item.code, item.language), result))
     return steps
 
 

@@ -4,20 +4,21 @@ import json
 from collections.abc import Iterable
 
 from cloche.api.kit.fields import Json
-from cloche.client.displays import shown_texts
 from cloche.core.answers import Answer, AnswerStatus
-from cloche.core.executions import Execution
+from cloche.core.executions import Execution, shown_texts
 from cloche.core.transcript import FunctionCall
 
 
 def logs_of(execution: Execution) -> str:
     """All of it as one text."""
-    return _lines([execution.stdout, execution.stderr, *shown_texts(execution), _failure(execution)])
+    return _lines(
+        [execution.stdout, execution.stderr, *shown_texts(execution.displays, execution.result), _failure(execution)]
+    )
 
 
 def stdout_of(execution: Execution) -> str:
     """What was printed and shown, then the value of the last expression."""
-    return _lines([execution.stdout, *shown_texts(execution)])
+    return _lines([execution.stdout, *shown_texts(execution.displays, execution.result)])
 
 
 def stderr_of(execution: Execution) -> str:

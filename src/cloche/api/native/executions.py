@@ -17,8 +17,8 @@ from cloche.api.kit.workers import Emit, folded, pushed
 from cloche.api.native.events import error_event, execution_event, output_event
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import NotFound
-from cloche.core.executions import Cell, Execution, Language, Variable
-from cloche.engine.views import execution_document
+from cloche.core.executions import Cell, Language, Variable
+from cloche.engine.views import Execution, execution_document
 
 router = new_router(tags=["Executions"], responses=ERRORS)
 

@@ -1,23 +1,20 @@
 """Callers' ways to a container's files. None of them wakes it."""
 
-import io
 import time
 from contextlib import suppress
 from typing import BinaryIO
 
 from cloche.containers.files import paths
-from cloche.containers.files.auditing import audit_acceptance, audit_blocked, auditing_refusal
+from cloche.containers.files.auditing import audit_acceptance, auditing_refusal
 from cloche.containers.files.uploads import Content, Uploads, through_the_gate
 from cloche.containers.owned.container import OwnedContainer
 from cloche.containers.owned.owner import Owner
 from cloche.containers.owned.site import Site
 from cloche.core.errors import Forbidden, InvalidInput
-from cloche.core.executions import Execution
 from cloche.core.files import WORKSPACE, ContainerFile
 from cloche.core.ids import new_id
 from cloche.core.paging import Page, Window
 from cloche.core.verdicts import ArtifactVerdict
-from cloche.guard.outputs.quarantine import judge_file
 from cloche.sandbox.interface import Kind, SandboxLost
 from cloche.store.blobs.blobs import Blob, Staging
 from cloche.store.records.files import Kept, Revision, no_such_file
@@ -99,11 +96,6 @@ class ContainerFiles:
         _impose(owned, revision)
         return file
 
-    def keep_display(self, tenant: str, container_id: str, name: str, content: bytes, media_type: str) -> ContainerFile:
-        """Make a chart that was only shown downloadable. It is not put in the workspace, and is not listed."""
-        verdict, _ = judge_file(name, io.BytesIO(content), len(content), self._settings.policy_of(tenant))
-        return self._keep_loose(tenant, container_id, name, [content], len(content), media_type, verdict)
-
     def escaped_copy(self, tenant: str, container_id: str, file_id: str) -> ContainerFile:
         """A copy of a CSV file in which no cell runs as a formula. It is not put in the workspace either."""
         from cloche.guard.files import formulas
@@ -117,14 +109,6 @@ class ContainerFiles:
             stem, _, suffix = file.name.rpartition(".")
             name, chunks = f"{stem}.escaped.{suffix}", formulas.escaped(content, file.bytes)
             return self._keep_loose(tenant, container_id, name, chunks, 2 * file.bytes, file.media_type, file.verdict)
-
-    def block_over_budget(self, tenant: str, execution: Execution) -> None:
-        """Store the verdicts that an answer's budget gave to an execution's files, so that they are not served."""
-        if late := [file for file in execution.files if file.verdict is ArtifactVerdict.BUDGET_EXCEEDED]:
-            with self._store.database.write() as connection:
-                self._store.files.block(connection, tenant, [file.id for file in late], ArtifactVerdict.BUDGET_EXCEEDED)
-                self._store.executions.rewrite(connection, tenant, execution)
-            audit_blocked(self._store, tenant, execution.id, late)
 
     def _keep_loose(
         self,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from cloche.containers import notices
 from cloche.containers.capacity.meter import Meter
+from cloche.containers.files.charts import with_charts
 from cloche.containers.files.scanning import Changes, find_changes
 from cloche.containers.owned import waking
 from cloche.containers.owned.record import Record
@@ -18,7 +19,9 @@ from cloche.core.cancellation import Cancellation
 from cloche.core.errors import ClocheError, InvalidInput, OutcomeUnknown, StorageFull, Unavailable
 from cloche.core.executions import Cell, Execution, Notice, Output, Status, Variable
 from cloche.core.files import ContainerFile
+from cloche.core.parts import Written
 from cloche.core.references import Evaluation, Reference
+from cloche.guard.budget import held_to
 from cloche.guard.outputs.quarantine import screen_displays
 from cloche.sandbox.interface import Memory, Outcome, Sandbox, SandboxLost, SnapshotFailed
 from cloche.store.blobs.blobs import Staging
@@ -135,7 +138,7 @@ class OwnedContainer:
     ) -> Execution:
         record, ledger = self.record, self.record.ledger
         changes = self._scan(staging)
-        displays, dropped = screen_displays(outcome.displays)
+        parts, dropped = screen_displays(outcome.parts)
         told: tuple[Notice, ...] = (*ledger.notices, *_fate_of_variables(outcome), *changes.notices, *dropped)
         if self.stopped_for_memory and outcome.status is Status.CANCELLED:
             outcome, told = replace(outcome, status=Status.OUT_OF_MEMORY), (*told, notices.HOST_SHORT_OF_MEMORY)
@@ -148,17 +151,16 @@ class OwnedContainer:
             code=cell.code,
             language=cell.language,
             status=outcome.status,
-            stdout=outcome.stdout,
-            stderr=outcome.stderr,
+            parts=(*parts, *map(Written, files)),
             truncated=outcome.truncated,
-            result=outcome.result,
             error=outcome.error,
             exit_code=outcome.exit_code,
-            displays=displays,
-            files=tuple(files),
             notices=told,
             duration_ms=outcome.duration_ms,
         )
+        if cell.budget_bytes is not None:
+            policy = self._site.settings.policy_of(self.tenant)
+            execution = with_charts(held_to(cell.budget_bytes, execution), staging, policy)
         trace = Trace(undone=True)
         if self._unrecorded:
             ledger = replace(ledger, names=self._unrecorded.names)

@@ -15,6 +15,7 @@ from cloche.core.errors import NewerData
 from cloche.core.executions import Execution, Notice
 from cloche.core.files import ContainerFile
 from cloche.core.ids import new_id
+from cloche.core.verdicts import ArtifactVerdict
 from cloche.runtimes.runtime import Runtime
 from cloche.store.blobs.blobs import Staging
 from cloche.store.records.containers import Dispossessed, Ownership
@@ -102,6 +103,10 @@ class Record:
             self._store.executions.add(connection, tenant, execution, body, trace)
             if revision.old or revision.new:
                 self._store.files.revise(connection, self.container, revision)
+            if late := [file.id for file in execution.files if file.verdict is ArtifactVerdict.BUDGET_EXCEEDED]:
+                self._store.files.block(connection, tenant, late, ArtifactVerdict.BUDGET_EXCEEDED)
+            for chart in execution.charts:
+                self._store.files.add_loose(connection, tenant, chart)
             if ledger != self.ledger:
                 self._store.ledgers.put(connection, self.container, ledger)
             self._store.usage.add(tenant, executions=1, **counters)

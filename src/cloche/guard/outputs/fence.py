@@ -67,6 +67,11 @@ def enclose(screened: Screened, label: str, *, seed: str | None = None) -> str:
     return f'<{TAG} label="{label}" nonce="{nonce}">\n{body}\n</{TAG} nonce="{nonce}">'
 
 
+def bare_fence(screened: str, label: str) -> str:
+    """For a small model, whose answers would vary with a nonce. `screen` has already disarmed forged tags."""
+    return f'<{TAG} label="{label}">\n{screened}\n</{TAG}>'
+
+
 def _cut(text: str, max_chars: int) -> str:
     """Keeps the start and the end. It never cuts inside a number, which would show a figure that nothing computed."""
     if len(text) <= max_chars:

@@ -8,8 +8,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from cloche.core.executions import Display, Execution, Notice, Status
+from cloche.core.executions import Execution, Notice, Status
 from cloche.core.files import ContainerFile
+from cloche.core.parts import Display, Part, Shown
 from cloche.core.policy import Policy
 from cloche.core.sizes import MIB, format_size
 from cloche.core.verdicts import Artifact, ArtifactVerdict
@@ -40,14 +41,17 @@ _BLOCKED = {
 
 @dataclass(frozen=True)
 class Presented:
-    """`text` is all that the model is shown. `evidence` maps an artifact's name to its accepted text, as shown.
+    """`text` is all that the model is shown: the `blocks` by label, each in its fence, and then cloche's `remarks`.
 
+    `evidence` maps an artifact's name to its accepted text, as shown.
     A stream with withheld lines is two artifacts of one name: what is left of it, if anything, and then those lines.
     """
 
     text: str
     artifacts: tuple[Artifact, ...]
     evidence: dict[str, str]
+    blocks: dict[str, str]
+    remarks: tuple[str, ...]
 
 
 def judge_file(name: str, content: BinaryIO, size: int, policy: Policy) -> tuple[ArtifactVerdict, str]:
@@ -84,14 +88,18 @@ def warnings_about(path: str, content: BinaryIO, size: int, media_type: str) -> 
     return [Notice("formula_cells", message)]
 
 
-def screen_displays(displays: Iterable[Display]) -> tuple[tuple[Display, ...], tuple[Notice, ...]]:
+def screen_displays(parts: Iterable[Part]) -> tuple[tuple[Part, ...], tuple[Notice, ...]]:
     """Drop each form of a display that is not what its media type claims."""
-    kept, dropped = [], 0
-    for display in displays:
-        honest = {media_type: data for media_type, data in display.items() if _is_as_claimed(media_type, data)}
-        dropped += len(display) - len(honest)
+    kept: list[Part] = []
+    dropped = 0
+    for part in parts:
+        if not isinstance(part, Shown):
+            kept.append(part)
+            continue
+        honest = {media_type: data for media_type, data in part.forms.items() if _is_as_claimed(media_type, data)}
+        dropped += len(part.forms) - len(honest)
         if honest:
-            kept.append(honest)
+            kept.append(Shown(honest))
     message = "A display was dropped: its content is not of the type that it claims, or that type is not allowed."
     return tuple(kept), (Notice("display_blocked", message),) if dropped else ()
 
@@ -168,7 +176,9 @@ def present(execution: Execution, *, max_chars: int) -> Presented:
 
     blocks = [enclose(part, name, seed=execution.id) for name, part in screened.items()]
     evidence = {name: part.text for name, part in screened.items() if _is_evidence(name, part)}
-    return Presented("\n".join(blocks + _remarks(execution, silent=not blocks)), tuple(artifacts), evidence)
+    remarks = _remarks(execution, silent=not blocks)
+    bodies = {name: part.text for name, part in screened.items()}
+    return Presented("\n".join(blocks + remarks), tuple(artifacts), evidence, bodies, tuple(remarks))
 
 
 def _is_evidence(name: str, part: Screened) -> bool:

@@ -18,6 +18,7 @@ from cloche.models.fences import with_calls, without_tools
 from cloche.models.instructions import instructions
 from cloche.models.port import (
     PYTHON,
+    Briefed,
     Called,
     Entry,
     ModelReply,
@@ -170,5 +171,5 @@ def _as_read(entry: Entry) -> Entry:
         code = code_of(entry)
         return entry if code is None else python_call(entry.call_id, without_imports(code))
     if isinstance(entry, Returned):
-        return Returned(entry.call_id, brief(entry.text))
-    return Said("user", brief(entry.text)) if entry.role == "user" else entry
+        return Returned(entry.call_id, brief(entry))
+    return Said("user", entry.short_text) if isinstance(entry, Briefed) else entry

@@ -1,28 +1,21 @@
-"""Reads where a turn stands from the text that the model is shown, and shortens that text for a slow reader."""
+"""Reads where a turn stands from the entries' facts and parts, and words them briefly for a slow reader."""
 
 import itertools
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from cloche.guard.outputs.fence import TAG
-from cloche.models.port import Entry, Returned, Said
+from cloche.core.executions import Execution, ExecutionError
+from cloche.core.parts import TABLE_READ, Text, parts_of
+from cloche.core.verdicts import ArtifactVerdict
+from cloche.guard.outputs.fence import bare_fence, screen
+from cloche.guard.outputs.quarantine import is_picture, present
+from cloche.models.port import Briefed, Entry, Returned, Said
 
-_FENCE = re.compile(rf'<{TAG} label="([^"]*)" nonce="(\w+)">\n(.*?)\n</{TAG} nonce="\2">', re.S)
-_LOAD_LINE = re.compile(r'^df = read_table\("/mnt/data/[^"\\\n]*"(?:, sheet="[^"\\\n]*")?\)$', re.M)
-_SAVED = re.compile(r"^saved (.*) \([^()]*\)$", re.M)
-_ERROR_LINE = re.compile(r"^[\w.]*(?:Error|Exception|Exit|Interrupt)\b.*", re.M)
 _FAILING_LINE = re.compile(r'^  File "<cell-.*\n    (.*)', re.M)
-_READ_NOTE = re.compile(r"^read_table .*\n?", re.M)
-_DOUBT = re.compile(r"DOUBT: .*")
-# A profile's sample rows cost as much to read as all the rest, and the model copies their figures into code.
-_PROFILE_DETAIL = re.compile(
-    r"^(?:/mnt/data/.*\n(?=df = )|\d+ rows\n|read as: .*\n?|first rows:(?:\n(?!/mnt/data/|df = ).*)*\n?)", re.M
-)
-_COLUMNS = re.compile(r"^columns: (.*)", re.M)
-_COLUMN = re.compile(r'(?:^|, )"([^"\\]*)" \w')
 _NOT_A_NUMBER = re.compile(r": +nan$", re.M)
 _MAX_ERROR_CHARS = 300
+_MAX_NOTE_CHARS = 1000
 
 
 @dataclass(frozen=True)
@@ -67,59 +60,56 @@ class Situation:
 
 def situation_of(entries: Sequence[Entry]) -> Situation:
     asked = [entry.text for entry in entries if isinstance(entry, Said) and entry.role == "user"]
-    briefing = next(filter(None, map(_parts, reversed(asked))), {})
+    briefing = next((entry for entry in reversed(entries) if isinstance(entry, Briefed)), Briefed("user", ""))
     since = itertools.takewhile(lambda entry: not (isinstance(entry, Said) and entry.role == "user"), reversed(entries))
-    outcomes = [(entry.call_id, _outcome(entry.text)) for entry in since if isinstance(entry, Returned)]
-    variables = frozenset(re.findall(r"^(\w+):", briefing.get("variables", ""), re.M))
-    load_line = _load_line(briefing.get("files", ""))
+    outcomes = [(entry.call_id, _outcome(entry)) for entry in since if isinstance(entry, Returned)]
+    # Loading again would undo what an earlier turn did to the frame.
+    may_load = len(briefing.table_calls) == 1 and "df" not in briefing.variables
     return Situation(
         question=asked[-1] if asked else "",
-        has_data=bool(briefing),
-        # Loading again would undo what an earlier turn did to the frame.
-        load_line=None if "df" in variables else load_line,
-        columns=tuple(_COLUMN.findall(", ".join(_COLUMNS.findall(briefing.get("files", ""))))),
-        variables=variables,
+        has_data=bool(briefing.text),
+        load_line=briefing.table_calls[0] if may_load else None,
+        columns=briefing.columns,
+        variables=briefing.variables,
         outcome=outcomes[0][1] if outcomes else None,
         dead_ends=tuple(call_id for call_id, outcome in outcomes if outcome.dead_end),
     )
 
 
-def brief(text: str) -> str:
-    """Nonces go too: they cost tokens and make answers vary, and the guard has already disarmed forged tags."""
-
-    def shorten(fence: re.Match[str]) -> str:
-        label, body = fence[1], fence[3]
-        if label == "error":
-            body = "\n".join([*_FAILING_LINE.findall(body)[:1], _error_line(body)])
-        body = (_PROFILE_DETAIL if label == "files" else _READ_NOTE).sub("", body).strip("\n")
-        return f'<{TAG} label="{label}">\n{body}\n</{TAG}>' if body and label != "stderr" else ""
-
-    return _FENCE.sub(shorten, text).strip()
+def brief(entry: Returned) -> str:
+    if entry.execution is None:
+        return entry.words
+    shown = present(_shortened(entry.execution), max_chars=entry.max_chars)
+    blocks = [bare_fence(body.strip("\n"), label) for label, body in shown.blocks.items()]
+    return "\n".join(filter(None, [*blocks, *shown.remarks, entry.words]))
 
 
-def _load_line(files: str) -> str | None:
-    """The call that loads the only table. The pattern admits plain strings only, so a file cannot slip code in."""
-    calls = _LOAD_LINE.findall(files)
-    return calls[0] if len(calls) == 1 else None
+def _shortened(execution: Execution) -> Execution:
+    """Without stderr and `read_table`'s lines, and with only the failing line of a traceback."""
+    stdout = execution.stdout
+    for seen in execution.observations:
+        stdout = stdout.replace(f"{seen.message}\n", "", 1) if seen.code == TABLE_READ else stdout
+    rest = (part for part in execution.parts if not isinstance(part, Text) or part.name == "result")
+    if error := execution.error:
+        message = error.message.partition("\n")[0][:_MAX_ERROR_CHARS]
+        error = ExecutionError(error.name, message, "".join(_FAILING_LINE.findall(error.traceback)[:1]))
+    return replace(execution, parts=(*parts_of(stdout=stdout), *rest), error=error)
 
 
-def _parts(text: str) -> dict[str, str]:
-    return {label: body for label, _, body in _FENCE.findall(text)}
-
-
-def _outcome(text: str) -> Outcome:
-    parts = _parts(text)
-    remarks = _FENCE.sub("", text)
-    shown = "\n".join(parts[name] for name in ("stdout", "display", "result") if name in parts)
+def _outcome(entry: Returned) -> Outcome:
+    if (execution := entry.execution) is None:
+        return Outcome("", "", (), False, ())
+    blocks = present(_shortened(execution), max_chars=entry.max_chars).blocks
+    found = [seen.facts.get("doubts") for seen in execution.observations if seen.code == TABLE_READ]
+    doubts = [f"DOUBT: {doubt}." for listed in found if isinstance(listed, list) for doubt in listed]
     return Outcome(
-        printed=_READ_NOTE.sub("", shown).strip("\n"),
-        doubts=tuple(dict.fromkeys(_DOUBT.findall("".join(_READ_NOTE.findall(shown))))),
-        error=_error_line(parts["error"]) if "error" in parts else "",
-        saved=tuple(_SAVED.findall(parts.get("files", ""))),
-        pictured="shown to the user" in remarks,
+        printed="\n".join(blocks[name].strip("\n") for name in ("stdout", "display", "result") if name in blocks),
+        doubts=tuple(dict.fromkeys(map(_screened, doubts))),
+        error=blocks.get("error", "").strip().rpartition("\n")[2],
+        saved=tuple(_screened(file.path) for file in execution.files if file.verdict is ArtifactVerdict.ACCEPTED),
+        pictured=any(map(is_picture, execution.displays)),
     )
 
 
-def _error_line(traceback: str) -> str:
-    lines = _ERROR_LINE.findall(traceback) or traceback.strip().splitlines() or [""]
-    return str(lines[-1][:_MAX_ERROR_CHARS])
+def _screened(text: str) -> str:
+    return screen(text, max_chars=_MAX_NOTE_CHARS).text

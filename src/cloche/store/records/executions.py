@@ -1,12 +1,14 @@
 """The history of each container."""
 
 import builtins
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection, select
 
 from cloche.core.executions import Execution
+from cloche.core.files import ContainerFile
 from cloche.core.paging import Page, Window
+from cloche.core.parts import Display, parts_of
 from cloche.store.records.usage import Usage
 from cloche.store.sql import codec
 from cloche.store.sql.database import Database
@@ -33,6 +35,22 @@ class Step:
     trace: Trace
 
 
+@dataclass(frozen=True)
+class _Outputs:
+    """In place of `parts`, in the rows that were written at revision 0001."""
+
+    stdout: str = ""
+    stderr: str = ""
+    result: str | None = None
+    displays: tuple[Display, ...] = ()
+    files: tuple[ContainerFile, ...] = ()
+
+
+def decoded(body: bytes) -> Execution:
+    execution = codec.decode(body, Execution)
+    return execution if execution.parts else replace(execution, parts=parts_of(**vars(codec.decode(body, _Outputs))))
+
+
 class ExecutionRecords:
     def __init__(self, database: Database, usage: Usage) -> None:
         self._database, self._usage = database, usage
@@ -44,20 +62,15 @@ class ExecutionRecords:
         connection.execute(executions.insert(), row | {"body": body, "trace": codec.encode(trace)})
         self._usage.grow(connection, tenant, len(body))
 
-    def rewrite(self, connection: Connection, tenant: str, execution: Execution) -> None:
-        """For verdicts that are reached after the execution was stored."""
-        named = (executions.c.id == execution.id, executions.c.tenant == tenant)
-        connection.execute(executions.update().where(*named).values(body=codec.encode(execution)))
-
     def get(self, tenant: str, execution_id: str) -> Execution | None:
         query = select(executions.c.body).where(executions.c.id == execution_id, executions.c.tenant == tenant)
         with self._database.read() as connection:
             body = connection.scalar(query)
-        return None if body is None else codec.decode(body, Execution)
+        return None if body is None else decoded(body)
 
     def list(self, tenant: str, container_id: str, window: Window) -> Page[Execution]:
         within = [executions.c.container_id == container_id]
-        return self._listing.page(tenant, window, lambda row: codec.decode(row.body, Execution), within)
+        return self._listing.page(tenant, window, lambda row: decoded(row.body), within)
 
     def steps(self, container_id: str) -> builtins.list[Step]:
         c = executions.c

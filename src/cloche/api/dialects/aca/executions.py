@@ -14,10 +14,9 @@ from cloche.api.kit.replies import reply
 from cloche.api.kit.results import remarks, value_of
 from cloche.api.kit.routing import TheEngine, new_router
 from cloche.api.kit.workers import folded
-from cloche.client.displays import picture_type
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import InvalidInput, NotFound, Unsupported
-from cloche.core.executions import Cell, Execution, Status
+from cloche.core.executions import Cell, Execution, Status, picture_type
 from cloche.guard.outputs.quarantine import streams_of
 
 router = new_router()

@@ -17,8 +17,9 @@ from cloche.api.kit.routing import Tenant, TheEngine, new_router
 from cloche.api.kit.workers import Emit, pushed
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import ClocheError, NotFound, Unsupported
-from cloche.core.executions import Display, Execution, Language, Output
+from cloche.core.executions import Execution, Language, Output
 from cloche.core.files import WORKSPACE_ALIAS
+from cloche.core.parts import Display
 
 router = new_router(by_token)
 _CONTEXT = "default"

@@ -8,11 +8,10 @@ from cloche.api.dialects.gemini.files import name_of
 from cloche.api.kit.fields import Json
 from cloche.api.kit.printed import arguments_of, logs_of, unfinished
 from cloche.api.kit.run_tokens import token_of
-from cloche.client.displays import WEB_PICTURES
 from cloche.core.answers import Answer, AnswerStatus
 from cloche.core.errors import NotFound
 from cloche.core.events import CodeFinished, CodeStarted, Event, Finished, Started, fold
-from cloche.core.executions import Notice, Status
+from cloche.core.executions import WEB_PICTURES, Notice, Status
 from cloche.core.files import ContainerFile
 from cloche.core.sizes import MIB
 from cloche.core.transcript import CodeRun, FunctionCall, Message

@@ -7,9 +7,8 @@ from cloche.api.dialects.mcp.containers import MAX_TEXT_CHARS, Desk
 from cloche.api.dialects.mcp.files import described
 from cloche.api.dialects.mcp.server import Tool, tool
 from cloche.api.kit.fields import Closed
-from cloche.client.displays import WEB_PICTURES
 from cloche.core.cancellation import Cancellation
-from cloche.core.executions import Cell, Execution, Notice, Status
+from cloche.core.executions import WEB_PICTURES, Cell, Execution, Notice, Status
 from cloche.guard.outputs.fence import screen
 from cloche.guard.outputs.quarantine import present
 

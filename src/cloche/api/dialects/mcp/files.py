@@ -15,10 +15,10 @@ from pydantic import Field
 from cloche.api.dialects.mcp.containers import MAX_TEXT_CHARS, Desk
 from cloche.api.dialects.mcp.server import Tool, tool
 from cloche.api.kit.fields import Closed
-from cloche.client.displays import WEB_PICTURES
 from cloche.core.cancellation import Cancellation
 from cloche.core.encodings import encoding_of
 from cloche.core.errors import ClocheError, InvalidInput, NotFound, TooLarge
+from cloche.core.executions import WEB_PICTURES
 from cloche.core.files import ContainerFile
 from cloche.core.sizes import KIB, MIB, format_size
 from cloche.core.verdicts import ArtifactVerdict

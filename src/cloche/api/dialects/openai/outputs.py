@@ -9,10 +9,9 @@ from cloche.api.dialects.openai.shapes import heavy_listing
 from cloche.api.kit.attachments import basename
 from cloche.api.kit.fields import Json
 from cloche.api.kit.printed import logs_of
-from cloche.client.displays import picture_type
 from cloche.core.answers import Answer, AnswerStatus, Failure
 from cloche.core.errors import InvalidInput
-from cloche.core.executions import Execution, Status
+from cloche.core.executions import Execution, Status, picture_type
 from cloche.core.paging import Page, Window
 from cloche.core.transcript import Citation, CodeRun, FunctionCall, Item, Message
 
