@@ -1,5 +1,6 @@
 """Takes a file through each step to a frame, and prints what was decided."""
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
@@ -14,7 +15,7 @@ from .html_tables import looks_like_markup, read_html
 from .json_tables import looks_like_json, read_json
 from .names import column_names
 from .options import Header, Options, options_from
-from .report import Report, TableError
+from .report import Report, TableError, phrases
 from .rows import Body, data_rows
 from .source import Format, Source, damaged, identify, locate
 from .workbooks import opened, read_sheet, sheet_names
@@ -69,7 +70,10 @@ def _every_sheet(source: Source, options: Options) -> dict[str, pd.DataFrame]:
 
 def _announced(source: Source, options: Options) -> pd.DataFrame:
     frame, report = load(source, options)
-    print("read_table", report.line(source.name, *frame.shape))
+    print(line := f"read_table {report.line(source.name, *frame.shape)}")
+    # An exported notebook carries this folder alone, and has no host to tell.
+    if observations := sys.modules.get("cloche.guest.observations"):
+        observations.emit("table_read", line, name=source.name, doubts=phrases(report.doubts))
     return frame
 
 
