@@ -2,8 +2,10 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from sqlalchemy.exc import OperationalError
 
 from cloche.core.errors import StorageFull, Unavailable
+from cloche.store.sql import sqlite
 
 
 @pytest.fixture
@@ -50,6 +52,34 @@ def test_upkeep_empties_a_long_log(store, tmp_path):
     store.database.maintain()
     assert (tmp_path / "home/cloche.db-wal").stat().st_size < 2**14
     assert len(store.documents.get("acme", "note", "long")["text"]) == 9 * 2**20
+
+
+def test_log_is_not_checkpointed_while_another_process_writes(open_store, tmp_path, monkeypatch):
+    """SQLite's own checkpoints go ahead then, which is what its WAL-reset bug needs."""
+    writer, other, file = open_store(), open_store(), tmp_path / "home/cloche.db"
+    writer.documents.put("acme", "note", "early", {"text": "ROWMARK"})
+    monkeypatch.setattr(sqlite, "_BUSY_TIMEOUT_MS", 100)
+    with writer.database.write(), pytest.raises(Unavailable, match="locked for too long"):
+        other.database.scrub()
+    assert b"ROWMARK" not in file.read_bytes()
+    assert other.database.scrub()
+    assert b"ROWMARK" in file.read_bytes()
+
+
+def test_no_process_writes_until_a_commit_and_its_checkpoint_have_returned(open_store, monkeypatch):
+    first, second = open_store(), open_store()
+    monkeypatch.setattr(sqlite, "_BUSY_TIMEOUT_MS", 100)
+    with first.database.write() as connection:
+        connection.exec_driver_sql("COMMIT")  # SQLite's own lock is free from here on
+        with pytest.raises(Unavailable, match="locked for too long"):
+            second.documents.put("acme", "note", "late", {"n": 1})
+    second.documents.put("acme", "note", "late", {"n": 2})
+    assert first.documents.get("acme", "note", "late") == {"n": 2}
+
+
+def test_connection_that_takes_no_lock_cannot_write(store):
+    with store.database.read() as connection, pytest.raises(OperationalError, match="readonly"):
+        connection.exec_driver_sql("DELETE FROM documents")
 
 
 def test_only_the_owner_can_read_the_signing_key_even_in_a_home_that_was_copied(open_store, tmp_path):

@@ -1,4 +1,4 @@
-"""A real PostgreSQL and a real S3 server (SeaweedFS) on loopback, and the `shared` fixture: settings that name both."""
+"""Real PostgreSQL, PgBouncer and S3 (SeaweedFS) servers on loopback, and the `shared` fixture: a cluster's settings."""
 
 import itertools
 import os
@@ -33,7 +33,7 @@ _names = (f"test{number}" for number in itertools.count())
 def program(name):
     """From the PATH, Debian's PostgreSQL folder, or where .ci/run installs the rest."""
     folders = [Path(__file__).parents[2] / ".tools/services/bin", *sorted(Path("/usr/lib/postgresql").glob("*/bin"))]
-    found = shutil.which(name, path=os.pathsep.join([*map(str, reversed(folders)), os.environ["PATH"]]))
+    found = shutil.which(name, path=os.pathsep.join([*map(str, reversed(folders)), os.environ["PATH"], "/usr/sbin"]))
     if not found:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed; see .ci/run")
     return found
@@ -120,6 +120,31 @@ class PostgreSQL(Service):
         with self.connect() as connection:
             connection.execute(f"CREATE DATABASE {(name := next(_names))}")
         return self.url(name)
+
+
+class PgBouncer(Service):
+    """In transaction mode, with three sessions that its clients get by turns."""
+
+    def __init__(self, postgresql):
+        self._postgresql, self.user = postgresql, postgresql.user
+
+    def prepare(self):
+        (self.port,) = free_ports(1)
+        self.folder.chmod(0o755)
+        (self.folder / "pooler.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self._postgresql.port} user=cloche\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\nauth_type = any\n"
+            "pool_mode = transaction\ndefault_pool_size = 3\nserver_round_robin = 1\n"
+        )
+        self.argv = [program("pgbouncer"), "pooler.ini"]
+
+    def answers(self):
+        with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
+            return True
+        return False
+
+    def through(self, url):
+        return self._postgresql.url(url.rpartition("/")[2], self.port)
 
 
 class S3(Service):

@@ -11,6 +11,7 @@ from cloche.cli import options
 from cloche.cli.copies import report
 from cloche.core.errors import Conflict, InvalidInput
 from cloche.core.settings import Settings
+from cloche.core.syncing import sync_way_to
 from cloche.store.copying import copy
 from cloche.store.store import Store
 
@@ -35,7 +36,8 @@ def command(settings: Settings, folder: Path) -> None:
     # It gets its name only when it is whole, and on the disk.
     with workroom as partial:
         home = Path(partial, "home").absolute()
-        with closing(Store(settings)) as source, closing(Store(Settings(home=home, survive_power_loss=True))) as target:
+        with closing(Store(settings)) as source, closing(Store(Settings(home=home))) as target:
             copied = copy(source, target)
         home.rename(folder)
+    sync_way_to(folder.parent)
     report("Backed up", copied)

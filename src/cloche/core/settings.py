@@ -100,7 +100,7 @@ class Settings:
 
     database_url: str | None = field(default=None, repr=False)
     blob_url: str | None = field(default=None, repr=False)
-    survive_power_loss: bool = False
+    survive_power_loss: bool = True
     database_connections: int = 8
     lease_s: float = 15
     node_host: str | None = None

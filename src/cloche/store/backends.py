@@ -69,6 +69,7 @@ def pair(settings: Settings, database: Database, storage: BlobStorage, scratch: 
     if found is None and not pairing["placed"]:
         (scratch / "mark").write_text(pairing["mark"])
         storage.put(*_MARK, scratch / "mark")
+        storage.settle(_MARK[:1])
         (scratch / "mark").unlink(missing_ok=True)
     elif found != pairing["mark"]:
         raise _mismatch(settings)

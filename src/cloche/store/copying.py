@@ -55,6 +55,7 @@ def copy(source: Store, target: Store) -> Copied:
         wanted = reader.execute(select(blobs).where(_HELD)).all()
         with ThreadPoolExecutor(max(source.blobs.storage.width, target.blobs.storage.width)) as pool:
             damaged = tuple(filter(None, pool.map(partial(_copy_blob, source, target), wanted)))
+        target.blobs.storage.settle(row.tenant for row in wanted)
         if damaged and source.owners.id != owner:
             raise Unavailable("This process lost its lease, so blobs were collected while it copied. Run it again.")
         with target.database.write() as writer:

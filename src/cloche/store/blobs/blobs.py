@@ -208,6 +208,7 @@ class Staging:
             self._spooled.pop(blob).unlink(missing_ok=True)
 
         side_by_side(self._blobs.storage, shelve, list(self._spooled))
+        self._blobs.storage.settle([self._tenant])
 
     def discard(self) -> None:
         """Throw away what was added and not yet published."""

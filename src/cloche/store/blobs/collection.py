@@ -58,6 +58,8 @@ class Collector:
                     connection.execute(self._discard, {"tenant": row.tenant, "name": name})
                 else:
                     self._storage.remove(row.tenant, name)
+            # Bytes that a power cut brought back without their row would never be removed.
+            self._storage.settle(() if self._editions else (row.tenant for row in gone))
         return len(batch) == BATCH
 
     def _remove_some(self) -> bool:
@@ -66,6 +68,7 @@ class Collector:
             batch = [tuple(row) for row in connection.execute(select(discards).limit(BATCH))]
         if batch:
             side_by_side(self._storage, lambda place: self._storage.remove(*place), batch)
+            self._storage.settle(tenant for tenant, _ in batch)
             with self._database.write() as connection:
                 connection.execute(discards.delete().where(tuple_(*discards.c).in_(batch)))
         return len(batch) == BATCH

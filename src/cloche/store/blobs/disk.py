@@ -1,13 +1,14 @@
 """Where the bytes of blobs lie, under the key `tenant/name`. By default they are files in the home."""
 
 import filecmp
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Protocol, TypeVar
 from urllib.parse import quote
 
+from cloche.core.errors import Unavailable
+from cloche.core.syncing import sync
 from cloche.store.blobs.space import writing_to
 
 T = TypeVar("T")
@@ -35,6 +36,9 @@ class BlobStorage(Protocol):
     def remove(self, tenant: str, name: str) -> None:
         """A blob that is already gone is no error."""
 
+    def settle(self, tenants: Iterable[str]) -> None:
+        """Make these tenants' puts and removals outlast a power cut. Call it before a commit that relies on them."""
+
     def check(self) -> None:
         """Raise `Unavailable` if it is away, before code runs whose files could not be stored. Must be quick."""
 
@@ -60,10 +64,10 @@ def side_by_side(storage: BlobStorage, work: Callable[[T], None], items: Sequenc
 
 
 class DiskStorage:
-    width = 1
-
     def __init__(self, folder: Path, *, survive_power_loss: bool) -> None:
-        self._folder, self._sync = folder, survive_power_loss
+        self._folder, self._survive_power_loss = folder, survive_power_loss
+        self.width = 8 if survive_power_loss else 1  # syncs that wait together share one write of the disk's journal
+        self._settled: set[Path] = set()
         folder.mkdir(mode=0o700, exist_ok=True)
 
     def _path(self, tenant: str, name: str) -> Path:
@@ -73,29 +77,40 @@ class DiskStorage:
         path = self._path(tenant, name)
         with writing_to(self._folder):
             # An intact copy is left alone, for it may be safely on disk already. A damaged one is mended.
-            if not (path.exists() and filecmp.cmp(source, path, shallow=False)):
+            if path.exists() and filecmp.cmp(source, path, shallow=False):
+                self._sync(path)
+            else:
                 path.parent.mkdir(exist_ok=True)
-                self._flush(source)
+                self._sync(source)  # first, because it may replace a copy that another process has just committed
                 source.replace(path)
-            self._flush(path, path.parent, self._folder)
 
-    def _flush(self, *paths: Path) -> None:
-        for path in paths if self._sync else ():
-            descriptor = os.open(path, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+    def settle(self, tenants: Iterable[str]) -> None:
+        with writing_to(self._folder):
+            for folder in filter(Path.exists, {self._path(tenant, "blob").parent for tenant in tenants}):
+                self._sync(folder)
+                if folder not in self._settled:  # it may be new, and so may the folder that it is in
+                    self._sync(self._folder)
+                    self._sync(self._folder.parent)
+                    self._settled.add(folder)
+
+    def _sync(self, path: Path) -> None:
+        if self._survive_power_loss:
+            sync(path)
 
     def open(self, tenant: str, name: str) -> BinaryIO:
-        return self._path(tenant, name).open("rb")
+        try:
+            return self._path(tenant, name).open("rb")
+        except FileNotFoundError:
+            self.check()
+            raise
 
     def remove(self, tenant: str, name: str) -> None:
         with writing_to(self._folder):
             self._path(tenant, name).unlink(missing_ok=True)
 
     def check(self) -> None:
-        """A local folder is never away."""
+        if not self._folder.is_dir():
+            raise Unavailable(f"{self._folder} is gone. Put it back, or mount its disk again.")
 
     def close(self) -> None:
         """Nothing is held open."""

@@ -4,7 +4,7 @@ import io
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, cast
@@ -80,6 +80,9 @@ class S3Storage:
     def remove(self, tenant: str, name: str) -> None:
         with self._explained():
             self._client.delete_object(**self._place(tenant, name))
+
+    def settle(self, tenants: Iterable[str]) -> None:
+        """What S3 has acknowledged is durable."""
 
     def check(self) -> None:
         if time.monotonic() - self._answered_at >= _TRUSTED_FOR_S:

@@ -36,7 +36,7 @@ class SharedLocks:
 
     def _take(self, name: str, ticket: str) -> bool:
         take = self._database.insert(turns).on_conflict_do_nothing().returning(turns.c.name)
-        with self._database.write() as connection:
+        with self._database.write(synced=False) as connection:
             holder = connection.scalar(select(turns.c.owner).where(turns.c.name == name))
             if holder and not self._owners.is_alive(holder):
                 self.release_all(connection, holder)
@@ -44,7 +44,7 @@ class SharedLocks:
 
     def _leave(self, name: str, ticket: str) -> bool:
         with suppress(ClocheError):
-            with self._database.write() as connection:
+            with self._database.write(synced=False) as connection:
                 connection.execute(turns.delete().where(turns.c.name == name, turns.c.ticket == ticket))
             return True
         return False

@@ -134,7 +134,7 @@ class ContainerRecords:
     def claim(self, tenant: str, container_id: str) -> Ownership:
         """Become the owner, unless a live process is: then raises `OwnedElsewhere`."""
         while True:
-            with self._database.write() as connection:
+            with self._database.write(synced=False) as connection:
                 row = _row(connection, tenant, container_id)
                 if row.owner not in (None, self._owners.id) and self._owners.is_alive(row.owner):
                     raise OwnedElsewhere(container_id, row.owner, Handover(row.handover) if row.handover else None)
@@ -152,7 +152,7 @@ class ContainerRecords:
             )
 
     def release(self, claim: Ownership) -> None:
-        with self._database.write() as connection:
+        with self._database.write(synced=False) as connection:
             self.fenced(connection, claim, owner=None, handover=None, frozen=False, fence=claim.fence + 1)
 
     def release_all(self, connection: Connection, owner: str) -> None:
@@ -162,7 +162,7 @@ class ContainerRecords:
     def move_handover(self, container_id: str, owner: str, before: Handover | None, after: Handover | None) -> bool:
         """False when the container has another owner by now, or the request is not at `before`."""
         change = containers.update().where(_c.id == container_id, _c.owner == owner, _c.handover == before)
-        with self._database.write() as connection:
+        with self._database.write(synced=False) as connection:
             return bool(connection.execute(change.values(handover=after)).rowcount)
 
     def asked_for(self) -> builtins.list[tuple[str, str]]:

@@ -33,8 +33,12 @@ class Database(Protocol):
     def read_as_of_now(self) -> AbstractContextManager[Connection]:
         """Every statement sees the same moment, however long the block lasts."""
 
-    def write(self) -> AbstractContextManager[Connection]:
-        """One transaction, committed when the block ends. A `write` within another joins it. Keep it short."""
+    def write(self, *, synced: bool = True) -> AbstractContextManager[Connection]:
+        """One transaction, committed when the block ends. A `write` within another joins it. Keep it short.
+
+        One that is not `synced` may be undone by this machine's power cut, though never while a later one stays. That
+        suits a record of what a process holds, since the cut ends the process too.
+        """
 
     def last(self, connection: Connection, statement: UpdateBase, rows: Sequence[Values]) -> None:
         """Run it by the end of this transaction. For rows that many transactions change, such as a tenant's counters.

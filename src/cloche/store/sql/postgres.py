@@ -34,6 +34,8 @@ _DEFAULTS = {
 _POOL_WAIT_S = 30
 # For one transaction only, so that they hold behind a pooler. Both are a last resort: see `Leases.reap`.
 _LIMITS = "SET LOCAL lock_timeout = '60s'; SET LOCAL idle_in_transaction_session_timeout = '120s'"
+# Every level but `off` waits for the server's own disk, and an operator may have chosen one that waits for more.
+_SYNCED = "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"
 _MIGRATION_LOCK = int.from_bytes(b"cloche")
 
 
@@ -53,7 +55,7 @@ class Postgres:
         self.writer = "cloche"
         """The name that this process's open transactions show in pg_stat_activity."""
         self._begin = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_LIMITS}"
-        self._begin += "; SET LOCAL synchronous_commit = on" * survive_power_loss
+        self._begin += f"; {_SYNCED}" * survive_power_loss
         self._current = threading.local()
         self.stamp = migrate.Stamp("The database at CLOCHE_DATABASE_URL")
         self._read_revision = ""
@@ -68,7 +70,8 @@ class Postgres:
     def _pool(self, size: int) -> Engine:
         engine = create_engine(
             "postgresql+psycopg://",
-            creator=lambda: psycopg.connect(**self._parameters, autocommit=True),
+            # Behind a pooler the next transaction may be in another session, so nothing is prepared or set in one.
+            creator=lambda: psycopg.connect(**self._parameters, autocommit=True, prepare_threshold=None),
             pool_size=size,
             max_overflow=0,
             pool_timeout=_POOL_WAIT_S,
@@ -119,21 +122,23 @@ class Postgres:
     def read_as_of_now(self) -> Iterator[Connection]:
         with _explained(), self.engine.connect() as connection, connection.begin():
             begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0"
-            _driver(connection).execute(begin, prepare=False)
+            _driver(connection).execute(begin)
             yield connection
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
+    def write(self, *, synced: bool = True) -> Iterator[Connection]:
+        """All are synced, because the nodes outlive the database's power cut and rely on their fences."""
         if transaction := self._transaction:
             yield transaction.connection
             return
         with _explained(), self.engine.connect() as connection, connection.begin():
             driver = _driver(connection)
             begin = f"{self._begin}; SET LOCAL application_name = '{self.writer}'; {self._read_revision}"
-            results = driver.execute(begin, prepare=False)
+            results = driver.execute(begin)
             while results.nextset():
-                if results.description:
-                    self.stamp.check(results.fetchall()[0][0])
+                pass
+            if self._read_revision:
+                self.stamp.check(results.fetchall()[0][0])
             self._current.transaction = transaction = _Transaction(connection)
             try:
                 yield connection

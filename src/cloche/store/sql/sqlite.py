@@ -1,11 +1,18 @@
-"""The default database: one SQLite file in write-ahead mode, shared by every process with the same home."""
+"""The default database: one SQLite file in write-ahead mode, shared by every process with the same home.
+
+Before 3.51.3, SQLite can lose commits when one connection checkpoints while another writes (its "WAL-reset bug").
+Its own locks do not prevent that: a commit checkpoints after it has let go of the write lock, and a truncating
+checkpoint that cannot get that lock goes on without it. So each process has one connection that may write, and it
+writes or checkpoints only while it holds a lock on `writing.lock`.
+"""
 
 import fcntl
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import cast
 
@@ -15,14 +22,16 @@ from sqlalchemy.exc import DBAPIError
 
 from cloche.core.errors import ClocheError, StorageFull, Unavailable
 from cloche.core.sizes import MIB
+from cloche.core.syncing import sync, sync_way_to
 from cloche.store.blobs.space import disk_full, spare_bytes
 from cloche.store.sql import migrate
 from cloche.store.sql.database import Values
 
 # Transactions take about a millisecond, so a longer wait means that another process is stuck.
 _BUSY_TIMEOUT_MS = 20_000
-# Emptying the log syncs the disk. `maintain` does it at the first size, and a commit only at the second.
-_LOG_BYTES, _MAX_LOG_PAGES = 8 * MIB, 16_000
+_POLL_S = 0.001
+# Writers wait while the log is emptied. `maintain` does it at the first size, and a commit only at the second.
+_LOG_BYTES, _MAX_LOG_PAGES = 4 * MIB, 16_000
 # What the pages of an ordinary execution's commit come to.
 _RECORD_BYTES = MIB // 8
 # The first that has RETURNING.
@@ -38,7 +47,7 @@ class Sqlite:
             )
         self._path = path
         self._stamp, self._migrating = migrate.Stamp(str(path)), False
-        self._synchronous = "FULL" if survive_power_loss else "NORMAL"
+        self._survive_power_loss = survive_power_loss
         self.engine = create_engine(
             URL.create("sqlite", database=str(path)),
             creator=self._connect,
@@ -50,23 +59,21 @@ class Sqlite:
         # Threads wait here, not in SQLite, which sleeps for milliseconds between its tries.
         self._lock = threading.RLock()
         self._writing = False
-        try:
-            with self._explained():
-                self._writer = self.engine.connect()
-                self._driver = cast(sqlite3.Connection, self._writer.connection.driver_connection)
-                self._prepare()
-        except BaseException:
-            if hasattr(self, "_writer"):
-                self._writer.close()
-            self.engine.dispose()
-            raise
+        with ExitStack() as opened, self._explained():
+            opened.callback(self.engine.dispose)
+            self._turn = opened.enter_context(path.with_name("writing.lock").open("a"))
+            self._writer = opened.enter_context(self.engine.connect())
+            self._driver = cast(sqlite3.Connection, self._writer.connection.driver_connection)
+            self._driver.execute("PRAGMA query_only=OFF")
+            self._prepare()
+            self._opened = opened.pop_all()
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
             self._path, timeout=_BUSY_TIMEOUT_MS / 1000, isolation_level=None, check_same_thread=False
         )
         connection.executescript(
-            f"PRAGMA synchronous={self._synchronous}; PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON;"
+            "PRAGMA query_only=ON; PRAGMA synchronous=NORMAL; PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON;"
             f"PRAGMA wal_autocheckpoint={_MAX_LOG_PAGES}"
         )
         return connection
@@ -80,7 +87,13 @@ class Sqlite:
             self._keep_private()
             self._driver.execute("PRAGMA journal_mode=WAL").fetchall()
             if due:
+                if self._survive_power_loss:
+                    sync_way_to(self._path.parent)
                 self._migrate()
+            elif self._survive_power_loss:
+                # A process that was killed in a commit left it readable but not synced. Blobs go on its word.
+                with suppress(FileNotFoundError):
+                    sync(Path(f"{self._path}-wal"))
 
     def _keep_private(self) -> None:
         """It holds the key that signs receipts, and a copied home may have lost its modes. New logs take the file's."""
@@ -115,24 +128,49 @@ class Sqlite:
             yield connection
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
+    def write(self, *, synced: bool = True) -> Iterator[Connection]:
         with self._lock:
             if self._writing:
                 yield self._writer
                 return
-            if self._writer.closed:
-                raise Unavailable("cloche is stopping. Try again when it is back.")
-            self._writing = True
-            try:
-                with self._explained(), self._writer.begin():
-                    self._driver.execute("BEGIN IMMEDIATE")
-                    if not self._migrating:
-                        self._stamp.check(self._driver.execute(migrate.READ_REVISION).fetchall()[0][0])
-                    yield self._writer
-            finally:
-                self._writing = False
-                if self._driver.in_transaction:
-                    self._driver.rollback()
+            with self._alone():
+                self._writing = True
+                try:
+                    with self._explained(), self._writer.begin():
+                        level = "FULL" if synced and self._survive_power_loss else "NORMAL"
+                        self._driver.execute(f"PRAGMA synchronous={level}")
+                        self._driver.execute("BEGIN IMMEDIATE")
+                        if not self._migrating:
+                            self._stamp.check(self._driver.execute(migrate.READ_REVISION).fetchall()[0][0])
+                        yield self._writer
+                finally:
+                    self._writing = False
+                    if self._driver.in_transaction:
+                        self._driver.rollback()
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """No other process writes or checkpoints meanwhile. Call it with the lock that keeps out other threads."""
+        if self._writer.closed:
+            raise Unavailable("cloche is stopping. Try again when it is back.")
+        deadline_s = time.monotonic() + _BUSY_TIMEOUT_MS / 1000
+        try:
+            while not self._take_turn():
+                if time.monotonic() > deadline_s:
+                    raise self._locked()
+                time.sleep(_POLL_S)
+            yield
+        finally:
+            fcntl.flock(self._turn, fcntl.LOCK_UN)
+
+    def _take_turn(self) -> bool:
+        with suppress(BlockingIOError):
+            fcntl.flock(self._turn, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        return False
+
+    def _locked(self) -> Unavailable:
+        return Unavailable(f"Another process has kept {self._path} locked for too long. Try again, or stop it.")
 
     def last(self, connection: Connection, statement: UpdateBase, rows: Sequence[Values]) -> None:
         connection.execute(statement, rows)
@@ -141,15 +179,14 @@ class Sqlite:
         return insert(table)
 
     def scrub(self) -> bool:
-        with self.read() as connection:
-            # The slow part, copying and syncing, is done first and beside writers.
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
-        with self._lock, self._explained():
+        with self._lock, self._alone(), self._explained():
             self._driver.execute("PRAGMA busy_timeout=20").fetchall()
             try:
                 busy = self._driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
             finally:
                 self._driver.execute(f"PRAGMA busy_timeout={_BUSY_TIMEOUT_MS}").fetchall()
+            if not busy and self._survive_power_loss:
+                sync(Path(f"{self._path}-wal"))  # or a power cut could give the log its old bytes back
         return not busy
 
     def check_writable(self) -> None:
@@ -166,8 +203,7 @@ class Sqlite:
 
     def close(self) -> None:
         with self._lock:
-            self._writer.close()
-        self.engine.dispose()
+            self._opened.close()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -187,7 +223,7 @@ class Sqlite:
         if code == sqlite3.SQLITE_TOOBIG:
             return StorageFull("A record is larger than SQLite can hold. Write large output to a file instead.")
         if code == sqlite3.SQLITE_BUSY:
-            return Unavailable(f"Another process has kept {self._path} locked for too long. Try again, or stop it.")
+            return self._locked()
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             return Unavailable(f"{self._path} is damaged ({error}). Restore a backup, or set another CLOCHE_HOME.")
         if unwritable:
