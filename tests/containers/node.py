@@ -44,8 +44,8 @@ class Node:
         self.store = Store(self.settings)
         self.containers = Containers(self.settings, self.store, self, Catalog(self.settings), self._headroom)
 
-    def start(self, runtime, limits, **hints):
-        self.sandboxes.append(self._tier.start(runtime, limits, **hints))
+    def start(self, runtime, limits):
+        self.sandboxes.append(self._tier.start(runtime, limits))
         return self.sandboxes[-1]
 
     def stop(self):

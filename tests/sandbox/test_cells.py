@@ -290,7 +290,8 @@ def test_saving_after_show_saves_the_chart_and_not_a_blank(notebook):
 @pytest.mark.parametrize("setup", ["pass", "plt.style.use('classic')", "plt.rcParams['font.family'] = 'SimHei'"])
 def test_labels_in_any_script_have_glyphs(notebook, setup):
     outcome = notebook.ok(
-        f"import matplotlib.pyplot as plt; {setup}\nplt.title('Übersicht Доход Έσοδα 销量 りんご 매출');"
+        f"import matplotlib.pyplot as plt; {setup}\nplt.title('Übersicht Доход Έσοδα 销量 りんご 매출')\n"
+        "for kind in ('pdf', 'svg', 'eps'): plt.savefig(f'a.{kind}')"
     )
     assert (len(outcome.displays), outcome.stderr) == (1, "")
 
@@ -300,9 +301,10 @@ def test_label_with_a_formula_has_glyphs_too(notebook):
 import matplotlib.pyplot as plt
 from matplotlib.mathtext import MathTextParser
 plt.title('Площадь 面积 넓이 ひろさ ($m^2$)'); plt.savefig('a.svg'); plt.savefig('a.pdf')
-''.join(chr(glyph[2]) for glyph in MathTextParser('path').parse('面积넓이$m$').glyphs)
+labels = 'Łź面积$m$ひ', r'$S_{넓이} \\text{円}$'
+''.join(chr(glyph[2]) for label in labels for glyph in MathTextParser('path').parse(label).glyphs)
 """)
-    assert (outcome.result, len(outcome.displays), outcome.stderr) == ("'面积넓이m'", 1, "")
+    assert (outcome.result, len(outcome.displays), outcome.stderr) == ("'Łź面积mひS넓이円'", 1, "")
 
 
 def test_chart_is_the_same_after_low_descriptors_are_closed_and_reused(start):

@@ -2,7 +2,6 @@
 
 import ctypes
 import errno
-import mmap
 import os
 import stat
 import struct
@@ -37,7 +36,6 @@ _NUMBERS = _OLD_NUMBERS.get(os.uname().machine, {}) | {
     "landlock_restrict_self": 446,
 }
 _SIGCHLD = 17
-_MAP_PRIVATE_FIXED = 0x12
 _AT_FDCWD, _AT_RECURSIVE = -100, 0x8000
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -88,18 +86,6 @@ def pidfd_send_signal(fd: int, number: int) -> None:
 
 def prctl(option: int, first: int = 0, second: _Argument = 0) -> None:
     _call("prctl", option, first, second, 0, 0)
-
-
-def map_file_over(area: mmap.mmap, fd: int) -> None:
-    """Read-only. Unlike an `mmap.mmap` that is given the file, `area` keeps no descriptor."""
-    function = _libc["mmap"]
-    function.restype, function.argtypes = ctypes.c_long, [ctypes.c_long] * 6
-    if function(_address(area), len(area), mmap.PROT_READ, _MAP_PRIVATE_FIXED, fd, 0) == -1:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), "mmap")
-
-
-def _address(area: mmap.mmap) -> int:
-    return ctypes.addressof(ctypes.c_char.from_buffer(area))
 
 
 def mprotect(address: int, size: int, access: int) -> None:

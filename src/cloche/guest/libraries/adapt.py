@@ -6,7 +6,7 @@ from typing import Any
 
 from IPython.display import display
 
-from cloche.guest.libraries import charts, fonts, import_hooks, lettering, mappings, pdf_fonts
+from cloche.guest.libraries import charts, fonts, import_hooks, mappings, pdf_fonts
 
 
 def adapt() -> None:
@@ -14,10 +14,9 @@ def adapt() -> None:
     import_hooks.watch_listings()
     import_hooks.install(
         {
-            "matplotlib._mathtext": fonts.adapt_mathtext,
-            "matplotlib.backends.backend_agg": lettering.adapt_agg,
             "matplotlib.figure": charts.adapt_figure,
             "matplotlib.font_manager": fonts.adapt_manager,
+            "matplotlib.mathtext": fonts.adapt_mathtext,
             "matplotlib.pyplot": charts.adapt_pyplot,
             "pandas": _adapt_pandas,
             "PIL.Image": _adapt_pillow,

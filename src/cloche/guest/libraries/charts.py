@@ -8,8 +8,6 @@ from typing import Any
 
 from IPython.display import display
 
-from cloche.guest.libraries import lettering
-
 # Larger figures are shown at a lower resolution. Saving them is not affected.
 MAX_SHOWN_PIXELS = 8_000_000
 
@@ -23,8 +21,7 @@ def render(figure: Any) -> bytes | None:
     width, height = figure.get_size_inches()
     dpi = min(figure.dpi, math.sqrt(MAX_SHOWN_PIXELS / (width * height)))
     image, quickly = io.BytesIO(), {"compress_level": 1}
-    with lettering.remembering():
-        figure.canvas.print_figure(image, format="png", dpi=dpi, bbox_inches=_bounds(figure), pil_kwargs=quickly)
+    figure.canvas.print_figure(image, format="png", dpi=dpi, bbox_inches=_bounds(figure), pil_kwargs=quickly)
     return image.getvalue()
 
 

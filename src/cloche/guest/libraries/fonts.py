@@ -1,55 +1,65 @@
-"""Matplotlib's fonts: a glyph for every writing system, loaded once for all sandboxes."""
+"""Gives matplotlib a glyph for every writing system, whichever font a style or a cell asked for."""
 
-import contextlib
+import functools
 import importlib.util
-import io
+import itertools
 import logging
-import mmap
 import os
-import sys
+import re
 import unicodedata
-from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any
 
-from cloche.linux import syscalls
-
-_CJK_PACKAGE, _CJK_FILE = "noto_cjk_sans_jp_regular", "NotoSansCJKjp-Regular.otf"
+_CJK_PACKAGE, _CJK_FILE, _CJK_FAMILY = "noto_cjk_sans_jp_regular", "NotoSansCJKjp-Regular.otf", "Noto Sans CJK JP"
+_FORMULA_FONTS = ("mathtext.rm", "mathtext.it", "mathtext.bf", "mathtext.sf")
 
 
 def adapt_manager(font_manager: Any) -> None:
-    """End every list of fonts with ones that cover most scripts, whichever family a style or a cell asked for."""
+    """Ends every list of fonts with two that cover most scripts. A style would undo that in `rcParams`."""
     # The host's fonts have been left out by now. Were this to stay set, fonts that a user adds would be too.
     os.environ.pop("MPL_IGNORE_SYSTEM_FONTS", None)
     if not (path := cjk_path()):
         return
-    manager = font_manager.fontManager
-    manager.addfont(path)
-    fallbacks = [manager.findfont(font_manager.FontProperties([name])) for name in ("DejaVu Sans", "Noto Sans CJK JP")]
-    find = font_manager.FontManager._find_fonts_by_props
+    font_manager.fontManager.addfont(path)
+    fallbacks = [font_manager.findfont(font_manager.FontProperties([name])) for name in ("DejaVu Sans", _CJK_FAMILY)]
+    get_font = font_manager.get_font
 
-    def find_with_fallbacks(*args: object, **kwargs: object) -> list[Any]:
-        fonts = find(*args, **kwargs)
-        return [*fonts, *(font for font in fallbacks if font not in fonts)]
+    @functools.wraps(get_font)
+    def get_font_with_fallbacks(paths: Any, *args: object, **kwargs: object) -> Any:
+        if isinstance(paths, list):
+            paths = [*paths, *(font for font in fallbacks if font not in paths)]
+        return get_font(paths, *args, **kwargs)
 
-    font_manager.FontManager._find_fonts_by_props = find_with_fallbacks
+    font_manager.get_font = get_font_with_fallbacks
     # It would warn of an absent family once for each label, though the fallbacks draw them well.
     logging.getLogger(font_manager.__name__).setLevel(logging.ERROR)
 
 
 def adapt_mathtext(mathtext: Any) -> None:
-    """A label with a formula in it is drawn by other code, which knows nothing of those lists."""
-    if not (path := cjk_path()):
+    """A label with a formula in it has no list of fonts. Its Asian letters are set in the font of `\\mathtt`."""
+    if not cjk_path():
         return
-    find = mathtext.UnicodeFonts._get_glyph
+    parse = mathtext.MathTextParser.parse
 
-    def find_with_fallback(self: Any, fontname: str, font_class: str, symbol: str, *rest: object) -> Any:
-        if len(symbol) == 1 and is_asian(symbol):
-            font = mathtext.get_font(path)
-            if font.get_char_index(ord(symbol)):
-                return font, ord(symbol), False
-        return find(self, fontname, font_class, symbol, *rest)
+    @functools.wraps(parse)
+    def parse_in_cjk_font(self: Any, s: str, dpi: float = 72, prop: Any = None, **kwargs: object) -> Any:
+        from matplotlib import font_manager, rc_context
 
-    mathtext.UnicodeFonts._get_glyph = find_with_fallback
+        if not any(map(is_asian, s)):
+            return parse(self, s, dpi, prop, **kwargs)
+        pieces = re.split(r"(?<!\\)\$", s)
+        pieces[::2] = map(_with_asian_as_formulas, pieces[::2])
+        slots = ["mathtext.tt", *(_FORMULA_FONTS if any(map(is_asian, "".join(pieces[1::2]))) else ())]
+        prop = prop.copy() if prop else font_manager.FontProperties()
+        prop.set_math_fontfamily("custom")
+        with rc_context(dict.fromkeys(slots, _CJK_FAMILY)):
+            return parse(self, "$".join(pieces), dpi, prop, **kwargs)
+
+    mathtext.MathTextParser.parse = parse_in_cjk_font
+
+
+def _with_asian_as_formulas(text: str) -> str:
+    runs = ((asian, "".join(run)) for asian, run in itertools.groupby(text, is_asian))
+    return "".join(rf"$\mathtt{{{run}}}$" if asian else run for asian, run in runs)
 
 
 def is_asian(letter: str) -> bool:
@@ -59,50 +69,3 @@ def is_asian(letter: str) -> bool:
 def cjk_path() -> str | None:
     package = importlib.util.find_spec(_CJK_PACKAGE)
     return os.path.join(os.path.dirname(package.origin), _CJK_FILE) if package and package.origin else None
-
-
-@contextlib.contextmanager
-def keeping() -> Iterator[None]:
-    """In a template: fonts that are loaded meanwhile serve every sandbox.
-
-    Matplotlib drops its fonts at each fork, lest two processes share a file's offset. These have no file open.
-    """
-    font_manager: Any = sys.modules.get("matplotlib.font_manager")
-    load: Any = getattr(font_manager, "_get_font", None)
-    kept: dict[object, object] = {}
-    collecting = True
-
-    def get(*args: object, **kwargs: object) -> object:
-        key = args, *kwargs.items()
-        if collecting and key not in kept:
-            with _opening_into_memory():
-                kept[key] = load.__wrapped__(*args, **kwargs)
-        return kept[key] if key in kept else load(*args, **kwargs)
-
-    if hasattr(load, "__wrapped__"):
-        font_manager._get_font = get
-    yield
-    collecting = False
-
-
-class _MappedFile(mmap.mmap):
-    """As much of a file as FreeType uses. A fork does not copy the page tables of a file that is only read."""
-
-    name: str
-
-    def __new__(cls, path: str, mode: str) -> Self:
-        with open(path, mode) as file:
-            self = super().__new__(cls, -1, os.fstat(file.fileno()).st_size, mmap.MAP_PRIVATE)
-            syscalls.map_file_over(self, file.fileno())
-        self.name = path
-        return self
-
-
-@contextlib.contextmanager
-def _opening_into_memory() -> Iterator[None]:
-    """Given a file object, a font would not know its own path, which PDF needs."""
-    vars(io)["open"] = _MappedFile
-    try:
-        yield
-    finally:
-        io.open = open

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from cloche.guest.cells import shell
 from cloche.guest.cells.running import CellRunner
-from cloche.guest.libraries import adapt, fonts
+from cloche.guest.libraries import adapt
 from cloche.guest.snapshot import baseline
 
 # Typical work, so that lazy imports and caches are filled before the fork. Each is filed under what it needs.
@@ -37,8 +37,7 @@ def prepare(preload: Sequence[str], rehearse: bool) -> shell.Shell:
     for name in preload:
         importlib.import_module(name)
     if rehearse:
-        with fonts.keeping():
-            _rehearse(ready)
+        _rehearse(ready)
     baseline.record()
     gc.freeze()  # or the collector, by looking at shared objects, would copy their pages into every sandbox
     gc.enable()
