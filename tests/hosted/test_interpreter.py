@@ -36,6 +36,12 @@ def verdicts(answer):
     return {artifact.name: artifact.verdict for artifact in answer.grounding.artifacts}
 
 
+@pytest.mark.parametrize(("count", "told"), [(100, []), (101, ["files_not_listed"])])
+def test_files_beyond_the_limit_are_told_of(count, told):
+    answer = ask(FakeReply("Done.", [COUNT], {f"{n}.txt": b"text" for n in range(count)}), download=False)
+    assert [notice.code for notice in answer.executions[-1].notices] == told
+
+
 def test_computed_answer_is_grounded_and_its_file_is_hashed():
     answer = ask(FakeReply(f"There are 12,481 rows. {LINK}", [COUNT], {"chart.png": png()}))
     assert (answer.grounding.mode, len(answer.responses)) == ("grounded_on_artifacts", 1)

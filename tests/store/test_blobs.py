@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from cloche.core.errors import NotFound, QuotaExceeded, TooLarge
+from cloche.core.errors import Damaged, NotFound, QuotaExceeded, TooLarge
 from cloche.core.policy import Policy
-from cloche.store.blobs.blobs import CHUNK_BYTES, Damaged
+from cloche.store.blobs.blobs import CHUNK_BYTES
 from cloche.store.sql.database import BATCH
 from tests.support.server import eventually
 
@@ -146,3 +146,16 @@ def test_more_blobs_than_one_batch_are_collected(store, stored):
         staging.publish()
         assert len(stored()) == BATCH + 1
     assert (stored(), store.usage.stored_bytes("acme")) == ([], 0)
+
+
+@pytest.mark.parametrize("start", [0, 1, 5 * CHUNK_BYTES - 4])
+def test_no_read_of_a_large_damaged_blob_gets_its_end_or_a_part_out_of_order(store, tmp_path, start):
+    blob = keep(store, "a", content := b"a" * 5 * CHUNK_BYTES)
+    with store.blobs.open("acme", blob.sha256) as file:
+        assert (file.seek(start), file.read()) == (start, content[start:])
+    (tmp_path / "damage").write_bytes(b"b" + content[1:])
+    store.blobs.storage.put("acme", store.blobs.name("acme", blob.sha256), tmp_path / "damage")
+    with store.blobs.open("acme", blob.sha256) as file:
+        file.seek(start)
+        with pytest.raises(Damaged):
+            file.read(4 if start else blob.size)

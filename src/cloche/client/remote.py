@@ -72,7 +72,12 @@ class Remote:
 
     def read(self, file: ContainerFile) -> Iterator[bytes]:
         with self._open("GET", f"containers/{file.container_id}/files/{file.id}/content") as response:
-            yield from response.iter_bytes()
+            try:
+                yield from response.iter_bytes()
+            except httpx.RemoteProtocolError as error:
+                raise Unavailable(
+                    f"The download of {file.name} broke off. Try again. If it always does, the stored file is damaged."
+                ) from error
 
     def executions(self, container_id: str) -> Iterator[Execution]:
         return (msgspec.convert(each, Execution) for each in self._every(f"containers/{container_id}/executions"))

@@ -42,7 +42,7 @@ def answer_entry(grounding: Grounding, container_id: str | None, rounds: int | N
     return AuditEntry(
         event=AuditEvent.ANSWER,
         outcome=grounding.mode.value,
-        detail="; ".join(blocked[:10]) or None,
+        detail="; ".join(blocked[:10] + [f"and {len(blocked) - 10} more"] * (len(blocked) > 10)) or None,
         container_id=container_id,
         receipt_id=grounding.receipt_id,
         rounds=rounds,

@@ -100,6 +100,13 @@ class NewerData(Unavailable):
     code = "newer_data"
 
 
+class Damaged(ClocheError):
+    """A stored file's bytes are not those that were stored. Trying again does not help."""
+
+    status = 500
+    code = "file_damaged"
+
+
 class StorageFull(ClocheError):
     status = 507
     code = "storage_full"

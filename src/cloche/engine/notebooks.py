@@ -72,6 +72,7 @@ def _history(containers: Containers, tenant: str, container_id: str) -> Iterator
 def _introduction(container_id: str, uploads: Sequence[ContainerFile]) -> str:
     # Indented, so that a name is never read as Markdown.
     names = "".join(f"\n    {file.name!r}" for file in uploads[:_MAX_LISTED_FILES])
+    names += f"\n    and {len(uploads) - _MAX_LISTED_FILES:,} more" * (len(uploads) > _MAX_LISTED_FILES)
     return (
         f"# History of {container_id}\n\n"
         f"Run it in a folder that holds the container's files: `cloche containers download {container_id} --out DIR`. "

@@ -52,6 +52,7 @@ def replay(record: Record, settings: Settings, originals: Originals) -> Replay:
     with tempfile.TemporaryDirectory(prefix="cloche-replay-") as home:
         policy = settings.policy_of(record.tenant)
         scratch = replace(settings, home=Path(home), database_url=None, blob_url=None, policy=policy, tenants={})
+        scratch = replace(scratch, survive_power_loss=False)
         try:
             with Engine(scratch, lasting=False) as engine:
                 _Run(engine, record, record.runtime, originals, outcome).play()

@@ -14,6 +14,7 @@ from typing import Any
 
 from cloche.core.audit import AuditEntry, AuditEvent
 from cloche.core.errors import ClocheError, InvalidInput
+from cloche.core.executions import Notice
 from cloche.core.filenames import harmless_name
 from cloche.core.files import WORKSPACE, ContainerFile
 from cloche.core.policy import Policy
@@ -24,6 +25,9 @@ from cloche.hosted.replies import Mention
 
 GivenFile = str | os.PathLike[str] | tuple[str, bytes]
 MAX_LISTED_FILES = 100
+FILES_UNLISTED = Notice(
+    "files_not_listed", f"The vendor's container has more than {MAX_LISTED_FILES} files, or its list could not be read."
+)
 _log = logging.getLogger("cloche.hosted")
 
 
@@ -72,17 +76,24 @@ def _open(file: GivenFile, opened: ExitStack) -> tuple[str, io.BytesIO | io.Buff
         raise InvalidInput(f"Cannot read {file}: {error.strerror}.", param="files") from None
 
 
-def mentions(client: Any, container_ids: Iterable[str], cited: Sequence[Mention]) -> list[Mention]:
-    """The files that code made. A vendor does not always cite one that the text links to, so it is asked as well."""
+def mentions(client: Any, container_ids: Iterable[str], cited: Sequence[Mention]) -> tuple[list[Mention], bool]:
+    """The files that code made, and whether those are all.
+
+    A vendor does not always cite one that the text links to, so it is asked as well.
+    """
+    are_all = len(cited) <= MAX_LISTED_FILES
     found = {mention.file_id: mention for mention in cited[:MAX_LISTED_FILES]}
     for container_id in container_ids:
         try:
-            for file in islice(client.containers.files.list(container_id, limit=MAX_LISTED_FILES), MAX_LISTED_FILES):
+            listed = iter(client.containers.files.list(container_id, limit=MAX_LISTED_FILES))
+            for file in islice(listed, MAX_LISTED_FILES):
                 if file.source != "user":
                     found[file.id] = Mention(container_id, file.id, file.path, file.bytes or 0)
+            are_all &= next(listed, None) is None
         except Exception as error:  # noqa: BLE001 (the client is the caller's, and so are its errors)
             _log.warning("Could not list the files of %s: %s", container_id, error)
-    return list(found.values())
+            are_all = False
+    return list(found.values()), are_all
 
 
 def unbound(mention: Mention) -> ContainerFile:

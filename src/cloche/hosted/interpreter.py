@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from cloche.core.audit import AuditEntry, answer_entry
 from cloche.core.errors import InvalidInput, ModelError, Unsupported
+from cloche.core.executions import Notice
 from cloche.core.files import ContainerFile
 from cloche.core.parts import parts_of
 from cloche.core.policy import GuardLevel, Policy
@@ -18,7 +19,7 @@ from cloche.core.verdicts import ArtifactVerdict, Grounding
 from cloche.engine.views import Execution, execution_of
 from cloche.guard.budget import Budget, held_to
 from cloche.guard.judgement import Draft, Judgement, judge
-from cloche.hosted.files import GivenFile, HostedFile, download, mentions, unbound, upload_all
+from cloche.hosted.files import FILES_UNLISTED, GivenFile, HostedFile, download, mentions, unbound, upload_all
 from cloche.hosted.replies import Mention, Reply, read_reply
 
 OUTPUTS = "code_interpreter_call.outputs"
@@ -184,12 +185,13 @@ class _Exchange:
 
     def _take(self, reply: Reply) -> None:
         self._response_id = reply.id
-        made = self._fetch(reply)
+        made, told = self._fetch(reply)
         executions = list(self._turn.executions)
         for execution in reply.executions:
             # A vendor does not say which call wrote a file.
-            files = made if execution is reply.executions[-1] else ()
+            files, notices = (made, told) if execution is reply.executions[-1] else ((), ())
             whole = replace(execution, number=len(executions) + 1, parts=execution.parts + parts_of(files=files))
+            whole = replace(whole, notices=whole.notices + notices)
             executions.append(held_to(self.budget.remaining_bytes, whole))
             self.budget = self.budget.charge(executions[-1])
         made = executions[-1].files if reply.executions else made
@@ -203,14 +205,15 @@ class _Exchange:
             budget_reason=self.budget.exhausted(now_s) if wanted_more else self.budget.overdrawn(now_s),
         )
 
-    def _fetch(self, reply: Reply) -> tuple[ContainerFile, ...]:
+    def _fetch(self, reply: Reply) -> tuple[tuple[ContainerFile, ...], tuple[Notice, ...]]:
         known = {file.id for file in self._turn.files}
         known |= {file.id for execution in (*self._turn.earlier, *self._turn.executions) for file in execution.files}
         containers = {execution.container_id for execution in reply.executions} - {""}
         room_bytes = self._policy.budget_bytes - self.budget.spent_bytes
         deadline_s = self.budget.started_s + self._policy.budget_s
         files = []
-        for mention in mentions(self._timed_client(), containers, reply.cited):
+        found, are_all = mentions(self._timed_client(), containers, reply.cited)
+        for mention in found:
             if mention.file_id in known:
                 continue
             file, content = unbound(mention), None
@@ -223,4 +226,4 @@ class _Exchange:
         accepted = [file for file in files if file.verdict is ArtifactVerdict.ACCEPTED]
         if reply.remote_images and not any(file.media_type.startswith("image/") for file in accepted):
             files.append(unbound(Mention("", f"{reply.id}-image", "image")))
-        return tuple(files)
+        return tuple(files), () if are_all else (FILES_UNLISTED,)

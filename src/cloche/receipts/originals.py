@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from cloche.core.errors import ClocheError
+from cloche.core.errors import Damaged, NotFound, Unavailable
 from cloche.core.executions import Execution
 from cloche.core.sizes import MIB
 from cloche.guard.signing.statement import Record
@@ -34,12 +34,18 @@ class Originals:
 
     def altered(self) -> list[str]:
         """The stored files whose bytes are no longer those that the receipt hashed."""
-        stored = ((name, sha256, self._stored(sha256)) for sha256, name in self._files.items())
-        return [name for name, sha256, content in stored if content and _sha256(content) != sha256]
+        return [name for sha256, name in self._files.items() if self._is_altered(sha256)]
+
+    def _is_altered(self, sha256: str) -> bool:
+        try:
+            content = self._stored(sha256)
+            return content is not None and _sha256(content) != sha256
+        except Damaged:
+            return True
 
     def open(self, sha256: str) -> BinaryIO | None:
         path = next((path for path, digest in self._given.items() if digest == sha256), None)
-        return path.open("rb") if path else self._stored(sha256)
+        return path.open("rb") if path else None if self._is_altered(sha256) else self._stored(sha256)
 
     def execution(self, execution_id: str) -> Execution | None:
         return self._store.executions.get(self._record.tenant, execution_id) if self._store else None
@@ -52,7 +58,7 @@ class Originals:
     def _stored(self, sha256: str) -> BinaryIO | None:
         try:
             return self._store.blobs.open(self._record.tenant, sha256) if self._store else None
-        except (ClocheError, FileNotFoundError):
+        except (NotFound, Unavailable):
             return None
 
 

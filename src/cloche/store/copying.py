@@ -12,10 +12,10 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, Table, exists, func, select
 
 from cloche.core.cancellation import Cancellation
-from cloche.core.errors import Conflict, Unavailable
+from cloche.core.errors import Conflict, Damaged, Unavailable
 from cloche.core.ids import new_id
 from cloche.store.backends import PAIRING_KIND
-from cloche.store.blobs.blobs import STAGING, Blob, Damaged, spool
+from cloche.store.blobs.blobs import STAGING, Blob, spool
 from cloche.store.blobs.collection import COPYING
 from cloche.store.sql import schema
 from cloche.store.sql.schema import blobs, containers, documents, holds

@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 
 from cloche.containers.service import Containers
+from cloche.core.errors import Damaged
 from cloche.core.executions import Cell, Status
 from cloche.core.files import WORKSPACE
 from cloche.store.blobs.collection import PROFILE_KIND
@@ -23,6 +24,7 @@ MAX_TEXT_CHARS = 8000
 # Raise it when `read_table` or the guest's profiles change what they say of a file.
 _VERSION = 1
 # A time-out may be the machine's fault. It is remembered for a while, or every turn would wait for it again.
+_DAMAGED = "No profile: the stored file is damaged. It must be uploaded again."
 _RETRY_AFTER_S = 3600
 _SUFFIXES = re.compile(r"(\.[a-z0-9]{1,8}(?=\.(gz|bz2|xz)$))?\.[a-z0-9]{1,8}$")
 _TEXT_CALL = "text = open({path}, encoding={encoding}).read()"
@@ -98,7 +100,10 @@ class Profiles:
         key = f"{sha256}:{suffix}:{rows}:{_VERSION}"
         kept = self._store.documents.get(tenant, PROFILE_KIND, key)
         if kept is None or kept.get("retry_at", float("inf")) < time.time():
-            kept = self._look(tenant, f"upload{suffix}", sha256, rows)
+            try:
+                kept = self._look(tenant, f"upload{suffix}", sha256, rows)
+            except Damaged:
+                return profile_of({"kind": "unknown", "problem": _DAMAGED}, f"{WORKSPACE}/{name}", sha256)
             # Scoped by the hash, so that it is deleted with the content.
             self._store.documents.put(tenant, PROFILE_KIND, key, kept, scope=sha256)
         return profile_of(kept["findings"], f"{WORKSPACE}/{name}", sha256)

@@ -2,8 +2,9 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from cloche.core.audit import AuditEntry, AuditEvent
 from cloche.core.errors import ClocheError, InvalidInput, TooLarge
@@ -29,8 +30,9 @@ def audit_acceptance(store: Store, tenant: str, name: str, sha256: str, containe
     _record_upload(store, tenant, name, container_id, "accepted", sha256=sha256)
 
 
-def audit_blocked(store: Store, tenant: str, execution_id: str, files: Iterable[ContainerFile]) -> None:
+def audit_blocked(store: Store, tenant: str, execution_id: str, files: Sequence[ContainerFile]) -> None:
     named: Counter[ArtifactVerdict] = Counter()
+    totals = Counter(file.verdict for file in files)
     for file in files:
         named[file.verdict] += 1
         if file.verdict is not ArtifactVerdict.ACCEPTED and named[file.verdict] <= _MAX_NAMED:
@@ -42,6 +44,8 @@ def audit_blocked(store: Store, tenant: str, execution_id: str, files: Iterable[
                 container_id=file.container_id,
                 execution_id=execution_id,
             )
+            if named[file.verdict] == _MAX_NAMED and (more := totals[file.verdict] - _MAX_NAMED):
+                entry = replace(entry, detail=f"{entry.name} and {more:,} more")
             _record(store, tenant, entry)
 
 

@@ -1,7 +1,5 @@
 """A container's stored workspace, held in memory while it has an owner, and its way into a sandbox."""
 
-import io
-from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -9,11 +7,11 @@ from dataclasses import replace
 from cloche.containers import notices
 from cloche.containers.files import paths
 from cloche.core.containers import Container
-from cloche.core.errors import Conflict, TooLarge
+from cloche.core.errors import Conflict, Damaged, NotFound, TooLarge, Unavailable
 from cloche.core.executions import Notice
 from cloche.core.sizes import format_size
 from cloche.sandbox.interface import Entry, Kind, Scan, Workspace
-from cloche.store.blobs.blobs import CHUNK_BYTES, Blob, Blobs, Damaged
+from cloche.store.blobs.blobs import Blobs
 from cloche.store.records.files import Kept, Revision
 
 _FOLDER_MODE = 0o755
@@ -90,8 +88,14 @@ class Manifest:
                     self.seen[path] = self._put(workspace, blobs, kept)
                     folders += [kept] if kept.kind == Kind.FOLDER else []
                 self.unplaced.discard(path)
-            except Damaged:
+            except (Damaged, NotFound):
                 missing.append(self.kept[path])
+                with suppress(OSError):  # a large one is found damaged only at its end
+                    workspace.remove(path)
+            except Unavailable:
+                with suppress(OSError):
+                    workspace.remove(path)
+                raise
             except OSError as error:
                 failures[paths.shown(path)] = error
                 with suppress(OSError):  # half a file would be taken for a change
@@ -113,11 +117,7 @@ class Manifest:
         if entry.kind is not Kind.FILE:
             return workspace.put(replace(entry, mode=entry.mode | 0o700))
         if kept.sha256 is None:
-            raise Damaged
-        chunks = blobs.verified(self.tenant, Blob(kept.sha256, kept.size))
-        if kept.size <= 8 * CHUNK_BYTES:  # read once, for the storage may be far away
-            return workspace.put(entry, io.BytesIO(b"".join(chunks)))
-        deque(chunks, maxlen=0)
+            raise NotFound("Its bytes were never stored.")
         with blobs.open(self.tenant, kept.sha256) as content:
             return workspace.put(entry, content)
 

@@ -14,6 +14,7 @@ from cloche.containers.owned.record import Record
 from cloche.containers.owned.site import Site
 from cloche.containers.variables import ledger as ledgers
 from cloche.containers.variables import snapshots
+from cloche.containers.variables.listing import with_the_rest
 from cloche.containers.variables.staleness import words_of
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import ClocheError, InvalidInput, OutcomeUnknown, StorageFull, Unavailable
@@ -212,14 +213,15 @@ class OwnedContainer:
         if self.sandbox and self.unsaved_since is not None:
             try:
                 self.set_cpu_share(1)
-                return self.wake().variables()
+                described = self.wake().variables()
+                return with_the_rest(described, self.record.ledger.names[len(described) :])
             except SandboxLost:
                 self.salvage()
         snapshot = self.record.snapshot or Snapshot()
         if self.sandbox is None:
             self.record.note(self.record.settled_ledger())
-        names = set(self.record.ledger.names).difference(() if self.sandbox else snapshot.lost)
-        return tuple(variable for variable in snapshot.variables if variable.name in names)
+        names = dict.fromkeys(name for name in self.record.ledger.names if self.sandbox or name not in snapshot.lost)
+        return with_the_rest([variable for variable in snapshot.variables if variable.name in names], names)
 
     def notice_background_work(self, *, assume: bool = False) -> None:
         """Threads and child processes change variables and files between cells. They cannot without CPU time.

@@ -4,8 +4,9 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 from cloche.core.cancellation import Cancellation
+from cloche.core.errors import Damaged
 from cloche.sandbox.interface import RestoreFailed, Sandbox, SandboxLost, SnapshotFailed
-from cloche.store.blobs.blobs import Blobs, Damaged, Staging
+from cloche.store.blobs.blobs import Blobs, Staging
 from cloche.store.records.ledgers import Snapshot
 
 # Each failure costs a fresh sandbox, and perhaps a wait for a hang.

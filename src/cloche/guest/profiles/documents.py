@@ -109,7 +109,8 @@ def database(path: Path) -> dict[str, Any]:
         FROM sqlite_master m, pragma_table_info(m.name) c WHERE m.type = 'table' GROUP BY m.name"""
     with contextlib.closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as connection:
         tables = [row[0][:600] for row in connection.execute(query)]
-    return {"kind": "sqlite", "summary": f"SQLite, {counted(len(tables), 'table')}", "outline": tables[:MAX_ENTRIES]}
+    outline = tables[:MAX_ENTRIES] + ["…"] * (len(tables) > MAX_ENTRIES)
+    return {"kind": "sqlite", "summary": f"SQLite, {counted(len(tables), 'table')}", "outline": outline}
 
 
 def array(path: Path) -> dict[str, Any]:

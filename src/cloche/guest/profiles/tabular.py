@@ -39,7 +39,11 @@ def tables(source: Source, rows: int) -> dict[str, Any]:
         with contextlib.suppress(TableError):  # an empty sheet, which the outline still names
             described.append(_table(unpacked, name, rows) | {"sheet": name})
     described.sort(key=lambda table: len(table["columns"]) < 2)
-    return {"kind": "table", "summary": f"{len(names)} sheets", "outline": names[:40], "tables": described}
+    return {"kind": "table", "summary": f"{len(names)} sheets", "outline": at_most(40, names), "tables": described}
+
+
+def at_most(count: int, lines: list[str]) -> list[str]:
+    return lines if len(lines) <= count else [*lines[: count - 1], f"and {len(lines) - count + 1} more"]
 
 
 def members(archive: zipfile.ZipFile, listed: list[zipfile.ZipInfo], rows: int) -> list[dict[str, Any]]:
@@ -75,8 +79,8 @@ def _table(source: Source, sheet: str | None, rows: int) -> dict[str, Any]:
         "whole": whole,
         "column_count": len(frame.columns),
         "columns": [_column(name, values, rows > 0) for name, values in shown.items()],
-        "notes": phrases(report.notes, examples=False)[:MAX_REMARKS],
-        "doubts": phrases(report.doubts, examples=rows > 0)[:MAX_REMARKS],
+        "notes": at_most(MAX_REMARKS, phrases(report.notes, examples=False)),
+        "doubts": at_most(MAX_REMARKS, phrases(report.doubts, examples=rows > 0)),
         "sample": [[_shown(cell) for cell in row] for row in first],
     }
 

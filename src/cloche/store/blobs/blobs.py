@@ -8,6 +8,7 @@ stored again. So there each new row gets a random edition, which ends the blob's
 """
 
 import hashlib
+import io
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -21,6 +22,7 @@ from cloche.core.errors import ClocheError, NotFound, QuotaExceeded, TooLarge
 from cloche.core.ids import new_id
 from cloche.core.settings import Settings
 from cloche.core.sizes import MIB, format_size
+from cloche.store.blobs.checked import Checked, damaged, reading
 from cloche.store.blobs.collection import Collector
 from cloche.store.blobs.disk import BlobStorage, name_of, side_by_side
 from cloche.store.blobs.space import disk_full, spare_bytes, writing_to
@@ -33,10 +35,8 @@ CHUNK_BYTES = MIB
 STAGING = "staging_"
 """How the holders of blobs that are still on their way in begin."""
 _ZEROS = bytes(CHUNK_BYTES)
-
-
-class Damaged(Exception):
-    """A blob is missing, or its bytes are not those that were stored."""
+# Up to this size a damaged file is refused with its cause. A larger one's download is broken off before its end.
+_CHECKED_AT_ONCE_BYTES = 4 * MIB
 
 
 @dataclass(frozen=True)
@@ -70,32 +70,29 @@ class Blobs:
         if not self._editions:
             return sha256
         with self._database.read() as connection:
-            return name_of(sha256, connection.scalar(_EDITION, {"of": tenant, "digest": sha256}))
+            return name_of(sha256, connection.scalar(_PLACE, {"of": tenant, "digest": sha256}))
 
     def open(self, tenant: str, sha256: str) -> BinaryIO:
-        try:
-            return self.storage.open(tenant, self.name(tenant, sha256))
-        except FileNotFoundError:
-            raise NotFound("The file's bytes are no longer in the store. Upload it, or make it, again.") from None
+        """Checked against its hash: a small one now, and a large one as `Checked` says. Raises `Damaged`."""
+        with self._database.read() as connection:
+            row = connection.execute(_PLACE, {"of": tenant, "digest": sha256}).first()
+        with suppress(FileNotFoundError), reading():
+            if row:
+                stored = self.storage.open(tenant, name_of(sha256, row.edition))
+                content = io.BufferedReader(Checked(stored, sha256, row.bytes))
+                if row.bytes > _CHECKED_AT_ONCE_BYTES:
+                    return content
+                with content:
+                    return io.BytesIO(content.read())
+        raise NotFound("The file's bytes are no longer in the store. Upload it, or make it, again.")
 
     def verified(self, tenant: str, blob: Blob) -> Iterator[bytes]:
-        """The blob's chunks. Raises `Damaged` before the last one, so that no reader takes wrong bytes as whole."""
-        digest, size, last = hashlib.sha256(), 0, b""
+        """The blob's chunks. Raises `Damaged` before the last one, and also for a blob that is missing."""
         try:
-            with self.storage.open(tenant, self.name(tenant, blob.sha256)) as content:
-                for chunk in chunks_of(content):
-                    digest.update(chunk)
-                    if (size := size + len(chunk)) > blob.size:
-                        break
-                    if last:
-                        yield last
-                    last = chunk
+            with reading(), self.storage.open(tenant, self.name(tenant, blob.sha256)) as stored:
+                yield from chunks_of(io.BufferedReader(Checked(stored, blob.sha256, blob.size)))
         except FileNotFoundError:
-            raise Damaged(blob.sha256) from None
-        if size != blob.size or digest.hexdigest() != blob.sha256:
-            raise Damaged(blob.sha256)
-        if last:
-            yield last
+            raise damaged(blob.sha256) from None
 
     def hold(
         self, connection: Connection, tenant: str, wanted: Iterable[tuple[str, str]], keeper: str | None = None
@@ -149,7 +146,9 @@ _DOUBT = (
 _RELEASE = holds.delete().returning(holds.c.tenant, holds.c.sha256)
 _RELEASE_HELD = _RELEASE.where(holds.c.holder.in_(bindparam("by", expanding=True)))
 _RELEASE_KEPT = _RELEASE.where(holds.c.keeper == bindparam("by"))
-_EDITION = select(blobs.c.edition).where(blobs.c.tenant == bindparam("of"), blobs.c.sha256 == bindparam("digest"))
+_PLACE = select(blobs.c.edition, blobs.c.bytes).where(
+    blobs.c.tenant == bindparam("of"), blobs.c.sha256 == bindparam("digest")
+)
 
 
 class Staging:

@@ -9,7 +9,7 @@ from cloche.api.kit.fields import Json
 from cloche.api.kit.printed import arguments_of, logs_of, unfinished
 from cloche.api.kit.run_tokens import token_of
 from cloche.core.answers import Answer, AnswerStatus
-from cloche.core.errors import NotFound
+from cloche.core.errors import ClocheError
 from cloche.core.events import CodeFinished, CodeStarted, Event, Finished, Started, fold
 from cloche.core.executions import WEB_PICTURES, Notice, Status
 from cloche.core.files import ContainerFile
@@ -72,8 +72,8 @@ class Responses:
     def _file(self, file: ContainerFile) -> Json:
         """Programs open each inline part as a picture, so any other file is named, for `files.download`."""
         if file.media_type in WEB_PICTURES and file.bytes <= self._inline_room_bytes:
-            # If it was deleted meanwhile, its name says so later. Raising here would have the code run again.
-            with suppress(NotFound), self._containers.open_file(self._tenant, file.id) as content:
+            # If it is gone or damaged, its download says so later. Raising here would have the code run again.
+            with suppress(ClocheError), self._containers.open_file(self._tenant, file.id) as content:
                 self._inline_room_bytes -= file.bytes
                 return {"inlineData": {"mimeType": file.media_type, "data": base64.b64encode(content.read()).decode()}}
         return {"fileData": {"mimeType": file.media_type, "fileUri": name_of(file)}}

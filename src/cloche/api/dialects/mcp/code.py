@@ -52,9 +52,8 @@ def _result(execution: Execution) -> types.CallToolResult:
     texts = {name: presented.evidence.get(name, "") for name in ("stdout", "stderr", "result", "error")}
     facts = {"container_id": execution.container_id, "execution_id": execution.id, "status": execution.status.value}
     lists = {"files": [*map(described, execution.files[:MAX_FILES])], "notices": [*map(_notice, execution.notices)]}
-    return types.CallToolResult(
-        content=content, structured_content=facts | texts | lists, is_error=execution.status is not Status.OK
-    )
+    whole = facts | texts | lists | {"total_files": len(execution.files)}
+    return types.CallToolResult(content=content, structured_content=whole, is_error=execution.status is not Status.OK)
 
 
 def _notice(notice: Notice) -> dict[str, object]:

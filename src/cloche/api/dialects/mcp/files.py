@@ -97,6 +97,9 @@ def _list(desk: Desk, given: _List, _: Cancellation) -> types.CallToolResult:
 def _get(desk: Desk, given: _Get, _: Cancellation) -> types.CallToolResult:
     file = desk.containers.file_at(desk.tenant, desk.existing(given.container_id), given.path)
     with desk.containers.open_file(desk.tenant, file.id) as content:
+        while content.read(MIB):  # a file is checked against its hash as its end is read, and a page stops sooner
+            pass
+        content.seek(0)
         head = content.read(_HEAD_BYTES)
         is_text = looks_like_text(head) and file.media_type not in (*WEB_PICTURES, "application/pdf")
         content.seek(0)

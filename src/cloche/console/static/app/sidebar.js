@@ -47,6 +47,7 @@ export function Sidebar({ place, conversations, onLeave }) {
         <//>`)}
       </ul>
       ${conversations.hasMore && html`<button class="quiet" onClick=${conversations.more}>Show older</button>`}
+      ${conversations.isCut && html`<p class="muted small">These are the latest 10,000.</p>`}
     </div>
     <div>
       <h2 class="eyebrow">Operate</h2>

@@ -7,6 +7,7 @@ const PAGE = 50;
 export class Pages extends Watched {
   items = null;
   hasMore = false;
+  isCut = false;
   error = null;
   #limit = PAGE;
   #round = 0;
@@ -20,7 +21,7 @@ export class Pages extends Watched {
   reload = async () => {
     const round = ++this.#round;
     const fields = await get(`${this.path}limit=${this.#limit}`).then(
-      (page) => ({ items: page.data, hasMore: page.has_more && this.#limit < 10_000, error: null }),
+      (page) => ({ items: page.data, hasMore: page.has_more && this.#limit < 10_000, isCut: page.has_more && this.#limit >= 10_000, error: null }),
       (error) => ({ error }),
     );
     if (round === this.#round) this.set(fields);

@@ -24,7 +24,8 @@ export function Listing({ pages, columns, empty }) {
       <thead><tr>${entries.map(([name]) => html`<th>${name === "Actions" ? html`<span class="unseen">${name}</span>` : name}</th>`)}</tr></thead>
       <tbody>${pages.items.map((item) => html`<tr key=${item.id}>${entries.map(([name, show]) => html`<td data-name=${name}><div>${show(item)}</div></td>`)}</tr>`)}</tbody>
     </table>
-    ${pages.hasMore && html`<button onClick=${pages.more}>Show more</button>`}`;
+    ${pages.hasMore && html`<button onClick=${pages.more}>Show more</button>`}
+    ${pages.isCut && html`<p class="muted small">These are the latest 10,000. The API lists the rest.</p>`}`;
 }
 
 export const When = ({ at }) => html`<span class="nowrap" title=${moment(at)}>${ago(at)}</span>`;
