@@ -21,6 +21,12 @@ for name in [name for name in os.environ if name.startswith("CLOCHE_") and name 
     del os.environ[name]
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_state_folder(tmp_path_factory):
+    """Saving a file leaves a mark there, which must not pile up in the developer's home."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
 @pytest.fixture
 def settings(tmp_path):
     return load_settings(home=tmp_path / "home")

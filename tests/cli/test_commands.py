@@ -55,6 +55,23 @@ def test_run_prints_output_saves_charts_and_leaves_no_container(cli, tmp_path):
     assert json.loads(cli("containers", "--json").stdout) == {"data": []}
 
 
+def test_out_keeps_the_input_and_escapes_a_table_that_code_wrote(cli, tmp_path):
+    mine, written = "name,n\n=B2*100,-5\n", "name,n\n=B2*100,-10\n"
+    (tmp_path / "d.csv").write_text(mine)
+    (tmp_path / "e.csv").write_text(mine)
+    code = "d = read_table('d.csv'); d.assign(n=d.n * 2).to_csv('d.csv', index=False)"
+    done = cli("run", "-c", code, "--file", "d.csv", "--file", "e.csv", "--out", ".")
+    assert "Moved your d.csv to d.backup.csv" in done.stderr
+    assert (tmp_path / "d.backup.csv").read_text() == mine
+    assert (tmp_path / "d.csv").read_text() == "name,n\n'=B2*100,-10\n"
+    _, _, advice = done.stderr.partition("as an escaped copy")
+    cli(*advice.partition(": cloche ")[2].replace("DIR", ".").split())
+    assert (tmp_path / "d.csv").read_text() == written
+    cli("containers", "notebook", advice.split()[-4], "--out", ".")
+    assert sorted(path.name for path in tmp_path.glob("[de].*")) == ["d.backup.csv", "d.csv", "e.csv"]
+    assert (tmp_path / "e.csv").read_text() == mine
+
+
 @pytest.mark.slow
 def test_a_named_container_carries_on_from_one_process_to_the_next(cli, tmp_path):
     first = cli("run", "--container", "q3", "-c", "x = 41; open('kept.txt', 'w').write('kept'); 1 / 0")

@@ -13,9 +13,8 @@ from cloche.cli import options
 from cloche.cli.exits import Exit
 from cloche.cli.progress import Progress
 from cloche.cli.terminal import one_line, say, say_json, tell
-from cloche.cli.work import STOP_SIGNALS, bring_back, container_with, tell_notice
+from cloche.cli.work import STOP_SIGNALS, bring_back, container_with, out_folder, tell_notice
 from cloche.client.embedded import ask_in
-from cloche.client.folders import Folder
 from cloche.client.interrupts import cancelled_by_signals
 from cloche.core.answers import AnswerStatus
 from cloche.core.containers import DEFAULT_TENANT
@@ -71,7 +70,7 @@ def command(
     if "." in question and " " not in question and os.path.isfile(question):
         raise click.BadParameter(f"it is a file. {_ORDER}", param_hint="QUESTION")
     _check_model(settings, model)
-    folder = Folder(out) if out else None
+    folder = out_folder(out, files) if out else None
     with container_with(settings, container, runtime, files) as (engine, place):
         with cancelled_by_signals(*STOP_SIGNALS) as cancellation:
             events = ask_in(engine, DEFAULT_TENANT, place.id, question, model=model, cancellation=cancellation)

@@ -8,9 +8,8 @@ import click
 
 from cloche.cli import options
 from cloche.cli.terminal import moment, say, say_json, say_table, tell
-from cloche.cli.work import bring_back
+from cloche.cli.work import bring_back, out_folder
 from cloche.client.embedded import Embedded
-from cloche.client.folders import Folder
 from cloche.client.interpreter import CONTAINER_ID, Interpreter
 from cloche.core.containers import NAMED, Container, State
 from cloche.core.errors import NotFound
@@ -92,14 +91,15 @@ def show(settings: Settings, container: str, tenant: str, as_json: bool) -> None
 @command.command("download")
 @_container
 @_out
+@click.option("--exact", is_flag=True, help="Do not escape the cells of a CSV file that a spreadsheet would run.")
 @options.tenant_option
 @options.with_settings
-def download(settings: Settings, container: str, out: Path, tenant: str) -> None:
+def download(settings: Settings, container: str, out: Path, exact: bool, tenant: str) -> None:
     """Save all of a container's files in a folder."""
     with Engine(settings, lasting=False) as engine:
         found = _find(engine, tenant, container)
         place = Interpreter(Embedded(engine, found.tenant)).container(found.id)
-        bring_back(place, place.files(), Folder(out))
+        bring_back(place, place.files(), out_folder(out), exact=exact)
 
 
 @command.command("notebook")
@@ -111,7 +111,7 @@ def notebook(settings: Settings, container: str, out: Path, tenant: str) -> None
     """Save a container's history as a Jupyter notebook that runs, with its files beside it."""
     with Engine(settings, lasting=False) as engine:
         found = _find(engine, tenant, container)
-        place, folder = Interpreter(Embedded(engine, found.tenant)).container(found.id), Folder(out)
+        place, folder = Interpreter(Embedded(engine, found.tenant)).container(found.id), out_folder(out)
         bring_back(place, place.files(), folder)
         tell(f"Saved {folder.save('history.ipynb', [export_notebook(engine.containers, found.tenant, found.id)])}")
 

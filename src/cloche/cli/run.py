@@ -9,7 +9,7 @@ import click
 from cloche.cli import options
 from cloche.cli.exits import Exit
 from cloche.cli.terminal import one_line, say, say_json, tell
-from cloche.cli.work import STOP_SIGNALS, bring_back, container_with, tell_notice
+from cloche.cli.work import STOP_SIGNALS, bring_back, container_with, out_folder, tell_notice
 from cloche.client.folders import Folder
 from cloche.client.interrupts import cancelled_by_failure, cancelled_by_signals
 from cloche.core.containers import DEFAULT_TENANT
@@ -57,7 +57,7 @@ def command(
     if timeout is not None and not timeout > 0:
         raise click.BadParameter("it must be above zero.", param_hint="--timeout")
     cell = Cell(_read(script, settings.max_request_bytes) if script else code or "", timeout_s=timeout)
-    folder = Folder(out) if out else None
+    folder = out_folder(out, files) if out else None
     with container_with(settings, container, runtime, files) as (engine, place):
         with cancelled_by_signals(*STOP_SIGNALS) as stop, cancelled_by_failure(_echo, stop) as echo:
             on_output = None if as_json else echo

@@ -79,21 +79,44 @@ def _warnings_held() -> Iterator[None]:
         tell(f"Warning: {message}")
 
 
-def bring_back(container: "Container", files: Iterable[ContainerFile], folder: Folder | None) -> bool:
-    """Save the files, or say how to get them. False when some are left in the container."""
-    left = []
+def out_folder(path: Path, inputs: Sequence[Path] = ()) -> Folder:
+    return Folder(path, inputs, lambda message: tell(one_line(message)))
+
+
+def bring_back(
+    container: "Container", files: Iterable[ContainerFile], folder: Folder | None, *, exact: bool = False
+) -> bool:
+    """Save the files, or say how to get them. False when the container still has the only exact copy of some."""
+    left, all_exact = [], True
     for file in files:
         if file.verdict is not ArtifactVerdict.ACCEPTED:
             tell(f"Blocked {one_line(file.name)}: {file.verdict}")
         elif folder is None:
             left.append(one_line(file.name))
+        elif not exact and (chunks := _escaped(container, file)):
+            all_exact = False
+            tell(
+                f"Saved {one_line(str(folder.save(file.name, chunks)))} as an escaped copy: an apostrophe stands "
+                "before each cell that a spreadsheet would run as a formula. For the file as it was written: "
+                f"cloche containers download {container.id} --exact --out DIR"
+            )
         else:
             saved = folder.save(file.name, container.read_chunks(file))
             tell(f"Saved {one_line(str(saved))} ({format_size(file.bytes)})")
     if left:
         names = ", ".join(left[:5]) + (f" and {len(left) - 5} more" if len(left) > 5 else "")
         tell(f"Made {names}. To save: cloche containers download {container.id} --out DIR")
-    return not left
+    return all_exact and not left
+
+
+def _escaped(container: "Container", file: ContainerFile) -> Iterator[bytes] | None:
+    """None unless it is a CSV file with formulas that code wrote. An upload goes back to its owner as it came."""
+    from cloche.guard.files import formulas
+
+    is_output = file.source != "user" and file.media_type in formulas.MEDIA_TYPES
+    if is_output and formulas.has_formulas(container.read_chunks(file)):
+        return formulas.escaped(container.read_chunks(file))
+    return None
 
 
 def tell_notice(notice: Notice) -> None:

@@ -82,7 +82,10 @@ class Container:
         return b"".join(self.read_chunks(file))
 
     def download(self, file: FileName, to: str | os.PathLike[str] = ".") -> Path:
-        """Save a file at the path `to`, or in it if it is a folder or ends with a slash. Returns where it went."""
+        """Save a file at the path `to`, or in it if it is a folder or ends with a slash. Returns where it went.
+
+        A file of your own that is in the way is moved aside, with a warning in the log.
+        """
         found, target = self._find(file), Path(to)
         try:
             if target.is_dir() or os.fspath(to).endswith(("/", os.sep)):

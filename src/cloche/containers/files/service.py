@@ -99,6 +99,7 @@ class ContainerFiles:
     def escaped_copy(self, tenant: str, container_id: str, file_id: str) -> ContainerFile:
         """A copy of a CSV file in which no cell runs as a formula. It is not put in the workspace either."""
         from cloche.guard.files import formulas
+        from cloche.guard.files.formats.content import Extent
 
         file = self.file(tenant, file_id)
         if file.container_id != container_id:
@@ -107,7 +108,7 @@ class ContainerFiles:
             if file.media_type not in formulas.MEDIA_TYPES:
                 raise InvalidInput(f"{file.id} is {file.media_type}; only CSV and TSV are escaped.", param="file_id")
             stem, _, suffix = file.name.rpartition(".")
-            name, chunks = f"{stem}.escaped.{suffix}", formulas.escaped(content, file.bytes)
+            name, chunks = f"{stem}.escaped.{suffix}", formulas.escaped(Extent(content, file.bytes).chunks())
             return self._keep_loose(tenant, container_id, name, chunks, 2 * file.bytes, file.media_type, file.verdict)
 
     def _keep_loose(

@@ -72,6 +72,7 @@ def judge_file(name: str, content: BinaryIO, size: int, policy: Policy) -> tuple
 
 def warnings_about(path: str, content: BinaryIO, size: int, media_type: str) -> list[Notice]:
     """What a user should know before opening an accepted file."""
+    from cloche.guard.files.formats.content import Extent
     from cloche.guard.files.formats.kinds import Kind
     from cloche.guard.files.formulas import MEDIA_TYPES, has_formulas
     from cloche.guard.files.workbook_formulas import has_stray_formulas
@@ -82,7 +83,7 @@ def warnings_about(path: str, content: BinaryIO, size: int, media_type: str) -> 
             "engine='xlsxwriter', engine_kwargs={'options': {'strings_to_formulas': False}}."
         )
         return [Notice("formula_cells", message)]
-    if media_type not in MEDIA_TYPES or not has_formulas(content, min(size, _FORMULA_LOOK_BYTES)):
+    if media_type not in MEDIA_TYPES or not has_formulas(Extent(content, min(size, _FORMULA_LOOK_BYTES)).chunks()):
         return []
     message = f"{path} has cells that a spreadsheet would run as formulas. Unless that is meant, use an escaped copy."
     return [Notice("formula_cells", message)]
