@@ -15,7 +15,7 @@ from .cells import Kind, kind_of, text_of
 from .iso_dates import read_iso
 from .numbers import Habits
 from .options import Options
-from .report import Report, counted
+from .report import Doubt, Report, counted
 from .text import Texts
 
 _IDENTIFIER = re.compile(r"(\b|_)(id|zip|post_?code|phone|tel|mobile|fax|sku|isbn|ip|version|code)(\b|_)", re.I)
@@ -81,7 +81,9 @@ class Column:
         values = self._inferred(cells, None)
         if _DATE_NAME.search(self.label) and _as_serial_dates(values) is not None:
             fix = f"parse_dates=[{self.name!r}] converts them"
-            self.report.doubt("numbers that look like dates (serial days or yyyymmdd)", fix=fix, column=self.label)
+            self.report.doubt(
+                "numbers that look like dates (serial days or yyyymmdd)", fix=fix, column=self.label, kind=Doubt.TYPE
+            )
         return values
 
     def _as(self, cells: pd.Series, dtype: Any) -> pd.Series:
@@ -175,13 +177,20 @@ class Column:
             mixed = "several currencies or units" if kind is Kind.NUMBER else "times with and without a zone"
             if forced:
                 raise ValueError(f"{self.name!r} holds {mixed}. Read it as text and split it with .str.extract().")
-            self.report.doubt(f"kept as text: it holds {mixed}", fix="split it with .str.extract()", column=self.label)
+            self.report.doubt(
+                f"kept as text: it holds {mixed}",
+                fix="split it with .str.extract()",
+                column=self.label,
+                kind=Doubt.TYPE,
+            )
             return None
         misfits = present.filter(pc.is_null(values)).drop_null()
         if len(misfits) and not forced:
             self._doubt_misfits(misfits, present, kind)
             return None
         self.report.extend(trial)
+        if len(misfits):
+            self.report.coerced.append((self.label, len(misfits), misfits[0].as_py()))
         unusual = texts.filter(pc.and_not(placeholder, text.among(texts, text.MISSING)))
         if lost := len(unusual) + len(misfits):
             example = (misfits if len(misfits) else unusual)[0].as_py()
@@ -207,7 +216,7 @@ class Column:
             fix = f"{argument} reads those as missing"
         else:
             return
-        self.report.doubt(said, example=misfits[0].as_py(), fix=fix, column=self.label)
+        self.report.doubt(said, example=misfits[0].as_py(), fix=fix, column=self.label, kind=Doubt.TYPE)
 
 
 def _native(cells: pd.Series, types: set[type]) -> pd.Series | None:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .numbers import Habits
-from .report import Report
+from .report import Doubt, Report
 from .text import Texts, any_match, mapped
 
 STAMP = pa.timestamp("us")
@@ -107,7 +107,13 @@ def _order(days: list[str], column: str, habits: Habits, report: Report) -> bool
     dayfirst = "." in days[0] or habits.sep == ";" or habits.decimal == "," or firsts_of_months
     if not shown and any(_day(day, True) != _day(day, False) for day in days):
         text = f"day and month could be either way round; read as {'day' if dayfirst else 'month'} first"
-        report.doubt(text, example=days[0], fix=f"else give dayfirst={not dayfirst}", column=column)
+        report.doubt(
+            text,
+            example=days[0],
+            fix=f"else give dayfirst={not dayfirst}",
+            column=column,
+            kind=Doubt.DAY_FIRST if dayfirst else Doubt.MONTH_FIRST,
+        )
     return dayfirst
 
 

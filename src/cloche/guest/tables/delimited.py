@@ -14,7 +14,7 @@ from .dialect import NO_SEPARATOR, Dialect, declared_separator, hides_columns, s
 from .layout import Layout, find_layout, head_rows
 from .options import Options
 from .records import Records, refit
-from .report import Report, TableError, file_rows
+from .report import Doubt, Report, TableError, file_rows
 from .rows import Body
 from .source import Source
 
@@ -81,7 +81,11 @@ def _fitted(layout: Layout, sample: list[list[str]], report: Report) -> tuple[La
         return layout, width
     row_names = len(usual) == len(sample) == len({row[0] for row in usual}) > 1 and all(row[-1] for row in usual)
     if width == len(layout.labels) + 1 and row_names:
-        report.doubt("the header is one name short, so the first column was taken for row names", fix="check the names")
+        report.doubt(
+            "the header is one name short, so the first column was taken for row names",
+            fix="check the names",
+            kind=Doubt.NAMES,
+        )
         return Layout(["", *layout.labels], layout.start), width
     return layout, len(layout.labels)
 

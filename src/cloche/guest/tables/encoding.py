@@ -3,7 +3,7 @@
 import contextlib
 import re
 
-from .report import Report, TableError
+from .report import Doubt, Report, TableError
 
 # What programs save today. Offered every encoding that it knows, chardet misread twice as many short files.
 _CANDIDATES = (
@@ -49,7 +49,9 @@ def _guessed(content: bytes, name: str, report: Report) -> tuple[str, str]:
     say(f"encoding guessed as {encoding}", example=word[0] if word else "", fix="else give encoding=")
     if "\ufffd" in text or _GARBLED_UTF8.search(seen):
         fix = "read_table(open(path, errors='replace')) reads what is UTF-8"
-        report.doubt(f"some bytes are not {encoding}: the file mixes encodings or is truncated", fix=fix)
+        report.doubt(
+            f"some bytes are not {encoding}: the file mixes encodings or is truncated", fix=fix, kind=Doubt.VALUES
+        )
     return _trimmed(text), encoding
 
 

@@ -4,7 +4,7 @@ import re
 
 from .layout import find_layout, head_rows
 from .options import Options
-from .report import Report, TableError
+from .report import Doubt, Report, TableError
 from .rows import Body
 from .workbooks import grid_of, position_of
 
@@ -27,7 +27,11 @@ def read_html(text: str, name: str, options: Options, report: Report) -> Body:
     if options.sheet is not None:
         position = position_of(options.sheet, [str(at) for at in range(len(tables))], name)
     elif len(tables) > 1:
-        report.doubt(f"read the largest of {len(tables)} HTML tables, sheet={position}", fix="sheet= picks another")
+        report.doubt(
+            f"read the largest of {len(tables)} HTML tables, sheet={position}",
+            fix="sheet= picks another",
+            kind=Doubt.SHEETS,
+        )
     report.note("an HTML table")
     rows = []
     covered: dict[int, int] = {}  # column to the last row that a cell above reaches down to

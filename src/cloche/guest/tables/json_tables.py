@@ -9,7 +9,7 @@ import pandas as pd
 
 from .layout import find_layout, head_rows
 from .options import Options
-from .report import Report, TableError, listed
+from .report import Doubt, Report, TableError, listed
 from .rows import Body
 from .workbooks import grid_of, position_of
 
@@ -34,7 +34,9 @@ def read_json(text: str, name: str, options: Options, report: Report) -> Body:
         if options.sheet is not None:
             path = paths[position_of(options.sheet, paths, name)]
         if others := [repr(other) for other in paths if other != path]:
-            report.doubt(f"read the records under {path!r}, not {listed(others)}", fix="sheet= picks another")
+            report.doubt(
+                f"read the records under {path!r}, not {listed(others)}", fix="sheet= picks another", kind=Doubt.SHEETS
+            )
         else:
             report.note(f"read the records under {path!r}")
         document = tables[path]

@@ -9,7 +9,7 @@ from .cells import TYPED, Kind, Row, filled, kind_of, quoted, text_of
 from .names import holds_names
 from .numbers import UNIT_LABEL
 from .options import Options
-from .report import Report, TableError, counted, file_rows
+from .report import Doubt, Report, TableError, counted, file_rows
 
 HEAD_ROWS = 120
 MAX_HEADER_ROWS = 4
@@ -61,7 +61,11 @@ class _Head:
         first = self._first_row_of_table()
         if not self._is_header(first):
             self._report_skipped(first, report)
-            report.doubt("the first row looks like data, so columns are numbered", fix=f"else give header={first}")
+            report.doubt(
+                "the first row looks like data, so columns are numbered",
+                fix=f"else give header={first}",
+                kind=Doubt.NAMES,
+            )
             return Layout(None, first)
         header = [first]
         while len(header) < MAX_HEADER_ROWS and self._groups_columns(above := self._next(header[0], -1), header):
@@ -71,7 +75,7 @@ class _Head:
         self._report_skipped(header[0], report)
         if len(header) == 1 and not self._typed_columns(first, share=0.5) and self._holds_names(first) is None:
             text = f"every column is text, and {file_rows(header)} was taken for their names"
-            report.doubt(text, fix="else give header=None")
+            report.doubt(text, fix="else give header=None", kind=Doubt.NAMES)
         if len(header) > 1:
             report.note(f"header joined from {file_rows(header)}", fix=f"else give header={first}")
         start = header[-1] + 1
@@ -92,7 +96,7 @@ class _Head:
             report.note(f"left out the units at {where}", example=quoted(row), fix=f"header={index - 1} keeps them")
         else:
             fix = f"header={index} takes the names from it and header={index - 1} keeps it"
-            report.doubt(f"left out {where}, which holds labels", example=quoted(row), fix=fix)
+            report.doubt(f"left out {where}, which holds labels", example=quoted(row), fix=fix, kind=Doubt.NAMES)
 
     def _report_skipped(self, first: int, report: Report) -> None:
         if above := [index for index in self.used if index < first]:

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .report import Report
+from .report import Doubt, Report
 from .text import Texts, all_match, any_match, blanked
 
 # Patterns here are read by both `re` and RE2.
@@ -161,5 +161,5 @@ def _decimal_mark(digits: Texts, column: str, habits: Habits, report: Report, *,
         meaning = "a decimal mark" if mark == written else "a thousands mark"
         example = digits.filter(pc.match_substring(digits, written))[0].as_py()
         fix = f"else give decimal={_OTHER[mark]!r}"
-        report.doubt(f"{written!r} was read as {meaning}", example=example, fix=fix, column=column)
+        report.doubt(f"{written!r} was read as {meaning}", example=example, fix=fix, column=column, kind=Doubt.VALUES)
     return mark

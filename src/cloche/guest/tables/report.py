@@ -2,12 +2,26 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 MAX_EXAMPLE_CHARS = 60
 
 
 class TableError(ValueError):
     """The file cannot be read as a table. The message says why, and quotes no cell."""
+
+
+class Doubt(StrEnum):
+    """What a doubt is about. That decides which later results it bears on."""
+
+    ROWS = "rows"
+    VALUES = "values"
+    TYPE = "type"
+    NAMES = "names"
+    TOTALS = "totals"
+    SHEETS = "sheets"
+    DAY_FIRST = "day_first"
+    MONTH_FIRST = "month_first"
 
 
 @dataclass(frozen=True)
@@ -18,22 +32,28 @@ class Remark:
     example: str = ""
     fix: str = ""
     column: str | None = None
+    kind: Doubt | None = None
 
 
 @dataclass
 class Report:
     notes: list[Remark] = field(default_factory=list)
     doubts: list[Remark] = field(default_factory=list)
+    coerced: list[tuple[str, int, str]] = field(default_factory=list)
+    """The values that did not fit the type that was asked for: their column, their count, and one of them."""
 
     def note(self, text: str, *, example: str = "", fix: str = "", column: str | None = None) -> None:
         self.notes.append(Remark(text, example, fix, column))
 
-    def doubt(self, text: str, *, fix: str, example: str = "", column: str | None = None) -> None:
-        self.doubts.append(Remark(text, example, fix, column))
+    def doubt(
+        self, text: str, *, fix: str, example: str = "", column: str | None = None, kind: Doubt = Doubt.ROWS
+    ) -> None:
+        self.doubts.append(Remark(text, example, fix, column, kind))
 
     def extend(self, other: "Report") -> None:
         self.notes += other.notes
         self.doubts += other.doubts
+        self.coerced += other.coerced
 
     def line(self, name: str, rows: int, columns: int) -> str:
         decided = "; ".join([f"{name}: {counted(rows, 'row')}, {counted(columns, 'column')}", *phrases(self.notes)])

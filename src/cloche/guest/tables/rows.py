@@ -10,14 +10,14 @@ from .cells import TYPED, Kind, filled, kind_of, quoted, text_of
 from .columns import Column
 from .numbers import Habits
 from .options import Options
-from .report import Report, counted, file_rows
+from .report import Doubt, Report, counted, file_rows
 
-_TOTAL_WORDS = (
+TOTAL_WORDS = (
     r"(grand |sub-? ?)?totals?|sum|summe|gesamt(summe|ergebnis)?|insgesamt|zwischensumme|totale|totaal|total général"
     r"|итого|всего|razem|合計|合计|总计|総計|小計|합계"
 )
-_TOTAL = re.compile(rf"({_TOTAL_WORDS})\W*", re.IGNORECASE)
-_MAYBE_TOTAL = re.compile(rf"({_TOTAL_WORDS})\b.*|.*\b({_TOTAL_WORDS})\W*", re.IGNORECASE)
+_TOTAL = re.compile(rf"({TOTAL_WORDS})\W*", re.IGNORECASE)
+_MAYBE_TOTAL = re.compile(rf"({TOTAL_WORDS})\b.*|.*\b({TOTAL_WORDS})\W*", re.IGNORECASE)
 _NOTE = re.compile(r"```|[*#©†]+ |(sources?|notes?|quelle|generated|exported)\b.*[: ]|\(?\d+ rows?\b", re.IGNORECASE)
 MAX_NOTE_ROWS = 30
 # Subtotals and repeated headers are looked for value by value, which a table of millions of rows cannot afford.
@@ -173,14 +173,16 @@ def _without_totals(cells: pd.DataFrame, habits: Habits, options: Options, repor
             cells = cells.iloc[:-1]
         elif any(_TOTAL.fullmatch(word) for word in words[:2]) and len(suspects) <= 1:
             text = f"{where} is called a total but is not the sum of the rest, so it was kept"
-            report.doubt(text, example=example, fix="footer=False leaves it out")
+            report.doubt(text, example=example, fix="footer=False leaves it out", kind=Doubt.TOTALS)
             return cells
     if inner := [index for index in suspects if index in cells.index]:
         if options.footer is False:
             report.note(f"left out the totals at {file_rows(inner)}")
             return cells.drop(inner)
         text = f"kept what may be totals at {file_rows(inner)}"
-        report.doubt(text, example=quoted(cells.loc[inner[0]].tolist()), fix="footer=False leaves them out")
+        report.doubt(
+            text, example=quoted(cells.loc[inner[0]].tolist()), fix="footer=False leaves them out", kind=Doubt.TOTALS
+        )
     return cells
 
 
@@ -189,7 +191,7 @@ def _called_totals(cells: pd.DataFrame) -> list[int]:
     for position in list(cells)[:3] if len(cells) <= MAX_SEARCHED_ROWS else []:
         if cells[position].dtype.kind == "O":
             texts = cells[position].astype("str")
-            called = texts.str.fullmatch(rf"\s*({_TOTAL_WORDS}|.+ (sub)?total|subtotal .+)[\s:]*", case=False)
+            called = texts.str.fullmatch(rf"\s*({TOTAL_WORDS}|.+ (sub)?total|subtotal .+)[\s:]*", case=False)
             found.update(cells.index[called] if called.sum() <= len(cells) / 2 else [])
     if not found:
         return []

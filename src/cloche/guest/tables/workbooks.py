@@ -12,7 +12,7 @@ import pandas as pd
 from .cells import Row, filled
 from .layout import Merge, find_layout, head_rows
 from .options import Options
-from .report import Report, TableError, counted, listed
+from .report import Doubt, Report, TableError, counted, listed
 from .rows import Body
 from .source import OLE, Source, damaged, encrypted
 
@@ -109,7 +109,9 @@ def _chosen(book: Any, file_name: str, wanted: str | int | None, report: Report)
     if best is None:
         raise TableError(f"{file_name} has no worksheets.")
     if others := [repr(name) for name in names if name != best.name]:
-        report.doubt(f"read sheet {best.name!r}, not {listed(others, 10)}", fix="sheet= picks another")
+        report.doubt(
+            f"read sheet {best.name!r}, not {listed(others, 10)}", fix="sheet= picks another", kind=Doubt.SHEETS
+        )
     return best
 
 
