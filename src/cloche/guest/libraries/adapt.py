@@ -11,7 +11,6 @@ from cloche.guest.libraries import charts, fonts, import_hooks, mappings, pdf_fo
 
 def adapt() -> None:
     mappings.watch()
-    import_hooks.watch_listings()
     import_hooks.install(
         {
             "matplotlib.figure": charts.adapt_figure,

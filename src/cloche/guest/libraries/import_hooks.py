@@ -1,17 +1,14 @@
 """Hooks into `import`, to adapt each library as it loads, and to find modules that appear between cells."""
 
-import os
 import sys
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
 from cloche.protocol.account import WRITABLE
 
 Adapter = Callable[[Any], None]
-
-_listed: set[str] = set()
 
 
 class _Finder:
@@ -41,19 +38,8 @@ def install(adapters: dict[str, Adapter]) -> None:
             adapt(sys.modules[name])
 
 
-def watch_listings() -> None:
-    """Notes each writable folder as Python first lists it, to spare every cell a search through all the others."""
-
-    def note(path: str) -> NoReturn:
-        if os.path.abspath(path).startswith(WRITABLE):
-            _listed.add(path)
-        raise ImportError
-
-    _listed.update(path for path in sys.path_importer_cache if path.startswith(WRITABLE))
-    sys.path_hooks.insert(0, note)
-
-
 def forget_listings() -> None:
     """A module that was uploaded or written a moment ago must be importable."""
-    while _listed:
-        sys.path_importer_cache.pop(_listed.pop(), None)
+    for path in list(sys.path_importer_cache):
+        if path.startswith(WRITABLE) or not path.startswith("/"):
+            sys.path_importer_cache.pop(path, None)
