@@ -7,6 +7,7 @@ import pytest
 
 from cloche.linux import syscalls
 from cloche.sandbox.confine import seccomp
+from tests.support.machine import require
 
 CALL = """
 import ctypes
@@ -31,6 +32,17 @@ def test_each_family_of_dangerous_calls_is_denied(notebook, family):
 
 def test_unlisted_calls_look_absent(notebook):
     assert notebook.value(f"{CALL}call({number_of('clone3')}, 0, 0)") == str(errno.ENOSYS)
+
+
+def test_file_with_an_extended_attribute_can_be_copied(notebook):
+    notebook.ok("import os, shutil; open('a', 'w').write('text')")
+    with notebook.sandbox.workspace.open(b"a") as file:
+        try:
+            os.setxattr(file.fileno(), "user.origin", b"web")
+        except OSError:
+            require(False, "tmpfs has user attributes from Linux 6.6.")
+    assert notebook.value("os.listxattr('a'), open(shutil.copy2('a', 'b')).read()") == "(['user.origin'], 'text')"
+    assert f"Errno {errno.ENOTSUP}" in notebook.run("os.removexattr('a', 'user.origin')").error.message
 
 
 def test_no_user_namespace_can_be_made(notebook):

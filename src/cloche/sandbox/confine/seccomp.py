@@ -55,6 +55,8 @@ DENIED = {
     "file handles": "name_to_handle_at open_by_handle_at",
     "administration": "acct clock_settime ioperm iopl quotactl reboot sethostname settimeofday swapoff swapon syslog",
 }
+# These fail with ENOTSUP, as on a file system without extended attributes. That is the error which copying ignores.
+UNSUPPORTED = "fremovexattr fsetxattr lremovexattr lsetxattr removexattr removexattrat setxattr setxattrat"
 # A second filter takes these from the fork that evaluates references, along with opening a file to write.
 CHANGING = {
     "files": """
@@ -132,6 +134,7 @@ def _rules(has_cgroups: bool) -> list[_Rule]:
     return [
         *((_ALLOW, name, {}) for name in allowed),
         *((_ERRNO | errno.EPERM, name, {}) for name in denied),
+        *((_ERRNO | errno.ENOTSUP, name, {}) for name in UNSUPPORTED.split()),
         # clone3 stays unlisted: its flags are in memory, where a filter cannot see them.
         (_ALLOW, "clone", {0: (sum(_NEW_NAMESPACES), 0)}),
         *((_ERRNO | errno.EPERM, "clone", {0: (flag, flag)}) for flag in _NEW_NAMESPACES),
