@@ -6,18 +6,19 @@ from collections import Counter
 
 import httpx
 
-# A file in /tmp lasts exactly as long as its sandbox, so it says which sandbox ran the cell.
+# A file among the libraries' caches lasts exactly as long as its sandbox, so it says which sandbox ran the cell.
 _CELL = """# {token}
 import json, os
+os.makedirs("/tmp/.cache", exist_ok=True)
 try:
     trail.append("{token}")
 except NameError:
     trail = ["{token}"]
-if not os.path.exists("/tmp/id"):
-    open("/tmp/id", "w").write("{token}")
+if not os.path.exists("/tmp/.cache/id"):
+    open("/tmp/.cache/id", "w").write("{token}")
 if {writes}:
     open("{token}.txt", "w").write("{token}")
-print(json.dumps([open("/tmp/id").read(), trail]))"""
+print(json.dumps([open("/tmp/.cache/id").read(), trail]))"""
 
 
 class History:

@@ -43,7 +43,7 @@ def secretly(code):
 
 def alternate_sandboxes(server, history, token):
     for name in ("another", token):
-        secretly(f"open('/tmp/id', 'w').write('{name}')")(server, history, token)
+        secretly(f"open('/tmp/.cache/id', 'w').write('{name}')")(server, history, token)
 
 
 @pytest.mark.parametrize(

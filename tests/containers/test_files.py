@@ -112,9 +112,11 @@ def test_upload_reaches_a_frozen_container_without_waking_it(start):
 
 
 def test_upload_waits_for_room_in_a_full_sandbox(start):
-    box = start(disk_limit=4 * MIB).box("open('/tmp/fill', 'wb').write(bytes(3 * 2**20))")
+    box = start(disk_limit=4 * MIB).box(
+        "import os, tempfile; fill = tempfile.TemporaryFile(); fill.write(bytes(3 * 2**20))"
+    )
     box.put_file("big.txt", [b"x" * 2 * MIB])
-    assert codes(box.run("import os; os.remove('/tmp/fill')")) == ["files_not_placed"]
+    assert codes(box.run("fill.truncate(0)")) == ["files_not_placed"]
     assert box.value("os.path.getsize('big.txt')") == str(2 * MIB)
 
 

@@ -100,6 +100,27 @@ def test_home_of_the_user_is_the_workspace(shared):
     shared.sandbox.workspace.remove(b"a")
 
 
+@pytest.mark.parametrize("folder", ["/tmp", "/dev/shm", "/home/sandbox"])
+def test_scratch_folders_go_in_and_come_out_without_caches(shared, folder):
+    workspace, root = shared.sandbox.workspace, folder.encode()
+    workspace.put(Entry(root + b"/in/a", Kind.FILE, 0o644), io.BytesIO(b"text"))
+    shared.ok(f"!mkdir -p $XDG_CACHE_HOME/x; cd {folder}/in; cp a b; ln -s /etc out")
+    scan = workspace.scan()
+    assert [entry.path.removeprefix(root) for entry in scan.entries if b"/in/" in entry.path] == [
+        b"/in/a",
+        b"/in/b",
+        b"/in/out",
+    ]
+    assert scan.complete
+    assert not [entry for entry in scan.entries if b".cache" in entry.path]
+    with workspace.open(root + b"/in/b") as file:
+        assert file.read() == b"text"
+    for path in (root + b"/in/out/passwd", root + b"/../../etc/passwd", b"/etc/passwd"):
+        with pytest.raises(OSError), workspace.open(path):  # noqa: PT011 - the errno differs by case
+            pass
+    workspace.remove(root + b"/in")
+
+
 def test_disk_is_limited_for_code_and_for_uploads(shared):
     assert "CLOCHE_DISK_LIMIT" in shared.run("open('/tmp/big', 'wb').write(bytes(40 * 2**20))").error.message
     with pytest.raises(OSError, match="No space"):

@@ -154,8 +154,10 @@ def open_beneath(folder: int, path: bytes, flags: int) -> int:
     first, _, rest = path.partition(b"/")
     if first in (b"", b".."):
         raise OSError(errno.EXDEV, os.strerror(errno.EXDEV), os.fsdecode(path))
+    if stat.S_ISLNK(os.lstat(first, dir_fd=folder).st_mode):  # with O_DIRECTORY, it follows one despite O_NOFOLLOW
+        raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), os.fsdecode(path))
     fd = os.open(first, (os.O_RDONLY | os.O_DIRECTORY if rest else flags) | os.O_NOFOLLOW, dir_fd=folder)
-    if not rest and not stat.S_ISLNK(os.fstat(fd).st_mode):
+    if not rest:
         return fd
     try:
         return open_beneath(fd, rest, flags)

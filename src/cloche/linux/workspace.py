@@ -6,7 +6,7 @@ import os
 import shutil
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import BinaryIO
@@ -32,8 +32,9 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Entry:
-    """One thing in the workspace. `path` is relative to it. Pipes, sockets and devices are not listed.
+    """One thing in the workspace. `path` is relative to it, or absolute for a folder that is kept beside it.
 
+    Pipes, sockets and devices are not listed.
     A file whose `stamp` equals that of an earlier scan has not changed. None means: read it to find out.
     """
 
@@ -55,10 +56,14 @@ class Scan:
 
 
 class Folder:
-    """Takes over `fd`. What it creates belongs to the folder's owner, who is the sandbox's user."""
+    """Takes over `fd`, and those of the folders `beside` it, by their absolute paths. A scan leaves out `unlisted`.
 
-    def __init__(self, fd: int) -> None:
-        self._fd = fd
+    What it creates belongs to the folder's owner, who is the sandbox's user.
+    """
+
+    def __init__(self, fd: int, beside: Mapping[bytes, int], unlisted: bytes) -> None:
+        self._roots = {b"": fd, **beside}
+        self._unlisted = unlisted
         status = os.fstat(fd)
         self._owner = (status.st_uid, status.st_gid)
         self._watch = Watch()
@@ -66,7 +71,7 @@ class Folder:
         self._settled = False
 
     def used_bytes(self) -> int:
-        status = os.fstatvfs(self._fd)
+        status = os.fstatvfs(self._roots[b""])
         return (status.f_blocks - status.f_bfree) * status.f_frsize
 
     def scan(self) -> Scan:
@@ -85,7 +90,7 @@ class Folder:
         entries: list[Entry] = []
         complete = True
         settled_ns = time.time_ns() - _CLOCK_TICK_NS
-        folders = [b""]
+        folders = list(self._roots)
         for folder in folders:
             try:
                 found = self._list(folder, settled_ns)
@@ -95,6 +100,8 @@ class Folder:
                 complete = False
                 continue
             for entry in found:
+                if entry.path == self._unlisted:
+                    continue
                 if len(entry.path) > MAX_PATH_BYTES or entry.path.count(b"/") >= MAX_DEPTH:
                     complete = False
                     continue
@@ -154,9 +161,17 @@ class Folder:
 
     def close(self) -> None:
         self._watch.close()
-        fd, self._fd = self._fd, -1
-        if fd >= 0:
-            os.close(fd)
+        roots, self._roots = self._roots, dict.fromkeys(self._roots, -1)
+        for fd in roots.values():
+            if fd >= 0:
+                os.close(fd)
+
+    def _split(self, path: bytes) -> tuple[bytes, bytes]:
+        """The root that a path lies in, and the rest of it."""
+        for root in self._roots:
+            if root and (path == root or path.startswith(root + b"/")):
+                return root, path[len(root) + 1 :]
+        return b"", path
 
     def _list(self, folder: bytes, settled_ns: int) -> list[Entry]:
         entries = []
@@ -186,8 +201,8 @@ class Folder:
             yield folder, name
 
     def _make_folders(self, path: bytes) -> None:
-        parent = b""
-        for name in path.split(b"/") if path else ():
+        parent, rest = self._split(path)
+        for name in rest.split(b"/") if rest else ():
             with self._writable(parent) as folder:
                 if not _is_folder(folder, name):
                     _remove(folder, name)
@@ -201,18 +216,18 @@ class Folder:
     @contextlib.contextmanager
     def _opened(self, path: bytes, flags: int, needed: int = 0) -> Iterator[int]:
         """Code may have taken its own permissions away. Unless the host is root, they are lent back for a while."""
+        root, rest = self._split(path)
         with contextlib.ExitStack() as stack:
             try:
-                fd = syscalls.open_beneath(self._fd, path or b".", flags)
+                fd = syscalls.open_beneath(self._roots[root], rest or b".", flags)
             except PermissionError:
-                fd = self._open_by_lending(stack, path, flags)
+                fd = self._open_by_lending(stack, self._roots[root], rest, flags)
             stack.callback(os.close, fd)
             if flags & os.O_DIRECTORY:
                 _lend(stack, fd, needed | stat.S_IXUSR)
             yield fd
 
-    def _open_by_lending(self, stack: contextlib.ExitStack, path: bytes, flags: int) -> int:
-        fd = self._fd
+    def _open_by_lending(self, stack: contextlib.ExitStack, fd: int, path: bytes, flags: int) -> int:
         for name in path.split(b"/") if path else ():
             _lend(stack, fd, stat.S_IXUSR)
             fd = syscalls.open_beneath(fd, name, os.O_PATH)

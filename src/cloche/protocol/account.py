@@ -2,19 +2,24 @@
 
 import os
 import resource
+from collections.abc import Sequence
 
 from cloche.linux import syscalls
 from cloche.linux.syscalls import MS_BIND, MS_NODEV, MS_NOSUID
+from cloche.linux.workspace import Folder
 
 USER_ID = 1000
 WORKSPACE = "/mnt/data"
 WORKSPACE_ALIAS = "/home/user"
 """Code that was written for other interpreters keeps its files here, so this is the workspace too."""
 HOME = "/home/sandbox"
-"""For libraries' caches. It is not kept."""
+SCRATCH = ("/tmp", "/dev/shm", HOME)
+"""These are kept with the workspace, but what they hold is no result."""
+CACHES = "/tmp/.cache"
+"""Libraries are told to put their caches here. It is not kept."""
 # The workspace is last: the shared tmpfs is first mounted at its path, and ends up hidden beneath it.
-_FOLDERS = ("/tmp", "/dev/shm", HOME, WORKSPACE)
-WRITABLE = (*_FOLDERS, WORKSPACE_ALIAS)
+FOLDERS = (*SCRATCH, WORKSPACE)
+WRITABLE = (*FOLDERS, WORKSPACE_ALIAS)
 HOSTNAME = "sandbox"
 ETC = {
     "/etc/passwd": f"user:x:1000:1000::{HOME}:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n",
@@ -33,13 +38,23 @@ SPARE_FILES = 32
 def mount_folders(disk_bytes: int, uid: int, *, count_files: bool = True) -> None:
     options = f"size={disk_bytes},mode=755" + (f",nr_inodes={MAX_FILES}" if count_files else "")
     syscalls.mount("tmpfs", WORKSPACE, "tmpfs", MS_NOSUID | MS_NODEV, options)
-    for target in _FOLDERS:
+    for target in FOLDERS:
         source = f"{WORKSPACE}/{os.path.basename(target)}"
         os.mkdir(source, 0o755)
         os.chown(source, uid, uid)
         syscalls.mount(source, target, flags=MS_BIND)
     syscalls.mount(WORKSPACE, WORKSPACE_ALIAS, flags=MS_BIND)
     os.chdir(WORKSPACE)
+
+
+def open_folders() -> list[int]:
+    return [os.open(path, os.O_RDONLY | os.O_DIRECTORY) for path in FOLDERS]
+
+
+def workspace_of(fds: Sequence[int]) -> Folder:
+    """Takes over what `open_folders` gave."""
+    *scratch, workspace = fds
+    return Folder(workspace, dict(zip(map(os.fsencode, SCRATCH), scratch, strict=True)), os.fsencode(CACHES))
 
 
 def set_limits(max_processes: int) -> None:

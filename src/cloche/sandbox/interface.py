@@ -59,7 +59,10 @@ class Outcome(CellResult):
 
 
 class Workspace(Protocol):
-    """/mnt/data. No call follows a link or leaves the workspace. Failures are `OSError`s."""
+    """/mnt/data by relative paths, and /tmp, /dev/shm and the home folder by absolute ones.
+
+    No call follows a link or leaves these. Failures are `OSError`s.
+    """
 
     def scan(self) -> Scan: ...
 

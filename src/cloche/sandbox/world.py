@@ -12,7 +12,7 @@ from pathlib import Path
 from cloche.core.errors import IsolationUnavailable
 from cloche.core.files import WORKSPACE
 from cloche.core.settings import Settings
-from cloche.protocol.account import HOME
+from cloche.protocol.account import CACHES, HOME
 from cloche.runtimes import building
 from cloche.runtimes.runtime import Mount, Runtime
 
@@ -52,6 +52,8 @@ def environment(runtime: Runtime, cpus: float) -> dict[str, str]:
     return {
         "PATH": f"{os.path.dirname(runtime.python)}:/usr/local/bin:/usr/bin:/bin:{packages}/bin",
         "HOME": HOME,
+        "XDG_CACHE_HOME": CACHES,
+        "IPYTHONDIR": f"{CACHES}/ipython",
         "USER": "user",
         "LANG": "C.UTF-8",
         "TZ": "UTC",

@@ -36,7 +36,23 @@ def test_packets_arrive_whole_however_the_bytes_are_split(packets, size):
 
 
 @pytest.mark.parametrize(
-    "path", [b"..", b"../x", b"/x", b"", b"d//x", b"d/..", b"d/.", b"f/x", b"none/x", b"a\0b", b"f"]
+    "path",
+    [
+        b"..",
+        b"../x",
+        b"/x",
+        b"/tmp",
+        b"/tmp/..",
+        b"/etc/x",
+        b"",
+        b"d//x",
+        b"d/..",
+        b"d/.",
+        b"f/x",
+        b"none/x",
+        b"a\0b",
+        b"f",
+    ],
 )
 def test_listing_keeps_only_paths_that_a_real_folder_could_hold(path):
     scan = read_listing(json.dumps([row(b"d", "folder"), row(b"f"), row(path), row(b"d/ok")]).encode(), True)

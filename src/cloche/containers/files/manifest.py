@@ -69,7 +69,7 @@ class Manifest:
         total = self.size + file.size - (old.size if old and old.sha256 else 0)
         if total > self.disk_bytes:
             raise TooLarge(
-                f"The file would bring the container's files to {format_size(total)}; the limit is "
+                f"The file would bring the container's files, with /tmp, to {format_size(total)}; the limit is "
                 f"{format_size(self.disk_bytes)} (CLOCHE_DISK_LIMIT). Delete a file, or use another container.",
                 param="file",
             )

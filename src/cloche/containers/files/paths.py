@@ -38,14 +38,21 @@ def prefixed(prefix: str, name: str) -> str:
     return f"{prefix}-{stem}".encode()[:room].decode(errors="ignore") + ending
 
 
+def is_scratch(path: bytes) -> bool:
+    """In /tmp, /dev/shm or the home folder. A manifest has these by absolute path, which no caller can name."""
+    return path.startswith(b"/")
+
+
 def shown(path: bytes) -> str:
     """Bytes that are not UTF-8 appear as `\\xe9`."""
-    return f"{WORKSPACE}/{path.decode(errors='backslashreplace')}"
+    return ("" if is_scratch(path) else f"{WORKSPACE}/") + path.decode(errors="backslashreplace")
 
 
 def is_offered(path: bytes) -> bool:
-    """What tools leave in `__pycache__` and hidden folders is kept, but is no result."""
-    return not any(folder == b"__pycache__" or folder.startswith(b".") for folder in path.split(b"/")[:-1])
+    """What tools leave in scratch folders, `__pycache__` and hidden folders is kept, but is no result."""
+    return not is_scratch(path) and not any(
+        folder == b"__pycache__" or folder.startswith(b".") for folder in path.split(b"/")[:-1]
+    )
 
 
 def parents(path: bytes) -> list[bytes]:

@@ -120,7 +120,7 @@ class _Reader:
         leaving = [*gone, *(known[entry.path] for entry in changed if entry.path in known)]
         budget = self.manifest.disk_bytes - self.manifest.size + sum(kept.size for kept in leaving if kept.sha256)
         self.changes.revision.old += gone
-        for entry in sorted(changed, key=lambda entry: entry.size):
+        for entry in sorted(changed, key=lambda entry: (paths.is_scratch(entry.path), entry.size)):
             old = known.get(entry.path)
             if entry.kind is Kind.FILE:
                 new = self._file(entry, old, budget)

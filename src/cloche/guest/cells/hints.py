@@ -34,7 +34,7 @@ def for_error(error: BaseException) -> str | None:
     if isinstance(error, OSError) and error.errno == errno.ENOSPC:
         return "The container's disk is full (CLOCHE_DISK_LIMIT). Delete files from /mnt/data or /tmp."
     if isinstance(error, OSError) and error.errno == errno.EROFS:
-        return "Only /mnt/data, which is kept, and /tmp can be written to."
+        return "Only /mnt/data, /tmp and ~ can be written to. Save results in /mnt/data."
     if _needed_network(error):
         return "This sandbox has no network. Data must be uploaded; uploads are in /mnt/data."
     return None

@@ -13,7 +13,7 @@ from cloche.guest import processes
 from cloche.linux import syscalls
 from cloche.linux.syscalls import MS_BIND, MS_NODEV, MS_NOEXEC, MS_NOSUID
 from cloche.protocol import account
-from cloche.protocol.account import USER_ID, WORKSPACE, WRITABLE
+from cloche.protocol.account import USER_ID, WRITABLE
 
 _HIDDEN = ("/proc/cmdline", "/proc/keys")
 
@@ -89,7 +89,7 @@ def _become_user(order: Order) -> None:
 
 def _hand_over_workspace(order: Order) -> None:
     """The host reads files and watches processes through these, which it gets before any user code has run."""
-    folders = [os.open(path, os.O_RDONLY | os.O_DIRECTORY) for path in (WORKSPACE, "/proc")]
+    folders = [*account.open_folders(), os.open("/proc", os.O_RDONLY | os.O_DIRECTORY)]
     control = socket.socket(fileno=order.control)
     socket.send_fds(control, [b"sealed"], folders)
     control.detach()

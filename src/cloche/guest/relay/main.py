@@ -16,8 +16,7 @@ from cloche.guest.relay.files import Files
 from cloche.guest.relay.memory import Memory
 from cloche.guest.relay.start import start_interpreter
 from cloche.linux.pipes import Ended, read_some, wait_for
-from cloche.linux.workspace import Folder
-from cloche.protocol.account import WORKSPACE
+from cloche.protocol import account
 from cloche.protocol.packets import PIECE_BYTES, PacketReader, Setup, Tag, pack
 
 _HOST = 0
@@ -37,7 +36,7 @@ class Relay:
         self._children, wakeup = os.pipe2(os.O_NONBLOCK)
         signal.set_wakeup_fd(wakeup)
         signal.signal(signal.SIGCHLD, lambda *_: None)
-        workspace = Folder(os.open(WORKSPACE, os.O_RDONLY))
+        workspace = account.workspace_of(account.open_folders())
         self._memory = Memory(workspace, coarse_forks=setup.gvisor)
         self._files = Files(workspace, lambda data: self._send(Tag.DATA, data))
         self._orders: dict[str, Callable[..., object]] = {

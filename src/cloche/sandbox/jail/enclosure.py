@@ -12,7 +12,7 @@ from collections.abc import Callable
 from cloche.core.sizes import MIB
 from cloche.linux import syscalls
 from cloche.linux.pipes import Pipes, wait_for
-from cloche.linux.workspace import Folder
+from cloche.protocol import account
 from cloche.sandbox.confine import cgroups
 from cloche.sandbox.enclosure import CROWDED
 from cloche.sandbox.interface import Usage
@@ -20,6 +20,7 @@ from cloche.sandbox.jail.watchdog import Watchdog
 
 START_TIMEOUT_S = 60
 _CREDENTIALS = struct.Struct("iII")
+_FOLDERS = struct.Struct(f"{len(account.FOLDERS) + 1}i")  # and /proc
 # The ceiling moves in steps, so that a usual cell neither reads the kernel's statistics nor writes a limit.
 _STEP_BYTES = 32 * MIB
 
@@ -41,8 +42,8 @@ class JailEnclosure:
                 fds.append(_closing(theirs, fd))
             send_order(fds)
             theirs.close()
-            workspace, proc = self._receive_folders()
-            self.workspace = Folder(workspace)
+            *folders, proc = self._receive_folders()
+            self.workspace = account.workspace_of(folders)
             held.callback(self.workspace.close)
             self._meter = cgroup or Watchdog(_closing(held, proc))
             if cgroup:
@@ -156,8 +157,8 @@ class JailEnclosure:
         return fds
 
     def _receive_folders(self) -> list[int]:
-        room = socket.CMSG_SPACE(_CREDENTIALS.size) + socket.CMSG_SPACE(8)
-        return list(struct.unpack("ii", self._receive(START_TIMEOUT_S, room, socket.SCM_RIGHTS)))
+        room = socket.CMSG_SPACE(_CREDENTIALS.size) + socket.CMSG_SPACE(_FOLDERS.size)
+        return list(_FOLDERS.unpack(self._receive(START_TIMEOUT_S, room, socket.SCM_RIGHTS)))
 
     def _follow_interpreter(self, timeout_s: float) -> None:
         """The kernel says who wrote, so the guest cannot point our signals at a process outside its sandbox.

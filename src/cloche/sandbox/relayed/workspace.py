@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO
 import msgspec
 
 from cloche.linux.workspace import MAX_DEPTH, MAX_PATH_BYTES, Entry, Kind, Scan
-from cloche.protocol.account import MAX_FILES
+from cloche.protocol.account import MAX_FILES, SCRATCH
 from cloche.protocol.packets import MAX_PACKET_BYTES, PIECE_BYTES, Tag, from_row, to_row
 from cloche.sandbox.relayed.stream import Stream
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
+_ROOTS = {folder.encode() for folder in SCRATCH}
 _Hex = Annotated[str, msgspec.Meta(pattern=r"\A(?:[0-9a-f]{2})*\Z", max_length=8192)]
 _Mode = Annotated[int, msgspec.Meta(ge=0, le=0o777)]
 _Size = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
@@ -65,7 +66,7 @@ def read_listing(listing: bytes, complete: bool) -> Scan:
     entries: dict[bytes, Entry] = {}
     for entry in map(from_row, rows[:MAX_FILES]):
         parent, slash, name = entry.path.rpartition(b"/")
-        placed = not slash or (parent in entries and entries[parent].kind is Kind.FOLDER)
+        placed = not slash or parent in _ROOTS or (parent in entries and entries[parent].kind is Kind.FOLDER)
         plain = name not in (b"", b".", b"..") and b"\0" not in name + entry.target
         if placed and plain and len(entry.path) <= MAX_PATH_BYTES and entry.path.count(b"/") < MAX_DEPTH:
             entries.setdefault(entry.path, entry)

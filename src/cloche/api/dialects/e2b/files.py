@@ -73,7 +73,8 @@ class _Files:
     container_id: str
 
     def entries(self) -> dict[bytes, Kept]:
-        return {kept.path: kept for kept in (_ROOT, *self.containers.entries(self.tenant, self.container_id))}
+        stored = self.containers.entries(self.tenant, self.container_id)
+        return {kept.path: kept for kept in (_ROOT, *stored) if not kept.path.startswith(b"/")}  # such as /tmp
 
     def entry(self, path: _Path, entries: dict[bytes, Kept] | None = None) -> Kept:
         if kept := (entries or self.entries()).get(path.name.encode()):
