@@ -53,7 +53,7 @@ def environment(runtime: Runtime, cpus: float) -> dict[str, str]:
         "PATH": f"{os.path.dirname(runtime.python)}:/usr/local/bin:/usr/bin:/bin:{packages}/bin",
         "HOME": HOME,
         "XDG_CACHE_HOME": CACHES,
-        "IPYTHONDIR": f"{CACHES}/ipython",
+        "IPYTHONDIR": CACHES,
         "USER": "user",
         "LANG": "C.UTF-8",
         "TZ": "UTC",
