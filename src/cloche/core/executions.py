@@ -39,6 +39,8 @@ class Cell:
     timeout_s: float | None = None
     env: tuple[tuple[str, str], ...] = ()
     budget_bytes: int | None = None
+    uploads: tuple[ContainerFile, ...] = ()
+    """Set on the way to a sandbox that has yet to learn which of its files are the user's own."""
 
 
 @dataclass(frozen=True)

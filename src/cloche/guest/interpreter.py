@@ -17,6 +17,7 @@ from cloche.guest.cells import tracebacks
 from cloche.guest.cells.running import CellRunner
 from cloche.guest.cells.shell import Bundle, Shell, run_command
 from cloche.guest.channel import Channel
+from cloche.guest.formulas import uploads
 from cloche.guest.libraries import adapt, charts, mappings
 from cloche.guest.references.evaluating import evaluated
 from cloche.guest.snapshot import loading, names, saving, summary
@@ -127,6 +128,8 @@ class Interpreter:
         # An interrupt that came before the cell began is lost, but not the "cancel" that the host sent ahead of it.
         if interrupts.arrived() or self._channel.has_input():
             raise KeyboardInterrupt
+        if request.get("uploads"):
+            uploads.note(request["uploads"])
         with _environment(request["env"]):
             if request["language"] == "shell":
                 reply["exit_code"] = run_command(request["code"], WORKSPACE)

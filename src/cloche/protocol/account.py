@@ -17,6 +17,8 @@ SCRATCH = ("/tmp", "/dev/shm", HOME)
 """These are kept with the workspace, but what they hold is no result."""
 CACHES = "/tmp/.cache"
 """Libraries are told to put their caches here. It is not kept."""
+UPLOADED_TEXT = f"{HOME}/.cloche/uploaded-text.json"
+"""See `guest.formulas`."""
 # The workspace is last: the shared tmpfs is first mounted at its path, and ends up hidden beneath it.
 FOLDERS = (*SCRATCH, WORKSPACE)
 WRITABLE = (*FOLDERS, WORKSPACE_ALIAS)

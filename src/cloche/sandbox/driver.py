@@ -171,7 +171,8 @@ class Driver:
     ) -> tuple[Done | None, Status | None]:
         """The interpreter's reply unless it died or must be killed, and why it was interrupted, if it was."""
         stopped = None
-        request = {"code": cell.code, "language": cell.language, "env": dict(cell.env)}
+        uploads = [(file.path, file.bytes, file.sha256) for file in cell.uploads]
+        request = {"code": cell.code, "language": cell.language, "env": dict(cell.env), "uploads": uploads}
         try:
             self._link.send(deadline_s, type="run", turn=self._turn, max_chars=self._limits.max_output_bytes, **request)
             while not stopped or time.monotonic() < deadline_s:

@@ -81,6 +81,7 @@ def guest_copy(cache: Path) -> Path:
     """The guest's code alone: compiled, readable by any user, and unaffected by an upgrade beside a running server."""
     paths = sorted(path for name in _GUEST_FOLDERS for path in (_PACKAGE / name).rglob("*.py"))
     sources = {"cloche" / path.relative_to(_PACKAGE): path.read_bytes() for path in paths} | _chardet()
+    sources[Path("sitecustomize.py")] = sources.pop(Path("cloche/guest/formulas/sitecustomize.py"))
     digest = hashlib.sha256(b"".join(bytes(path) + content for path, content in sources.items())).hexdigest()
 
     def build(folder: Path, _: int) -> None:

@@ -27,6 +27,7 @@ from cloche.store.records.files import Kept, Revision
 _MAX_HOLLOW_BYTES = 128 * MIB
 # Each archive is capped, but a cell can write thousands that each unpack a thousandfold, and the host pays for that.
 MAX_JUDGING_S = 30
+_MORE_FORMULAS = Notice("formula_cells", "More of the saved files have text that a spreadsheet would run as formulas.")
 _NOT_JUDGED = Notice(
     "files_not_judged", "Checking this cell's files took too long, so the rest are blocked. Write fewer at a time."
 )
@@ -210,8 +211,8 @@ class _Reader:
             return ArtifactVerdict.OVERSIZED, UNKNOWN_MEDIA_TYPE
         with self.staging.open(blob) as content:
             verdict, media_type = judge_file(path.rpartition("/")[2], content, blob.size, self.policy)
-            if len(told) < MAX_FILE_WARNINGS:
-                told += warnings_about(path, content, blob.size, media_type)
+            if _MORE_FORMULAS not in told and (warnings := warnings_about(path, content, blob.size, media_type)):
+                told += warnings if len(told) < MAX_FILE_WARNINGS else [_MORE_FORMULAS]
         self.judging_s += time.thread_time() - started_s
         return verdict, media_type
 

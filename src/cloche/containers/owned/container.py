@@ -51,6 +51,7 @@ class OwnedContainer:
         self.last_save_s = 0.0
         self.stopped_for_memory = False
         self._saved_cpu_s = 0.0
+        self._uploads_told = False
         self._timeout_s = site.settings.timeout_s
         self._memory_bytes = claim.container.memory_limit_bytes
         # Files that background work wrote, found by a save. The next execution lists them.
@@ -67,7 +68,7 @@ class OwnedContainer:
     def wake(self) -> Sandbox:
         if self.sandbox is None:
             self.sandbox, limits = waking.wake(self._site, self.record)
-            self._timeout_s = limits.timeout_s
+            self._timeout_s, self._uploads_told = limits.timeout_s, False
             self.meter = Meter(self.sandbox)
             self._saved_cpu_s = self.meter.look().cpu_s
         elif self.frozen:
@@ -85,6 +86,7 @@ class OwnedContainer:
     def place_files(self) -> None:
         """Give an awake sandbox what callers added, and take away what they deleted."""
         if self.sandbox and not self.frozen and self.record.manifest.unplaced:
+            self._uploads_told = False
             waking.place_files(self.record, self.sandbox, self._store.blobs)
 
     def run(
@@ -128,11 +130,19 @@ class OwnedContainer:
                         param="timeout_s",
                     )
                 self.unsaved_since = self.unsaved_since or time.monotonic()
-                return sandbox.run(cell, on_output, cancellation)
+                outcome = sandbox.run(replace(cell, uploads=self._untold_uploads()), on_output, cancellation)
+                self._uploads_told |= outcome.status in (Status.OK, Status.ERROR)
+                return outcome
             except SandboxLost as error:
                 failure = error
                 self.salvage()
         raise Unavailable(f"The sandbox keeps ending before the code starts ({failure}). Run `cloche doctor`.")
+
+    def _untold_uploads(self) -> tuple[ContainerFile, ...]:
+        """The sandbox keeps their text from becoming formulas."""
+        if self._uploads_told or not self.record.manifest.kept:
+            return ()
+        return tuple(file for file in self._store.files.current(self.id) if file.source == "user")
 
     def _record(
         self, cell: Cell, execution_id: str, started_at: float, outcome: Outcome, staging: Staging

@@ -6,6 +6,7 @@ from typing import Any
 
 from IPython.display import display
 
+from cloche.guest.formulas import writers
 from cloche.guest.libraries import charts, fonts, import_hooks, mappings, pdf_fonts
 
 
@@ -24,6 +25,7 @@ def adapt() -> None:
             "reportlab.pdfbase.pdfmetrics": pdf_fonts.adapt_widths,
             "reportlab.pdfgen.textobject": pdf_fonts.adapt_text,
             "tqdm.std": _adapt_tqdm,
+            **writers.ADAPTERS,
         }
     )
 

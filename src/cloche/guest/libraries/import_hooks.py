@@ -18,7 +18,7 @@ class _Finder:
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         adapt = self._adapters.get(name)
         spec = PathFinder.find_spec(name, path, target) if adapt else None
-        if not (adapt and spec and spec.loader and "/site-packages/" in (spec.origin or "")):
+        if not (adapt and spec and spec.loader and "-packages/" in (spec.origin or "")):
             return None
         loader: Any = spec.loader
 
