@@ -115,11 +115,11 @@ def test_rotation_holds_at_once_and_old_receipts_verify_until_revoked(server):
     assert "seed" not in server.http.get("/v1/receipt_keys").text
 
 
-def test_fork_says_that_its_history_is_elsewhere(server):
+def test_fork_has_its_whole_history(server):
     parent = server.container()
     server.run(parent, "x = len('abc')")
     fork = server.http.post(f"/v1/containers/{parent}/fork").json()["id"]
-    assert not record_of(server, ask(server, fork, Run("print(x)"), Say("It is 3.")))["history_complete"]
+    assert record_of(server, ask(server, fork, Run("print(x)"), Say("It is 3.")))["history_complete"]
 
 
 def test_receipt_and_audit_belong_to_one_tenant_and_are_counted(server):

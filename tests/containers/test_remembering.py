@@ -234,7 +234,7 @@ def test_container_expires_after_its_last_use(node):
     old, used = node.box("open('a.txt', 'w').write('a')"), node.box()
     old.hibernate()
     with node.store.database.write() as connection:
-        connection.execute(containers.update().values(last_active_at=1, checked_at=1))
+        connection.execute(containers.update().values(last_active_at=1, due_at=1))
     used.value("1")
     node.restart(crash=True)
     eventually(lambda: not node.blobs())

@@ -56,9 +56,9 @@ def test_each_tenant_has_its_own_policy(site):
 def test_old_entries_are_pruned(site):
     store, containers, _ = site
     created_at = containers.uploads.add("acme", "a.csv", [CSV]).created_at
-    store.audit.expire(created_at + 364 * 86_400)
+    store.deletion.expire(created_at + 364 * 86_400)
     assert len(logged(store)) == 1
-    store.audit.expire(created_at + 366 * 86_400)
+    store.deletion.expire(created_at + 366 * 86_400)
     assert logged(store) == []
 
 

@@ -45,7 +45,7 @@ def opened(request, tmp_path_factory):
         # case anyway: its variables must load beside other packages.
         if observe(server, "default", "/v1/runtimes/standard")["id"] != facts.runtime_id:
             server.cli("runtimes", "move", "standard", check=True)
-        yield SimpleNamespace(server=server, now=now, **vars(facts))
+        yield SimpleNamespace(server=server, now=now, is_first_release=request.param == SAMPLES[0], **vars(facts))
 
 
 def within(before, now):
@@ -71,6 +71,8 @@ def test_every_record_and_file_reads_as_it_did(opened):
     for (_, path, before), now in zip(opened.replies, opened.now, strict=True):
         if path == "/v1/usage":  # opening the home meters its storage for today too
             now = now | {"days": now["days"][: len(before["days"])]}
+        if path == "/v1/containers" and opened.is_first_release:  # which stored no retention, so none is assumed
+            before = before | {"data": [each | {"expires_after": None} for each in before["data"]]}
         assert within(before, now) == before, path
 
 

@@ -14,6 +14,7 @@ from cloche.core.cancellation import Cancellation
 from cloche.core.errors import ClocheError, NotFound
 from cloche.core.executions import Cell, Execution, Notice, Output
 from cloche.core.files import WORKSPACE, ContainerFile, Upload
+from cloche.core.retention import Keep
 from cloche.core.settings import Settings
 from cloche.core.transcript import CodeRun
 from cloche.guard.budget import Budget
@@ -33,12 +34,18 @@ class Briefing:
 
 
 class AnswerContainer:
-    """Making one checks the request and changes nothing."""
+    """Making one checks the request and changes nothing. With `keep`, a container that it makes is automatic."""
 
     def __init__(
-        self, settings: Settings, containers: Containers, tenant: str, interpreter: CodeTool, history: History
+        self,
+        settings: Settings,
+        containers: Containers,
+        tenant: str,
+        interpreter: CodeTool,
+        history: History,
+        keep: Keep | None = None,
     ) -> None:
-        self._limits = settings.limits
+        self._limits, self._keep = settings.limits, keep
         self._containers, self._tenant, self._interpreter = containers, tenant, interpreter
         self.notices: tuple[Notice, ...] = ()
         self.container_id = self._find(history)
@@ -81,7 +88,12 @@ class AnswerContainer:
         if self.container_id is None:
             wanted = self._interpreter
             self.container_id = self._containers.create(
-                self._tenant, name="auto", runtime=wanted.runtime, memory_limit_bytes=wanted.memory_limit_bytes
+                self._tenant,
+                name="auto",
+                runtime=wanted.runtime,
+                memory_limit_bytes=wanted.memory_limit_bytes,
+                keep=self._keep,
+                automatic=self._keep is not None,
             ).id
         while self._waiting:
             self._containers.attach(self._tenant, self.container_id, self._waiting[0].id)

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +13,8 @@ from cloche.core.containers import Container
 from cloche.core.errors import InvalidInput, NotFound
 from cloche.core.ids import new_id
 from cloche.core.paging import Page, Window
+from cloche.core.retention import Keep, Term
+from cloche.core.settings import Settings
 from cloche.core.transcript import Item, Message
 from cloche.store.store import Store
 
@@ -22,8 +24,11 @@ _TITLE_CHARS = 100
 
 
 class Conversations:
-    def __init__(self, store: Store, containers: Containers) -> None:
-        self._records, self._containers = store.conversations, containers
+    def __init__(
+        self, settings: Settings, store: Store, containers: Containers, stop_answers: Callable[[str, str], None]
+    ) -> None:
+        self._settings, self._store, self._records = settings, store, store.conversations
+        self._containers, self._stop_answers = containers, stop_answers
 
     def create(
         self,
@@ -33,6 +38,7 @@ class Conversations:
         container_id: str | None = None,
         metadata: dict[str, str] | None = None,
         echo: dict[str, Any] | None = None,
+        term: Term = Term.ORDINARY,
     ) -> Conversation:
         """`echo` is kept for a dialect and never read."""
         self._check_uploads(tenant, items)
@@ -46,23 +52,39 @@ class Conversations:
             metadata=metadata or {},
             echo=echo or {},
         )
-        self._records.add(tenant, conversation, distinct(items))
+        self._records.add(tenant, conversation, distinct(items), self._settings.keep(term))
         return conversation
 
     def get(self, tenant: str, conversation_id: str) -> Conversation:
         return _found(self._records.get(tenant, conversation_id), conversation_id)
 
     def of_container(self, tenant: str, container_id: str) -> Conversation:
-        """The latest conversation that used this container, or a new one for it."""
-        return self._records.of_container(tenant, container_id) or self.create(tenant, container_id=container_id)
+        """The latest conversation that used this container, or a new one that will be deleted with it."""
+        found = self._records.of_container(tenant, container_id)
+        return found or self.create(tenant, container_id=container_id, term=Term.ATTACHED)
+
+    def keep_of_container(self, tenant: str, conversation_id: str) -> Keep:
+        """How long it needs a container to be kept."""
+        keep = self._records.keep(tenant, conversation_id)
+        return keep if keep and keep.term is Term.LASTING else self._settings.keep()
+
+    def _make_lasting(self, tenant: str, conversation_id: str) -> None:
+        """A person works in it turn by turn, as in the console, and will expect to find it and its container again."""
+        keep, container_id = self._settings.keep(Term.LASTING), self.get(tenant, conversation_id).container_id
+        if container_id and self._store.containers.use(tenant, container_id, keep):
+            promised = self._store.containers.get(tenant, container_id).keep
+            keep = promised if promised.term is Term.LASTING else keep
+        self._records.change(tenant, conversation_id, lambda old: old, at_least=keep)
 
     def container(self, tenant: str, conversation_id: str) -> Container:
         """Its container, which is made now if it has none or its own is gone."""
+        self._make_lasting(tenant, conversation_id)
         known = self.get(tenant, conversation_id).container_id
         if known:
             with contextlib.suppress(NotFound):
                 return self._containers.get(tenant, known)
-        made = self._containers.create(tenant, name="auto")
+        keep = self.keep_of_container(tenant, conversation_id)
+        made = self._containers.create(tenant, name="auto", keep=keep, automatic=True)
         changed = self._records.change(
             tenant,
             conversation_id,
@@ -81,21 +103,24 @@ class Conversations:
         return _found(changed, conversation_id)
 
     def delete(self, tenant: str, conversation_id: str) -> None:
-        """Its container stays, so that the files which it cited can still be fetched."""
-        self._records.delete(tenant, self.get(tenant, conversation_id).id)
+        """With its answers, and with its automatic container and inline files unless something else uses them."""
+        self._stop_answers(tenant, self.get(tenant, conversation_id).id)
+        self._containers.delete_ended(tenant, self._store.deletion.conversation(tenant, conversation_id))
 
     def fork(
         self, tenant: str, conversation_id: str, *, length: int | None = None, echo: dict[str, Any] | None = None
     ) -> Conversation:
         """A copy of the first `length` items, or of all, with a copy of the container as it is now."""
         original, now = self.get(tenant, conversation_id), time.time()
-        container_id = original.container_id
-        if container_id:
+        items, keep = self._records.items(tenant, original.id)[:length], self.keep_of_container(tenant, original.id)
+        copy = replace(original, id=new_id("conv_"), created_at=now, updated_at=now, echo=echo or original.echo)
+        if original.container_id:
             with contextlib.suppress(NotFound):  # the copy's first turn then gets the notice of a lost container
-                container_id = self._containers.fork(tenant, container_id).id
-        copy = replace(original, id=new_id("conv_"), created_at=now, updated_at=now, container_id=container_id)
-        copy = replace(copy, echo=echo or original.echo)
-        self._records.add(tenant, copy, self._records.items(tenant, original.id)[:length])
+                copy = replace(copy, container_id=self._containers.fork(tenant, original.container_id).id)
+        with self._store.database.write():
+            if copy.container_id and copy.container_id != original.container_id:
+                self._store.containers.use(tenant, copy.container_id, keep, automatic=True)
+            self._store.forks.add_conversation(tenant, original, copy, items, keep)
         return copy
 
     def items(self, tenant: str, conversation_id: str) -> tuple[Item, ...]:
@@ -119,6 +144,7 @@ class Conversations:
 
     def entitle(self, tenant: str, conversation_id: str, asked: Sequence[Item]) -> None:
         """Note a question before it has an answer, so that a list of conversations shows it at once."""
+        self._make_lasting(tenant, conversation_id)
         self._records.change(tenant, conversation_id, lambda old: _used(old, asked))
 
     def record(self, tenant: str, answer: Answer, items: Sequence[Item] = ()) -> None:

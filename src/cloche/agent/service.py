@@ -24,9 +24,10 @@ from cloche.core.errors import InvalidInput, NotFound, Overloaded, Unavailable, 
 from cloche.core.events import CodeFinished, CodeStarted, Event, Finished, Noticed, Started, Thinking
 from cloche.core.ids import new_id
 from cloche.core.paging import Page, Window
+from cloche.core.retention import Keep, Term
 from cloche.core.settings import Settings
 from cloche.core.transcript import Item
-from cloche.core.verdicts import Grounding
+from cloche.core.verdicts import Grounding, unquoted
 from cloche.models.registry import Models
 from cloche.receipts.issuing import Receipts
 from cloche.store.records.answers import SERVER_STOPPED
@@ -45,7 +46,7 @@ class Agent:
         self._settings, self._store, self._containers = settings, store, containers
         self._receipts, self._profiles = receipts, profiles
         self.models = Models(settings)
-        self.conversations = Conversations(store, containers)
+        self.conversations = Conversations(settings, store, containers, self._stop_answers_in)
         self._queues = Queues(store.locks if settings.database_url else None)
         self._lock = threading.Lock()
         self._jobs: dict[tuple[str, str], Job] = {}
@@ -106,8 +107,22 @@ class Agent:
         return self.answer(tenant, answer_id)
 
     def delete(self, tenant: str, answer_id: str) -> None:
+        """With its automatic container and the files that came in its request, unless something else uses them."""
         self.cancel(tenant, answer_id)
-        self._store.answers.delete(tenant, answer_id)
+        self._containers.delete_ended(tenant, self._store.deletion.answer(tenant, answer_id))
+
+    def _stop_answers_in(self, tenant: str, conversation_id: str) -> None:
+        with self._lock:
+            jobs = [
+                job
+                for (of, _), job in self._jobs.items()
+                if (of, job.first.conversation_id) == (tenant, conversation_id)
+            ]
+        for job in jobs:
+            job.cancellation.cancel()
+        deadline = time.monotonic() + _STOP_WAIT_S
+        for job in jobs:
+            job.done.wait(deadline - time.monotonic())
 
     def await_answers(self, deadline: float) -> None:
         """Let those in progress finish, until a monotonic time."""
@@ -142,8 +157,10 @@ class Agent:
         job = Job(answer)
         self._admit(tenant, job)
         try:
-            if question.store:
-                self._store.answers.add(tenant, answer, task.history.new)
+            with self._store.database.write():
+                self._use_container(tenant, question, answer)
+                expires_at = self._settings.keep().until(answer.created_at)
+                self._store.answers.add(tenant, answer, task.history.new, expires_at=expires_at, stored=question.store)
             context = contextvars.copy_context()  # so that its log lines carry the request's id
             threading.Thread(
                 target=context.run, args=(self._work, tenant, task, job), name="answer", daemon=True
@@ -163,14 +180,28 @@ class Agent:
         tools = Tools(question)
         history = recall(self._store, self._containers, tenant, question)
         check_room(len(history.items))
-        wanted = question.interpreter
+        wanted, keep = question.interpreter, self._keep_for(tenant, question)
         return Task(
             question=question,
             history=history,
             tools=tools,
-            container=AnswerContainer(self._settings, self._containers, tenant, wanted, history) if wanted else None,
+            container=AnswerContainer(self._settings, self._containers, tenant, wanted, history, keep)
+            if wanted
+            else None,
             model=self.models.get(question.model),
             policy=self._settings.policy_of(tenant),
+        )
+
+    def _keep_for(self, tenant: str, question: Question) -> Keep:
+        """How long the container of its answer is needed."""
+        if question.conversation_id:
+            return self.conversations.keep_of_container(tenant, question.conversation_id)
+        return self._settings.keep(Term.SESSION if question.transient else Term.ORDINARY)
+
+    def _use_container(self, tenant: str, question: Question, answer: Answer) -> bool:
+        """False when the answer has a container, and that has been deleted."""
+        return not answer.container_id or self._store.containers.use(
+            tenant, answer.container_id, self._keep_for(tenant, question)
         )
 
     def _admit(self, tenant: str, job: Job) -> None:
@@ -201,7 +232,7 @@ class Agent:
         except Exception as error:  # noqa: BLE001 - whoever follows the job must get its end
             answer = conclusion.failed(job.answer, error)
             with suppress(Exception):  # the store may be what failed
-                self._store.answers.save(tenant, answer)
+                self._save_ended(tenant, task, answer)
         for event in closing_events(answer):
             job.emit(event)
         self._dismiss(tenant, job)
@@ -240,6 +271,7 @@ class Agent:
         job.emit(event)
         if isinstance(event, CodeStarted) and event.run.container_id != known_container:
             self.conversations.record(tenant, job.answer)  # at once, so that a crash cannot lose the container
+            self._store.answers.save(tenant, job.answer, stored=task.question.store)
         if not task.question.store:
             return
         if isinstance(event, CodeFinished):
@@ -249,13 +281,19 @@ class Agent:
 
     def _record(self, tenant: str, task: Task, answer: Answer) -> None:
         with self._store.database.write():
+            if not self._use_container(tenant, task.question, answer) and answer.grounding:
+                answer = replace(answer, grounding=unquoted(answer.grounding))
             self._store.usage.add(tenant, input_tokens=answer.usage.input, output_tokens=answer.usage.output)
             if answer.items:  # otherwise the question can be sent again, and must not be there twice
                 self.conversations.record(tenant, answer, task.history.new + answer.items)
-            if task.question.store:
-                self._store.answers.save(tenant, answer)
-            else:
-                self._store.answers.add_grounding(tenant, answer)
+            self._save_ended(tenant, task, answer)
+
+    def _save_ended(self, tenant: str, task: Task, answer: Answer) -> None:
+        if not self._store.answers.save(tenant, answer, stored=task.question.store):  # deleted by another process
+            made = (answer.container_id, answer.grounding and answer.grounding.receipt_id)
+            self._store.deletion.answer(tenant, answer.id, also=[each for each in made if each])
+        elif answer.file_ids and not task.question.store:
+            self._store.deletion.inline_files(tenant, answer.id)
 
     def _filled(self, tenant: str, answer: Answer) -> Answer:
         return replace(answer, items=self.conversations.filled(tenant, answer.items))

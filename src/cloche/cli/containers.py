@@ -76,6 +76,7 @@ def show(settings: Settings, container: str, tenant: str, as_json: bool) -> None
         "Memory limit": format_size(found.memory_limit_bytes),
         "Created": moment(found.created_at),
         "Last used": moment(found.last_active_at),
+        "Expires": "never" if found.expires_at is None else moment(found.expires_at),
         "Executions": count,
     }
     say_table((), facts.items())
@@ -135,6 +136,8 @@ def _find(engine: Engine, tenant: str, name: str) -> Container:
             return engine.containers.get(owner, name)
     if container := engine.containers.find(tenant, NAMED + name) or engine.containers.find(tenant, name):
         return container
+    if expiry := engine.containers.notice_of_expiry(tenant, NAMED + name):
+        raise NotFound(f"There is no container {name!r}. {expiry.message}")
     raise NotFound(f"There is no container {name!r}. `cloche containers list` shows them.")
 
 
@@ -144,4 +147,5 @@ def _name(container: Container) -> str:
 
 
 def _document(container: Container) -> dict[str, object]:
-    return vars(container) | {"alias": chosen_alias(container)}
+    shown = {name: value for name, value in vars(container).items() if name not in ("keep", "ends_at", "automatic")}
+    return shown | {"alias": chosen_alias(container), "expires_at": container.expires_at}

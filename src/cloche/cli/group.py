@@ -19,6 +19,7 @@ COMMANDS = {
     "audit": "Show the guard's verdicts.",
     "keys": "Create, list and revoke API keys.",
     "containers": "List, show, download and delete containers.",
+    "retention": "Apply a changed retention to what is already stored.",
     "runtimes": "See and manage the environments that code runs in.",
     "usage": "Show what each tenant used, by day.",
     "backup": "Copy everything into a folder, beside running servers.",

@@ -74,7 +74,8 @@ def show(settings: Settings, name: str, as_json: bool, sbom: bool) -> None:
         "Execution limits": f"{limits.timeout_s:g} s, {format_size(limits.max_output_bytes)} of each output stream",
         "Largest file": format_size(runtime.policy.max_file_bytes),
         "Session": f"up to {retention.session_lifetime_s:g} s, or until {retention.idle_timeout_s:g} s idle",
-        "Retention": f"{retention.days:g} days since last use",
+        "Retention": f"{retention.days:g} days since last use"
+        + ("" if retention.named_days else "; until deleted if named"),
         "Bill of materials": f"cloche runtimes show {runtime.name} --sbom (CycloneDX)",
     }
     say_table((), facts.items())

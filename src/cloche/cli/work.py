@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from cloche.cli.terminal import one_line, tell
 from cloche.client.folders import Folder
-from cloche.core.containers import DEFAULT_TENANT, STANDARD_RUNTIME
+from cloche.core.containers import STANDARD_RUNTIME
 from cloche.core.errors import ClocheError, InvalidInput
 from cloche.core.executions import Notice
 from cloche.core.files import ContainerFile
@@ -58,8 +58,6 @@ def container_with(
             # Nobody knows this container's id, and it holds nothing but copies.
             with suppress(ClocheError):
                 if name is None and not container.executions():
-                    if conversation := engine.store.conversations.of_container(DEFAULT_TENANT, container.id):
-                        engine.agent.conversations.delete(DEFAULT_TENANT, conversation.id)
                     container.delete()
             raise
 

@@ -113,7 +113,7 @@ class Container:
         self._backend.hibernate(self.id)
 
     def fork(self) -> "Container":
-        """A new container with the same files and variables. Find it again by its `id`."""
+        """A new container with the same files, variables and history. Find it again by its `id`."""
         return Container(self._backend, self._backend.fork(self.id))
 
     def delete(self) -> None:

@@ -15,6 +15,7 @@ from cloche.containers.owned.lifecycle import snapshot_is_overdue
 from cloche.containers.owned.owner import Owner, Slot
 from cloche.containers.owned.site import Site
 from cloche.core.cancellation import Cancellation
+from cloche.core.containers import Container, State
 from cloche.core.errors import ClocheError
 from cloche.sandbox.interface import SandboxLost, SnapshotFailed
 
@@ -24,13 +25,12 @@ _TICK_S = 0.1
 # Each container is visited once a second, a share of them at each tick, so that no tick holds up requests.
 _TICKS_PER_ROUND = 10
 _UPKEEP_S = 60
+_EXPIRY_S = 2
 _FAILED_SAVE_REST_S = 30
 _OVERDUE_WAIT_S = 0.5
 # While cells keep arriving, half of the savers rest, unless the first has been on one snapshot for this long.
 _LULL_S = 2
 _IDLE_AFTER_S = 1
-_EXPIRY_BATCH = 100
-_DAY_S = 86_400
 
 
 class Housekeeping:
@@ -41,8 +41,7 @@ class Housekeeping:
         self._jobs: dict[Hashable, threading.Thread] = {}
         self._to_save: dict[Slot, None] = {}
         self._last_cell_at = self._last_save_at = 0.0
-        self._upkeep_at = time.monotonic() + 1
-        self._scrub_due = False
+        self._upkeep_at = self._expiry_at = time.monotonic() + 1
         self._thread = threading.Thread(target=self._keep_house, name="cloche-housekeeping", daemon=True)
         self._thread.start()
 
@@ -144,45 +143,46 @@ class Housekeeping:
     def _tidy(self) -> None:
         _logged(self._store.database.maintain)
         if time.monotonic() >= self._upkeep_at:
-            self._upkeep_at = time.monotonic() + min(_UPKEEP_S, self._site.settings.retention_days * _DAY_S / 4)
+            self._upkeep_at = time.monotonic() + _UPKEEP_S
             self._store.sweep()
-            self._expire()
             self._store.usage.sample_storage()
+            self._store.deletion.scrub_soon()  # a process that deleted something may have died before it could
+        if time.monotonic() >= self._expiry_at:
+            self._expiry_at = time.monotonic() + _EXPIRY_S
+            self._store.deletion.expire(time.time())
+            for container in self._store.containers.expired(time.time()):
+                self.expire(container)
         self._store.blobs.collect()
-        self._scrub()
+        self._store.deletion.scrub()
 
-    def _expire(self) -> None:
-        cutoff = time.time() - self._site.settings.retention_days * _DAY_S
-        while expired := self._store.containers.unused_since(cutoff, _EXPIRY_BATCH):
-            removed = [self._remove_if_unused(tenant, container_id, cutoff) for tenant, container_id in expired]
-            if not any(removed):
-                return
+    def expire(self, container: Container) -> bool:
+        """Delete one that is past its time. One that is being worked in stays, unless it has a fixed end."""
+        tenant, records = container.tenant, self._store.containers
 
-    def _remove_if_unused(self, tenant: str, container_id: str, cutoff: float) -> bool:
-        slot = self._owner.find(tenant, container_id)
-        if self._stop.is_set() or (slot and slot.ticket):
+        def is_due(container: Container) -> bool:
+            now = time.time()
+            return container.has_ended(now) or (
+                container.has_expired(now) and not self._store.answers.are_working_in(tenant, container.id)
+            )
+
+        if self._stop.is_set() or container.state is not State.STORED or not is_due(container):
             return False
-        with suppress(ClocheError), self._owner.hold(tenant, container_id) as (slot, owned):
-            if self._store.containers.get(tenant, container_id).last_active_at < cutoff:
-                self.remove(slot, owned)
-                return True
+        with suppress(ClocheError), self._owner.visiting(tenant, container.id) as slot:
+            if container.has_ended(time.time()):
+                slot.interrupt()
+            elif slot.work:
+                return False
+            with self._owner.hold(tenant, container.id) as (slot, owned):
+                if is_due(records.get(tenant, container.id)):
+                    self.remove(slot, owned, expired=True)
+                    return True
         return False
 
-    def remove(self, slot: Slot, owned: OwnedContainer) -> None:
+    def remove(self, slot: Slot, owned: OwnedContainer, *, expired: bool = False) -> None:
         """Delete a container whose turn the caller holds."""
-        self._store.containers.delete(owned.record.claim)
+        self._store.deletion.container(owned.record.claim, expired=expired)
         slot.owned = None
         owned.drop()
-        self.scrub_soon()
-
-    def scrub_soon(self) -> None:
-        self._scrub_due = True
-
-    def _scrub(self) -> None:
-        if self._scrub_due:
-            self._scrub_due = False
-            if not self._store.database.scrub():
-                self._scrub_due = True
 
     def close(self) -> None:
         """Stop what is running, then store and drop every sandbox."""
@@ -202,7 +202,7 @@ class Housekeeping:
         self._retire(slots)
         for thread in (*helpers, *self._jobs.values()):
             thread.join()
-        for step in (self._store.sweep, self._store.usage.sample_storage, self._scrub):
+        for step in (self._store.sweep, self._store.usage.sample_storage, self._store.deletion.scrub):
             _logged(step)
 
     def _retire(self, slots: deque[Slot]) -> None:

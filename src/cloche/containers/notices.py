@@ -1,5 +1,6 @@
 """The words in which a caller and the model are told what did not survive."""
 
+import time
 from collections.abc import Collection, Mapping, Sequence
 
 from cloche.core.executions import Notice
@@ -98,4 +99,12 @@ def files_not_placed(paths: Collection[str], error: OSError) -> Notice:
         "files_not_placed",
         f"These files are stored but could not be put in the sandbox ({error.strerror}): {listed(paths)}. "
         "Delete other files to make room; they are tried again before each cell.",
+    )
+
+
+def container_expired(moment: float) -> Notice:
+    when = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(moment))
+    return Notice(
+        "container_expired",
+        f"The earlier container of this name expired, and was deleted on {when} with its files and variables.",
     )

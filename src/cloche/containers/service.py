@@ -23,17 +23,20 @@ from cloche.containers.owned.lifecycle import Rules
 from cloche.containers.owned.owner import Abandoned, Owner, Slot
 from cloche.containers.owned.site import Site
 from cloche.core.cancellation import Cancellation
-from cloche.core.containers import STANDARD_RUNTIME, Container, State
-from cloche.core.errors import Conflict, ContainerBusy, InvalidInput, TooLarge, Unavailable
-from cloche.core.executions import Cell, Execution, ExecutionError, Output, Status, Variable
+from cloche.core.containers import NAMED, STANDARD_RUNTIME, Container, State
+from cloche.core.errors import ClocheError, Conflict, ContainerBusy, InvalidInput, TooLarge, Unavailable
+from cloche.core.executions import Cell, Execution, ExecutionError, Notice, Output, Status, Variable
 from cloche.core.ids import new_id
 from cloche.core.paging import Page, Window
 from cloche.core.references import Evaluation, Reference
+from cloche.core.retention import Keep, Term
 from cloche.core.settings import Settings
 from cloche.core.sizes import MIB, format_size
 from cloche.runtimes.catalog import Catalog
 from cloche.runtimes.runtime import Runtime
 from cloche.sandbox.interface import Entry, Kind, Outcome, SandboxLost, SnapshotFailed, Tier
+from cloche.store.records.containers import no_such_container
+from cloche.store.records.ledgers import Ledger
 from cloche.store.store import Store
 
 MIN_MEMORY_BYTES = 64 * MIB
@@ -87,8 +90,11 @@ class Containers(ContainerFiles):
         runtime: str = STANDARD_RUNTIME,
         memory_limit_bytes: int | None = None,
         metadata: Mapping[str, str] | None = None,
+        keep: Keep | None = None,
+        automatic: bool = False,
     ) -> Container:
         """Starts nothing: the first cell does."""
+        term = Term.LASTING if alias and alias.startswith(NAMED) else Term.ORDINARY
         _check_label("name", name)
         _check_label("alias", alias or "")
         built, now = self._catalog.get(runtime), time.time()
@@ -103,10 +109,23 @@ class Containers(ContainerFiles):
             created_at=now,
             last_active_at=now,
             metadata=_checked_metadata(metadata or {}),
+            keep=keep or self._settings.keep(term),
+            automatic=automatic,
         )
         self._store.blobs.check_quota(tenant)
-        self._records.add(container)
+        notice = self.notice_of_expiry(tenant, alias) if alias else None
+        with self._store.database.write() as connection:
+            self._records.add(container)
+            if alias and notice:
+                self._store.deletion.forget_expiry(tenant, alias)
+                self._store.ledgers.put(connection, container, Ledger(notices=(notice,)))
+                self._records.release(self._records.claim(tenant, container.id))  # or its first owner reads no ledger
         return container
+
+    def notice_of_expiry(self, tenant: str, alias: str) -> Notice | None:
+        """For an alias whose container expired, until another takes it."""
+        expired_at = self._store.deletion.expired_at(tenant, alias)
+        return None if expired_at is None else notices.container_expired(expired_at)
 
     def memory_limit(self, runtime: str, asked_bytes: int | None) -> int:
         """What a new container of this runtime would get. Raises if it cannot be made as asked."""
@@ -132,10 +151,17 @@ class Containers(ContainerFiles):
 
     def find(self, tenant: str, alias: str) -> Container | None:
         found = self._records.by_alias(tenant, alias)
-        return found and self._as_now(found)
+        return self._as_now(found) if found and not self._expire_if_due(found) else None
 
     def get(self, tenant: str, container_id: str) -> Container:
-        return self._as_now(self._records.get(tenant, container_id))
+        found = self._records.get(tenant, container_id)
+        if self._expire_if_due(found) or found.has_ended(time.time()):
+            raise no_such_container(container_id)
+        return self._as_now(found)
+
+    def _expire_if_due(self, container: Container) -> bool:
+        """No process may have been running at its time."""
+        return container.has_expired(time.time()) and self._housekeeping.expire(container)
 
     def list(self, tenant: str, window: Window, name: str | None = None) -> Page[Container]:
         page = self._records.list(tenant, window, name)
@@ -153,6 +179,13 @@ class Containers(ContainerFiles):
     def set_metadata(self, tenant: str, container_id: str, metadata: Mapping[str, str]) -> Container:
         self._records.set_metadata(tenant, container_id, _checked_metadata(metadata))
         return self.get(tenant, container_id)
+
+    def delete_ended(self, tenant: str, container_ids: Sequence[str]) -> None:
+        """Those that a deletion left with no user. Housekeeping gets any that cannot be deleted now."""
+        for container_id in container_ids:
+            with suppress(ClocheError):
+                self.delete(tenant, container_id)
+        self._store.blobs.collect()
 
     def delete(self, tenant: str, container_id: str) -> None:
         """Stops its code, and removes its history and every byte that no fork or upload shares."""
@@ -277,13 +310,13 @@ class Containers(ContainerFiles):
             owned.record.move_to(built, notices.runtime_moved(built.name, built.id))
 
     def fork(self, tenant: str, container_id: str) -> Container:
-        """An independent copy of the files and variables. The parent stays as it is."""
+        """An independent copy of the files, variables and history. The parent stays as it is."""
         self._store.blobs.check_quota(tenant)
         with self._owner.hold(tenant, container_id) as (_, owned):
             owned.notice_background_work(assume=True)
             with suppress(SnapshotFailed):  # then the copy's first execution names what it lacks
                 owned.save()
-            return owned.record.fork()
+            return owned.record.fork(self._settings.keep())
 
     def variables(self, tenant: str, container_id: str) -> tuple[Variable, ...]:
         """Starts no sandbox. For a stored container, these are the variables that its snapshot holds."""

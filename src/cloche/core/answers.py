@@ -53,7 +53,8 @@ class Question:
     More history comes from `conversation_id` or from `previous_id`, an earlier answer. Without `store`, only the
     grounding and the receipt are kept. `echo` is kept with the answer and never read: a dialect puts in it what it
     needs to show the answer again. With `may_pause`, an answer that has used its rounds of code stops without text,
-    and the caller replays it to go on.
+    and the caller replays it to go on. `transient` says that the caller asked for nothing to be kept, so a container
+    that is made for it lasts only for a session. A protocol that merely has no stored answers does not set it.
     """
 
     items: tuple[Item, ...]
@@ -72,6 +73,7 @@ class Question:
     conversation_id: str | None = None
     previous_id: str | None = None
     store: bool = True
+    transient: bool = False
     background: bool = False
     id_prefix: str = "resp_"
     echo: dict[str, Any] = field(default_factory=dict)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from cloche.core.retention import Keep
+
 DEFAULT_TENANT = "default"
 STANDARD_RUNTIME = "standard"
 NAMED = "name:"
@@ -30,7 +32,10 @@ class Limits:
 
 @dataclass(frozen=True, kw_only=True)
 class Container:
-    """`name` is a free label; `alias` is unique in the tenant. `memory_bytes` is what its sandbox holds now."""
+    """`name` is a free label; `alias` is unique in the tenant. `memory_bytes` is what its sandbox holds now.
+
+    It is deleted at `ends_at` even if it is in use. An `automatic` one goes with the last record that uses it.
+    """
 
     id: str
     tenant: str
@@ -44,3 +49,17 @@ class Container:
     state: State = State.STORED
     memory_bytes: int = 0
     metadata: dict[str, str] = field(default_factory=dict)
+    keep: Keep = field(default_factory=Keep)
+    ends_at: float | None = None
+    automatic: bool = False
+
+    @property
+    def expires_at(self) -> float | None:
+        """Unless it is used before then."""
+        return min((at for at in (self.keep.until(self.last_active_at), self.ends_at) if at is not None), default=None)
+
+    def has_ended(self, now: float) -> bool:
+        return self.ends_at is not None and self.ends_at <= now
+
+    def has_expired(self, now: float) -> bool:
+        return self.expires_at is not None and self.expires_at <= now

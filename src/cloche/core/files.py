@@ -20,6 +20,7 @@ class Upload:
     sha256: str
     purpose: str = "user_data"
     created_at: float = 0
+    expires_at: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,6 +16,7 @@ import platformdirs
 from cloche.core.containers import Limits
 from cloche.core.errors import InvalidInput
 from cloche.core.policy import Policy
+from cloche.core.retention import DAY_S, DEFAULT_DAYS, Keep, Term
 from cloche.core.sizes import GIB, MIB, parse_size
 
 _SIZE_SUFFIXES = ("_bytes", "_limit")
@@ -91,7 +92,7 @@ class Settings:
 
     idle_timeout_s: float = 1800
     session_lifetime_s: float = 3600
-    retention_days: float = 30
+    retention_days: float | None = None
     audit_retention_days: float = 365
     snapshot_delay_s: float = 2.5
     memory_reserve_bytes: int | None = None
@@ -119,6 +120,14 @@ class Settings:
             timeout_s=self.timeout_s,
             max_output_bytes=self.max_output_bytes,
         )
+
+    def keep(self, term: Term = Term.ORDINARY) -> Keep:
+        """What this process promises for a new record."""
+        if term is Term.SESSION:
+            return Keep(term, min(self.idle_timeout_s, self.session_lifetime_s))
+        if term is Term.ATTACHED or (term is Term.LASTING and self.retention_days is None):
+            return Keep(term)
+        return Keep(term, (self.retention_days or DEFAULT_DAYS) * DAY_S)
 
     def policy_of(self, tenant: str) -> Policy:
         return self.tenants.get(tenant, self.policy)

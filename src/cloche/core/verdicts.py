@@ -1,7 +1,11 @@
 """What the guard concludes about an answer, its figures and its artifacts."""
 
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import dataclass, replace
 from enum import StrEnum
+
+PROFILE = "profile"
+"""The `artifact` of a source that is in a file's profile."""
 
 
 class Mode(StrEnum):
@@ -75,3 +79,14 @@ class Grounding:
     claims: tuple[Claim, ...] = ()
     artifacts: tuple[Artifact, ...] = ()
     receipt_id: str | None = None
+
+
+def unquoted(grounding: Grounding, artifacts: Container[str] | None = None) -> Grounding:
+    """Without the lines that its claims quote from these artifacts, or from any. Such a line is a row of the data."""
+
+    def bare(claim: Claim) -> Claim:
+        if claim.source is None or (artifacts is not None and claim.source.artifact not in artifacts):
+            return claim
+        return replace(claim, source=replace(claim.source, line=""), note=None)
+
+    return replace(grounding, claims=tuple(map(bare, grounding.claims)))

@@ -40,6 +40,8 @@ class Engine:
 
             self.store = Store(settings)
             parts.callback(self.store.close)
+            self.kept_longer = self.store.retention.serve() if lasting else 0
+            """The containers and conversations that were promised longer than this server's retention."""
             self.catalog.use(self.store)
             self.node: Node | None = None
             """Where the database is shared, this process's place in the cluster. It is also `containers`."""

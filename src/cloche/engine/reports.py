@@ -8,6 +8,7 @@ from typing import Literal
 from cloche.core.containers import Limits
 from cloche.core.executions import Cell
 from cloche.core.policy import Policy
+from cloche.core.retention import DEFAULT_DAYS
 from cloche.core.settings import Isolation, Settings
 from cloche.runtimes.runtime import Package, Runtime
 from cloche.sandbox.interface import Tier
@@ -16,7 +17,10 @@ from cloche.store.records.usage import UsageDay
 
 @dataclass(frozen=True, kw_only=True)
 class Retention:
+    """`days` is since the last use. `named_days` is for named containers and the console; null is until deleted."""
+
     days: float
+    named_days: float | None
     idle_timeout_s: float
     session_lifetime_s: float
 
@@ -58,7 +62,8 @@ class Disclosure:
             limits=runtime.limits(settings.limits),
             policy=settings.policy_of(tenant),
             retention=Retention(
-                days=settings.retention_days,
+                days=settings.retention_days or DEFAULT_DAYS,
+                named_days=settings.retention_days,
                 idle_timeout_s=settings.idle_timeout_s,
                 session_lifetime_s=settings.session_lifetime_s,
             ),

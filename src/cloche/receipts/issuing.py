@@ -16,9 +16,10 @@ from cloche.core.errors import NotFound
 from cloche.core.executions import Execution
 from cloche.core.ids import new_id
 from cloche.core.paging import Window
+from cloche.core.retention import DAY_S
 from cloche.core.settings import Settings
 from cloche.core.sizes import MIB
-from cloche.core.verdicts import Grounding
+from cloche.core.verdicts import PROFILE, Grounding, unquoted
 from cloche.guard.signing.receipts import PublicKey, Signer
 from cloche.guard.signing.statement import Input, Record, RuntimeRecord, digest_of, statement_of, step_of
 from cloche.store.records.audit import RECEIPT_KIND
@@ -49,6 +50,8 @@ class Receipts:
         """Sign the answer, write it to the audit log, and return the receipt's id. It is deleted with its container."""
         receipt_id = new_id("rcpt_")
         grounding = replace(grounding, receipt_id=receipt_id)
+        # What is signed cannot be changed when a file is deleted, so it quotes none.
+        files = {PROFILE, *(c.source.artifact for c in grounding.claims if c.source and c.source.artifact[:1] == "/")}
         record = Record(
             id=receipt_id,
             issued_at=time.time(),
@@ -57,7 +60,7 @@ class Receipts:
             guard=self._settings.policy_of(tenant).guard,
             question_sha256=digest_of(question),
             answer_sha256=digest_of(text),
-            grounding=grounding,
+            grounding=unquoted(grounding, files),
             container_id=container_id,
             steps=tuple(map(step_of, executions)),
         )
@@ -65,7 +68,7 @@ class Receipts:
             container = self._store.containers.get(tenant, container_id) if container_id else None
             self._keep(self._with_history(record, container, executions) if container else record, container_id)
         except NotFound:  # the container was deleted while the model was writing
-            self._keep(replace(record, history_complete=False), None)
+            self._keep(replace(record, grounding=unquoted(grounding), history_complete=False), None)
         rounds = len(executions) if interpreter_offered else None
         entry = answer_entry(grounding, container_id, rounds)
         if status in (AnswerStatus.CANCELLED, AnswerStatus.FAILED):  # no text was delivered, in part or at all
@@ -100,7 +103,10 @@ class Receipts:
 
     def _keep(self, record: Record, container_id: str | None) -> None:
         envelope = Signer(bytes.fromhex(self._ring()["seed"])).sign(statement_of(record))
-        self._store.documents.put(record.tenant, RECEIPT_KIND, record.id, envelope, container_id=container_id)
+        expires_at = None if container_id else record.issued_at + self._settings.audit_retention_days * DAY_S
+        self._store.documents.put(
+            record.tenant, RECEIPT_KIND, record.id, envelope, container_id=container_id, expires_at=expires_at
+        )
 
     def _with_history(self, record: Record, container: Container, executions: Sequence[Execution]) -> Record:
         """Any earlier cell may have changed a variable or a file, so a run depends on them all."""
@@ -109,14 +115,14 @@ class Receipts:
         own = {execution.id for execution in executions}
         starts = [execution.created_at for execution in history]
         made = {file.id for execution in history for file in execution.files}
+        # A fork that revision 0001 stored has no history, so the files that it began with are inputs too.
+        began_at = min([container.created_at, *starts])
         inputs = [
             Input(
                 path=file.path, sha256=file.sha256, bytes=file.bytes, before_step=bisect_left(starts, file.created_at)
             )
             for file in self._store.files.history(container.id)
-            if file.sha256
-            and file.id not in made
-            and (file.source == "user" or file.created_at <= container.created_at)
+            if file.sha256 and file.id not in made and (file.source == "user" or file.created_at <= began_at)
         ]
         runtime = RuntimeRecord(
             name=container.runtime,

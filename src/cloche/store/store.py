@@ -10,6 +10,8 @@ from cloche.core.settings import Settings
 from cloche.store.backends import open_database, open_storage, pair
 from cloche.store.blobs.blobs import Blobs
 from cloche.store.blobs.space import writing_to
+from cloche.store.deletion import Deletion
+from cloche.store.forks import Forks
 from cloche.store.processes.locks import SharedLocks
 from cloche.store.processes.owners import LocalOwners, Owners
 from cloche.store.records.answers import AnswerRecords
@@ -24,13 +26,11 @@ from cloche.store.records.ledgers import Ledgers
 from cloche.store.records.partial_uploads import PartialUploads
 from cloche.store.records.uploads import UploadRecords
 from cloche.store.records.usage import Usage
+from cloche.store.retention import Retention
 from cloche.store.sql.database import Database
 
 if TYPE_CHECKING:
     from cloche.store.sql.postgres import Postgres
-
-# For each kind of record. A command sweeps as it ends, and should not wait for a long backlog.
-_EXPIRING_S = 2
 
 
 class Store:
@@ -50,7 +50,7 @@ class Store:
         self.blobs = Blobs(settings, self.database, storage, self.owners, self.usage)
         self.keys = Keys(self.database)
         self.documents = Documents(self.database)
-        self.audit = Audit(self.database, self.documents, settings.audit_retention_days)
+        self.audit = Audit(self.documents, settings.audit_retention_days)
         self.containers = ContainerRecords(self.database, self.owners, self.blobs, self.usage)
         self.executions = ExecutionRecords(self.database, self.usage)
         self.ledgers = Ledgers(self.database, self.blobs)
@@ -60,7 +60,9 @@ class Store:
         self.conversations = ConversationRecords(self.database)
         self.answers = AnswerRecords(self.database, self.owners)
         self.locks = SharedLocks(self.database, self.owners)
-        self._retention_s = settings.retention_days * 24 * 3600
+        self.deletion = Deletion(settings, self.database, self.blobs, self.containers, self.answers, self.documents)
+        self.forks = Forks(self.database, self.blobs, self.usage, self.conversations)
+        self.retention = Retention(settings, self.database, self.documents)
         try:
             pair(settings, self.database, storage, self.owners.scratch)
             self.owners.start()
@@ -74,11 +76,7 @@ class Store:
             self._let_go(owner)
             self.owners.forget(owner)
         now = time.time()
-        cutoff = now - self._retention_s
-        for records, moment in ((self.conversations, cutoff), (self.answers, cutoff), (self.audit, now)):
-            deadline_s = time.monotonic() + _EXPIRING_S
-            while records.expire(moment) and time.monotonic() < deadline_s:
-                pass
+        self.deletion.expire(now)
         self.partial_uploads.expire(now)
         self.blobs.collect()
 

@@ -2,6 +2,8 @@
 
 import base64
 import mimetypes
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from fastapi import Response
@@ -13,9 +15,11 @@ from cloche.api.kit.uploads import FilePart
 from cloche.core.errors import InvalidInput, NotFound
 from cloche.core.filenames import harmless_name
 from cloche.core.files import ContainerFile, Upload
+from cloche.core.retention import DAY_S
 from cloche.engine.engine import Engine
 
 AnyFile = Upload | ContainerFile
+_MAX_PERIOD_S = 100 * 365 * DAY_S
 _MADE = "cfile_"
 _STANDARD_ALPHABET = str.maketrans("-_", "+/", " \t\r\n")
 
@@ -36,11 +40,26 @@ def inline_file(engine: Engine, tenant: str, data: str, name: str | None, path: 
     return inline_upload(engine.store, engine.containers, tenant, name or named("file", header[5:]), content).id
 
 
+def expiry_of(file: AnyFile) -> float | None:
+    """What code made has no time of its own: it goes with its container."""
+    return file.expires_at if isinstance(file, Upload) else None
+
+
 def named(name: str, media_type: str) -> str:
     """Code tells a file's format by its extension, so a name that has none gets its type's."""
     extension = mimetypes.guess_extension(media_type[:200].partition(";")[0]) or ""
     has_one = name.rpartition(".")[2].isalnum() and "." in name
     return name if has_one or extension == ".bin" else name + extension
+
+
+def period_s(fields: Mapping[str, str], name: str, unit_s: int = 1) -> int | None:
+    """A form's field that says when its file expires."""
+    if name not in fields:
+        return None
+    most = _MAX_PERIOD_S // unit_s
+    if not (re.fullmatch("[0-9]{1,12}", fields[name]) and 1 <= int(fields[name]) <= most):
+        raise InvalidInput(f"{name} must be a whole number from 1 to {most:,}.", code="invalid_value", param=name)
+    return int(fields[name]) * unit_s
 
 
 def basename(file: AnyFile) -> str:
@@ -53,10 +72,10 @@ class Files:
     engine: Engine
     tenant: str
 
-    def add(self, part: FilePart, purpose: str = "user_data") -> Upload:
+    def add(self, part: FilePart, purpose: str = "user_data", keep_s: int | None = None) -> Upload:
         """Programs often give the path that they opened as the filename. Only its last part is kept."""
         name = part.filename.replace("\\", "/").rpartition("/")[2] or named("unnamed", part.media_type)
-        return self.engine.containers.uploads.add(self.tenant, name, part.content, purpose)
+        return self.engine.containers.uploads.add(self.tenant, name, part.content, purpose, keep_s=keep_s)
 
     def within(self, container_id: str, file_id: str) -> ContainerFile:
         file = self.engine.containers.file(self.tenant, file_id)

@@ -7,9 +7,9 @@ from typing import Literal
 from fastapi import Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from cloche.api.dialects.openai.containers import ContainerObject, show_container
 from cloche.api.dialects.openai.shapes import ERRORS, Listing, heavy_listing
 from cloche.api.express import express
+from cloche.api.kit.container_shapes import ContainerObject, show_container
 from cloche.api.kit.paging import Paging
 from cloche.api.kit.replies import SSE, reply
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
@@ -81,17 +81,17 @@ def list_variables(container_id: str, engine: TheEngine, tenant: Tenant) -> Resp
 def interrupt(container_id: str, engine: TheEngine, tenant: Tenant) -> Response:
     """Ends the running cell as `cancelled`. Variables are kept."""
     engine.containers.interrupt(tenant, container_id)
-    return reply(show_container(engine.containers.get(tenant, container_id), engine.settings.retention_days))
+    return reply(show_container(engine.containers.get(tenant, container_id)))
 
 
 @router.post("/containers/{container_id}/hibernate", response_model=ContainerObject)
 def hibernate(container_id: str, engine: TheEngine, tenant: Tenant) -> Response:
     """Stores a snapshot and drops the sandbox. The next cell wakes it."""
     engine.containers.hibernate(tenant, container_id)
-    return reply(show_container(engine.containers.get(tenant, container_id), engine.settings.retention_days))
+    return reply(show_container(engine.containers.get(tenant, container_id)))
 
 
 @router.post("/containers/{container_id}/fork", response_model=ContainerObject)
 def fork(container_id: str, engine: TheEngine, tenant: Tenant) -> Response:
-    """A new container with the same files and variables."""
-    return reply(show_container(engine.containers.fork(tenant, container_id), engine.settings.retention_days))
+    """A new container with the same files, variables and history."""
+    return reply(show_container(engine.containers.fork(tenant, container_id)))

@@ -5,8 +5,8 @@ from typing import Any
 import msgspec
 from fastapi import Response
 
-from cloche.api.dialects.openai.containers import ContainerFileObject, show_file
 from cloche.api.dialects.openai.shapes import ERRORS, Listing, listing
+from cloche.api.kit.container_shapes import ContainerFileObject, show_file
 from cloche.api.kit.paging import Paging
 from cloche.api.kit.replies import reply
 from cloche.api.kit.routing import Tenant, TheEngine, new_router

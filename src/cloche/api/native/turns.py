@@ -7,8 +7,8 @@ from typing import Literal
 from fastapi import Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from cloche.api.dialects.openai.containers import ContainerObject, show_container
 from cloche.api.dialects.openai.shapes import ERRORS, Listing, heavy_listing
+from cloche.api.kit.container_shapes import ContainerObject, show_container
 from cloche.api.kit.paging import Paging
 from cloche.api.kit.replies import SSE, reply
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
@@ -91,7 +91,7 @@ async def run_cell(
 def open_container(conversation_id: str, engine: TheEngine, tenant: Tenant) -> Response:
     """The conversation's container, to put files in. One is made if it has none, or if its own was deleted."""
     container = engine.agent.conversations.container(tenant, conversation_id)
-    return reply(show_container(container, engine.settings.retention_days))
+    return reply(show_container(container))
 
 
 def _turn_event(turn: Turn) -> bytes:

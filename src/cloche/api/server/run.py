@@ -23,7 +23,7 @@ _CANCELLED_WORK_S = 8
 class Server(uvicorn.Server):
     def __init__(self, engine: Engine, address: Address) -> None:
         self._app, self._address, self._grace_s = create_app(engine), address, engine.settings.stop_grace_s
-        self._node = engine.node
+        self._node, self._kept_longer = engine.node, engine.kept_longer
         config = uvicorn.Config(
             self._app,
             http=BoundedConnection,
@@ -62,6 +62,9 @@ class Server(uvicorn.Server):
         await super().startup(sockets)
         # All that is imported lives for ever; a full collection that walked it would pause every request.
         gc.freeze()
+        if self._kept_longer:
+            advice = "some records will outlast this server's retention; see `cloche retention`"
+            _log.warning(advice, extra={"fields": {"records": self._kept_longer}})
         _log.info("ready", extra={"fields": {"url": self._address.url}})
         self._on_ready()
 

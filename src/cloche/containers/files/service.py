@@ -17,6 +17,7 @@ from cloche.core.paging import Page, Window
 from cloche.core.verdicts import ArtifactVerdict
 from cloche.sandbox.interface import Kind, SandboxLost
 from cloche.store.blobs.blobs import Blob, Staging
+from cloche.store.records import uses
 from cloche.store.records.files import Kept, Revision, no_such_file
 
 _FILE_MODE = 0o644
@@ -92,6 +93,7 @@ class ContainerFiles:
         with record.writing(staging, last_active_at=file.created_at) as connection:
             if upload_id:
                 self._store.uploads.get(owned.tenant, upload_id, connection)  # its bytes are still held
+                uses.add(self._store.database, connection, owned.tenant, owned.id, [upload_id])
             self._store.files.revise(connection, record.container, revision)
         _impose(owned, revision)
         return file
@@ -184,6 +186,7 @@ class ContainerFiles:
             with record.writing(last_active_at=time.time()) as connection:
                 self._store.files.revise(connection, record.container, revision)
                 self._store.files.remove(connection, [version.id for version in versions])
+                self._store.deletion.quotations(connection, tenant, file)
             _impose(owned, revision)
         self._store.blobs.collect()
 

@@ -17,6 +17,8 @@ from cloche.store.blobs.blobs import Blob, Staging
 from cloche.store.store import Store
 
 Content = BinaryIO | Iterable[bytes]
+# How long a file that came inside a request is kept if nothing comes to use it, as when the request is refused.
+_UNUSED_S = 600
 
 
 def through_the_gate(staging: Staging, name: str, content: Content, policy: Policy) -> tuple[Blob, str]:
@@ -53,8 +55,18 @@ class Uploads:
     def __init__(self, settings: Settings, store: Store) -> None:
         self._settings, self._store = settings, store
 
-    def add(self, tenant: str, name: str, content: Content, purpose: str = "user_data") -> Upload:
-        """Of a name with folders, the last part is kept."""
+    def add(
+        self,
+        tenant: str,
+        name: str,
+        content: Content,
+        purpose: str = "user_data",
+        *,
+        keep_s: float | None = None,
+        automatic: bool = False,
+    ) -> Upload:
+        """Of a name with folders, the last part is kept. An `automatic` one goes with the last record to use it."""
+        keep_s = _UNUSED_S if automatic else keep_s
         name = paths.checked(name).decode().rpartition("/")[2]
         with auditing_refusal(self._store, tenant, name), self._store.blobs.staging(tenant) as staging:
             blob, media_type = through_the_gate(staging, name, content, self._settings.policy_of(tenant))
@@ -65,10 +77,11 @@ class Uploads:
                 media_type=media_type,
                 sha256=blob.sha256,
                 purpose=purpose,
-                created_at=time.time(),
+                created_at=(now := time.time()),
+                expires_at=keep_s and now + keep_s,
             )
             with staging.commit() as connection:
-                self._store.uploads.add(connection, tenant, upload)
+                self._store.uploads.add(connection, tenant, upload, automatic=automatic)
         audit_acceptance(self._store, tenant, name, upload.sha256)
         return upload
 
@@ -83,5 +96,5 @@ class Uploads:
 
     def delete(self, tenant: str, upload_id: str) -> None:
         """Containers that it was attached to keep their copies."""
-        self._store.uploads.delete(tenant, upload_id)
+        self._store.deletion.upload(tenant, upload_id)
         self._store.blobs.collect()

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from sqlalchemy import Connection
@@ -11,13 +11,14 @@ from cloche.containers.files.manifest import Manifest
 from cloche.containers.owned.lifecycle import Session
 from cloche.containers.variables import ledger as ledgers
 from cloche.core.containers import Container
-from cloche.core.errors import NewerData
+from cloche.core.errors import ClocheError, NewerData
 from cloche.core.executions import Execution, Notice
-from cloche.core.files import ContainerFile
 from cloche.core.ids import new_id
+from cloche.core.retention import Keep, Term
 from cloche.core.verdicts import ArtifactVerdict
 from cloche.runtimes.runtime import Runtime
 from cloche.store.blobs.blobs import Staging
+from cloche.store.forks import inherited_id
 from cloche.store.records.containers import Dispossessed, Ownership
 from cloche.store.records.executions import Trace
 from cloche.store.records.files import Revision
@@ -125,22 +126,31 @@ class Record:
             return self.ledger
         return ledgers.settled(self.ledger, self.snapshot, self._store.executions.steps(self.container.id))
 
-    def fork(self) -> Container:
-        """A new container with the stored files and snapshot. It shares their blobs, and has no history."""
+    def fork(self, keep: Keep) -> Container:
+        """A new container with the stored files, snapshot and history. It shares their blobs."""
         store, now = self._store, time.time()
         parent = store.containers.get(self.container.tenant, self.container.id)
         child = replace(parent, id=new_id("cntr_"), alias=None, created_at=now, last_active_at=now)
-        files: dict[str | None, ContainerFile] = {
-            file.id: replace(file, id=new_id("cfile_"), container_id=child.id)
-            for file in store.files.current(parent.id)
-        }
-        rows = [replace(k, file_id=files[k.file_id].id if k.file_id else None) for k in self.manifest.kept.values()]
+        child = replace(
+            child, keep=parent.keep if parent.keep.term is Term.CHOSEN else keep, ends_at=None, automatic=False
+        )
+        rows = [
+            replace(k, file_id=k.file_id and inherited_id(child.id, k.file_id)) for k in self.manifest.kept.values()
+        ]
         ledger = self.settled_ledger()
         with self.writing(last_active_at=now) as connection:
             store.containers.add(child)
-            store.files.revise(connection, child, Revision(new=rows, versions=list(files.values())))
-            store.ledgers.put(connection, child, replace(ledger, settled=0, inherited=ledger.names))
+            store.forks.copy_files(connection, parent.id, child)
+            store.files.revise(connection, child, Revision(new=rows))
+            store.ledgers.put(connection, child, ledger)
             store.ledgers.put_snapshot(connection, child, self.snapshot)
-            # Having had an owner is what tells a later one that there is something to read.
-            store.containers.release(store.containers.claim(child.tenant, child.id))
+            claim = store.containers.claim(child.tenant, child.id)
+            store.containers.fenced(connection, claim, executions=self.executions)
+        try:
+            store.forks.copy_executions(parent.id, child)
+            store.containers.release(claim)
+        except ClocheError:
+            with suppress(ClocheError):
+                store.deletion.container(claim)
+            raise
         return child

@@ -1,18 +1,19 @@
 """Answers, with their inputs and outputs. One in progress belongs to a process, and fails if that process dies."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, select
+from sqlalchemy import ColumnElement, Connection, Row, select
 
 from cloche.core.answers import Answer, AnswerStatus, Failure
+from cloche.core.errors import NotFound
 from cloche.core.paging import Page, Window
 from cloche.core.transcript import Item
-from cloche.core.verdicts import Grounding, Mode
+from cloche.core.verdicts import Grounding, Mode, unquoted
 from cloche.store.processes.owners import Owners
-from cloche.store.records import items
+from cloche.store.records import items, uses
 from cloche.store.sql import codec, schema
 from cloche.store.sql.database import Database
 from cloche.store.sql.listing import Listing
@@ -48,28 +49,57 @@ class AnswerRecords:
         self._database, self._owners = database, owners
         self._listing = Listing(database, answers)
 
-    def add(self, tenant: str, answer: Answer, inputs: Sequence[Item]) -> None:
+    def add(
+        self, tenant: str, answer: Answer, inputs: Sequence[Item], *, expires_at: float | None, stored: bool = True
+    ) -> None:
+        """Of one that is not `stored`, only the grounding is kept. One in a conversation lasts as long as that does."""
+        row: dict[str, object] = {"tenant": tenant, "id": answer.id, "conversation_id": answer.conversation_id}
+        row |= {
+            "stored": stored,
+            "created_at": answer.created_at,
+            "expires_at": None if answer.conversation_id else expires_at,
+        }
         with self._database.write() as connection:
-            connection.execute(answers.insert(), self._new_row(tenant, answer, stored=True))
-            items.append(connection, tenant, answer.id, inputs)
+            if answer.conversation_id:
+                c = schema.conversations.c
+                if not connection.scalar(select(c.id).where(c.id == answer.conversation_id).with_for_update(read=True)):
+                    raise NotFound(f"There is no conversation {answer.conversation_id!r}.", param="conversation")
+            connection.execute(answers.insert(), row | self._row(answer if stored else _bare(answer)))
+            if stored:
+                items.append(connection, tenant, answer.id, inputs)
+                items.append(connection, tenant, answer.id, answer.items, output=True)
+            uses.add(self._database, connection, tenant, answer.id, _used_by(answer))
 
-    def add_grounding(self, tenant: str, answer: Answer) -> None:
-        """For an answer that is not to be stored: only `grounding` will find it."""
-        bare = replace(answer, items=(), echo={}, file_ids=(), notices=(), error=None)
-        with self._database.write() as connection:
-            connection.execute(answers.insert(), self._new_row(tenant, bare, stored=False))
-
-    def save(self, tenant: str, answer: Answer) -> bool:
+    def save(self, tenant: str, answer: Answer, *, stored: bool = True) -> bool:
         """False when it was deleted. Progress is also refused once the answer has been cancelled."""
-        conditions = [_named(tenant, answer.id)]
+        conditions, kept = [_named(tenant, answer.id)], answer if stored else _bare(answer)
         if answer.status is AnswerStatus.IN_PROGRESS:
             conditions.append(answers.c.owner.is_not(None))
         with self._database.write() as connection:
-            if not connection.execute(answers.update().where(*conditions).values(self._row(answer))).rowcount:
+            if not connection.execute(answers.update().where(*conditions).values(self._row(kept))).rowcount:
                 return False
             items.remove(connection, tenant, answer.id, schema.items.c.output.is_(True))
-            items.append(connection, tenant, answer.id, answer.items, output=True)
+            items.append(connection, tenant, answer.id, kept.items, output=True)
+            uses.add(self._database, connection, tenant, answer.id, _used_by(answer))
         return True
+
+    def are_working_in(self, tenant: str, container_id: str) -> bool:
+        """Whether an answer in progress uses the container, in any live process."""
+        working = (answers.c.id.in_(uses.users(tenant, container_id)), answers.c.owner.is_not(None))
+        with self._database.read() as connection:
+            owners = connection.scalars(select(answers.c.owner).where(*working).distinct()).all()
+        return any(map(self._owners.is_alive, owners))
+
+    def unquote(
+        self, connection: Connection, tenant: str, used_id: str, artifacts: Container[str] | None = None
+    ) -> None:
+        """Take the data's lines out of the answers that use a container or an upload."""
+        query = select(answers.c.seq, answers.c.body).where(answers.c.id.in_(uses.users(tenant, used_id)))
+        for row in connection.execute(query.with_for_update()).all():
+            head = codec.decode(row.body, _Head)
+            if head.grounding and (grounding := unquoted(head.grounding, artifacts)) != head.grounding:
+                body = codec.encode(replace(head, grounding=grounding))
+                connection.execute(answers.update().where(answers.c.seq == row.seq).values(body=body))
 
     def is_wanted(self, tenant: str, answer_id: str) -> bool:
         """Whether an answer in progress has been neither cancelled nor deleted, by any process."""
@@ -89,8 +119,12 @@ class AnswerRecords:
         """By the id of an answer or of an item that it made. A conversation's id gives its latest answer's."""
         item = schema.items.c
         maker = select(item.holder).where(item.tenant == tenant, item.id == reply_id, item.output.is_(True))
-        for names_it in (answers.c.id == reply_id, answers.c.id.in_(maker), answers.c.conversation_id == reply_id):
-            query = select(answers).where(answers.c.tenant == tenant, names_it).order_by(answers.c.seq.desc())
+        for names_it, order in (
+            (answers.c.id == reply_id, answers.c.seq),
+            (answers.c.id.in_(maker), answers.c.seq),  # later ones are forks' copies
+            (answers.c.conversation_id == reply_id, answers.c.seq.desc()),
+        ):
+            query = select(answers).where(answers.c.tenant == tenant, names_it).order_by(order)
             with self._database.read() as connection:
                 row = connection.execute(query.limit(1)).first()
             if row:
@@ -103,10 +137,8 @@ class AnswerRecords:
         return self._listing.page(tenant, window, self._whole, within)
 
     def of_conversation(self, tenant: str, conversation_id: str) -> list[Answer]:
-        """Oldest first: its own, and for a fork those whose output it inherited."""
-        held, made = schema.items.alias("held"), schema.items.alias("made")
-        same = (made.c.tenant == held.c.tenant) & (made.c.id == held.c.id) & made.c.output.is_(True)
-        inherited = select(made.c.holder).join_from(held, made, same).where(held.c.holder == conversation_id)
+        """Oldest first. A fork that revision 0001 stored has no copies, and uses its parent's."""
+        inherited = uses.used_by(conversation_id)
         own = select(answers.c.id).where(answers.c.conversation_id == conversation_id)
         query = select(answers).where(answers.c.id.in_(own.union(inherited)), answers.c.stored.is_(True))
         with self._database.read() as connection:
@@ -128,16 +160,6 @@ class AnswerRecords:
         """An item of any answer or conversation."""
         with self._database.read() as connection:
             return items.find(connection, tenant, item_id)
-
-    def delete(self, tenant: str, answer_id: str) -> None:
-        with self._database.write() as connection:
-            if connection.execute(answers.delete().where(_named(tenant, answer_id))).rowcount:
-                items.remove(connection, tenant, answer_id)
-
-    def expire(self, before: float) -> bool:
-        """Delete a batch of those made before then, unless their conversation lives on. Whether there may be more."""
-        lives = select(schema.conversations.c.id).where(schema.conversations.c.id == answers.c.conversation_id).exists()
-        return items.expire(self._database, answers, (answers.c.created_at < before) & ~lives)
 
     def _find(self, tenant: str, answer_id: str) -> Row[Any] | None:
         with self._database.read() as connection:
@@ -163,13 +185,17 @@ class AnswerRecords:
             unfinished = _named(row.tenant, row.id) & answers.c.owner.is_not(None)
             connection.execute(answers.update().where(unfinished).values(self._row(ended)))
 
-    def _new_row(self, tenant: str, answer: Answer, *, stored: bool) -> dict[str, object]:
-        fixed = {"tenant": tenant, "id": answer.id, "conversation_id": answer.conversation_id, "stored": stored}
-        return self._row(answer) | fixed | {"created_at": answer.created_at}
-
     def _row(self, answer: Answer) -> dict[str, object]:
         owner = self._owners.id if answer.status is AnswerStatus.IN_PROGRESS else None
         return {"owner": owner, "body": codec.encode(replace(answer, items=()))}
+
+
+def _bare(answer: Answer) -> Answer:
+    return replace(answer, items=(), echo={}, file_ids=(), notices=(), error=None)
+
+
+def _used_by(answer: Answer) -> list[str | None]:
+    return [answer.container_id, answer.grounding.receipt_id if answer.grounding else None, *answer.file_ids]
 
 
 def _named(tenant: str, answer_id: str) -> ColumnElement[bool]:

@@ -1,15 +1,17 @@
 """Containers' rows, and their one owner. Taking a container raises its fence, and every later write checks it."""
 
 import builtins
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, select
+from sqlalchemy import Connection, Row, Update, bindparam, select
 
 from cloche.core.containers import Container, State
 from cloche.core.errors import Conflict, ContainerBusy, NotFound
 from cloche.core.paging import Page, Window
+from cloche.core.retention import Keep, Term
 from cloche.store.blobs.blobs import Blobs
 from cloche.store.processes.owners import Owners
 from cloche.store.records.usage import Usage
@@ -73,7 +75,7 @@ class ContainerRecords:
 
     def add(self, container: Container) -> None:
         row = {name: value for name, value in vars(container).items() if name in _c}
-        row |= {"metadata": codec.encode(container.metadata), "checked_at": container.last_active_at}
+        row |= {"metadata": codec.encode(container.metadata), **_expiry(container)}
         row |= {"fence": 0, "frozen": False, "executions": 0, "history_bytes": 0}
         with self._database.write() as connection:
             if connection.scalar(self._insert.returning(_c.id), row) is None:
@@ -116,6 +118,31 @@ class ContainerRecords:
         query = select(_c.id).where(_c.id == container_id, _c.tenant == tenant).with_for_update(read=True)
         if connection.scalar(query) is None:
             raise no_such_container(container_id)
+
+    def locked(self, connection: Connection, tenant: str, container_id: str) -> Container:
+        """As it is now, and stays until the transaction ends."""
+        row = connection.execute(_BY_ID.with_for_update(), {"of": container_id, "within": tenant}).first()
+        if row is None:
+            raise no_such_container(container_id)
+        return self._container(row)
+
+    def use(self, tenant: str, container_id: str, keep: Keep, *, automatic: bool = False) -> bool:
+        """Count this moment as a use, by something that is kept for `keep`. False when the container is gone."""
+        now = time.time()
+        with self._database.write() as connection:
+            row = connection.execute(_BY_ID.with_for_update(), {"of": container_id, "within": tenant}).first()
+            if row is None or (old := self._container(row)).has_ended(now):
+                return False
+            new = replace(old, last_active_at=now, keep=old.keep.raised_to(keep))
+            connection.execute(
+                _named(container_id).values(last_active_at=now, automatic=automatic or old.automatic, **_expiry(new))
+            )
+        return True
+
+    def end_at(self, tenant: str, container_id: str, moment: float | None) -> None:
+        with self._database.write() as connection:
+            changed = replace(self.locked(connection, tenant, container_id), ends_at=moment)
+            connection.execute(_named(container_id).values(_expiry(changed)))
 
     def holder(self, tenant: str, container_id: str) -> tuple[str | None, int]:
         """Its owner, who may be dead, and its fence."""
@@ -170,15 +197,18 @@ class ContainerRecords:
         with self._database.read() as connection:
             return [(row.tenant, row.id) for row in connection.execute(_ASKED_FOR, {"me": self._owners.id})]
 
-    def unused_since(self, moment: float, limit: int) -> builtins.list[tuple[str, str]]:
-        """Tenants and ids of containers last used before `moment`."""
-        old = _c.checked_at < moment
-        with self._database.write() as connection:
-            catch_up = containers.update().where(old, _c.checked_at < _c.last_active_at)
-            connection.execute(catch_up.values(checked_at=_c.last_active_at))
-            return [
-                (row.tenant, row.id) for row in connection.execute(select(_c.tenant, _c.id).where(old).limit(limit))
-            ]
+    def expired(self, now: float) -> builtins.list[Container]:
+        """Those that are past their time, but for any that another live process owns: that one sees to them."""
+        with self._database.read() as connection:
+            query = select(containers).where(_c.due_at <= now).order_by(_c.due_at)
+            due = [self._container(row) for row in connection.execute(query)]
+        if used_since := [container for container in due if not container.has_expired(now)]:
+            with self._database.write() as connection:
+                for container in used_since:
+                    unchanged = _c.ends_at.is_not_distinct_from(container.ends_at)
+                    unchanged &= _c.keep_s.is_not_distinct_from(container.keep.seconds)
+                    connection.execute(_named(container.id).where(unchanged).values(due_at=container.expires_at))
+        return [container for container in due if container.has_expired(now) and container.state is State.STORED]
 
     def delete(self, claim: Ownership) -> None:
         """Its other rows go with it. Its blobs go at the next collection, unless something else holds them."""
@@ -202,10 +232,27 @@ class ContainerRecords:
             last_active_at=row.last_active_at,
             state=(State.FROZEN if row.frozen else State.IDLE) if awake else State.STORED,
             metadata=codec.decode(row.metadata, dict[str, str]),
+            keep=Keep(Term(row.term), row.keep_s),
+            ends_at=row.ends_at,
+            automatic=row.automatic,
         )
 
 
 _ASKED_FOR = select(_c.tenant, _c.id).where(_c.owner == bindparam("me"), _c.handover == Handover.ASKED.value)
+
+
+def _named(container_id: str) -> Update:
+    return containers.update().where(_c.id == container_id)
+
+
+def _expiry(container: Container) -> dict[str, object]:
+    keep = container.keep
+    return {
+        "term": keep.term.value,
+        "keep_s": keep.seconds,
+        "ends_at": container.ends_at,
+        "due_at": container.expires_at,
+    }
 
 
 def _row(connection: Connection, tenant: str, container_id: str) -> Row[Any]:

@@ -16,6 +16,7 @@ from cloche.store.sql.schema import documents
 
 Document = dict[str, Any]
 _KEY = ["tenant", "kind", "id"]
+_REPLACED = ("scope", "container_id", "body", "expires_at")
 
 
 class Documents:
@@ -24,19 +25,28 @@ class Documents:
         self._listing = Listing(database, documents)
         insert = database.insert(documents)
         self._put = insert.on_conflict_do_update(
-            index_elements=_KEY, set_={name: insert.excluded[name] for name in ("scope", "container_id", "body")}
+            index_elements=_KEY, set_={name: insert.excluded[name] for name in _REPLACED}
         )
         self._lock = insert.on_conflict_do_update(index_elements=_KEY, set_={"kind": insert.excluded.kind}).returning(
             documents.c.body
         )
 
     def put(
-        self, tenant: str, kind: str, id: str, body: Document, *, scope: str = "", container_id: str | None = None
+        self,
+        tenant: str,
+        kind: str,
+        id: str,
+        body: Document,
+        *,
+        scope: str = "",
+        container_id: str | None = None,
+        expires_at: float | None = None,
     ) -> None:
         """Create or replace. With `container_id`, the document is deleted with that container, which must exist."""
+        row = _row(tenant, kind, id, scope, container_id, codec.encode(body)) | {"expires_at": expires_at}
         try:
             with self._database.write() as connection:
-                connection.execute(self._put, _row(tenant, kind, id, scope, container_id, codec.encode(body)))
+                connection.execute(self._put, row)
         except IntegrityError:
             raise no_such_container(container_id or "") from None
 

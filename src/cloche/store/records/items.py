@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Table, select
+from sqlalchemy import ColumnElement, Connection, Row, select
 
 from cloche.core.transcript import CodeRun, FunctionCall, FunctionResult, Item, Message
 from cloche.store.sql import codec
-from cloche.store.sql.database import BATCH, Database
 from cloche.store.sql.schema import items
 
 _KINDS: dict[str, type[Item]] = {"message": Message, "run": CodeRun, "call": FunctionCall, "result": FunctionResult}
@@ -45,17 +44,6 @@ def find(connection: Connection, tenant: str, item_id: str) -> Item | None:
 
 def remove(connection: Connection, tenant: str, holder: str, *only: ColumnElement[bool]) -> bool:
     return bool(connection.execute(items.delete().where(_held(tenant, holder), *only)).rowcount)
-
-
-def expire(database: Database, holders: Table, old: ColumnElement[bool]) -> bool:
-    """Delete a batch of the holders that are old, with their items. Whether there may be more."""
-    with database.read() as connection:
-        found = connection.scalars(select(holders.c.id).where(old).limit(BATCH)).all()
-    if found:
-        with database.write() as connection:  # asked again, for one may have been used since
-            gone = connection.scalars(holders.delete().where(holders.c.id.in_(found), old).returning(holders.c.id))
-            connection.execute(items.delete().where(items.c.holder.in_(gone.all())))
-    return len(found) == BATCH
 
 
 def _held(tenant: str, holder: str) -> ColumnElement[bool]:

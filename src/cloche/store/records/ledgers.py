@@ -45,7 +45,7 @@ class Ledger:
     forgotten: tuple[str, ...] = ()
     """What the snapshot lists and must not bring back, or be reported for, again."""
     inherited: tuple[str, ...] = ()
-    """The variables that a fork began with. Their history is the parent's."""
+    """The variables that a fork began with, if it was stored at revision 0001 and so lacks their history."""
     notices: tuple[Notice, ...] = ()
     """Waiting for the next execution."""
 

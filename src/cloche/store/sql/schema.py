@@ -21,6 +21,7 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    false,
 )
 
 # A migration can drop a constraint only by its name, which is thus the same in both databases.
@@ -60,6 +61,16 @@ def _required(name: str, kind: Any, **options: Any) -> Column[Any]:
 
 def _container(**options: Any) -> Column[str]:
     return Column("container_id", Words, ForeignKey("containers.id", ondelete="CASCADE"), **options)
+
+
+def _keeping() -> tuple[Column[Any], ...]:
+    """A `Keep`."""
+    return _required("term", Text, server_default="ordinary"), Column("keep_s", Double)
+
+
+def _automatic() -> Column[bool]:
+    """cloche made it for a request, so it is deleted with the last record that uses it."""
+    return _required("automatic", Boolean, server_default=false())
 
 
 keys = Table(
@@ -105,8 +116,12 @@ containers = Table(
     _required("metadata", LargeBinary),
     _required("created_at", Double),
     _required("last_active_at", Double),
-    # Follows last_active_at loosely, so that an execution need not move an index entry.
-    _required("checked_at", Double),
+    *_keeping(),
+    # A fixed end, whatever its use.
+    Column("ends_at", Double),
+    # When to look whether it has expired. It may be early, so that an execution need not move an index entry.
+    Column("due_at", Double),
+    _automatic(),
     Column("owner", Text),
     _required("fence", BigInteger),
     Column("handover", Text),
@@ -118,7 +133,7 @@ containers = Table(
     Index("containers_by_alias", "tenant", "alias", unique=True),
     Index("containers_by_tenant", "tenant", "seq"),
     Index("containers_by_owner", "owner", "handover"),
-    Index("containers_by_age", "checked_at"),
+    Index("containers_by_expiry", "due_at"),
 )
 
 ledgers = Table(
@@ -190,7 +205,10 @@ uploads = Table(
     _required("sha256", Text),
     _required("purpose", Words),
     _required("created_at", Double),
+    Column("expires_at", Double),
+    _automatic(),
     Index("uploads_by_tenant", "tenant", "seq"),
+    Index("uploads_by_expiry", "expires_at"),
 )
 
 blobs = Table(
@@ -255,6 +273,8 @@ documents = Table(
     _container(),
     _required("created_at", Double),
     _required("body", LargeBinary),
+    Column("expires_at", Double),
+    Index("documents_by_expiry", "expires_at"),
     Index("documents_by_id", "tenant", "kind", "id", unique=True),
     Index("documents_by_kind", "tenant", "kind", "seq"),
     Index("documents_by_scope", "tenant", "kind", "scope", "seq"),
@@ -271,9 +291,11 @@ conversations = Table(
     Column("container_id", Words),
     _required("updated_at", Double),
     _required("body", LargeBinary),
+    *_keeping(),
+    Column("expires_at", Double),
     Index("conversations_by_tenant", "tenant", "seq"),
     Index("conversations_by_container", "container_id"),
-    Index("conversations_by_age", "updated_at"),
+    Index("conversations_by_expiry", "expires_at"),
 )
 
 answers = Table(
@@ -288,9 +310,22 @@ answers = Table(
     Column("owner", Text),
     _required("created_at", Double),
     _required("body", LargeBinary),
+    # Null in a conversation, with which it goes.
+    Column("expires_at", Double),
+    Index("answers_by_expiry", "expires_at"),
     Index("answers_by_tenant", "tenant", "seq"),
     Index("answers_by_conversation", "conversation_id", "seq"),
     Index("answers_by_age", "created_at"),
+)
+
+# See `records/uses.py`.
+uses = Table(
+    "uses",
+    metadata,
+    Column("user_id", Words, primary_key=True),
+    Column("used_id", Words, primary_key=True),
+    _required("tenant", Words),
+    Index("uses_by_used", "used_id"),
 )
 
 items = Table(

@@ -3,6 +3,8 @@
 import openai
 import pytest
 
+from tests.support.server import eventually
+
 CSV = b"region,amount\nnorth,10\nsouth,32\n"
 
 
@@ -61,7 +63,6 @@ def test_files_reach_a_container_by_id_or_by_upload(client):
     [
         ({"network_policy": {"type": "allowlist", "allowed_domains": ["example.com"]}}, "network_policy"),
         ({"skills": [{"type": "skill_reference", "skill_id": "x"}]}, "skills"),
-        ({"expires_after": {"anchor": "last_active_at", "minutes": 10**6}}, "expires_after"),
         ({"expires_after": {"anchor": "created_at", "minutes": 5}}, "expires_after.anchor"),
         ({"memory_limit": "64g"}, "memory_limit"),
         ({"memory_limit": "plenty"}, "memory_limit"),
@@ -85,7 +86,8 @@ def test_an_unknown_file_id_makes_no_container(client):
     ("fields", "param"),
     [
         ({"purpose": "fine-tune"}, "purpose"),
-        ({"purpose": "user_data", "expires_after": {"anchor": "created_at", "seconds": 3600}}, "expires_after"),
+        ({"purpose": "user_data", "expires_after": {"anchor": "last_active_at", "seconds": 3600}}, "expires_after"),
+        ({"purpose": "user_data", "expires_after": {"anchor": "created_at", "seconds": 0}}, "expires_after[seconds]"),
     ],
 )
 def test_an_upload_that_cannot_be_honoured_is_refused(client, fields, param):
@@ -130,10 +132,25 @@ def test_the_list_of_files_is_whole_unless_a_limit_is_given(client):
     assert (len(client.files.list().data), len(client.files.list(limit=20).data)) == (21, 20)
 
 
-def test_a_short_expiry_is_reported_as_not_applied(client):
-    box = valid(client.containers.create(name="box", expires_after={"anchor": "last_active_at", "minutes": 20}))
-    assert (box.expires_after.minutes, [notice["code"] for notice in box.notices]) == (43_200, ["hint_not_applied"])
-    assert client.containers.create(name="box").notices == []
+def test_a_container_reports_how_long_it_is_kept(client):
+    twenty = {"anchor": "last_active_at", "minutes": 20}
+    box = valid(client.containers.create(name="box", expires_after=twenty))
+    assert (valid(client.containers.retrieve(box.id)).expires_after.minutes, box.notices) == (20, [])
+    assert client.containers.create(name="box").expires_after.minutes == 30 * 24 * 60
+    assert valid(client.containers.create(name="box", extra_body={"alias": "q3"})).expires_after is None
+    found = client.containers.create(name="box", expires_after=twenty, extra_body={"alias": "q3"})
+    assert (found.expires_after, [notice["code"] for notice in found.notices]) == (None, ["hint_not_applied"])
+
+
+def test_an_upload_expires_when_asked(client):
+    def upload(**fields):
+        return valid(client.files.create(file=("a.csv", CSV), purpose="user_data", **fields))
+
+    kept, brief = upload(), upload(expires_after={"anchor": "created_at", "seconds": 1})
+    assert (kept.expires_at, brief.expires_at - brief.created_at) == (None, 1)
+    eventually(lambda: [each.id for each in client.files.list()] == [kept.id])
+    with pytest.raises(openai.NotFoundError, match="expired"):
+        client.files.content(brief.id)
 
 
 def test_models_are_listed_and_what_is_lacking_says_so(client, server):

@@ -1,5 +1,6 @@
 """The session that a request names, and the version of the API that it speaks."""
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated
@@ -15,7 +16,6 @@ from cloche.core.errors import NotFound
 router = new_router()
 _ALIAS = "aca:"
 _LAST_WRAPPED_VERSION = "2024-02-02"
-_DAY_S = 86_400
 
 
 @dataclass(frozen=True)
@@ -53,12 +53,12 @@ TheSession = Annotated[Session, Depends(_session)]
 
 
 @router.get("/session")
-def retrieve_session(session: TheSession, engine: TheEngine) -> Response:
+def retrieve_session(session: TheSession) -> Response:
     container = session.existing()
     times = {
         "createdAt": container.created_at,
         "lastAccessedAt": container.last_active_at,
-        "expireAt": container.last_active_at + engine.settings.retention_days * _DAY_S,
+        "expireAt": container.expires_at or math.inf,
     }
     return reply({"identifier": session.identifier} | {name: timestamp(at) for name, at in times.items()})
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
-from cloche.api.kit.attachments import AnyFile, Files, basename
+from cloche.api.kit.attachments import AnyFile, Files, basename, expiry_of, period_s
 from cloche.api.kit.fields import Json
 from cloche.api.kit.paging import MAX_PAGE
 from cloche.api.kit.replies import reply, timestamp
@@ -22,9 +22,7 @@ MAX_IDS = 100
 
 @router.post("")
 def upload_file(form: Multipart, engine: TheEngine, tenant: Tenant) -> Response:
-    if "expires_in_seconds" in form.fields:
-        raise Unsupported("Uploads are kept until deleted. Remove expires_in_seconds.", param="expires_in_seconds")
-    return reply(_show(Files(engine, tenant).add(form.file())))
+    return reply(_show(Files(engine, tenant).add(form.file(), keep_s=period_s(form.fields, "expires_in_seconds"))))
 
 
 @router.get("")
@@ -81,5 +79,6 @@ def _show(file: AnyFile) -> Json:
         "mime_type": file.media_type,
         "size_bytes": file.bytes,
         "created_at": timestamp(file.created_at),
+        "expires_at": (expires_at := expiry_of(file)) and timestamp(expires_at),
         "downloadable": isinstance(file, Upload) or file.verdict is ArtifactVerdict.ACCEPTED,
     }

@@ -1,6 +1,9 @@
 """Messages. Nothing is kept between them but the container, the grounding and the receipt."""
 
+import math
+import time
 from collections.abc import Iterator
+from functools import partial
 
 from fastapi import Request, Response
 
@@ -12,11 +15,11 @@ from cloche.api.kit.replies import reply
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
 from cloche.api.kit.workers import folded, streamed
 from cloche.core.cancellation import Cancellation
-from cloche.core.errors import Unsupported
+from cloche.core.errors import NotFound, Unsupported
 from cloche.core.events import Event, fold
+from cloche.engine.engine import Engine
 
 router = new_router(prefix="/v1/messages")
-_DAY_S = 24 * 3600
 
 
 @router.post("")
@@ -26,7 +29,7 @@ async def create_message(body: NewMessage, request: Request, engine: TheEngine, 
         as_bash=offer.code_tool != PYTHON_FORM,
         structured=body.output_schema is not None,
         notices=body.notices,
-        retention_s=engine.settings.retention_days * _DAY_S,
+        expiry_of=partial(_expiry_of, engine, tenant),
     )
 
     def events(stop: Cancellation) -> Iterator[Event]:
@@ -35,6 +38,13 @@ async def create_message(body: NewMessage, request: Request, engine: TheEngine, 
     if body.stream:
         return identified(streamed(lambda stop: stream.chunks(events(stop), view), failure=stream.failure))
     return identified(await folded(request, lambda stop: reply(view.message(fold(events(stop))))))
+
+
+def _expiry_of(engine: Engine, tenant: str, container_id: str) -> float:
+    try:
+        return engine.containers.get(tenant, container_id).expires_at or math.inf
+    except NotFound:
+        return time.time()
 
 
 @router.api_route("/{feature:path}", methods=["GET", "POST", "DELETE"])

@@ -1,5 +1,6 @@
 """Shows an answer as a message and its blocks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
 
@@ -27,7 +28,7 @@ class View:
     as_bash: bool
     structured: bool
     notices: list[Notice]
-    retention_s: float
+    expiry_of: Callable[[str], float]
 
     def message(self, answer: Answer) -> Json:
         content = [block for item in answer.items for block in self.blocks(item)] + self.last_blocks(answer)
@@ -52,7 +53,7 @@ class View:
         withheld = self.structured and any(isinstance(item, Message) and item.withheld for item in answer.items)
         refusal = unfinished(answer) or (answer.text if withheld else None)
         reason = "refusal" if refusal else "tool_use" if answer.calls else _STOP_REASONS.get(answer.status, "end_turn")
-        expires_at = timestamp(answer.created_at + self.retention_s)
+        expires_at = answer.container_id and timestamp(self.expiry_of(answer.container_id))
         return {
             "stop_reason": None if answer.status is AnswerStatus.IN_PROGRESS else reason,
             "stop_sequence": None,

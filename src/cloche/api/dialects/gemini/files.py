@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 
 from cloche.api.dialects.gemini.wire import versioned_router
-from cloche.api.kit.attachments import AnyFile, Files, basename
+from cloche.api.kit.attachments import AnyFile, Files, basename, expiry_of
 from cloche.api.kit.fields import Json
 from cloche.api.kit.paging import MAX_PAGE
 from cloche.api.kit.replies import own_url, reply, timestamp
@@ -34,7 +34,8 @@ def id_in(name: str) -> str | None:
 
 def show_file(file: AnyFile, request: Request) -> Json:
     uri = own_url(request, f"gemini/{request.path_params['version']}/{name_of(file)}")
-    return {
+    expiry = {"expirationTime": timestamp(expires_at)} if (expires_at := expiry_of(file)) else {}
+    return expiry | {
         "name": name_of(file),
         "displayName": basename(file),
         "mimeType": file.media_type,

@@ -114,6 +114,7 @@ def read_question(engine: Engine, tenant: str, model: str, body: NewContent) -> 
         top_p=config.top_p,
         max_output_tokens=config.max_output_tokens,
         store=bool(body.store),
+        transient=body.store is False,
     )
 
 

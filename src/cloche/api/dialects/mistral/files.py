@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 
 from cloche.api.dialects.mistral.shapes import ThePage, newest_first
-from cloche.api.kit.attachments import AnyFile, Files, basename
+from cloche.api.kit.attachments import AnyFile, Files, basename, expiry_of, period_s
 from cloche.api.kit.fields import Json
 from cloche.api.kit.replies import own_url, reply
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
@@ -15,6 +15,7 @@ from cloche.core.errors import Unsupported
 from cloche.core.files import Upload
 
 router = new_router(prefix="/v1/files")
+_HOUR_S = 3600
 _CODE = "code_interpreter"
 _PURPOSES = (_CODE, "ocr", "user_data")
 _URL = re.compile(r"/mistral/v1/files/([\w-]{1,100})/content\Z", re.ASCII)
@@ -28,14 +29,12 @@ def id_in(url: str) -> str | None:
 
 @router.post("")
 def upload_file(form: Multipart, engine: TheEngine, tenant: Tenant) -> Response:
-    if "expiry" in form.fields:
-        raise Unsupported("Uploads are kept until deleted. Remove expiry.", param="expiry")
     if form.fields.get("visibility", "workspace") != "workspace":
         raise Unsupported("Every key of a tenant sees its files. Remove visibility.", param="visibility")
     purpose = form.fields.get("purpose", _CODE)
     if purpose not in _PURPOSES:
         raise Unsupported(f"The purpose {purpose[:80]!r} is not supported. Use {_CODE}.", param="purpose")
-    return reply(_show(Files(engine, tenant).add(form.file(), purpose)))
+    return reply(_show(Files(engine, tenant).add(form.file(), purpose, period_s(form.fields, "expiry", _HOUR_S))))
 
 
 @router.get("")
@@ -89,6 +88,7 @@ def _show(file: AnyFile) -> Json:
         "object": "file",
         "bytes": file.bytes,
         "created_at": int(file.created_at),
+        "expires_at": (expires_at := expiry_of(file)) and int(expires_at),
         "filename": basename(file),
         "purpose": file.purpose if isinstance(file, Upload) else _CODE,
         "sample_type": _CODE,

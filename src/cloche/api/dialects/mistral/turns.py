@@ -96,7 +96,7 @@ class Turns:
             return _within(self._turn(conversation.echo[ECHO], body, items), conversation)
         earlier = self._conversations.items(self._tenant, conversation.id)
         turn = self._turn(conversation.echo[ECHO], body, earlier + items)
-        if turn.question.interpreter:  # after a restart, the runs name the container that this one was copied from
+        if turn.question.interpreter:  # its runs may name an earlier container
             interpreter = replace(turn.question.interpreter, container_id=conversation.container_id)
             turn = replace(turn, question=replace(turn.question, interpreter=interpreter))
         return replace(turn, conversation_id=conversation.id)
@@ -125,10 +125,7 @@ class Turns:
         except ClocheError:
             if turn.is_new:
                 with suppress(ClocheError):
-                    copied_id = self.conversation(turn.conversation_id).container_id
                     self._conversations.delete(self._tenant, turn.conversation_id)
-                    if copied_id:
-                        self._engine.containers.delete(self._tenant, copied_id)
             raise
 
     def _of_agent(self, agent_id: str, version: int | str | None, completion_args: Json | None) -> Json:
@@ -146,7 +143,8 @@ class Turns:
             with suppress(NotFound):  # a conversation outlives its agent, with the setup that it began with
                 fields = setup_of(self._agents.get(agent_id, kept["agent_version"]))
         setup = Setup.model_validate(fields).overridden(kept.get("completion_args")).overridden(body.completion_args)
-        return Turn(replace(setup.question(), items=items, store=False), new_id("conv_"), agent_id, setup.notices())
+        question = replace(setup.question(), items=items, store=False, transient=body.store is False)
+        return Turn(question, new_id("conv_"), agent_id, setup.notices())
 
 
 def _within(turn: Turn, conversation: Conversation, *, is_new: bool = False) -> Turn:

@@ -11,23 +11,22 @@ from cloche.api.dialects.openai.files import BYTES, FILE_FIELD
 from cloche.api.dialects.openai.shapes import ERRORS, Deleted, Listing, listing
 from cloche.api.express import express
 from cloche.api.kit.attachments import Files
+from cloche.api.kit.container_shapes import ContainerFileObject, ContainerObject, show_container, show_file
 from cloche.api.kit.fields import Label
 from cloche.api.kit.paging import Paging
 from cloche.api.kit.replies import reply
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
 from cloche.api.kit.uploads import is_multipart, received_form
-from cloche.core.containers import NAMED, STANDARD_RUNTIME, Container, State
+from cloche.core.containers import NAMED, STANDARD_RUNTIME
 from cloche.core.errors import InvalidInput, Unsupported
 from cloche.core.executions import Notice
-from cloche.core.files import WORKSPACE, ContainerFile
-from cloche.core.sizes import GIB, parse_size
-from cloche.core.verdicts import ArtifactVerdict
-from cloche.engine.views import chosen_alias
+from cloche.core.files import WORKSPACE
+from cloche.core.retention import DAY_S, Keep, Term
+from cloche.core.sizes import parse_size
 
 router = new_router(tags=["Containers"], responses=ERRORS)
 
 MAX_FILE_IDS = 256
-_VENDOR_LIMITS = {size * GIB: f"{size}g" for size in (1, 4, 16, 64)}
 _FILE_OR_ID = {
     "multipart/form-data": {"schema": {"type": "object", "required": ["file"], "properties": {"file": FILE_FIELD}}},
     "application/json": {
@@ -37,7 +36,7 @@ _FILE_OR_ID = {
 
 
 class ExpiresAfter(BaseModel):
-    """A container here outlives any such time, so it is there for at least as long as asked."""
+    """The container is deleted this long after its last use."""
 
     anchor: Literal["last_active_at"] = "last_active_at"
     minutes: int = Field(ge=1, le=10**9)
@@ -59,73 +58,8 @@ class NewContainer(BaseModel):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ContainerObject:
-    """`status` is always `running`, since a container wakes when it is used. `state` says what it is doing."""
-
-    id: str
-    object: Literal["container"] = "container"
-    name: str
-    status: Literal["running"] = "running"
-    created_at: int
-    last_active_at: int
-    expires_after: dict[str, str | int]
-    memory_limit: str | None
-    network_policy: dict[str, str]
-    alias: str | None
-    runtime: str
-    state: State
-    memory_limit_bytes: int
-    memory_bytes: int
-
-
-@dataclass(frozen=True, kw_only=True)
 class NewContainerObject(ContainerObject):
     notices: list[Notice]
-
-
-@dataclass(frozen=True, kw_only=True)
-class ContainerFileObject:
-    id: str
-    object: Literal["container.file"] = "container.file"
-    container_id: str
-    path: str
-    bytes: int
-    created_at: int
-    source: str
-    media_type: str
-    sha256: str | None
-    verdict: ArtifactVerdict
-
-
-def show_container(container: Container, retention_days: float) -> ContainerObject:
-    return ContainerObject(
-        id=container.id,
-        name=container.name,
-        created_at=int(container.created_at),
-        last_active_at=int(container.last_active_at),
-        expires_after={"anchor": "last_active_at", "minutes": int(retention_days * 24 * 60)},
-        memory_limit=_VENDOR_LIMITS.get(container.memory_limit_bytes),
-        network_policy={"type": "disabled"},
-        alias=chosen_alias(container),
-        runtime=container.runtime,
-        state=container.state,
-        memory_limit_bytes=container.memory_limit_bytes,
-        memory_bytes=container.memory_bytes,
-    )
-
-
-def show_file(file: ContainerFile) -> ContainerFileObject:
-    return ContainerFileObject(
-        id=file.id,
-        container_id=file.container_id,
-        path=file.path,
-        bytes=file.bytes,
-        created_at=int(file.created_at),
-        source=file.source,
-        media_type=file.media_type,
-        sha256=file.sha256,
-        verdict=file.verdict,
-    )
 
 
 def memory_limit_bytes(text: str | None, param: str = "memory_limit") -> int | None:
@@ -147,43 +81,45 @@ def create_container(engine: TheEngine, tenant: Tenant, body: NewContainer | Non
     refuse_network(body.network_policy)
     if body.skills:
         raise Unsupported("cloche has no skills. Upload their files, or build a custom runtime.", param="skills")
-    retention_days, containers = engine.settings.retention_days, engine.containers
-    notices = _about_expiry(body.expires_after, retention_days)
+    containers, keep = engine.containers, _keep(body.expires_after, engine.settings.retention_days)
     # Looked up first, so that a wrong id leaves no container behind.
     uploads = [containers.uploads.get(tenant, file_id) for file_id in body.file_ids or ()]
     limit = memory_limit_bytes(body.memory_limit)
-    options: dict[str, Any] = {"name": body.name, "runtime": body.runtime, "memory_limit_bytes": limit}
-    if body.alias:
-        container = containers.by_alias(tenant, NAMED + body.alias, **options)
-    else:
+    options: dict[str, Any] = {"name": body.name, "runtime": body.runtime, "memory_limit_bytes": limit, "keep": keep}
+    notices = []
+    if not body.alias:
         container = containers.create(tenant, **options)
+    elif found := containers.find(tenant, NAMED + body.alias):
+        container = found
+        if keep and keep.seconds != found.keep.seconds:
+            notices.append(Notice("hint_not_applied", "The container exists, and keeps the expires_after that it has."))
+    else:
+        notices += filter(None, [containers.notice_of_expiry(tenant, NAMED + body.alias)])
+        container = containers.by_alias(tenant, NAMED + body.alias, **options)
     for upload in uploads:
         containers.attach(tenant, container.id, upload.id)
-    return reply(NewContainerObject(**vars(show_container(container, retention_days)), notices=notices))
+    return reply(NewContainerObject(**vars(show_container(container)), notices=notices))
 
 
-def _about_expiry(asked: ExpiresAfter | None, retention_days: float) -> list[Notice]:
-    """Programs copy the vendor's twenty minutes, which is the most that it allows, so a short time is no error."""
-    kept_minutes = int(retention_days * 24 * 60)
-    if asked is None or asked.minutes == kept_minutes:
-        return []
-    kept = f"A container is kept for {retention_days:g} days after its last use (CLOCHE_RETENTION_DAYS)"
-    if asked.minutes > kept_minutes:
-        raise Unsupported(f"{kept}, which is less than expires_after asks for.", param="expires_after")
-    return [
-        Notice("hint_not_applied", f"Accepted, but not applied: expires_after. {kept}. Delete it to end it sooner.")
-    ]
+def _keep(asked: ExpiresAfter | None, retention_days: float | None) -> Keep | None:
+    if asked and retention_days and asked.minutes * 60 > retention_days * DAY_S:
+        raise Unsupported(
+            f"This server keeps a container for at most {retention_days:g} days after its last use "
+            "(CLOCHE_RETENTION_DAYS). Ask for less.",
+            param="expires_after",
+        )
+    return Keep(Term.CHOSEN, asked.minutes * 60) if asked else None
 
 
 @router.get("/containers", response_model=Listing[ContainerObject])
 def list_containers(window: Paging, engine: TheEngine, tenant: Tenant, name: str | None = None) -> Response:
     page = engine.containers.list(tenant, window, name=name)
-    return listing(page, lambda container: show_container(container, engine.settings.retention_days))
+    return listing(page, show_container)
 
 
 @router.get("/containers/{container_id}", response_model=ContainerObject)
 def retrieve_container(container_id: str, engine: TheEngine, tenant: Tenant) -> Response:
-    return reply(show_container(engine.containers.get(tenant, container_id), engine.settings.retention_days))
+    return reply(show_container(engine.containers.get(tenant, container_id)))
 
 
 @router.delete("/containers/{container_id}", response_model=Deleted)

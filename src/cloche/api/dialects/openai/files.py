@@ -1,12 +1,12 @@
 """Files: uploads that belong to a tenant, and can be attached to any of its containers."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from fastapi import Response
 
 from cloche.api.dialects.openai.shapes import ERRORS, Deleted, Listing, listing
-from cloche.api.kit.attachments import Files
+from cloche.api.kit.attachments import Files, period_s
 from cloche.api.kit.paging import MAX_PAGE, paging
 from cloche.api.kit.replies import reply
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
@@ -20,10 +20,16 @@ router = new_router(tags=["Files"], responses=ERRORS)
 Purpose = Literal["assistants", "user_data", "vision"]
 BYTES = {"content": {"application/octet-stream": {}, "*/*": {}}, "description": "The file, as an attachment"}
 FILE_FIELD = {"type": "string", "format": "binary"}
-_FORM = {
+_ANCHOR, _SECONDS = "expires_after[anchor]", "expires_after[seconds]"
+_FORM: dict[str, Any] = {
     "type": "object",
     "required": ["file"],
-    "properties": {"file": FILE_FIELD, "purpose": {"type": "string", "enum": list(get_args(Purpose))}},
+    "properties": {
+        "file": FILE_FIELD,
+        "purpose": {"type": "string", "enum": list(get_args(Purpose))},
+        _ANCHOR: {"type": "string", "enum": ["created_at"]},
+        _SECONDS: {"type": "integer", "minimum": 1},
+    },
 }
 
 
@@ -34,6 +40,7 @@ class FileObject:
     filename: str
     bytes: int
     created_at: int
+    expires_at: int | None
     purpose: str
     status: Literal["processed"] = "processed"
     media_type: str
@@ -46,6 +53,7 @@ def show_upload(upload: Upload) -> FileObject:
         filename=upload.name,
         bytes=upload.bytes,
         created_at=int(upload.created_at),
+        expires_at=None if upload.expires_at is None else int(upload.expires_at),
         # Other dialects share the store, and have purposes that this SDK does not know.
         purpose=upload.purpose if upload.purpose in get_args(Purpose) else "user_data",
         media_type=upload.media_type,
@@ -59,14 +67,15 @@ def show_upload(upload: Upload) -> FileObject:
     openapi_extra={"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": _FORM}}}},
 )
 def upload_file(form: Multipart, engine: TheEngine, tenant: Tenant) -> Response:
-    for name in form.fields.keys() - {"purpose", "file"}:
-        if name.startswith("expires_after"):
-            raise Unsupported("Uploads are kept until deleted. Remove expires_after.", param="expires_after")
+    for name in form.fields.keys() - _FORM["properties"].keys():
         raise InvalidInput(f"Unknown parameter: {name[:80]}. Remove it.", code="unknown_parameter", param=name[:80])
     purpose = form.fields.get("purpose", "user_data")
     if purpose not in get_args(Purpose):
         raise Unsupported(f"The purpose must be one of {', '.join(get_args(Purpose))}.", param="purpose")
-    return reply(show_upload(Files(engine, tenant).add(form.file(), purpose)))
+    keep_s = period_s(form.fields, _SECONDS)
+    if _ANCHOR in form.fields and (form.fields[_ANCHOR] != "created_at" or keep_s is None):
+        raise InvalidInput("expires_after takes the anchor created_at, and seconds.", param="expires_after")
+    return reply(show_upload(Files(engine, tenant).add(form.file(), purpose, keep_s)))
 
 
 @router.get("/files", response_model=Listing[FileObject])

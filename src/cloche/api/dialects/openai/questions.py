@@ -134,6 +134,7 @@ def read_question(engine: Engine, tenant: str, body: NewResponse, repeated: Json
         conversation_id=body.conversation.id if isinstance(body.conversation, BaseModel) else body.conversation,
         previous_id=body.previous_response_id,
         store=body.store is not False,
+        transient=body.store is False,
         background=bool(body.background),
         echo={ECHO: echo | (repeated or {})},
     )

@@ -60,7 +60,7 @@ export function ThreadPage({ thread, menu, onListChange }) {
 
 function Actions({ thread }) {
   const remove = async () => {
-    const text = "Its turns will be gone. Its container and files stay until you delete them under Containers.";
+    const text = "Its turns, files and variables will be gone for good. A fork keeps its own, and a container that was made apart from it stays.";
     if (await confirmed("Delete this conversation?", text, "Delete")) thread.delete();
   };
   return html`

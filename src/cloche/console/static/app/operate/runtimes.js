@@ -28,7 +28,7 @@ function Runtime({ runtime, wanted }) {
     CPUs: limits.cpus,
     "Time for a cell": `${limits.timeout_s} s`,
     "Largest file": size(runtime.policy.max_file_bytes),
-    "Kept after last use": count(runtime.retention.days, "day"),
+    "Kept after last use": count(runtime.retention.days, "day") + (runtime.retention.named_days ? "" : ", or until deleted if named or in the console"),
   };
   return html`<section class="runtime">
     <h2>${runtime.name} <span class="muted">${runtime.version ? `version ${runtime.version}` : "built in"}</span></h2>
