@@ -44,6 +44,9 @@ class Node:
         self.store = Store(self.settings)
         self.containers = Containers(self.settings, self.store, self, Catalog(self.settings), self._headroom)
 
+    def prepare(self, runtime):
+        self._tier.prepare(runtime)
+
     def start(self, runtime, limits):
         self.sandboxes.append(self._tier.start(runtime, limits))
         return self.sandboxes[-1]

@@ -20,7 +20,7 @@ from cloche.guest.channel import Channel
 from cloche.guest.formulas import uploads
 from cloche.guest.libraries import adapt, charts, mappings
 from cloche.guest.references.evaluating import evaluated
-from cloche.guest.snapshot import loading, names, saving, summary
+from cloche.guest.snapshot import faults, loading, names, saving, summary
 from cloche.guest.standby import Standby
 from cloche.guest.streams import Streams, set_aside
 from cloche.protocol.account import WORKSPACE
@@ -205,6 +205,8 @@ class Interpreter:
             lost = loading.load(self._namespace, parts, set(request["skip"]), announce)
         except ValueError as error:
             return {"type": "restored", "failure": str(error)}
+        except faults.MachineFault as error:
+            return {"type": "restored", "failure": str(error), "of_the_machine": True}
         for name in request["forget"]:
             self._namespace.pop(name, None)
         self._cells.heed_future_imports()

@@ -71,6 +71,10 @@ def setns(fd: int, kind: int) -> None:
     _call("setns", fd, kind)
 
 
+def syncfs(fd: int) -> None:
+    _call("syncfs", fd)
+
+
 def memfd_create(name: str) -> int:
     close_on_exec = 1
     return _call("memfd_create", name.encode(), close_on_exec)

@@ -28,10 +28,11 @@ class Watch:
             pass
         self._sure = False
 
-    def add(self, folder: int) -> None:
+    def add(self, folder: int | str) -> None:
+        path = folder if isinstance(folder, str) else f"/proc/self/fd/{folder}"
         try:
             if self._sure:
-                syscalls.inotify_add(self._fd, f"/proc/self/fd/{folder}", _ANY_CHANGE)
+                syscalls.inotify_add(self._fd, path, _ANY_CHANGE)
         except OSError:
             self._sure = False
 

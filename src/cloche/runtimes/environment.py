@@ -9,7 +9,8 @@ from pathlib import Path
 
 from cloche.core.errors import Unavailable
 from cloche.protocol import account
-from cloche.runtimes import building, standard, uv
+from cloche.runtimes import standard, uv
+from cloche.runtimes.building import Built
 from cloche.runtimes.recipe import Recipe
 from cloche.runtimes.runtime import Mount, Package, Runtime
 
@@ -35,11 +36,12 @@ def realise(cache: Path, recipe: Recipe) -> Runtime:
             "Use a Python that is installed elsewhere, such as the system's, or one in /opt."
         )
     name = f"{recipe.contents_id}-{hashlib.sha256(bytes(python)).hexdigest()[:8]}"
-    folder = building.once(
+    built = Built(
         cache / "runtimes" / name,
         f"the {recipe.name} runtime",
         lambda staging, turn_fd: _build(staging, python, recipe, turn_fd),
     )
+    folder = built.make_whole()
     # Python keeps its own path, which is compiled into it.
     paths = [*_SYSTEM, *(str(python.parent.parent / part) for part in ("bin", "lib", "lib64"))]
     settings = dict(line.split(" = ", 1) for line in (folder / "pyvenv.cfg").read_text().splitlines())
@@ -54,6 +56,7 @@ def realise(cache: Path, recipe: Recipe) -> Runtime:
             *(Mount(Path(path), path) for path in dict.fromkeys(paths) if os.path.exists(path)),
             Mount(folder, PREFIX),
         ),
+        cached=(built,),
         preload=recipe.preload,
         env=recipe.env,
         limit_overrides=recipe.limits,
@@ -70,7 +73,9 @@ def find_python(minor: str) -> Path:
         return Path(getattr(sys, "_base_executable", sys.executable)).resolve()
     try:
         return Path(uv.run("python", "find", "--system", "--no-project", minor).strip()).resolve()
-    except uv.UvFailed:
+    except uv.UvFailed as failure:
+        if "No interpreter found" not in str(failure):
+            raise Unavailable(f"Looking for Python {minor} failed: {failure}. Try again.") from None
         raise PythonMissing(
             f"Python {minor} is not installed. Put it on the PATH, or run `uv python install {minor}`."
         ) from None
@@ -89,4 +94,3 @@ def _build(folder: Path, python: Path, recipe: Recipe, turn_fd: int) -> None:
     # Not with the environment's own Python, which would run the packages' .pth files on the host.
     options = ("-I", "-S", "-W", "ignore", "-m", "compileall", "-qq", "-j0", "-x", "/tests/")
     subprocess.run([python, *options, folder / "lib"], pass_fds=[turn_fd], umask=0o022, cwd="/")
-    os.sync()

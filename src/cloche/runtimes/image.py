@@ -12,7 +12,8 @@ from typing import IO
 from cloche.core.errors import InvalidInput, Unavailable
 from cloche.protocol import account
 from cloche.protocol.account import ETC
-from cloche.runtimes import archives, building, environment, uv
+from cloche.runtimes import archives, environment, uv
+from cloche.runtimes.building import Built
 from cloche.runtimes.recipe import Recipe
 from cloche.runtimes.runtime import Mount, Runtime
 
@@ -27,14 +28,15 @@ _MIN_MINOR = 11
 
 def examine(cache: Path, digest: str, open_archive: OpenArchive) -> tuple[str, str]:
     """The minor version of its Python, and its platform as uv names it."""
-    folder = _unpacked(cache, digest, open_archive)
+    folder = _unpacked(cache, digest, open_archive).make_whole()
     libc = "musl" if any(archives.resolve(folder / "root", "/lib").glob("ld-musl-*")) else "gnu"
     return _facts(folder)["minor"], f"{platform.machine()}-unknown-linux-{libc}"
 
 
 def realise(cache: Path, recipe: Recipe, open_archive: OpenArchive) -> Runtime:
     assert recipe.image
-    folder = _unpacked(cache, recipe.image, open_archive)
+    unpacked = _unpacked(cache, recipe.image, open_archive)
+    folder = unpacked.make_whole()
     root, facts = folder / "root", _facts(folder)
 
     def build(staging: Path, turn_fd: int) -> None:
@@ -45,7 +47,8 @@ def realise(cache: Path, recipe: Recipe, open_archive: OpenArchive) -> Runtime:
         except uv.UvFailed as failure:
             raise Unavailable(f"The interpreter's own packages could not be added to the image: {failure}") from None
 
-    added = building.once(cache / "runtimes" / recipe.contents_id, f"the {recipe.name} runtime", build)
+    built = Built(cache / "runtimes" / recipe.contents_id, f"the {recipe.name} runtime", build)
+    added = built.make_whole()
     own = environment.packages(root / path for path in json.loads(facts["packages"]))
     names = {package.name for package in own}
     return Runtime(
@@ -56,6 +59,7 @@ def realise(cache: Path, recipe: Recipe, open_archive: OpenArchive) -> Runtime:
         python=facts["python"],
         packages=(*own, *(each for each in environment.packages(added.glob("*.dist-info")) if each.name not in names)),
         mounts=(*_mounts(root), Mount(added, environment.PREFIX)),
+        cached=(unpacked, built),
         last_path=environment.PREFIX,
         preload=recipe.preload,
         env=json.loads(facts["env"]) | recipe.env,
@@ -63,7 +67,7 @@ def realise(cache: Path, recipe: Recipe, open_archive: OpenArchive) -> Runtime:
     )
 
 
-def _unpacked(cache: Path, digest: str, open_archive: OpenArchive) -> Path:
+def _unpacked(cache: Path, digest: str, open_archive: OpenArchive) -> Built:
     def build(folder: Path, _: int) -> None:
         print("Unpacking the image.", file=sys.stderr, flush=True)
         root = folder / "root"
@@ -82,7 +86,7 @@ def _unpacked(cache: Path, digest: str, open_archive: OpenArchive) -> Path:
         facts = {"python": python, "minor": minor, "env": json.dumps(env), "packages": json.dumps(packages)}
         (folder / "facts.json").write_text(json.dumps(facts))
 
-    return building.once(cache / "runtimes" / f"image-{digest[:32]}", "the image", build)
+    return Built(cache / "runtimes" / f"image-{digest[:32]}", "the image", build)
 
 
 def _facts(folder: Path) -> dict[str, str]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cloche.core.containers import Limits
+from cloche.runtimes.building import Built
 
 
 @dataclass(frozen=True, order=True)
@@ -31,6 +32,8 @@ class Runtime:
     python: str
     packages: tuple[Package, ...]
     mounts: tuple[Mount, ...]
+    cached: tuple[Built, ...] = field(default=(), compare=False, repr=False)
+    """The folders of the cache that its mounts are in."""
     last_path: str | None = None
     """Where to import from when the runtime's own Python lacks a package."""
     preload: tuple[str, ...] = ()

@@ -10,7 +10,7 @@ from cloche.core.containers import Limits
 from cloche.core.executions import Cell, Output, Status, Variable
 from cloche.core.references import Reference, Value
 from cloche.core.sizes import format_size
-from cloche.sandbox import endings, evaluation, snapshots
+from cloche.sandbox import endings, evaluation, restoring, snapshots
 from cloche.sandbox.capture import Capture
 from cloche.sandbox.enclosure import Enclosure
 from cloche.sandbox.interface import Memory, Outcome, SandboxLost, SavedState, Usage, Workspace
@@ -26,10 +26,18 @@ PATIENCE_S = 20
 class Driver:
     """`slowness` stretches those waits on a tier that emulates its processor."""
 
-    def __init__(self, enclosure: Enclosure, limits: Limits, slowness: float, on_close: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        enclosure: Enclosure,
+        limits: Limits,
+        slowness: float,
+        is_outdated: Callable[[bool], bool],
+        on_close: Callable[[], None],
+    ) -> None:
         enclosure.set_memory_limit(limits.memory_bytes)
         self._enclosure = enclosure
         self._limits = limits
+        self._is_outdated = is_outdated
         self._grace_s, self._patience_s = GRACE_S * slowness, PATIENCE_S * slowness
         self._slowness = slowness
         self._link = Link(enclosure)
@@ -91,10 +99,13 @@ class Driver:
     ) -> dict[str, str]:
         # What unpickling prints belongs to no cell.
         with self._request(Capture(0)):
-            lost = snapshots.restore(self._link, self._turn, parts, skip, forget, self._patience_s)
+            lost = restoring.restore(self._link, self._enclosure, self._turn, parts, skip, forget, self._patience_s)
             self._link.drain_output()
         self._checkpoint = self._turn
         return lost
+
+    def is_outdated(self, thorough: bool = False) -> bool:
+        return self._is_outdated(thorough)
 
     def freeze(self) -> None:
         self._enclosure.freeze()

@@ -46,6 +46,15 @@ class Enclosure(Protocol):
     def memory_kills(self) -> int:
         """How many processes have been killed for memory so far."""
 
+    def was_over_its_memory(self) -> bool:
+        """Whether a process was killed for this enclosure's own limit, as opposed to the machine's."""
+
+    def is_gone(self) -> bool:
+        """Whether the enclosure itself has been ended, and not only the interpreter in it."""
+
+    def is_asleep(self) -> bool:
+        """Whether the interpreter is waiting for something that it asked for, as opposed to a processor or a disk."""
+
     def is_crowded(self) -> bool:
         """Whether the variables alone leave no room to run another cell."""
 

@@ -27,9 +27,15 @@ class SandboxLost(Exception):
 class RestoreFailed(SandboxLost):
     """Loading a snapshot crashed or hung the interpreter. `variable` is the one it was loading, if any."""
 
-    def __init__(self, message: str, variable: str | None) -> None:
+    def __init__(self, message: str, variable: str | None, *, is_sure: bool = True) -> None:
         super().__init__(message)
         self.variable = variable
+        self.is_sure = is_sure
+        """False where the machine could have caused the same."""
+
+
+class MachineFault(SandboxLost):
+    """Loading a snapshot failed through no fault of what it holds."""
 
 
 class SnapshotFailed(Exception):
@@ -125,6 +131,9 @@ class Sandbox(Protocol):
         Values in `skip` are never touched. Names in `forget` are loaded and unbound, so what shares their value stays.
         """
 
+    def is_outdated(self, thorough: bool = False) -> bool:
+        """Whether its runtime's files have been damaged since it started. A `thorough` look takes seconds."""
+
     def freeze(self) -> None: ...
 
     def thaw(self) -> None: ...
@@ -156,7 +165,10 @@ class Tier(Protocol):
     """Makes sandboxes of one isolation tier. Safe to share between threads."""
 
     def prepare(self, runtime: Runtime) -> None:
-        """Start warming what `start` needs, and return at once."""
+        """Build again whatever of the runtime is damaged, and start warming what `start` needs."""
+
+    def check(self, runtime: Runtime) -> None:
+        """Raise `Unavailable` while a runtime that was warm can start no sandbox, and have it mended meanwhile."""
 
     def start(self, runtime: Runtime, limits: Limits) -> Sandbox:
         """A fresh sandbox, or `IsolationUnavailable`."""

@@ -1,6 +1,5 @@
 """Keeps a few sealed, never-used enclosures ready, and refills off the request's path."""
 
-import contextlib
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -18,6 +17,7 @@ class Pool:
         self._make = make
         self._size = size
         self._ready: deque[Enclosure] = deque()
+        self.is_failing = False
         self._wanted = threading.Event()
         self._closed = threading.Event()
         self._refiller = threading.Thread(target=self._refill, name="cloche-pool", daemon=True)
@@ -44,9 +44,12 @@ class Pool:
     def _refill(self) -> None:
         while not self._closed.is_set():
             # The next `take` meets the same failure itself, and reports it.
-            with contextlib.suppress(ClocheError):
+            try:
                 while len(self._ready) < self._size and not self._closed.is_set():
                     self._ready.append(self._make(True))
+                self.is_failing = False
+            except (ClocheError, OSError):
+                self.is_failing = True
             self._wanted.wait()
             self._closed.wait(_REFILL_DELAY_S)
             self._wanted.clear()

@@ -1,21 +1,28 @@
 """A `Tier` made from any source of enclosures: one source and one pool for each runtime in use."""
 
+import logging
 import resource
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
 from cloche.core.containers import STANDARD_RUNTIME, Limits
-from cloche.core.errors import IsolationUnavailable
+from cloche.core.errors import ClocheError, IsolationUnavailable
 from cloche.core.settings import Settings
+from cloche.runtimes.building import Built, Edition
 from cloche.runtimes.runtime import Runtime
+from cloche.sandbox import world
 from cloche.sandbox.driver import Driver
 from cloche.sandbox.enclosure import Enclosure
 from cloche.sandbox.interface import Finding, Sandbox
 from cloche.sandbox.pool import Pool
 
+_log = logging.getLogger(__name__)
+
+_FAILED_TRIAL_REST_S = 5
 RETIRE_AFTER_S = 600
 """How long a custom runtime stays warm after its last sandbox has closed."""
 
@@ -36,13 +43,22 @@ class Source(Protocol):
         """Also ends every enclosure that it made, and any `make` under way."""
 
 
-@dataclass
+@dataclass(eq=False)
 class _Warm:
     runtime: Runtime
     source: Source
     pool: Pool
+    editions: dict[Built, Edition | None]
+    """The folders of the cache that its sandboxes use, as they were when it began."""
     sandboxes: int = 0
     retirement: threading.Timer | None = None
+    was_damaged: bool = False
+
+    def is_outdated(self, thorough: bool = False) -> bool:
+        """Once so, always so: its processes keep what they read from a damaged cache."""
+        if any(built.edition(thorough=thorough) != edition or not edition for built, edition in self.editions.items()):
+            self.was_damaged = True
+        return self.was_damaged
 
     def stay(self) -> None:
         if self.retirement:
@@ -55,19 +71,27 @@ class _Warm:
 
 
 class PooledTier:
+    """`also_cached` gives what a tier keeps in the cache for a runtime, besides the runtime itself and the guest."""
+
     def __init__(
         self,
         settings: Settings,
         open_source: Callable[[Runtime], Source],
         diagnose: Callable[[], list[Finding]],
         pool_size: int,
+        also_cached: Callable[[Runtime], list[Built]] = lambda _: [],
     ) -> None:
         self.diagnose = diagnose
         self._settings = settings
         self._open_source = open_source
         self._pool_size = pool_size
+        self._also_cached = also_cached
         self._lock = threading.RLock()
         self._warm: dict[str, _Warm] = {}
+        self._outdated: set[_Warm] = set()  # each stays until its last sandbox closes
+        self._trial: threading.Thread | None = None
+        self._ailing: set[str] = set()
+        self._next_trial_at = 0.0
         self._closed = False
         hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]  # each sandbox holds up to eight descriptors
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
@@ -83,13 +107,35 @@ class PooledTier:
         except BaseException:
             self._release(warm)
             raise
-        return Driver(enclosure, limits, warm.source.slowness, on_close=lambda: self._release(warm))
+        return Driver(enclosure, limits, warm.source.slowness, warm.is_outdated, on_close=lambda: self._release(warm))
+
+    def check(self, runtime: Runtime) -> None:
+        warm = self._warm.get(runtime.id)
+        if warm and (warm.is_outdated() or not warm.source.is_alive() or warm.pool.is_failing):
+            self._ailing.add(runtime.id)
+        if runtime.id in self._ailing:
+            with self._lock:
+                # No request comes to a server that is not healthy, so none would start the rebuild.
+                if not (self._trial and self._trial.is_alive()) and time.monotonic() >= self._next_trial_at:
+                    self._trial = threading.Thread(target=self._try, args=[runtime], name="cloche-trial", daemon=True)
+                    self._trial.start()
+            raise IsolationUnavailable(f"The {runtime.name} runtime is damaged or does not start. It is being mended.")
+
+    def _try(self, runtime: Runtime) -> None:
+        try:
+            self.start(runtime, runtime.limits(self._settings.limits)).close()
+            self._ailing.discard(runtime.id)
+        except (ClocheError, OSError) as error:
+            _log.warning("No sandbox can be started: %s", error)
+            self._next_trial_at = time.monotonic() + _FAILED_TRIAL_REST_S
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
             while self._warm:
                 self._warm.popitem()[1].close()
+            while self._outdated:
+                self._outdated.pop().close()
 
     def _fits_pool(self, runtime: Runtime, limits: Limits) -> bool:
         """A lower memory limit, and any limit on time or output, can be applied to a pooled enclosure."""
@@ -100,24 +146,53 @@ class PooledTier:
         )
 
     def _hold(self, runtime: Runtime) -> _Warm:
-        with self._lock:
-            if self._closed:
-                raise IsolationUnavailable("cloche is stopping, and starts no more sandboxes.")
-            if (warm := self._warm.get(runtime.id)) and not warm.source.is_alive():
-                self._warm.pop(runtime.id).close()
-            if runtime.id not in self._warm:
-                source, limits = self._open_source(runtime), runtime.limits(self._settings.limits)
-                pool = Pool(partial(source.make, limits), self._pool_size)
-                self._warm[runtime.id] = _Warm(runtime, source, pool)
-            warm = self._warm[runtime.id]
-            warm.sandboxes += 1
-            warm.stay()
-            return warm
+        while True:
+            self._check_open()
+            warm = self._warm.get(runtime.id)
+            if warm and warm.source.is_alive() and not warm.is_outdated():
+                with self._lock:
+                    if self._warm.get(runtime.id) is warm:
+                        return self._held(warm)
+            else:
+                editions = self._whole_cache(runtime)  # outside the lock, since a build takes minutes
+                with self._lock:
+                    self._check_open()
+                    if self._warm.get(runtime.id) is not warm:
+                        continue
+                    source, limits = self._open_source(runtime), runtime.limits(self._settings.limits)
+                    pool = Pool(partial(source.make, limits), self._pool_size)
+                    fresh = self._warm[runtime.id] = self._held(_Warm(runtime, source, pool, editions))
+                    if warm:
+                        self._outdated.add(self._held(warm))
+                if warm:
+                    warm.pool.close()
+                    self._release(warm)
+                return fresh
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise IsolationUnavailable("cloche is stopping, and starts no more sandboxes.")
+
+    def _whole_cache(self, runtime: Runtime) -> dict[Built, Edition | None]:
+        cached = [*runtime.cached, world.guest_copy(self._settings.cache), *self._also_cached(runtime)]
+        for built in cached:
+            built.make_whole()
+        return {built: built.edition() for built in cached}
+
+    def _held(self, warm: _Warm) -> _Warm:
+        warm.sandboxes += 1
+        warm.stay()
+        return warm
 
     def _release(self, warm: _Warm) -> None:
         with self._lock:
             warm.sandboxes -= 1
-            if not warm.sandboxes and not self._closed and warm.runtime.name != STANDARD_RUNTIME:
+            if warm.sandboxes or self._closed:
+                return
+            if warm in self._outdated:
+                self._outdated.remove(warm)
+                warm.close()
+            elif warm.runtime.name != STANDARD_RUNTIME:
                 warm.retirement = threading.Timer(RETIRE_AFTER_S, self._retire, [warm])
                 warm.retirement.daemon = True
                 warm.retirement.start()

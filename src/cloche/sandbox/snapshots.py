@@ -1,18 +1,17 @@
-"""Moves a snapshot's parts between host and guest. The host sees only bytes, and counts them itself."""
+"""Takes a snapshot's parts from the guest. The host sees only bytes, and counts them itself."""
 
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from cloche.core.cancellation import Cancellation
 from cloche.core.sizes import format_size
-from cloche.sandbox.interface import RestoreFailed, SandboxLost, SavedState, SnapshotFailed
+from cloche.sandbox.interface import SandboxLost, SavedState, SnapshotFailed
 from cloche.sandbox.link import Link
-from cloche.sandbox.wire import Chunk, KnownPart, Loading, Message, PartEnd, PartStart, Restored, Saved, Unsaved
+from cloche.sandbox.wire import Chunk, KnownPart, Message, PartEnd, PartStart, Saved, Unsaved
 
 MAX_PARTS = 4096
 _WHOLE_TRANSFER = 15
 """A whole transfer may take this many times the driver's patience."""
-_ONE_VARIABLE = 3
 
 
 class Saving:
@@ -86,48 +85,3 @@ class Saving:
             self._cancel_sent = True
             self._deadline_s = time.monotonic() + self._patience_s
             self._link.send(self._deadline_s, type="cancel")
-
-
-def restore(
-    link: Link,
-    turn: int,
-    parts: Iterable[tuple[int, Iterable[bytes]]],
-    skip: Collection[str],
-    forget: Collection[str],
-    patience_s: float,
-) -> dict[str, str]:
-    end_s = time.monotonic() + patience_s * _WHOLE_TRANSFER
-    variable: str | None = None
-    try:
-        link.send(end_s, type="restore", turn=turn, skip=list(skip), forget=list(forget))
-        for size, chunks in parts:
-            _send_part(link, size, chunks, end_s)
-        link.send(end_s, type="end")
-        deadline_s = time.monotonic() + patience_s * _ONE_VARIABLE
-        while time.monotonic() < min(deadline_s, end_s):
-            match link.receive():
-                case Loading() as loading, _:
-                    variable = loading.name
-                    deadline_s = time.monotonic() + patience_s * _ONE_VARIABLE
-                case Restored(failure=None) as restored, _ if restored.turn == turn:
-                    return restored.lost
-                case Restored(failure=str(failure)), _:
-                    raise RestoreFailed(failure, None)
-        raise TimeoutError
-    except RestoreFailed:
-        raise
-    except TimeoutError:
-        raise RestoreFailed("Loading it did not finish in time.", variable) from None
-    except SandboxLost:
-        raise RestoreFailed("Loading it crashed the interpreter or ran out of memory.", variable) from None
-
-
-def _send_part(link: Link, size: int, chunks: Iterable[bytes], deadline_s: float) -> None:
-    link.send(deadline_s, type="part", bytes=size)
-    for chunk in chunks:
-        size -= len(chunk)
-        if size < 0:
-            break
-        link.write(chunk, deadline_s)
-    if size:
-        raise RestoreFailed("A part of the snapshot is not the size that was recorded.", None)

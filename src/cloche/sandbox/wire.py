@@ -90,6 +90,7 @@ class Restored(_Message, tag="restored"):
     turn: int
     lost: _Reasons = {}
     failure: str | None = None
+    of_the_machine: bool = False
 
 
 Message = (

@@ -1,6 +1,7 @@
 """The world as a guest finds it, the same on every tier: its files, its environment and who it is."""
 
 import compileall
+import functools
 import hashlib
 import math
 import os
@@ -13,7 +14,7 @@ from cloche.core.errors import IsolationUnavailable
 from cloche.core.files import WORKSPACE
 from cloche.core.settings import Settings
 from cloche.protocol.account import CACHES, HOME
-from cloche.runtimes import building
+from cloche.runtimes.building import Built
 from cloche.runtimes.runtime import Mount, Runtime
 
 GUEST_PATH = "/opt/cloche"
@@ -25,7 +26,7 @@ _OWN_CHARDET = b"cloche_chardet"
 
 def mounts(runtime: Runtime, settings: Settings) -> tuple[Mount, ...]:
     check_home_is_hidden(runtime, settings)
-    return (*runtime.mounts, Mount(guest_copy(settings.cache), GUEST_PATH))
+    return (*runtime.mounts, Mount(guest_copy(settings.cache).make_whole(), GUEST_PATH))
 
 
 def check_home_is_hidden(runtime: Runtime, settings: Settings) -> None:
@@ -77,7 +78,8 @@ def environment(runtime: Runtime, cpus: float) -> dict[str, str]:
     }
 
 
-def guest_copy(cache: Path) -> Path:
+@functools.cache
+def guest_copy(cache: Path) -> Built:
     """The guest's code alone: compiled, readable by any user, and unaffected by an upgrade beside a running server."""
     paths = sorted(path for name in _GUEST_FOLDERS for path in (_PACKAGE / name).rglob("*.py"))
     sources = {"cloche" / path.relative_to(_PACKAGE): path.read_bytes() for path in paths} | _chardet()
@@ -93,7 +95,7 @@ def guest_copy(cache: Path) -> Path:
         for path in folder.rglob("*"):
             path.chmod(0o755 if path.is_dir() else 0o644)
 
-    return building.once(cache / "guest" / f"{digest[:24]}-{sys.implementation.cache_tag}", "the guest", build)
+    return Built(cache / "guest" / f"{digest[:24]}-{sys.implementation.cache_tag}", "the guest", build)
 
 
 def _chardet() -> dict[Path, bytes]:

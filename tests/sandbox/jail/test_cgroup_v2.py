@@ -51,7 +51,7 @@ def test_limits_and_clean_up_hold_under_cgroup_v2(settings, runtime, tmp_path):
         Mount(environment, f"/srv/{environment.name}"),
         Mount(libseccomp, str(libseccomp)),
     ]
-    disk = images.disk(tmp_path, "jail", mounts)
+    disk = images.disk(tmp_path, "jail", mounts).make_whole() / "disk"
     env = {"PATH": "/usr/bin:/bin", "HOME": "/tmp", "CLOCHE_CACHE": "/tmp/cache", "TESTS_WITHOUT_PRELOAD": "1"}
     env |= {"PYTHONPATH": "/project/src", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "HYPOTHESIS_STORAGE_DIRECTORY": "/tmp"}
     plugins = ["-ppytest_timeout", "-pno:cacheprovider", "-pno:tests.support.responses"]

@@ -1,4 +1,4 @@
-"""Whether this server could record a cell now. Anyone may ask, so the store is looked at once a second at most."""
+"""Whether this server could run and record a cell now. Anyone may ask, so it looks once a second at most."""
 
 import asyncio
 import logging
@@ -33,7 +33,9 @@ class Health:
             raise Unavailable("This server's store does not answer. Try another, or again shortly.")
         if code := look.result():
             # The error's own words name paths and hosts.
-            raise Unavailable("This server's store is full or away. Its log has the cause.", code=code)
+            raise Unavailable(
+                "This server's store is full or away, or it can start no sandbox. Its log has the cause.", code=code
+            )
 
     def _fault(self) -> str | None:
         store = self._engine.store
@@ -41,6 +43,7 @@ class Health:
             store.keys.get("")
             store.database.check_writable()
             store.blobs.storage.check()
+            self._engine.tier.check(self._engine.catalog.get())
         except ClocheError as error:
             _log.warning("not healthy: %s", error.message)
             return error.code

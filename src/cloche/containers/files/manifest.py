@@ -1,5 +1,6 @@
 """A container's stored workspace, held in memory while it has an owner, and its way into a sandbox."""
 
+import errno
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -100,6 +101,9 @@ class Manifest:
                 failures[paths.shown(path)] = error
                 with suppress(OSError):  # half a file would be taken for a change
                     workspace.remove(path)
+                if error.errno in (errno.ENOMEM, errno.EMFILE, errno.ENFILE):
+                    # Variables that need the file would be lost if the container woke without it.
+                    raise Unavailable(f"The machine is short of resources ({error.strerror}). Try again.") from error
         # Filling a folder needs the right to write to it, so its own mode comes last.
         for kept in reversed(folders):
             with suppress(OSError):

@@ -121,6 +121,10 @@ class OwnedContainer:
 
     def _attempt(self, cell: Cell, on_output: Callable[[Output], None] | None, cancellation: Cancellation) -> Outcome:
         """A sandbox may have died while idle. The cell never started then, so it is safe to try another."""
+        if self.sandbox and self.sandbox.is_outdated():
+            # Its imports would fail. The runtime is mended first, since saving needs it too.
+            self._site.tier.prepare(waking.runtime_for(self._site.catalog, self.record.container))
+            self.hibernate()
         for _ in range(3):
             try:
                 sandbox = self.wake()

@@ -1,16 +1,19 @@
 """Moves snapshots between a sandbox and the store. The guest describes them, so the host counts and hashes itself."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 from cloche.core.cancellation import Cancellation
-from cloche.core.errors import Damaged
-from cloche.sandbox.interface import RestoreFailed, Sandbox, SandboxLost, SnapshotFailed
+from cloche.core.errors import Damaged, Unavailable
+from cloche.sandbox.interface import MachineFault, RestoreFailed, Sandbox, SandboxLost, SnapshotFailed
 from cloche.store.blobs.blobs import Blobs, Staging
 from cloche.store.records.ledgers import Snapshot
 
 # Each failure costs a fresh sandbox, and perhaps a wait for a hang.
 _MAX_FAILURES = 12
+# A failure that may have been the machine's doing, or bad luck, has to happen this often.
+_TRIES = 3
 
 
 def take(
@@ -37,6 +40,8 @@ def take(
     )
     if snapshot.size > max_bytes:
         raise SnapshotFailed("The snapshot is too large.")
+    if previous and snapshot.lost.keys() & previous.names and sandbox.is_outdated():
+        raise SnapshotFailed("The runtime is damaged, so the previous snapshot holds more.")
     return snapshot
 
 
@@ -52,33 +57,60 @@ class Revival:
 def revive(
     start: Callable[[], Sandbox], blobs: Blobs, tenant: str, snapshot: Snapshot, forget: Collection[str], max_bytes: int
 ) -> Revival:
-    """Load a snapshot into a sandbox from `start`. A variable that kills it is left out of the next try."""
+    """Load a snapshot into a sandbox from `start`. A variable that kills it is left out of the next try.
+
+    Where the machine is to blame it raises `Unavailable`, and so nothing is given up.
+    """
     fault = None
     if snapshot.version < 1:
         fault = "is damaged"
     elif snapshot.size > max_bytes:
         fault = "is larger than the container's memory limit"
     fatal: dict[str, str] = {}
-    unexplained = 0
+    suspected: Counter[str | None] = Counter()
+    mishaps = 0
     while fault is None:
         sandbox = start()
         try:
-            parts = ((part.size, blobs.verified(tenant, part)) for part in snapshot.parts)
-            return Revival(
-                sandbox, sandbox.restore(parts, fatal.keys(), set(forget).intersection(snapshot.names)) | fatal
-            )
+            return Revival(sandbox, _load(sandbox, blobs, tenant, snapshot, fatal, forget) | fatal)
         except Damaged:
             fault = "is damaged"
-        except SandboxLost as error:
-            culprit = error.variable if isinstance(error, RestoreFailed) else None
-            if culprit and culprit not in fatal:
+        except RestoreFailed as error:
+            culprit = None if error.variable in fatal else error.variable
+            suspected[culprit] += 1
+            if culprit and (error.is_sure or suspected[culprit] == _TRIES):
                 fatal[culprit] = "loading it crashed or hung the interpreter"
-            else:
-                unexplained += 1  # once may be bad luck
-            if unexplained > 1 or len(fatal) > _MAX_FAILURES:
+            if suspected[None] == _TRIES or len(fatal) > _MAX_FAILURES:
                 fault = "could not be loaded"
+        except SandboxLost as error:
+            if (mishaps := mishaps + 1) == _TRIES:
+                sandbox.close()
+                raise Unavailable(
+                    f"The container cannot wake just now ({error}). No code ran, and its variables are kept. "
+                    "Try again, or run `cloche doctor`."
+                ) from None
         except BaseException:
             sandbox.close()
             raise
         sandbox.close()
     return Revival(start(), {}, fault)
+
+
+def _load(
+    sandbox: Sandbox, blobs: Blobs, tenant: str, snapshot: Snapshot, skip: Collection[str], forget: Collection[str]
+) -> dict[str, str]:
+    """Nothing is given up as lost before the runtime's files have been found whole. The next start mends them."""
+    parts = ((part.size, blobs.verified(tenant, part)) for part in snapshot.parts)
+    try:
+        lost = sandbox.restore(parts, skip, set(forget).intersection(snapshot.names))
+    except SandboxLost:
+        _check_runtime(sandbox)
+        raise
+    if lost.keys() - snapshot.lost.keys():
+        _check_runtime(sandbox)
+    return lost
+
+
+def _check_runtime(sandbox: Sandbox) -> None:
+    if sandbox.is_outdated(thorough=True):
+        raise MachineFault("its runtime is damaged")

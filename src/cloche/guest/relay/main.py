@@ -16,6 +16,7 @@ from cloche.guest.relay.files import Files
 from cloche.guest.relay.memory import Memory
 from cloche.guest.relay.start import start_interpreter
 from cloche.linux.pipes import Ended, read_some, wait_for
+from cloche.linux.scheduling import is_asleep
 from cloche.protocol import account
 from cloche.protocol.packets import PIECE_BYTES, PacketReader, Setup, Tag, pack
 
@@ -50,6 +51,7 @@ class Relay:
         self._questions: dict[str, Callable[..., object]] = {
             "promote": self._promote,
             "usage": self._usage,
+            "asleep": lambda: is_asleep(self._pid),
             **{
                 name: getattr(self._files, name)
                 for name in ("scan", "open", "read", "create", "finish", "put", "remove")

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from cloche.guest.snapshot import instances
+from cloche.guest.snapshot.faults import MachineFault, machines_part_in
 from cloche.guest.snapshot.graph import NAN, fixtures
 from cloche.guest.snapshot.layout import Reader, Role, Segment
 from cloche.guest.snapshot.recipes import Unsavable, explain
@@ -26,7 +27,7 @@ def load(
     """Returns every name that was lost, in saving or now, with the reason. `parts` is used up.
 
     `loading` hears each name before its value is touched, so that a caller can start again with it in `skip`.
-    Raises `ValueError` when the snapshot is corrupt or has another format.
+    Raises `ValueError` when the snapshot is corrupt or has another format, and `MachineFault`.
     """
     loader = _Loader(namespace, Reader(parts), loading)
     collecting = gc.isenabled()
@@ -66,6 +67,8 @@ class _Loader:
         try:
             action(*arguments)
         except BaseException as error:  # noqa: BLE001 - a `__setstate__` may even call `sys.exit`
+            if fault := machines_part_in(error):
+                raise MachineFault(explain(fault)) from None
             self.lost.update(dict.fromkeys(segment.names, explain(error)))
 
     def load(self, index: int, segment: Segment) -> None:

@@ -72,6 +72,12 @@ class Cgroup:
     def memory_kills(self) -> int:
         return self._table("memory", "memory.oom_control" if self.version == 1 else "memory.events")["oom_kill"]
 
+    def has_reached_its_ceiling(self) -> bool:
+        """Kills are counted also when it was the machine, or a group above, that had no more."""
+        if self.version == 1:
+            return int(self._get("memory", "memory.failcnt")) > 0
+        return self._table("memory", "memory.events")["max"] > 0
+
     def cpu_s(self) -> float:
         if self.version == 1:
             return int(self._get("cpuacct", "cpuacct.usage")) / 1e9

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable
 
 from cloche.core.sizes import MIB
-from cloche.linux import syscalls
+from cloche.linux import scheduling, syscalls
 from cloche.linux.pipes import Pipes, wait_for
 from cloche.protocol import account
 from cloche.sandbox.confine import cgroups
@@ -68,6 +68,15 @@ class JailEnclosure:
 
     def memory_kills(self) -> int:
         return self._meter.memory_kills()
+
+    def was_over_its_memory(self) -> bool:
+        return self.memory_kills() > 0 and (not self._cgroup or self._cgroup.has_reached_its_ceiling())
+
+    def is_gone(self) -> bool:
+        return wait_for(self._lifeline.fileno(), 0)  # only its PID 1 has the other end, and that never writes
+
+    def is_asleep(self) -> bool:
+        return scheduling.is_asleep(self._pid)
 
     def is_crowded(self) -> bool:
         return self._meter.anonymous_and_shared_bytes()[0] > self._limit_bytes * CROWDED
@@ -166,7 +175,8 @@ class JailEnclosure:
         There is room for credentials alone: descriptors that user code sends are dropped.
         """
         credentials = self._receive(timeout_s, socket.CMSG_SPACE(_CREDENTIALS.size), socket.SCM_CREDENTIALS)
-        previous, self.wires.death = self.wires.death, syscalls.pidfd_open(_CREDENTIALS.unpack(credentials)[0])
+        self._pid = _CREDENTIALS.unpack(credentials)[0]
+        previous, self.wires.death = self.wires.death, syscalls.pidfd_open(self._pid)
         if previous >= 0:
             os.close(previous)
 

@@ -17,7 +17,7 @@ from pathlib import Path
 from cloche.core.errors import IsolationUnavailable
 from cloche.core.sizes import MIB
 from cloche.protocol import account
-from cloche.runtimes import building
+from cloche.runtimes.building import Built
 from cloche.runtimes.runtime import Mount
 from cloche.sandbox import world
 from cloche.sandbox.microvm.kernel import Kernel, read_module
@@ -57,7 +57,8 @@ port=$(echo /dev/vport*p1)
 """
 
 
-def disk(cache: Path, name: str, mounts: Sequence[Mount]) -> Path:
+def disk(cache: Path, name: str, mounts: Sequence[Mount]) -> Built:
+    """A folder whose one file is `disk`."""
     identity = hashlib.sha256(
         repr((_FORMAT, list(mounts), account.ETC, account.WRITABLE, _PROGRAMS)).encode()
     ).hexdigest()[:16]
@@ -75,7 +76,7 @@ def disk(cache: Path, name: str, mounts: Sequence[Mount]) -> Path:
         (folder / "disk").chmod(0o644)
         shutil.rmtree(root)
 
-    return building.once(cache / "microvm" / f"{name}-{identity}", "the microVM's disk", build) / "disk"
+    return Built(cache / "microvm" / f"{name}-{identity}", "the microVM's disk", build)
 
 
 def initramfs(cache: Path, kernel: Kernel, busybox: str, guest: Path, last_lines: str) -> Path:
@@ -97,7 +98,7 @@ def initramfs(cache: Path, kernel: Kernel, busybox: str, guest: Path, last_lines
             (folder / "initramfs").write_bytes(_run([busybox, "cpio", "-o", "-H", "newc", "-R", "0:0"], root, listing))
         (folder / "initramfs").chmod(0o644)
 
-    return building.once(cache / "microvm" / f"boot-{identity}", "the microVM's initramfs", build) / "initramfs"
+    return Built(cache / "microvm" / f"boot-{identity}", "the microVM's initramfs", build).make_whole() / "initramfs"
 
 
 def find_program(name: str) -> str | None:

@@ -12,6 +12,7 @@ from cloche.core.containers import Limits
 from cloche.core.errors import IsolationUnavailable
 from cloche.core.settings import Settings
 from cloche.core.sizes import MIB
+from cloche.runtimes.building import Built
 from cloche.runtimes.runtime import Mount, Runtime
 from cloche.sandbox import world
 from cloche.sandbox.confine import doctor
@@ -39,7 +40,13 @@ def open_tier(settings: Settings, lasting: bool) -> Tier:
         slowness=1 if settings.kvm else 4,
     )
     machines = functools.partial(Machines, settings=settings, monitor=monitor)
-    return PooledTier(settings, machines, monitor.diagnose, min(settings.pool_size, MAX_POOL_SIZE) if lasting else 0)
+    pool_size = min(settings.pool_size, MAX_POOL_SIZE) if lasting else 0
+    return PooledTier(settings, machines, monitor.diagnose, pool_size, lambda runtime: [_disk(settings, runtime)])
+
+
+def _disk(settings: Settings, runtime: Runtime) -> Built:
+    _require_parts(settings)
+    return images.disk(settings.cache, runtime.id, runtime.mounts)
 
 
 def diagnose(settings: Settings) -> list[Finding]:
@@ -50,7 +57,8 @@ def diagnose(settings: Settings) -> list[Finding]:
 def qemu(settings: Settings, disk: Path, last_lines: str, memory_bytes: int, cpus: float) -> Program:
     """A machine with no network, screen or host folder: one read-only disk, and one stream to standard input."""
     linux, busybox, program = _require_parts(settings)
-    initramfs = images.initramfs(settings.cache, linux, busybox, world.guest_copy(settings.cache), last_lines)
+    guest = world.guest_copy(settings.cache).make_whole()
+    initramfs = images.initramfs(settings.cache, linux, busybox, guest, last_lines)
     options = [
         ("-machine", "microvm,pit=on,pic=on,rtc=on,acpi=on,x-option-roms=off"),
         ("-accel", "kvm" if settings.kvm else "tcg,tb-size=128"),
@@ -100,8 +108,7 @@ def _program(settings: Settings, runtime: Runtime, limits: Limits) -> Program:
     world.check_home_is_hidden(runtime, settings)
     environment = [f"{name}={value}" for name, value in world.environment(runtime, limits.cpus).items()]
     relay = ["/busybox", "env", "-i", *environment, "/busybox", "chroot", "/root", *world.command(runtime, RELAY)]
-    _require_parts(settings)
-    disk = images.disk(settings.cache, runtime.id, runtime.mounts)
+    disk = _disk(settings, runtime).make_whole() / "disk"
     return qemu(settings, disk, f"exec {shlex.join(relay)} 0<>$port", machine_bytes(limits), limits.cpus)
 
 

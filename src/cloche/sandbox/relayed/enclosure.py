@@ -64,6 +64,22 @@ class RelayedEnclosure:
                 return self.wires.kills + self._cgroup.memory_kills()
         return self.wires.kills
 
+    def was_over_its_memory(self) -> bool:
+        with contextlib.suppress(OSError):
+            if self._cgroup and self._cgroup.memory_kills() and self._cgroup.has_reached_its_ceiling():
+                return True
+        return self.wires.kills > 0
+
+    def is_gone(self) -> bool:
+        return self.wires.broken
+
+    def is_asleep(self) -> bool:
+        if not self._cgroup:
+            self._usage = self._reported_usage()  # whoever asks wants to know of its CPU time too
+        with contextlib.suppress(OSError):
+            return bool(self.wires.ask(bool, "asleep")[0])
+        return False
+
     def is_crowded(self) -> bool:
         return self._reported_usage().memory_bytes > self._limit_bytes * CROWDED
 
