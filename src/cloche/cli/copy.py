@@ -5,8 +5,9 @@ from pathlib import Path
 import click
 
 from cloche.cli import options
-from cloche.cli.copies import copy_in, report
+from cloche.cli.copies import report
 from cloche.core.settings import Settings
+from cloche.engine.backups import copy_in
 
 
 @click.command("copy")
