@@ -18,8 +18,7 @@ from cloche.api.dialects.gemini.dialect import GEMINI
 from cloche.api.dialects.mcp.dialect import MCP
 from cloche.api.dialects.mistral.dialect import MISTRAL
 from cloche.api.dialects.openai.dialect import OPENAI
-from cloche.api.express import Express
-from cloche.api.kit.auth import Door
+from cloche.api.kit.auth import Authenticator
 from cloche.api.kit.dialect import Dialect
 from cloche.api.kit.workers import MAX_WORKERS, Workers
 from cloche.api.native.console import CONSOLE
@@ -29,10 +28,8 @@ from cloche.api.server.health import Health
 from cloche.api.server.metrics import Metrics
 from cloche.api.server.middleware import Edge
 from cloche.engine.engine import Engine
-from cloche.engine.reports import Disclosure
-from cloche.engine.sign_ins import SignIns
 
-# Routes are tried in this order, so the busiest come first.
+# Routes are tried in this order.
 DIALECTS = (
     NATIVE,
     OPENAI,
@@ -73,13 +70,10 @@ def create_app(engine: Engine, dialects: Sequence[Dialect] = DIALECTS) -> FastAP
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.engine, app.state.door = engine, Door(engine)
-    app.state.sign_ins = SignIns(engine.settings, engine.store)
+    app.state.engine, app.state.authenticator = engine, Authenticator(engine)
     app.state.workers, app.state.metrics = Workers(), Metrics(engine)
-    engine.store.audit.listeners.append(GuardMetrics(app.state.metrics.registry).count)
+    engine.reports.on_audit(GuardMetrics(app.state.metrics.registry).count)
     app.state.health = Health(engine)
-    app.state.disclosure = Disclosure(engine.settings, engine.tier)
-    app.add_middleware(Express, dialects)
     app.add_middleware(Edge, dialects, app.state.metrics)
     app.add_exception_handler(HTTPException, _leave_to_the_edge)
     app.add_exception_handler(RequestValidationError, _leave_to_the_edge)

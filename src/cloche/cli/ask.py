@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -14,13 +13,13 @@ from cloche.cli.exits import Exit
 from cloche.cli.progress import Progress
 from cloche.cli.terminal import one_line, say, say_json, tell
 from cloche.cli.work import STOP_SIGNALS, bring_back, container_with, out_folder, tell_notice
-from cloche.client.embedded import ask_in
 from cloche.client.interrupts import cancelled_by_signals
 from cloche.core.answers import AnswerStatus
 from cloche.core.containers import DEFAULT_TENANT
 from cloche.core.events import Event, fold
 from cloche.core.settings import Settings
 from cloche.core.verdicts import ClaimVerdict, Grounding, Mode
+from cloche.engine.doctor import check_embedded_model
 from cloche.engine.views import Answer, answer_document, answer_of
 
 _EXAMPLES = """\b
@@ -73,7 +72,9 @@ def command(
     folder = out_folder(out, files) if out else None
     with container_with(settings, container, runtime, files) as (engine, place):
         with cancelled_by_signals(*STOP_SIGNALS) as cancellation:
-            events = ask_in(engine, DEFAULT_TENANT, place.id, question, model=model, cancellation=cancellation)
+            events = engine.questions.ask(
+                DEFAULT_TENANT, question, container_id=place.id, model=model, cancellation=cancellation
+            )
             answer = answer_of(fold(events if quiet else _watched(events)))
         if as_json:
             say_json(answer_document(answer))
@@ -98,10 +99,7 @@ def _check_model(settings: Settings, model: str | None) -> None:
             param_hint="--model",
         )
     if not (settings.model_url or settings.models or find_spec("xllamacpp")):
-        from cloche.models.registry import Models
-
-        with closing(Models(settings)) as models:
-            models.get()  # says how to install the embedded one
+        check_embedded_model(settings)
 
 
 def _watched(events: Iterable[Event]) -> Iterator[Event]:

@@ -1,16 +1,13 @@
 """`cloche audit`."""
 
-from contextlib import closing
-
 import click
 
 from cloche.cli import options
 from cloche.cli.terminal import moment, say_json, say_table, tell
 from cloche.core.audit import AuditEntry, AuditEvent
-from cloche.core.paging import Window
+from cloche.core.paging import MAX_PAGE, Window
 from cloche.core.settings import Settings
-from cloche.store.sql.listing import MAX_PAGE
-from cloche.store.store import Store
+from cloche.engine.home import Home
 
 
 @click.command("audit")
@@ -22,8 +19,8 @@ from cloche.store.store import Store
 @options.with_settings
 def command(settings: Settings, tenant: str, event: str | None, limit: int, after: str | None, as_json: bool) -> None:
     """Show the guard's verdicts on answers, uploads and outputs, newest first."""
-    with closing(Store(settings)) as store:
-        page = store.audit.list(tenant, Window(after, limit), AuditEvent(event) if event else None)
+    with Home(settings) as home:
+        page = home.reports.audit(tenant, Window(after, limit), AuditEvent(event) if event else None)
     if as_json:
         say_json({"data": page.items, "has_more": page.has_more})
         return

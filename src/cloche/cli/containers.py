@@ -17,7 +17,6 @@ from cloche.core.paging import Window, every
 from cloche.core.settings import Settings
 from cloche.core.sizes import format_size
 from cloche.engine.engine import Engine
-from cloche.engine.notebooks import export_notebook
 from cloche.engine.views import chosen_alias
 
 _container = click.argument("container", type=options.TEXT)
@@ -42,7 +41,7 @@ def command() -> None:
 def list_containers(settings: Settings, tenant: str | None, as_json: bool) -> None:
     """List every tenant's containers."""
     with Engine(settings, lasting=False) as engine:
-        tenants = [tenant] if tenant else engine.store.containers.tenants()
+        tenants = [tenant] if tenant else engine.reports.tenants()
         found = [container for name in tenants for container in every(partial(engine.containers.list, name))]
     if as_json:
         say_json({"data": [_document(each) for each in found]})
@@ -114,7 +113,7 @@ def notebook(settings: Settings, container: str, out: Path, tenant: str) -> None
         found = _find(engine, tenant, container)
         place, folder = Interpreter(Embedded(engine, found.tenant)).container(found.id), out_folder(out)
         bring_back(place, place.files(), folder)
-        tell(f"Saved {folder.save('history.ipynb', [export_notebook(engine.containers, found.tenant, found.id)])}")
+        tell(f"Saved {folder.save('history.ipynb', [engine.notebook(found.tenant, found.id)[1]])}")
 
 
 @command.command("delete")
@@ -131,7 +130,7 @@ def delete(settings: Settings, containers: tuple[str, ...], tenant: str) -> None
 
 def _find(engine: Engine, tenant: str, name: str) -> Container:
     """An id is looked for in every tenant: whoever runs this command can read the whole store anyway."""
-    for owner in engine.store.containers.tenants() if CONTAINER_ID.fullmatch(name) else ():
+    for owner in engine.reports.tenants() if CONTAINER_ID.fullmatch(name) else ():
         with suppress(NotFound):
             return engine.containers.get(owner, name)
     if container := engine.containers.find(tenant, NAMED + name) or engine.containers.find(tenant, name):

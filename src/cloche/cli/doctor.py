@@ -1,28 +1,14 @@
-"""`cloche doctor`: what this machine gives, and how to get the rest."""
+"""`cloche doctor`."""
 
-import os
-import shutil
 import sys
-import time
-from collections.abc import Iterator
-from contextlib import closing
-from dataclasses import fields
-from difflib import get_close_matches
-from urllib.parse import urlsplit
 
 import click
 
 from cloche.cli import options
 from cloche.cli.exits import Exit
 from cloche.cli.terminal import say, say_json
-from cloche.core.errors import ClocheError
-from cloche.core.executions import Cell, Status
-from cloche.core.extras import install_command
-from cloche.core.policy import Policy
 from cloche.core.settings import Settings
-from cloche.core.sizes import GIB, format_size
-from cloche.runtimes.catalog import Catalog
-from cloche.sandbox.interface import Finding, SandboxLost, Tier
+from cloche.engine.doctor import examine
 
 
 @click.command("doctor")
@@ -34,7 +20,7 @@ def command(settings: Settings, as_json: bool) -> None:
     Exits 0 when code can run, else 1. Each missing thing comes with its fix.
     """
     findings = []
-    for finding in _examine(settings):
+    for finding in examine(settings):
         findings.append(finding)
         if not as_json:
             mark = "ok" if finding.ok else "MISSING" if finding.required else "warning"
@@ -47,87 +33,3 @@ def command(settings: Settings, as_json: bool) -> None:
     else:
         say(f"\n{'Code runs' if ready else 'No code will run'} here under the {settings.isolation} isolation.")
     sys.exit(Exit.DONE if ready else Exit.FAILED)
-
-
-def _examine(settings: Settings) -> Iterator[Finding]:
-    from cloche.sandbox.tiers import open_tier
-
-    try:
-        with closing(open_tier(settings, lasting=False)) as tier:
-            findings = tier.diagnose()
-            yield from findings
-            if all(finding.ok for finding in findings if finding.required):
-                yield trial_run(settings, Catalog(settings), tier)
-    except ClocheError as error:
-        yield Finding("isolation", False, error.message, required=True)
-    limits = settings.limits
-    yield Finding(
-        "limits",
-        True,
-        f"{format_size(limits.memory_bytes)} of memory, {format_size(limits.disk_bytes)} of disk, {limits.cpus:g} CPUs "
-        f"and {limits.max_processes} processes for each container; {limits.timeout_s:g} s for each execution",
-    )
-    yield _storage(settings)
-    yield _model(settings)
-    yield from _misspelt()
-
-
-def _misspelt() -> Iterator[Finding]:
-    """Only a near miss is named: Kubernetes, for one, sets CLOCHE_* variables of its own."""
-    known = [f"CLOCHE_{field.name.upper()}" for record in (Settings, Policy) for field in fields(record)]
-    for name in sorted(os.environ.keys() - {*known, "CLOCHE_URL"}):
-        close = get_close_matches(name, known, n=1, cutoff=0.88) if name.startswith("CLOCHE_") else None
-        if close:
-            yield Finding("settings", False, f"{name} is no setting, so it is ignored", f"Did you mean {close[0]}?")
-
-
-def trial_run(settings: Settings, catalog: Catalog, tier: Tier) -> Finding:
-    fix = "`cloche doctor` shows what is missing."
-    try:
-        runtime = catalog.get()
-        started_s = time.monotonic()
-        with closing(tier.start(runtime, runtime.limits(settings.limits))) as sandbox:
-            outcome = sandbox.run(Cell("6 * 7", timeout_s=max(60, settings.timeout_s)))
-    except ClocheError as error:
-        return Finding("sandbox", False, error.message, required=True)
-    except SandboxLost as error:
-        return Finding("sandbox", False, f"A new sandbox died: {error}.", fix, required=True)
-    if outcome.status is not Status.OK:
-        fix = "Check that CLOCHE_MEMORY_LIMIT and CLOCHE_MAX_PROCESSES leave room for Python."
-        return Finding("sandbox", False, f"A trial cell ended as {outcome.status}.", fix, required=True)
-    detail = f"Python {runtime.python_version} ran a cell {time.monotonic() - started_s:.1f} s after a cold start"
-    return Finding("sandbox", True, detail, required=True)
-
-
-def _storage(settings: Settings) -> Finding:
-    from cloche.store.store import Store
-
-    try:
-        with closing(Store(settings)) as store:
-            store.keys.list()
-    except ClocheError as error:
-        return Finding("storage", False, error.message, required=True)
-    free = shutil.disk_usage(settings.home).free
-    detail = f"{settings.home}, with {format_size(free)} free"
-    return Finding("storage", free > GIB, detail, "Free some space, or set CLOCHE_HOME to a larger disk.")
-
-
-def _model(settings: Settings) -> Finding:
-    """Only what is configured: asking the model would cost time and money."""
-    from importlib.util import find_spec
-
-    if settings.model in settings.models:
-        return Finding("model", True, f"[models.{settings.model}] in cloche.toml (not contacted)")
-    if settings.model_url:
-        try:
-            host = urlsplit(settings.model_url).netloc.rpartition("@")[2]
-        except ValueError:
-            host = ""
-        detail = f"{settings.model or 'the default'} at {host} (not contacted)" if host else "its URL has no host"
-        return Finding("model", bool(host), detail, "Set CLOCHE_MODEL_URL like http://127.0.0.1:11434/v1.")
-    if find_spec("xllamacpp"):
-        return Finding(
-            "model", True, "the small embedded one. Set CLOCHE_MODEL_URL and CLOCHE_MODEL for a stronger one"
-        )
-    fix = f"Set CLOCHE_MODEL_URL and CLOCHE_MODEL, or run: {install_command('embedded')}"
-    return Finding("model", False, "none, so `cloche ask` cannot work", fix)

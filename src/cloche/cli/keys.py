@@ -1,17 +1,15 @@
 """`cloche keys`."""
 
 import time
-from contextlib import closing
 
 import click
 
 from cloche.cli import options
 from cloche.cli.terminal import moment, say, say_json, say_table, tell
+from cloche.core.callers import TRUSTED_FOR_S
 from cloche.core.errors import NotFound
 from cloche.core.settings import Settings
-from cloche.engine.keys import create_key, revoke_key
-from cloche.store.records.keys import TRUSTED_FOR_S
-from cloche.store.store import Store
+from cloche.engine.home import Home
 
 
 @click.group("keys")
@@ -25,8 +23,8 @@ def command() -> None:
 @options.with_settings
 def create(settings: Settings, tenant: str, operator: bool) -> None:
     """Print a new key, alone on standard output. A new name makes a new tenant."""
-    with closing(Store(settings)) as store:
-        key, secret = create_key(store, tenant, operator=operator)
+    with Home(settings) as home:
+        key, secret = home.keys.create(tenant, operator=operator)
     say(secret)
     tell(f"Made {key.id} for the tenant {tenant}. The key cannot be shown again.")
 
@@ -36,8 +34,8 @@ def create(settings: Settings, tenant: str, operator: bool) -> None:
 @options.with_settings
 def list_keys(settings: Settings, as_json: bool) -> None:
     """List the keys' ids. The keys themselves are not stored."""
-    with closing(Store(settings)) as store:
-        keys = store.keys.list()
+    with Home(settings) as home:
+        keys = home.keys.list()
     if as_json:
         say_json({"data": keys})
     else:
@@ -50,10 +48,10 @@ def list_keys(settings: Settings, as_json: bool) -> None:
 @options.with_settings
 def revoke(settings: Settings, key: str) -> None:
     """Revoke a key, given its id or the key itself. When this returns, no server accepts it."""
-    with closing(Store(settings)) as store:
-        found = store.keys.authenticate(key) or store.keys.get(key)
+    with Home(settings) as home:
+        found = home.keys.authenticate(key) or home.keys.get(key)
         if found is None:
             raise NotFound("There is no such key. `cloche keys list` shows the ids.")
-        revoke_key(store, found)
+        home.keys.revoke(found)
     time.sleep(TRUSTED_FOR_S)
     tell(f"Revoked {found.id}.")

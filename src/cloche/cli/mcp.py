@@ -18,7 +18,7 @@ from cloche.core.settings import Settings
 from cloche.engine.engine import Engine
 
 if TYPE_CHECKING:
-    from cloche.api.dialects.mcp.containers import Desk
+    from cloche.api.dialects.mcp.containers import Chooser
 
 _EXAMPLES = """\b
 In an MCP client's settings:
@@ -35,7 +35,7 @@ def command(settings: Settings, container: str | None, runtime: str | None, file
 
     Calls that name no container share one, until the client exits. With --container it is the same one next time.
     """
-    from cloche.api.dialects.mcp.containers import Desk
+    from cloche.api.dialects.mcp.containers import Chooser
     from cloche.client.embedded import Embedded
     from cloche.client.interpreter import Interpreter as Client
 
@@ -53,7 +53,7 @@ def command(settings: Settings, container: str | None, runtime: str | None, file
                 place = CodeTool(container_id=found.id, runtime=found.runtime)
             # The first start builds the runtime, and a client does not wait that long for its greeting.
             threading.Thread(target=_warm, args=(engine, place.runtime), daemon=True).start()
-            _serve(Desk(engine, DEFAULT_TENANT, place, keeps=True))
+            _serve(Chooser(engine, DEFAULT_TENANT, place, keeps=True))
         finally:
             # A client closes the input and then signals, while the variables are still being stored.
             for number in STOP_SIGNALS:
@@ -62,10 +62,10 @@ def command(settings: Settings, container: str | None, runtime: str | None, file
 
 def _warm(engine: Engine, runtime: str) -> None:
     with suppress(ClocheError):  # the first call meets the same failure, and reports it
-        engine.tier.prepare(engine.catalog.get(runtime))
+        engine.runtimes.warm(runtime)
 
 
-def _serve(desk: "Desk") -> None:
+def _serve(chooser: "Chooser") -> None:
     """In a thread of its own, because a read of standard input cannot be cancelled when a signal comes."""
     import anyio
 
@@ -76,7 +76,7 @@ def _serve(desk: "Desk") -> None:
 
     def work() -> None:
         try:
-            ended.set_result(anyio.run(serve_standard_streams, interpreter_server(desk)))
+            ended.set_result(anyio.run(serve_standard_streams, interpreter_server(chooser)))
         except Exception as error:  # noqa: BLE001 - raised again below
             ended.set_exception(error)
 

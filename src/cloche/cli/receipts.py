@@ -1,14 +1,11 @@
 """`cloche receipts`."""
 
-from contextlib import closing
-
 import click
 
 from cloche.cli import options
 from cloche.cli.terminal import say, say_json, tell
 from cloche.core.settings import Settings
-from cloche.receipts.issuing import Receipts
-from cloche.store.store import Store
+from cloche.engine.home import Home
 
 
 @click.group("receipts")
@@ -22,16 +19,16 @@ def command() -> None:
 @options.with_settings
 def show(settings: Settings, receipt_id: str, tenant: str) -> None:
     """Print a signed receipt. `cloche verify --json` prints what it says."""
-    with closing(Store(settings)) as store:
-        say_json(Receipts(settings, store).get(tenant, receipt_id))
+    with Home(settings) as home:
+        say_json(home.receipts.get(tenant, receipt_id))
 
 
 @command.command("keys")
 @options.with_settings
 def keys(settings: Settings) -> None:
     """Print the public keys, as `cloche verify --key` takes them."""
-    with closing(Store(settings)) as store:
-        say_json({"data": Receipts(settings, store).public_keys()})
+    with Home(settings) as home:
+        say_json({"data": home.receipts.public_keys()})
 
 
 @command.command("rotate")
@@ -39,6 +36,6 @@ def keys(settings: Settings) -> None:
 @options.with_settings
 def rotate(settings: Settings, revoke: bool) -> None:
     """Sign with a new key from now on, on every server that shares this store. Prints its id."""
-    with closing(Store(settings)) as store:
-        say(Receipts(settings, store).rotate(revoke=revoke).id)
+    with Home(settings) as home:
+        say(home.receipts.rotate(revoke=revoke).id)
     tell("Receipts that the old key signed " + ("no longer verify here." if revoke else "still verify."))

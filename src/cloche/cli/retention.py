@@ -1,14 +1,12 @@
 """`cloche retention`."""
 
-from contextlib import closing
-
 import click
 
 from cloche.cli import options
 from cloche.cli.terminal import say, say_json, say_table, tell
 from cloche.core.retention import DEFAULT_DAYS
 from cloche.core.settings import Settings
-from cloche.store.store import Store
+from cloche.engine.home import Home
 
 
 @click.command("retention")
@@ -17,10 +15,10 @@ from cloche.store.store import Store
 @options.with_settings
 def command(settings: Settings, apply: bool, as_json: bool) -> None:
     """Count the stored records that were promised another retention than the present settings give."""
-    with closing(Store(settings)) as store:
-        differences = store.retention.differences()
+    with Home(settings) as home:
+        differences = home.retention.differences()
         if apply:
-            store.retention.apply()
+            home.retention.apply()
     if as_json:
         say_json({"applied": apply, **differences})
         return

@@ -1,28 +1,15 @@
 """`cloche runtimes`."""
 
-from contextlib import closing
-from functools import partial
 from pathlib import Path
 
 import click
-import msgspec
 
 from cloche.cli import options
 from cloche.cli.terminal import say, say_json, say_table, tell
 from cloche.core.containers import DEFAULT_TENANT, STANDARD_RUNTIME
-from cloche.core.errors import InvalidInput
-from cloche.core.executions import Cell
-from cloche.core.paging import every
 from cloche.core.settings import Settings
 from cloche.core.sizes import format_size
 from cloche.engine.engine import Engine
-from cloche.engine.reports import Disclosure, RuntimeDocument
-from cloche.runtimes.bom import bill_of_materials
-from cloche.runtimes.description import Description, read_description, read_requirements
-from cloche.runtimes.registry import Registry
-from cloche.runtimes.runtime import Runtime
-from cloche.runtimes.workshop import Workshop
-from cloche.sandbox.tiers import open_tier
 
 _name = click.argument("name", type=options.TEXT)
 
@@ -38,9 +25,9 @@ def command() -> None:
 def list_runtimes(settings: Settings, as_json: bool) -> None:
     """List the runtimes."""
     with Engine(settings, lasting=False) as engine:
-        runtimes = engine.catalog.all()
+        runtimes = engine.runtimes.all()
         if as_json:
-            say_json({"data": _disclose(engine, runtimes)})
+            say_json({"data": [engine.runtimes.describe(each, DEFAULT_TENANT) for each in runtimes]})
             return
     rows = ((each.name, each.version or "-", each.python_version, len(each.packages), each.id) for each in runtimes)
     say_table(("NAME", "VERSION", "PYTHON", "PACKAGES", "ID"), rows)
@@ -54,11 +41,10 @@ def list_runtimes(settings: Settings, as_json: bool) -> None:
 def show(settings: Settings, name: str, as_json: bool, sbom: bool) -> None:
     """Show a runtime's Python, kernel, isolation, limits, retention and packages."""
     with Engine(settings, lasting=False) as engine:
-        built = engine.catalog.get(name)
         if sbom:
-            say_json(bill_of_materials(built))
+            say_json(engine.runtimes.bill_of_materials(name))
             return
-        (runtime,) = _disclose(engine, [built])
+        runtime = engine.runtimes.describe(engine.runtimes.get(name), DEFAULT_TENANT)
     if as_json:
         say_json(runtime)
         return
@@ -97,11 +83,8 @@ def build(
     """Build a runtime, or a new version of one. Containers keep the version that they were made with."""
     if not (requirements or description or image):
         raise click.UsageError("Say what to build from: --requirements, --description or --image.")
-    wanted = read_description(description) if description else Description()
-    if requirements:
-        wanted = msgspec.structs.replace(wanted, packages=(*wanted.packages, *read_requirements(requirements)))
     with Engine(settings, lasting=False) as engine:
-        runtime = Workshop(settings.cache, Registry(engine.store)).build(name, wanted, image, partial(_try, settings))
+        runtime = engine.runtimes.build(name, description, requirements, image, lambda: tell("Trying it in a sandbox."))
     tell(f"Built {runtime.name}, version {runtime.version}, with {len(runtime.packages)} packages.")
     say(runtime.id)
 
@@ -113,14 +96,8 @@ def build(
 def move(settings: Settings, name: str, source: str | None) -> None:
     """Move containers to the newest version of a runtime. Each variable comes along, or is named as lost."""
     with Engine(settings, lasting=False) as engine:
-        newest, containers = engine.catalog.get(name), engine.containers
-        found = (
-            each for tenant in engine.store.containers.tenants() for each in every(partial(containers.list, tenant))
-        )
-        behind = [each for each in found if each.runtime == (source or name) and each.runtime_id != newest.id]
-        for container in behind:
-            containers.move(container.tenant, container.id, name)
-    tell(f"Moved {len(behind)} container(s) to {newest.name} ({newest.id}).")
+        moved, newest = engine.runtimes.move_containers(name, source or name), engine.runtimes.get(name)
+    tell(f"Moved {moved} container(s) to {newest.name} ({newest.id}).")
 
 
 @command.command("remove")
@@ -129,22 +106,6 @@ def move(settings: Settings, name: str, source: str | None) -> None:
 def remove(settings: Settings, name: str) -> None:
     """Remove a custom runtime. Versions that containers still use are kept for them."""
     with Engine(settings, lasting=False) as engine:
-        kept = Workshop(settings.cache, Registry(engine.store)).remove(name)
+        kept = engine.runtimes.remove(name)
     still = f" {kept} version(s) stay for the containers that use them; move or delete those, then remove again."
     tell(f"Removed {name}.{still if kept else ''}")
-
-
-def _try(settings: Settings, runtime: Runtime) -> None:
-    tell("Trying it in a sandbox.")
-    with (
-        closing(open_tier(settings, lasting=False)) as tier,
-        closing(tier.start(runtime, runtime.limits(settings.limits))) as sandbox,
-    ):
-        outcome = sandbox.run(Cell("".join(f"import {module}\n" for module in runtime.preload)))
-    if outcome.error:
-        raise InvalidInput(f"The runtime does not work, so nothing was changed: {outcome.error.message}")
-
-
-def _disclose(engine: Engine, runtimes: list[Runtime]) -> list[RuntimeDocument]:
-    disclosure = Disclosure(engine.settings, engine.tier)
-    return [disclosure.runtime(runtime, DEFAULT_TENANT) for runtime in runtimes]

@@ -11,7 +11,6 @@ import click
 from cloche.cli import options
 from cloche.cli.terminal import say
 from cloche.core.containers import DEFAULT_TENANT, STANDARD_RUNTIME
-from cloche.core.errors import IsolationUnavailable
 from cloche.core.settings import Settings
 from cloche.engine.engine import Engine
 
@@ -48,33 +47,20 @@ def command(settings: Settings, host: str, port: int, tls_cert: Path | None, tls
         from cloche.api.server.run import Server
 
         server = Server(engine, address)
-        _prove_isolation(engine)
-        if engine.node:
-            engine.node.join()
+        engine.begin_serving()
         server.serve_until_stopped(on_ready=lambda: _announce(engine, address.url))
-
-
-def _prove_isolation(engine: Engine) -> None:
-    """A server that could run no code does not start."""
-    from cloche.cli.doctor import trial_run
-
-    trial = trial_run(engine.settings, engine.catalog, engine.tier)
-    if not trial.ok:
-        raise IsolationUnavailable(f"{trial.detail} {trial.fix}".strip())
 
 
 def _announce(engine: Engine, url: str) -> None:
     """On standard output, apart from the log, because it may hold a key."""
-    from cloche.engine.keys import create_key
-    from cloche.engine.sign_ins import SignIns
 
-    if not engine.settings.api_key and not any(key.operator for key in engine.store.keys.list()):
-        _, secret = create_key(engine.store, DEFAULT_TENANT, operator=True)
+    if not engine.settings.api_key and not any(key.operator for key in engine.keys.list()):
+        _, secret = engine.keys.create(DEFAULT_TENANT, operator=True)
         say(f"Your first API key, shown only now: {secret}")
     elif not engine.settings.api_key:
         say("Keys from earlier starts still work. `cloche keys create` makes another.")
     # A browser cannot open the address that means "every interface". A fragment reaches no log or proxy.
     page = url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
-    link = f"{page}/#/link/{SignIns(engine.settings, engine.store).new_link(time.time())}"
+    link = f"{page}/#/link/{engine.sign_ins.new_link(time.time())}"
     say(f"Open the console (this link signs in once): {link}")
     say(f"cloche is ready at {url}")

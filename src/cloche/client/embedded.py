@@ -9,38 +9,16 @@ from typing import BinaryIO
 
 from cloche.client.backend import Handle
 from cloche.client.interrupts import cancelled_by_failure, cancelled_by_signals
-from cloche.core.answers import CodeTool, Question, user_message
 from cloche.core.cancellation import Cancellation
 from cloche.core.containers import DEFAULT_TENANT, NAMED, Container
 from cloche.core.errors import InvalidInput
-from cloche.core.events import Event, fold
+from cloche.core.events import fold
 from cloche.core.executions import Cell, Output, Variable
 from cloche.core.files import ContainerFile
 from cloche.core.paging import every
 from cloche.core.sizes import MIB
 from cloche.engine.engine import Engine
 from cloche.engine.views import Answer, Execution, answer_of, chosen_alias, execution_of
-
-
-def ask_in(
-    engine: Engine,
-    tenant: str,
-    container_id: str,
-    text: str,
-    *,
-    model: str | None = None,
-    instructions: str | None = None,
-    cancellation: Cancellation | None = None,
-) -> Iterator[Event]:
-    """The next turn of the container's own conversation."""
-    question = Question(
-        items=(user_message(text),),
-        model=model,
-        instructions=instructions,
-        interpreter=CodeTool(container_id=container_id),
-        conversation_id=engine.agent.conversations.of_container(tenant, container_id).id,
-    )
-    return engine.agent.ask(tenant, question, cancellation)
 
 
 class Embedded:
@@ -78,10 +56,14 @@ class Embedded:
             return execution_of(ran)
 
     def ask(self, container_id: str, question: str, model: str | None, instructions: str | None) -> Answer:
-        engine, tenant = self._engine, self._tenant
         with _interruptible() as stop:
-            events = ask_in(
-                engine, tenant, container_id, question, model=model, instructions=instructions, cancellation=stop
+            events = self._engine.questions.ask(
+                self._tenant,
+                question,
+                container_id=container_id,
+                model=model,
+                instructions=instructions,
+                cancellation=stop,
             )
             return answer_of(fold(events))
 

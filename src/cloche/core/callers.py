@@ -1,6 +1,17 @@
-"""Who is calling."""
+"""Who is calling, and with which key."""
 
 from dataclasses import dataclass
+
+TRUSTED_FOR_S = 1.0
+"""How long a server may trust a good key without asking again, and so how long a revocation takes to reach it."""
+
+
+@dataclass(frozen=True)
+class Key:
+    id: str
+    tenant: str
+    operator: bool = False
+    created_at: float = 0
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
 T = TypeVar("T")
+MAX_PAGE = 10_000
 
 
 @dataclass(frozen=True)

@@ -3,20 +3,26 @@
 import threading
 from contextlib import ExitStack
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
+from cloche.core.answers import CodeTool
 from cloche.core.containers import STANDARD_RUNTIME
+from cloche.core.errors import IsolationUnavailable
 from cloche.core.settings import Settings
+from cloche.engine.home import Home
+from cloche.engine.views import chosen_alias
 from cloche.runtimes.catalog import Catalog
 
 if TYPE_CHECKING:
     from cloche.agent.context.profiles import Profiles
     from cloche.agent.service import Agent
     from cloche.cluster.node import Node
-    from cloche.receipts.issuing import Receipts
+    from cloche.engine.files import Files
+    from cloche.engine.questions import Questions
+    from cloche.engine.runtimes import Runtimes
 
 
-class Engine:
+class Engine(Home):
     """`lasting` is true for a server, which keeps a warm pool, and false for one command.
 
     When `warm` names the standard runtime, it starts warming before the store is even imported, so the two overlap.
@@ -25,7 +31,6 @@ class Engine:
     def __init__(self, settings: Settings, *, lasting: bool, warm: str | None = None) -> None:
         from cloche.sandbox.tiers import open_tier
 
-        self.settings = settings
         self._lock = threading.Lock()
         self._agent: Agent | None = None
         self.catalog = Catalog(settings)
@@ -36,9 +41,8 @@ class Engine:
                 self.tier.prepare(self.catalog.get(warm))
 
             from cloche.containers.service import Containers
-            from cloche.store.store import Store
 
-            self.store = Store(settings)
+            super().__init__(settings)
             parts.callback(self.store.close)
             self.kept_longer = self.store.retention.serve() if lasting else 0
             """The containers and conversations that were promised longer than this server's retention."""
@@ -55,10 +59,22 @@ class Engine:
 
     # These are imported on first use, because running code with no model needs none of them.
     @cached_property
-    def receipts(self) -> "Receipts":
-        from cloche.receipts.issuing import Receipts
+    def runtimes(self) -> "Runtimes":
+        from cloche.engine.runtimes import Runtimes
 
-        return Receipts(self.settings, self.store)
+        return Runtimes(self.settings, self.store, self.tier, self.catalog, self.containers)
+
+    @cached_property
+    def files(self) -> "Files":
+        from cloche.engine.files import Files
+
+        return Files(self.store, self.containers)
+
+    @cached_property
+    def questions(self) -> "Questions":
+        from cloche.engine.questions import Questions
+
+        return Questions(self.store, self.containers, self.agent)
 
     @cached_property
     def profiles(self) -> "Profiles":
@@ -76,14 +92,32 @@ class Engine:
                 self._parts.callback(self._agent.close)
             return self._agent
 
+    def begin_serving(self) -> None:
+        """A server that could run no code does not start. One that can joins its cluster, if it has one."""
+        from cloche.engine.doctor import trial_run
+
+        if not (trial := trial_run(self.settings, self.catalog, self.tier)).ok:
+            raise IsolationUnavailable(f"{trial.detail} {trial.fix}".strip())
+        if self.node:
+            self.node.join()
+
+    def open_container(self, tenant: str, tool: CodeTool) -> str:
+        """The id of the container that the tool names or describes, with the tool's files in it."""
+        from cloche.agent.container import AnswerContainer
+        from cloche.agent.context.history import History
+
+        return AnswerContainer(self.settings, self.containers, tenant, tool, History((), (), None, ())).open()
+
+    def notebook(self, tenant: str, container_id: str) -> tuple[str, bytes]:
+        """What people know the container as, if anything, and its history as a notebook."""
+        from cloche.engine.notebooks import export_notebook
+
+        conversation = self.store.conversations.of_container(tenant, container_id)
+        name = chosen_alias(self.containers.get(tenant, container_id)) or (conversation.title if conversation else "")
+        return name, export_notebook(self.containers, tenant, container_id)
+
     def close(self) -> None:
         """A clean stop: variables are stored and sandboxes ended. Safe to call twice."""
         with self._parts:
             if self.node and self._agent:
                 self._agent.await_answers(self.node.drained_by)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()

@@ -2,12 +2,15 @@
 
 import re
 import time
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cloche.core.errors import InvalidInput, NotFound
 from cloche.core.paging import Page, Window
-from cloche.store.store import Store
+
+if TYPE_CHECKING:
+    from cloche.store.store import Store
 
 Json = dict[str, Any]
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,127}", re.ASCII)
@@ -16,22 +19,30 @@ _NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,127}", re.ASCII)
 class Versions:
     """A head holds a name's settings; each version is a document of its own. A number is never used twice."""
 
-    def __init__(self, store: Store, tenant: str, dialect: str, noun: str, project: str = "") -> None:
+    def __init__(self, store: "Store", tenant: str, dialect: str, noun: str, project: str = "") -> None:
         self._store, self._documents, self._tenant, self._noun = store, store.documents, tenant, noun
-        self._project = project
+        self._project = project and checked_name(project, "project")
         self._heads, self._versions = f"{dialect}_{noun}", f"{dialect}_{noun}_version"
 
-    def add(self, name: str, fields: Json) -> Json:
+    def add(self, name: str, fields: Json, **settings: object) -> Json:
+        """`settings` go into the head, whose `current` becomes this version's place, counted from 0."""
         key, now = self._key(checked_name(name, self._noun)), int(time.time())
 
         def counted(head: Json | None) -> Json:
-            return (head or {"name": name}) | {"count": (head or {}).get("count", 0) + 1, "updated_at": now}
+            count = (head or {}).get("count", 0)
+            return (head or {"name": name}) | settings | {"current": count, "count": count + 1, "updated_at": now}
 
         with self._store.database.write():
             number = self._documents.update(self._tenant, self._heads, key, counted, scope=self._project)["count"]
             version = {"id": f"{name}:{number}", "name": name, "version": str(number), "created_at": now} | fields
             self._documents.put(self._tenant, self._versions, f"{key}:{number}", version, scope=key)
         return version
+
+    def revise(self, name: str, fields: Callable[[], Json]) -> Json:
+        """Add a version whose `fields` are worked out from what is stored, while nothing else can change that."""
+        with self._store.database.write():
+            self.change(name)
+            return self.add(name, fields())
 
     def head(self, name: str) -> Json:
         head = self._documents.get(self._tenant, self._heads, self._key(name))
@@ -40,10 +51,15 @@ class Versions:
         return head
 
     def change(self, name: str, **settings: object) -> Json:
+        return self.edit(name, lambda _: settings)
+
+    def edit(self, name: str, settings: Callable[[Json], Json]) -> Json:
+        """Change the head by what `settings` makes of it, while nothing else can."""
+
         def changed(head: Json | None) -> Json:
             if head is None:
                 raise self._missing(name)
-            return head | settings | {"updated_at": int(time.time())}
+            return head | settings(head) | {"updated_at": int(time.time())}
 
         return self._documents.update(self._tenant, self._heads, self._key(name), changed)
 

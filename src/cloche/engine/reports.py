@@ -1,84 +1,85 @@
-"""What cloche says about itself, the same on the command line and over HTTP: its runtimes, and what was used."""
+"""What happened: usage, the audit log, and how a tenant's answers ended over time."""
 
-import platform
-from contextlib import closing
+import math
+import time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from cloche.core.containers import Limits
-from cloche.core.executions import Cell
-from cloche.core.policy import Policy
-from cloche.core.retention import DEFAULT_DAYS
-from cloche.core.settings import Isolation, Settings
-from cloche.runtimes.runtime import Package, Runtime
-from cloche.sandbox.interface import Tier
-from cloche.store.records.usage import UsageDay
+from cloche.core.answers import AnswerStatus
 
+if TYPE_CHECKING:
+    from cloche.store.records.answers import Ended
+    from cloche.store.store import Store
 
-@dataclass(frozen=True, kw_only=True)
-class Retention:
-    """`days` is since the last use. `named_days` is for named containers and the console; null is until deleted."""
-
-    days: float
-    named_days: float | None
-    idle_timeout_s: float
-    session_lifetime_s: float
+Period = Literal["day", "week", "month"]
+MAX_ANSWERS = 50_000
+"""Each is read from the store for every request."""
+_STEPS: dict[Period, tuple[int, int]] = {"day": (3600, 24), "week": (6 * 3600, 28), "month": (86_400, 30)}
+_UNFINISHED = (AnswerStatus.FAILED, AnswerStatus.CANCELLED)
 
 
 @dataclass(frozen=True, kw_only=True)
-class RuntimeDocument:
-    """`python` is its version, and `kernel` the one that code talks to. `limits` hold for each container."""
+class Span:
+    """`outcomes` counts modes, and `failed` and `cancelled`. The times are of the answers that were finished."""
 
-    id: str
-    object: Literal["runtime"] = "runtime"
-    name: str
-    version: int
-    python: str
-    kernel: str
-    architecture: str
-    isolation: Isolation
-    network: Literal["none"] = "none"
-    limits: Limits
-    policy: Policy
-    retention: Retention
-    packages: tuple[Package, ...]
+    start: int
+    outcomes: dict[str, int]
+    median_s: float | None
+    p95_s: float | None
 
 
-class Disclosure:
-    def __init__(self, settings: Settings, tier: Tier) -> None:
-        self._settings, self._tier = settings, tier
-        self._guest_kernel: str | None = None
+@dataclass(frozen=True, kw_only=True)
+class Activity:
+    """`truncated` says that the period held too many answers, and only the latest were counted."""
 
-    def runtime(self, runtime: Runtime, tenant: str) -> RuntimeDocument:
-        settings = self._settings
-        return RuntimeDocument(
-            id=runtime.id,
-            name=runtime.name,
-            version=runtime.version,
-            python=runtime.python_version,
-            kernel=self._kernel(runtime),
-            architecture=platform.machine(),
-            isolation=settings.isolation,
-            limits=runtime.limits(settings.limits),
-            policy=settings.policy_of(tenant),
-            retention=Retention(
-                days=settings.retention_days or DEFAULT_DAYS,
-                named_days=settings.retention_days,
-                idle_timeout_s=settings.idle_timeout_s,
-                session_lifetime_s=settings.session_lifetime_s,
-            ),
-            packages=runtime.packages,
-        )
-
-    def _kernel(self, runtime: Runtime) -> str:
-        """The jail shares the host's. The other tiers bring their own, so a sandbox is asked, once."""
-        if self._settings.isolation is Isolation.JAIL:
-            return f"Linux {platform.release()}"
-        if self._guest_kernel is None:
-            with closing(self._tier.start(runtime, runtime.limits(self._settings.limits))) as sandbox:
-                self._guest_kernel = sandbox.run(Cell("import os; print(os.uname().release)")).stdout.strip()[:100]
-        return f"Linux {self._guest_kernel}"
+    object: Literal["activity"] = "activity"
+    step_s: int
+    steps: list[Span]
+    total: Span
+    truncated: bool
 
 
-def usage_day(day: UsageDay) -> dict[str, str | float]:
-    return {"day": day.day, "tenant": day.tenant, **day.counters}
+class Reports:
+    def __init__(self, store: "Store") -> None:
+        self._store = store
+        self.audit, self.on_audit = store.audit.list, store.audit.listeners.append
+        self.tenants, self.total_usage = store.containers.tenants, store.usage.total
+
+    def usage_by_day(self, tenant: str | None = None) -> list[dict[str, Any]]:
+        return [{"day": day.day, "tenant": day.tenant, **day.counters} for day in self._store.usage.by_day(tenant)]
+
+    def usage_by_tenant(self, tenant: str | None = None) -> dict[str, dict[str, float]]:
+        return {
+            name: self.total_usage(name) for name in sorted({day.tenant for day in self._store.usage.by_day(tenant)})
+        }
+
+    def activity(self, tenant: str, period: Period) -> Activity:
+        step_s, count = _STEPS[period]
+        first = (int(time.time()) // step_s - count + 1) * step_s
+        answers = self._store.answers.ended_since(tenant, first, MAX_ANSWERS + 1)
+        counted = answers[:MAX_ANSWERS]
+        by_step: dict[int, list[Ended]] = defaultdict(list)
+        for answer in counted:
+            by_step[int(answer.created_at - first) // step_s].append(answer)
+        steps = [span_of(first + index * step_s, by_step[index]) for index in range(count)]
+        total = span_of(first, counted)
+        return Activity(step_s=step_s, steps=steps, total=total, truncated=len(answers) > MAX_ANSWERS)
+
+
+def span_of(start: int, answers: Sequence["Ended"]) -> Span:
+    outcomes: Counter[str] = Counter()
+    times_s = []
+    for answer in answers:
+        if answer.status in _UNFINISHED or not answer.grounding:
+            outcomes[answer.status.value] += 1
+        else:
+            outcomes[answer.grounding.mode.value] += 1
+            times_s.append((answer.finished_at or answer.created_at) - answer.created_at)
+    times_s.sort()
+    return Span(start=start, outcomes=dict(outcomes), median_s=_rank(times_s, 50), p95_s=_rank(times_s, 95))
+
+
+def _rank(ordered: Sequence[float], percent: int) -> float | None:
+    return round(ordered[math.ceil(len(ordered) * percent / 100) - 1], 3) if ordered else None

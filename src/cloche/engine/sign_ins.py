@@ -4,14 +4,16 @@ import hashlib
 import hmac
 import secrets
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cloche.core.callers import Caller
 from cloche.core.containers import DEFAULT_TENANT
 from cloche.core.errors import Unauthorized
 from cloche.core.paging import Window
 from cloche.core.settings import Settings
-from cloche.store.store import Store
+
+if TYPE_CHECKING:
+    from cloche.store.store import Store
 
 SIGN_IN_S = 30 * 86_400
 LINK_S = 12 * 3600
@@ -23,7 +25,7 @@ _PRUNED_AT_ONCE = 20
 class SignIns:
     """Only a digest of each token is stored."""
 
-    def __init__(self, settings: Settings, store: Store) -> None:
+    def __init__(self, settings: Settings, store: "Store") -> None:
         self._settings, self._store, self._documents = settings, store, store.documents
 
     def new_link(self, now: float) -> str:

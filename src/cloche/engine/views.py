@@ -1,4 +1,4 @@
-"""The flat view of an execution and an answer: the same in the Python API, on the command line and over HTTP."""
+"""The flat view of an execution, an answer and a turn, the same for every way in."""
 
 from dataclasses import dataclass, fields
 from typing import Any
@@ -96,3 +96,35 @@ def answer_of(answer: answers.Answer) -> Answer:
 def answer_document(answer: Answer) -> dict[str, Any]:
     executions = [execution_document(execution) for execution in answer.executions]
     return vars(answer) | {"object": "container.answer", "executions": executions}
+
+
+@dataclass(frozen=True)
+class Step:
+    """`execution` is null when the code could not be run, or its container has been deleted."""
+
+    id: str
+    code: str
+    language: Language
+    execution: Execution | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn:
+    """A question and its answer, whose id it has. With no `question`, it is one cell that the caller ran.
+
+    `withheld` says that `text` is the guard's explanation. `grounding` is null until an answer has ended.
+    """
+
+    id: str
+    created_at: float
+    finished_at: float | None = None
+    question: str | None = None
+    status: AnswerStatus = AnswerStatus.COMPLETED
+    steps: tuple[Step, ...] = ()
+    text: str = ""
+    withheld: bool = False
+    grounding: Grounding | None = None
+    files: tuple[ContainerFile, ...] = ()
+    notices: tuple[Notice, ...] = ()
+    error: Failure | None = None
+    model: str | None = None

@@ -1,6 +1,6 @@
 """Conversations turn by turn, and what is counted of them."""
 
-from cloche.api.native.activity import span_of
+from cloche.engine.reports import span_of
 from cloche.store.records.answers import Ended
 from cloche.store.sql import codec
 from tests.support.scripted import Hang, Run, Say

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from fastapi import Response
 
-from cloche.agent.attachments import copied_upload, inline_upload
 from cloche.api.kit.downloads import download
 from cloche.api.kit.fields import Path, param
 from cloche.api.kit.uploads import FilePart
@@ -37,7 +36,7 @@ def inline_file(engine: Engine, tenant: str, data: str, name: str | None, path: 
         content = decoded(encoded)
     except ValueError:
         raise InvalidInput(f"{path[-1]} is not valid base64.", param=param(*path)) from None
-    return inline_upload(engine.store, engine.containers, tenant, name or named("file", header[5:]), content).id
+    return engine.files.inline(tenant, name or named("file", header[5:]), content).id
 
 
 def expiry_of(file: AnyFile) -> float | None:
@@ -103,4 +102,4 @@ class Files:
         """An upload's id. What code made comes back in through the input gate, like any other file."""
         if not file_id.startswith(_MADE):
             return file_id
-        return copied_upload(self.engine.store, self.engine.containers, self.tenant, file_id)
+        return self.engine.files.copied(self.tenant, file_id).id

@@ -7,11 +7,10 @@ from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 
 from cloche.api.kit.rates import Rates
-from cloche.core.callers import Caller
+from cloche.core.callers import TRUSTED_FOR_S, Caller
 from cloche.core.containers import DEFAULT_TENANT
 from cloche.core.errors import Unauthorized
 from cloche.engine.engine import Engine
-from cloche.store.records.keys import TRUSTED_FOR_S
 
 _KEY_HEADERS = ("x-api-key", "x-goog-api-key", "api-key")
 
@@ -24,8 +23,8 @@ def presented_key(request: Request) -> str | None:
     return next((key for name in _KEY_HEADERS if (key := request.headers.get(name))), None)
 
 
-class Door:
-    """One for each server, at `app.state.door`."""
+class Authenticator:
+    """One for each server, at `app.state.authenticator`."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -43,7 +42,7 @@ class Door:
         caller, until_s = self._remembered.get(digest, (None, 0.0))
         if caller and now_s < until_s:
             return caller
-        key = await run_in_threadpool(self._engine.store.keys.authenticate, secret)
+        key = await run_in_threadpool(self._engine.keys.authenticate, secret)
         if key is None:
             self._remembered.pop(digest, None)
             raise Unauthorized("This API key is unknown or was revoked. `cloche keys create` makes a new one.")

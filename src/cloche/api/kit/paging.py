@@ -7,12 +7,11 @@ from typing import Annotated, Any, Literal, TypeVar
 from fastapi import Depends, Query
 
 from cloche.api.kit.replies import encode
-from cloche.core.paging import Page, Window
+from cloche.core.paging import MAX_PAGE, Page, Window
 from cloche.core.sizes import MIB
 
 T = TypeVar("T")
 
-MAX_PAGE = 10_000
 MAX_HEAVY_PAGE = 100
 FULL_PAGE_BYTES = 16 * MIB
 """An execution may hold tens of megabytes, so a page of them also ends once it is this large."""

@@ -25,9 +25,9 @@ async def by_key(request: Request) -> Caller:
     state, key = request.app.state, presented_key(request)
     if key is None and (token := request.cookies.get(cookie_name(request))):
         check_own_page(request, state.engine.settings)
-        signed_in: Caller = await run_in_threadpool(state.sign_ins.caller, token, host_of(request))
+        signed_in: Caller = await run_in_threadpool(state.engine.sign_ins.caller, token, host_of(request))
         return signed_in
-    caller: Caller = await state.door.identify(key)
+    caller: Caller = await state.authenticator.identify(key)
     return caller
 
 
@@ -70,7 +70,7 @@ class CheckedRoute(APIRoute):
             scope["headers"] = [*others, (b"content-type", b"application/json")]
         request = BoundedRequest(scope, receive)
         if identify := self.identifier():
-            request.app.state.door.admit(request, await identify(request))
+            request.app.state.authenticator.admit(request, await identify(request))
         if "\0" in scope["path"] or b"%00" in scope["query_string"]:
             raise InvalidInput("The URL holds a NUL character. Remove it.")
         # The framework would hide the cause of a failure to parse, so parse first.

@@ -7,13 +7,12 @@ from typing import Literal
 from fastapi import Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from cloche.api.dialects.openai.shapes import ERRORS
 from cloche.api.kit.replies import SSE, reply
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
+from cloche.api.kit.shapes import ERRORS
 from cloche.api.kit.workers import Emit, folded, pushed
 from cloche.api.native.events import error_event, native_event, relayed
 from cloche.api.native.executions import ExecutionObject
-from cloche.client.embedded import ask_in
 from cloche.core.cancellation import Cancellation
 from cloche.core.events import Event, fold
 from cloche.engine.views import Answer, answer_document, answer_of
@@ -41,9 +40,13 @@ async def ask(container_id: str, body: NewQuestion, request: Request, engine: Th
     """A stream has `thinking`, `code`, `output`, `execution` and `notice` events, then one `answer` or `error`."""
 
     def events(stop: Cancellation) -> Iterator[Event]:
-        model, instructions = body.model, body.instructions
-        return ask_in(
-            engine, tenant, container_id, body.question, model=model, instructions=instructions, cancellation=stop
+        return engine.questions.ask(
+            tenant,
+            body.question,
+            container_id=container_id,
+            model=body.model,
+            instructions=body.instructions,
+            cancellation=stop,
         )
 
     def live(emit: Emit, stop: Cancellation) -> None:

@@ -3,10 +3,10 @@
 from fastapi import Request, Response
 from starlette.exceptions import HTTPException
 
-from cloche.api.dialects.openai.shapes import error_reply
 from cloche.api.kit.cookies import check_host
 from cloche.api.kit.dialect import Dialect
 from cloche.api.kit.routing import TheEngine, new_router
+from cloche.api.kit.shapes import error_reply
 from cloche.console.assets import INDEX, assets
 
 router = new_router(None)

@@ -1,9 +1,8 @@
 """Our own routes: those at /v1, and the two that monitoring calls."""
 
-from cloche.api.dialects.openai.shapes import error_reply
 from cloche.api.kit.dialect import Dialect
+from cloche.api.kit.shapes import error_reply
 from cloche.api.native import (
-    activity,
     answers,
     disclosures,
     executions,
@@ -24,7 +23,6 @@ ROUTERS = (
     receipts.router,
     exports.router,
     turns.router,
-    activity.router,
     keys.router,
     keys.changes,
     sign_in.entrance,

@@ -1,16 +1,17 @@
-"""Runtimes and usage."""
+"""Runtimes, usage and activity."""
 
 from dataclasses import dataclass
 from typing import Literal
 
-from fastapi import Request, Response
+from fastapi import Response
 
-from cloche.api.dialects.openai.shapes import ERRORS, Listing, listing
 from cloche.api.kit.replies import reply
 from cloche.api.kit.routing import Tenant, TheCaller, TheEngine, new_router
+from cloche.api.kit.shapes import ERRORS, Listing, listing
 from cloche.core.errors import Forbidden
 from cloche.core.paging import Page
-from cloche.engine.reports import RuntimeDocument, usage_day
+from cloche.engine.reports import Activity, Period
+from cloche.engine.runtimes import RuntimeDocument
 
 router = new_router(tags=["Operations"], responses=ERRORS)
 
@@ -32,13 +33,13 @@ class UsageObject:
 
 
 @router.get("/runtimes", response_model=Listing[RuntimeDocument])
-def list_runtimes(request: Request, engine: TheEngine, tenant: Tenant) -> Response:
-    return listing(Page(engine.catalog.all(), False), lambda each: request.app.state.disclosure.runtime(each, tenant))
+def list_runtimes(engine: TheEngine, tenant: Tenant) -> Response:
+    return listing(Page(engine.runtimes.all(), False), lambda each: engine.runtimes.describe(each, tenant))
 
 
 @router.get("/runtimes/{name}", response_model=RuntimeDocument)
-def retrieve_runtime(name: str, request: Request, engine: TheEngine, tenant: Tenant) -> Response:
-    return reply(request.app.state.disclosure.runtime(engine.catalog.get(name), tenant))
+def retrieve_runtime(name: str, engine: TheEngine, tenant: Tenant) -> Response:
+    return reply(engine.runtimes.describe(engine.runtimes.get(name), tenant))
 
 
 @router.get("/usage", response_model=UsageObject)
@@ -46,6 +47,13 @@ def read_usage(engine: TheEngine, caller: TheCaller, all_tenants: bool = False) 
     """With `all_tenants`, which needs an operator's key, `days` has every tenant's."""
     if all_tenants and not caller.operator:
         raise Forbidden("Only an operator's key sees other tenants' usage.", param="all_tenants")
-    usage = engine.store.usage
-    days = [usage_day(day) for day in usage.by_day(None if all_tenants else caller.tenant)]
-    return reply({"object": "usage", "tenant": caller.tenant, **usage.total(caller.tenant), "days": days})
+    days = engine.reports.usage_by_day(None if all_tenants else caller.tenant)
+    return reply(
+        {"object": "usage", "tenant": caller.tenant, **engine.reports.total_usage(caller.tenant), "days": days}
+    )
+
+
+@router.get("/activity", response_model=Activity)
+def read_activity(engine: TheEngine, tenant: Tenant, period: Period = "week") -> Response:
+    """A day by the hour, a week by six hours, or a month by the UTC day. Every dialect's answers count."""
+    return reply(engine.reports.activity(tenant, period))

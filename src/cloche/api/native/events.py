@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from cloche.api.dialects.openai.shapes import error_detail
 from cloche.api.kit.replies import sse
+from cloche.api.kit.shapes import error_detail
 from cloche.api.kit.workers import Emit
 from cloche.core.errors import ClocheError
 from cloche.core.events import CodeFinished, CodeOutput, CodeStarted, Event, Noticed, Thinking

@@ -7,12 +7,11 @@ from typing import Literal
 from fastapi import Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from cloche.api.dialects.openai.shapes import ERRORS, Listing, heavy_listing
-from cloche.api.express import express
 from cloche.api.kit.container_shapes import ContainerObject, show_container
 from cloche.api.kit.paging import Paging
 from cloche.api.kit.replies import SSE, reply
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
+from cloche.api.kit.shapes import ERRORS, Listing, heavy_listing
 from cloche.api.kit.workers import Emit, folded, pushed
 from cloche.api.native.events import error_event, execution_event, output_event
 from cloche.core.cancellation import Cancellation
@@ -40,7 +39,6 @@ class ExecutionObject(Execution):
 @router.post(
     "/containers/{container_id}/executions", response_model=ExecutionObject, responses={200: {"content": {SSE: {}}}}
 )
-@express
 async def run_code(
     container_id: str, body: NewExecution, request: Request, engine: TheEngine, tenant: Tenant
 ) -> Response:

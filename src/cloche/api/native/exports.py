@@ -6,13 +6,12 @@ from typing import Any
 
 from fastapi import Response
 
-from cloche.api.dialects.openai.shapes import ERRORS
 from cloche.api.kit.attachments import Files
 from cloche.api.kit.downloads import download
 from cloche.api.kit.replies import reply
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
-from cloche.engine.notebooks import MEDIA_TYPE, export_notebook
-from cloche.engine.views import chosen_alias
+from cloche.api.kit.shapes import ERRORS
+from cloche.engine.notebooks import MEDIA_TYPE
 
 router = new_router(tags=["Profiles and notebooks"], responses=ERRORS)
 
@@ -31,8 +30,6 @@ def retrieve_profile(container_id: str, file_id: str, engine: TheEngine, tenant:
 @router.get("/containers/{container_id}/notebook", response_class=Response)
 def retrieve_notebook(container_id: str, engine: TheEngine, tenant: Tenant) -> Response:
     """Every execution, with its outputs, as a Jupyter notebook that runs beside the container's files."""
-    notebook = export_notebook(engine.containers, tenant, container_id)
-    conversation = engine.store.conversations.of_container(tenant, container_id)
-    name = chosen_alias(engine.containers.get(tenant, container_id)) or (conversation and conversation.title)
-    stem = "-".join(re.findall(r"\w+", name or ""))[:60] or container_id
+    name, notebook = engine.notebook(tenant, container_id)
+    stem = "-".join(re.findall(r"\w+", name))[:60] or container_id
     return download(io.BytesIO(notebook), name=f"{stem}.ipynb", size=len(notebook), media_type=MEDIA_TYPE)

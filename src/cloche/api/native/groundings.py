@@ -2,9 +2,9 @@
 
 from fastapi import Response
 
-from cloche.api.dialects.openai.shapes import ERRORS
 from cloche.api.kit.replies import reply
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
+from cloche.api.kit.shapes import ERRORS
 from cloche.core.verdicts import Grounding
 
 router = new_router(tags=["Groundings"], responses=ERRORS)

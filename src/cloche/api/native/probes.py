@@ -3,10 +3,9 @@
 from fastapi import Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from cloche.api.dialects.openai.shapes import ERRORS
-from cloche.api.express import express
 from cloche.api.kit.replies import reply
 from cloche.api.kit.routing import by_operator_key, new_router
+from cloche.api.kit.shapes import ERRORS
 
 health = new_router(None, tags=["Operations"])
 metrics = new_router(by_operator_key, tags=["Operations"], responses=ERRORS)
@@ -14,7 +13,6 @@ metrics = new_router(by_operator_key, tags=["Operations"], responses=ERRORS)
 
 @health.head("/healthz", include_in_schema=False)
 @health.get("/healthz", response_model=dict[str, str], openapi_extra={"security": []})
-@express
 async def check_health(request: Request) -> Response:
     """Needs no key. 503 when a cell could not be recorded. A server listens only once a sandbox has run a cell."""
     await request.app.state.health.check()

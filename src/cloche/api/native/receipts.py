@@ -5,11 +5,11 @@ from typing import Any
 import msgspec
 from fastapi import Response
 
-from cloche.api.dialects.openai.shapes import ERRORS, Listing, listing
 from cloche.api.kit.container_shapes import ContainerFileObject, show_file
 from cloche.api.kit.paging import Paging
 from cloche.api.kit.replies import reply
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
+from cloche.api.kit.shapes import ERRORS, Listing, listing
 from cloche.core.audit import AuditEntry, AuditEvent
 from cloche.guard.signing.receipts import PublicKey
 
@@ -31,7 +31,7 @@ def list_receipt_keys(engine: TheEngine) -> Response:
 @router.get("/audit", response_model=Listing[AuditEntry])
 def list_audit_entries(window: Paging, engine: TheEngine, tenant: Tenant, event: AuditEvent | None = None) -> Response:
     """The guard's verdicts for the caller's tenant, newest first."""
-    return listing(engine.store.audit.list(tenant, window, event), msgspec.to_builtins)
+    return listing(engine.reports.audit(tenant, window, event), msgspec.to_builtins)
 
 
 @router.post("/containers/{container_id}/files/{file_id}/escaped", response_model=ContainerFileObject)

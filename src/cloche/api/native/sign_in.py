@@ -8,11 +8,11 @@ from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
-from cloche.api.dialects.openai.shapes import ERRORS
 from cloche.api.kit.cookies import check_own_page, cookie_name, host_of
 from cloche.api.kit.fields import Closed
 from cloche.api.kit.replies import reply
 from cloche.api.kit.routing import TheCaller, TheEngine, new_router
+from cloche.api.kit.shapes import ERRORS
 from cloche.core.callers import Caller
 from cloche.core.errors import InvalidInput, TooLarge
 from cloche.engine.sign_ins import SIGN_IN_S, SignIns
@@ -44,12 +44,12 @@ async def sign_in(request: Request, engine: TheEngine) -> Response:
     """Sets an HttpOnly cookie. Needs the header `X-Cloche-Console`, as does each later change made with the cookie."""
     check_own_page(request, engine.settings)
     credential, now = await _credential(request), time.time()
-    sign_ins: SignIns = request.app.state.sign_ins
+    sign_ins: SignIns = request.app.state.engine.sign_ins
     if credential.link:
         caller = await run_in_threadpool(sign_ins.redeem, credential.link, now)
     else:
-        caller = await request.app.state.door.identify(credential.key)
-    request.app.state.door.admit(request, caller)
+        caller = await request.app.state.authenticator.identify(credential.key)
+    request.app.state.authenticator.admit(request, caller)
     token = await run_in_threadpool(sign_ins.start, caller, host_of(request), now)
     # Behind a proxy that ends TLS, only the browser's own word tells the scheme.
     secure = request.headers.get("origin", request.url.scheme).startswith("https")
@@ -68,7 +68,7 @@ async def read_sign_in(caller: TheCaller) -> Response:
 
 @router.delete("/sign_in", response_model=SignInObject)
 def sign_out(request: Request, caller: TheCaller) -> Response:
-    request.app.state.sign_ins.end(request.cookies.get(cookie_name(request), ""))
+    request.app.state.engine.sign_ins.end(request.cookies.get(cookie_name(request), ""))
     response = _shown(caller)
     response.delete_cookie(cookie_name(request), _COOKIE_PATH, httponly=True, samesite="strict")
     return response

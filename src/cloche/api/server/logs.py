@@ -46,6 +46,4 @@ def log_to_stderr() -> None:
     handler.setFormatter(JsonLines())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("cloche").setLevel(logging.INFO)
-    logging.logProcesses = logging.logThreads = logging.logMultiprocessing = False
-    logging._srcfile = None  # as its manual advises: no line names its caller, so none need walk the stack
     logging.raiseExceptions = False  # a log on a full disk must not add tracebacks of its own

@@ -47,13 +47,10 @@ class Metrics:
             buckets=_BUCKETS_S,
             registry=self.registry,
         )
-        self._series: dict[tuple[str, str, int], tuple[Counter, Histogram]] = {}
 
     def record(self, method: str, route: str, status: int, duration_s: float) -> None:
-        if (series := self._series.get(key := (method, route, status))) is None:
-            series = self._series[key] = self._requests.labels(*key), self._durations.labels(method, route)
-        series[0].inc()
-        series[1].observe(duration_s)
+        self._requests.labels(method, route, status).inc()
+        self._durations.labels(method, route).observe(duration_s)
 
 
 class _EngineCollector(Collector):
@@ -68,11 +65,9 @@ class _EngineCollector(Collector):
         yield _by_state(
             "cloche_executions_in_flight", "This server's cells.", running=load.running, waiting=load.waiting
         )
-        usage = self._engine.store.usage
         counters = {counter: CounterMetricFamily(*about, labels=["tenant"]) for counter, about in _USAGE.items()}
         stored = GaugeMetricFamily("cloche_stored_bytes", "Files, snapshots and records.", labels=["tenant"])
-        for tenant in sorted({day.tenant for day in usage.by_day()}):
-            total = usage.total(tenant)
+        for tenant, total in self._engine.reports.usage_by_tenant().items():
             stored.add_metric([tenant], total["stored_bytes"])
             for counter, family in counters.items():
                 family.add_metric([tenant], total[counter] * (MIB if counter == "memory_mib_s" else 1))

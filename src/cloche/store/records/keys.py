@@ -4,28 +4,18 @@ import hashlib
 import re
 import secrets
 import time
-from dataclasses import dataclass
 
 from sqlalchemy import bindparam, select
 
+from cloche.core.callers import Key
 from cloche.core.errors import InvalidInput, NotFound
 from cloche.core.ids import new_id
 from cloche.store.sql.database import Database
 from cloche.store.sql.schema import keys
 
-TRUSTED_FOR_S = 1.0
-"""How long a server may trust a good key without asking again, and so how long a revocation takes to reach it."""
 _TENANT = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.@-]{0,63}")
 _ALL = select(keys.c.id, keys.c.tenant, keys.c.operator, keys.c.created_at)
 _BY_DIGEST = _ALL.where(keys.c.digest == bindparam("digest"))
-
-
-@dataclass(frozen=True)
-class Key:
-    id: str
-    tenant: str
-    operator: bool = False
-    created_at: float = 0
 
 
 class Keys:

@@ -7,11 +7,10 @@ from typing import Any, TypeVar
 from sqlalchemy import ColumnElement, Row, Table, select
 
 from cloche.core.errors import InvalidInput
-from cloche.core.paging import Page, Window
+from cloche.core.paging import MAX_PAGE, Page, Window
 from cloche.store.sql.database import Database
 
 T = TypeVar("T")
-MAX_PAGE = 10_000
 _REMEMBERED_CURSORS = 1024
 
 

@@ -54,7 +54,7 @@ async def execute(body: NewExecution, request: Request, session: TheSession, eng
 
 @router.get("/executions/{execution_id}")
 def retrieve_execution(execution_id: str, session: TheSession) -> Response:
-    execution = session.containers.execution(session.tenant, execution_id)
+    execution = session.engine.containers.execution(session.tenant, execution_id)
     if execution is None or execution.container_id != session.existing().id:
         raise NotFound("This session has no such execution.", param="executionId")
     return reply(_show(session, execution))
@@ -62,7 +62,7 @@ def retrieve_execution(execution_id: str, session: TheSession) -> Response:
 
 async def _run(request: Request, session: Session, cell: Cell) -> Execution:
     def work(cancellation: Cancellation) -> Execution:
-        return session.containers.run(session.tenant, session.open().id, cell, cancellation=cancellation)
+        return session.engine.containers.run(session.tenant, session.open().id, cell, cancellation=cancellation)
 
     return await folded(request, work)
 

@@ -52,7 +52,9 @@ def upload_wrapped(session: TheSession, form: Upload) -> Response:
     if not form.files:
         raise InvalidInput("Send a file, with a filename, in the multipart field `file`.", param="file")
     container_id = session.open().id
-    files = [session.containers.put_file(session.tenant, container_id, it.filename, it.content) for it in form.files]
+    files = [
+        session.engine.containers.put_file(session.tenant, container_id, it.filename, it.content) for it in form.files
+    ]
     return reply({"value": [_show_wrapped(file) for file in files]})
 
 
@@ -60,13 +62,15 @@ def upload_wrapped(session: TheSession, form: Upload) -> Response:
 def upload(session: TheSession, form: Upload, path: str = "") -> Response:
     part, folder = form.file(), _folder(path)
     name = folder + part.filename.removeprefix(WORKSPACE + "/")
-    return reply(_show(session.containers.put_file(session.tenant, session.open().id, name, part.content), folder))
+    return reply(
+        _show(session.engine.containers.put_file(session.tenant, session.open().id, name, part.content), folder)
+    )
 
 
 @router.get("/files")
 def list_files(session: TheSession, path: str = "", recursive: bool = False) -> Response:
     container, folder = session.find(), _folder(path)
-    files = session.containers.current_files(session.tenant, container.id) if container else []
+    files = session.engine.containers.current_files(session.tenant, container.id) if container else []
     files = sorted((file for file in files if file.name.startswith(folder)), key=lambda file: file.name)
     if session.wrapped:
         return reply({"value": [_show_wrapped(file) for file in files]})
@@ -87,18 +91,18 @@ def retrieve_file(rest: str, session: TheSession, path: str = "") -> Response:
     file = _find(session, path, name)
     if name == rest:
         return reply(_show_wrapped(file) if session.wrapped else _show(file, _folder(path)))
-    return download(session.containers.open_file(session.tenant, file.id), name=file.name, size=file.bytes)
+    return download(session.engine.containers.open_file(session.tenant, file.id), name=file.name, size=file.bytes)
 
 
 @router.delete("/files/{name:path}")
 def delete_file(name: str, session: TheSession, path: str = "") -> Response:
     file = _find(session, path, name)
-    session.containers.delete_file(session.tenant, file.container_id, file.id)
+    session.engine.containers.delete_file(session.tenant, file.container_id, file.id)
     return Response(status_code=204)
 
 
 def _find(session: Session, path: str, name: str) -> ContainerFile:
-    return session.containers.file_at(session.tenant, session.existing().id, _folder(path) + name)
+    return session.engine.containers.file_at(session.tenant, session.existing().id, _folder(path) + name)
 
 
 def _folder(path: str) -> str:

@@ -9,9 +9,9 @@ from fastapi import Depends, Query, Response
 
 from cloche.api.kit.replies import reply, timestamp
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
-from cloche.containers.service import Containers
 from cloche.core.containers import Container
 from cloche.core.errors import NotFound
+from cloche.engine.engine import Engine
 
 router = new_router()
 _ALIAS = "aca:"
@@ -22,17 +22,17 @@ _LAST_WRAPPED_VERSION = "2024-02-02"
 class Session:
     """`wrapped` is true for the first version of the API, which puts each body inside `properties`."""
 
-    containers: Containers
+    engine: Engine
     tenant: str
     identifier: str
     wrapped: bool
 
     def open(self) -> Container:
         """First use makes it."""
-        return self.containers.by_alias(self.tenant, _ALIAS + self.identifier, name=self.identifier)
+        return self.engine.containers.by_alias(self.tenant, _ALIAS + self.identifier, name=self.identifier)
 
     def find(self) -> Container | None:
-        return self.containers.find(self.tenant, _ALIAS + self.identifier)
+        return self.engine.containers.find(self.tenant, _ALIAS + self.identifier)
 
     def existing(self) -> Container:
         if found := self.find():
@@ -46,7 +46,7 @@ async def _session(
     identifier: Annotated[str, Query(min_length=1, max_length=128)],
     version: Annotated[str, Query(alias="api-version", pattern=r"^\d{4}-\d\d-\d\d(-preview)?$")],
 ) -> Session:
-    return Session(engine.containers, tenant, identifier, version[:10] <= _LAST_WRAPPED_VERSION)
+    return Session(engine, tenant, identifier, version[:10] <= _LAST_WRAPPED_VERSION)
 
 
 TheSession = Annotated[Session, Depends(_session)]
@@ -67,5 +67,5 @@ def retrieve_session(session: TheSession) -> Response:
 def delete_session(session: TheSession) -> Response:
     """Clients delete a session on leaving it, whether or not they used it."""
     with suppress(NotFound):
-        session.containers.delete(session.tenant, session.existing().id)
+        session.engine.containers.delete(session.tenant, session.existing().id)
     return Response(status_code=204)

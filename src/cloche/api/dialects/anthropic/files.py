@@ -7,13 +7,12 @@ from fastapi import Query, Response
 
 from cloche.api.kit.attachments import AnyFile, Files, basename, expiry_of, period_s
 from cloche.api.kit.fields import Json
-from cloche.api.kit.paging import MAX_PAGE
 from cloche.api.kit.replies import reply, timestamp
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
 from cloche.api.kit.uploads import Multipart
 from cloche.core.errors import NotFound, Unsupported
 from cloche.core.files import Upload
-from cloche.core.paging import Page, Window
+from cloche.core.paging import MAX_PAGE, Page, Window
 from cloche.core.verdicts import ArtifactVerdict
 
 router = new_router(prefix="/v1/files")

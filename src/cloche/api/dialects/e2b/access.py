@@ -47,7 +47,7 @@ def _admit(engine: Engine, presented: str, sandbox_id: str) -> tuple[Caller, San
         raise NotRunning("The sandbox was not found")
     if not hmac.compare_digest(presented.encode(), token(engine, caller, sandbox).encode()):
         raise refusal
-    if key_id and not engine.store.keys.get(key_id):
+    if key_id and not engine.keys.get(key_id):
         raise refusal
     if sandbox.is_running(time.time()):
         return caller, sandbox

@@ -96,7 +96,7 @@ def create(
 ) -> Response:
     _refuse_what_we_lack(body)
     runtime = STANDARD_RUNTIME if body.template in _DEFAULT_TEMPLATES else body.template
-    cpus = math.ceil(engine.catalog.get(runtime).limits(engine.settings.limits).cpus)
+    cpus = math.ceil(engine.runtimes.get(runtime).limits(engine.settings.limits).cpus)
     if (body.cpu_count or 0) > cpus:
         raise InvalidInput(f"cpu_count is {body.cpu_count}; the limit is {cpus} (CLOCHE_CPUS).", param="cpuCount")
     environment, containers, now = checked_environment(body.env_vars), sandboxes.containers, time.time()

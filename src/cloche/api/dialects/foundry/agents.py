@@ -7,22 +7,23 @@ from fastapi import Depends, Response
 from pydantic import Field
 
 from cloche.api.dialects.foundry.definitions import check_definition
-from cloche.api.dialects.foundry.versions import Versioned, listing, refuse_before
+from cloche.api.dialects.foundry.versions import listing, refuse_before
 from cloche.api.dialects.openai.questions import Metadata
 from cloche.api.kit.fields import Closed, Json, Label
 from cloche.api.kit.paging import Paging
 from cloche.api.kit.replies import reply
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
 from cloche.core.paging import Page
+from cloche.engine.presets import Versions
 
 router = new_router()
 
 
-async def _agents(project: str, engine: TheEngine, tenant: Tenant) -> Versioned:
-    return Versioned(engine.store, tenant, project, "agent")
+async def _agents(project: str, engine: TheEngine, tenant: Tenant) -> Versions:
+    return engine.presets(tenant, "foundry", "agent", project)
 
 
-Agents = Annotated[Versioned, Depends(_agents)]
+Agents = Annotated[Versions, Depends(_agents)]
 
 
 class NewVersion(Closed):
@@ -124,7 +125,7 @@ def delete_version(name: str, version: str, agents: Agents) -> Response:
     return reply({"object": "agent.version.deleted", "name": name, "version": version, "deleted": True})
 
 
-def _show(agents: Versioned, head: Json) -> Json:
+def _show(agents: Versions, head: Json) -> Json:
     state = "disabled" if head.get("disabled") else "enabled"
     rule = {"type": "FixedRatio", "agent_version": head.get("served", "@latest"), "traffic_percentage": 100}
     return {

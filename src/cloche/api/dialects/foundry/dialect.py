@@ -4,8 +4,8 @@ from fastapi import APIRouter
 
 from cloche.api.dialects.foundry import agents, responses, toolboxes
 from cloche.api.dialects.openai.dialect import ROUTERS as OPENAI_ROUTERS
-from cloche.api.dialects.openai.shapes import error_reply
 from cloche.api.kit.dialect import Dialect
+from cloche.api.kit.shapes import error_reply
 
 _PROJECT = "/api/projects/{project}"
 _OPENAI_BASES = ("/openai/v1", "/agents/{agent_name}/endpoint/protocols/openai")

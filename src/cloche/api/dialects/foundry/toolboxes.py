@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Request, Response
 
-from cloche.api.dialects.foundry.versions import Versioned, listing, refuse_before
+from cloche.api.dialects.foundry.versions import listing, refuse_before
 from cloche.api.dialects.openai.questions import Metadata
 from cloche.api.dialects.openai.tools import read_container_tool
 from cloche.api.kit.fields import Closed, Json, Label, param
@@ -16,17 +16,18 @@ from cloche.api.kit.routing import Body, Tenant, TheEngine, new_router
 from cloche.core.answers import CodeTool
 from cloche.core.errors import InvalidInput, Unsupported
 from cloche.core.paging import Window
+from cloche.engine.presets import Versions
 
 router = new_router()
 _MCP_METHODS = ["GET", "POST", "DELETE"]
 _FIRST_VERSION = "1"
 
 
-async def _toolboxes(project: str, engine: TheEngine, tenant: Tenant) -> Versioned:
-    return Versioned(engine.store, tenant, project, "toolbox")
+async def _toolboxes(project: str, engine: TheEngine, tenant: Tenant) -> Versions:
+    return engine.presets(tenant, "foundry", "toolbox", project)
 
 
-Toolboxes = Annotated[Versioned, Depends(_toolboxes)]
+Toolboxes = Annotated[Versions, Depends(_toolboxes)]
 
 
 class NewVersion(Closed):
@@ -53,12 +54,12 @@ def serve_mcp(
     name: str, request: Request, body: Body, toolboxes: Toolboxes, engine: TheEngine, tenant: Tenant
 ) -> Response:
     from cloche.api.dialects.mcp.code import code_tool
-    from cloche.api.dialects.mcp.containers import Desk
+    from cloche.api.dialects.mcp.containers import Chooser
     from cloche.api.dialects.mcp.server import McpReply, new_server
 
     version = toolboxes.version(name, request.path_params.get("version") or _default(toolboxes.head(name)))
     tools = [
-        code_tool(Desk(engine, tenant, interpreter), tool_name, description)
+        code_tool(Chooser(engine, tenant, interpreter), tool_name, description)
         for tool_name, (description, interpreter) in _read(version["tools"]).items()
     ]
     return McpReply(new_server(name, tools), body)
@@ -129,7 +130,7 @@ def _default(head: Json) -> str:
     return str(head.get("default_version", _FIRST_VERSION))
 
 
-def _show(toolboxes: Versioned, head: Json) -> Json:
+def _show(toolboxes: Versions, head: Json) -> Json:
     return {
         "id": head["name"],
         "name": head["name"],

@@ -1,4 +1,4 @@
-"""What agents and toolboxes have in common: versions within a project, and their listings."""
+"""What agents and toolboxes have in common: their listings."""
 
 from collections.abc import Callable
 
@@ -9,13 +9,6 @@ from cloche.api.kit.paging import gathered
 from cloche.api.kit.replies import reply
 from cloche.core.errors import Unsupported
 from cloche.core.paging import Page, Window
-from cloche.engine.presets import Versions, checked_name
-from cloche.store.store import Store
-
-
-class Versioned(Versions):
-    def __init__(self, store: Store, tenant: str, project: str, noun: str) -> None:
-        super().__init__(store, tenant, "foundry", noun, checked_name(project, "project"))
 
 
 def listing(read: Callable[[Window], Page[Json]], window: Window, show: Callable[[Json], Json] = dict) -> Response:

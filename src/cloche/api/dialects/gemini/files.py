@@ -9,11 +9,10 @@ from fastapi import Query, Request, Response
 from cloche.api.dialects.gemini.wire import versioned_router
 from cloche.api.kit.attachments import AnyFile, Files, basename, expiry_of
 from cloche.api.kit.fields import Json
-from cloche.api.kit.paging import MAX_PAGE
 from cloche.api.kit.replies import own_url, reply, timestamp
 from cloche.api.kit.routing import Tenant, TheEngine
 from cloche.core.files import Upload
-from cloche.core.paging import Window
+from cloche.core.paging import MAX_PAGE, Window
 
 router = versioned_router("/{version}/files")
 _PREFIXES = {"file": "file-", "cfile": "cfile_"}

@@ -1,6 +1,6 @@
 """Google's resumable upload: one request with the key begins it, and the parts go to an unguessable URL without."""
 
-from typing import Annotated, BinaryIO
+from typing import Annotated
 
 from fastapi import Header, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -13,11 +13,9 @@ from cloche.api.kit.replies import own_url, reply
 from cloche.api.kit.routing import Tenant, TheEngine
 from cloche.api.kit.uploads import received_bytes
 from cloche.core.callers import Caller
-from cloche.core.errors import InvalidInput, TooLarge, Unsupported
-from cloche.core.files import Upload
-from cloche.engine.engine import Engine
+from cloche.core.errors import InvalidInput, Unsupported
+from cloche.engine.files import PartialUpload
 from cloche.guard.files.inputs import check_upload_size
-from cloche.store.records.partial_uploads import PartialUpload
 
 _FILES = "/upload/{version}/files"
 _MAX_NAME_CHARS = 512
@@ -34,7 +32,7 @@ class _Start(Proto):
 
 
 async def _by_secret(request: Request) -> Caller:
-    uploads = request.app.state.engine.store.partial_uploads
+    uploads = request.app.state.engine.files.partial
     request.state.upload = await run_in_threadpool(uploads.get, request.path_params["secret"])
     return Caller(request.state.upload.tenant)
 
@@ -56,7 +54,7 @@ async def start_upload(
     refuse(file, {"name": "cloche chooses a file's name. Send display_name instead."}, ("file",))
     name, policy = _file_name(file, request), engine.settings.policy_of(tenant)
     check_upload_size(name, size or 0, policy)
-    secret = await run_in_threadpool(engine.store.partial_uploads.begin, tenant, name, size, policy.max_file_bytes)
+    secret = await run_in_threadpool(engine.files.partial.begin, tenant, name, size, policy.max_file_bytes)
     return _progress("active", url=own_url(request, f"gemini/upload/{version}/files/{secret}"))
 
 
@@ -65,7 +63,7 @@ async def upload_part(
     request: Request, engine: TheEngine, offset: Annotated[int | None, Header(alias="x-goog-upload-offset")] = None
 ) -> Response:
     upload: PartialUpload = request.state.upload
-    commands, uploads = _commands(request), engine.store.partial_uploads
+    commands, uploads = _commands(request), engine.files.partial
     if commands == {"query"}:
         return _progress("active", **{"size-received": str(upload.received_bytes)})
     if commands == {"cancel"}:
@@ -78,20 +76,8 @@ async def upload_part(
         if "finalize" not in commands:
             await run_in_threadpool(uploads.append, upload, content)
             return _progress("active")
-        file = await run_in_threadpool(_finish, engine, upload, content)
+        file = await run_in_threadpool(engine.files.finish_partial, upload, content)
     return _progress("final", {"file": show_file(file, request)})
-
-
-def _finish(engine: Engine, upload: PartialUpload, last: BinaryIO) -> Upload:
-    """An error that passes leaves the parts, for the last one to be sent again. A refusal removes them."""
-    uploads = engine.store.partial_uploads
-    try:
-        file = engine.containers.uploads.add(upload.tenant, upload.name, uploads.chunks(upload, last))
-    except (InvalidInput, TooLarge):
-        uploads.discard(upload)
-        raise
-    uploads.discard(upload)
-    return file
 
 
 def _commands(request: Request) -> set[str]:

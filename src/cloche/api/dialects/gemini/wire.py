@@ -41,7 +41,9 @@ class ClosedProto(Proto):
 
 
 async def _by_key(request: Request) -> Caller:
-    caller: Caller = await request.app.state.door.identify(presented_key(request) or request.query_params.get("key"))
+    caller: Caller = await request.app.state.authenticator.identify(
+        presented_key(request) or request.query_params.get("key")
+    )
     return caller
 
 

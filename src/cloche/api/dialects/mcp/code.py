@@ -3,7 +3,7 @@
 from mcp import types
 from pydantic import Field
 
-from cloche.api.dialects.mcp.containers import MAX_TEXT_CHARS, Desk
+from cloche.api.dialects.mcp.containers import MAX_TEXT_CHARS, Chooser
 from cloche.api.dialects.mcp.files import described
 from cloche.api.dialects.mcp.server import Tool, tool
 from cloche.api.kit.fields import Closed
@@ -30,15 +30,17 @@ class CodeInRuntime(Code):
     runtime: str = Field("", description="A custom runtime for a new notebook. Leave it out unless you were given one.")
 
 
-def code_tool(desk: Desk, name: str, description: str | None = None, arguments: type[Code] = Code) -> Tool:
+def code_tool(chooser: Chooser, name: str, description: str | None = None, arguments: type[Code] = Code) -> Tool:
     def run(given: Code, cancellation: Cancellation) -> types.CallToolResult:
-        seat = desk.seat(given.container_id, given.runtime if isinstance(given, CodeInRuntime) else "")
-        execution = desk.containers.run(desk.tenant, seat.container_id, Cell(given.code), cancellation=cancellation)
+        choice = chooser.choose(given.container_id, given.runtime if isinstance(given, CodeInRuntime) else "")
+        execution = chooser.containers.run(
+            chooser.tenant, choice.container_id, Cell(given.code), cancellation=cancellation
+        )
         result = _result(execution)
-        result.content += seat.told
+        result.content += choice.told
         return result
 
-    what = f"{_WHAT} {_KEPT if desk.keeps else _NOT_KEPT}"
+    what = f"{_WHAT} {_KEPT if chooser.keeps else _NOT_KEPT}"
     return tool(name, f"{description}\n{what}" if description else what, arguments, run)
 
 

@@ -2,11 +2,10 @@
 
 import threading
 from dataclasses import dataclass, replace
+from functools import partial
 
 from mcp import types
 
-from cloche.agent.container import AnswerContainer
-from cloche.agent.context.history import History
 from cloche.core.answers import CodeTool
 from cloche.core.errors import Conflict, InvalidInput, NotFound
 from cloche.engine.engine import Engine
@@ -16,37 +15,37 @@ MAX_TEXT_CHARS = 20_000
 
 
 @dataclass(frozen=True)
-class Seat:
+class Choice:
     """`told` is what to add to the result of the call that was given this container."""
 
     container_id: str
     told: tuple[types.TextContent, ...] = ()
 
 
-class Desk:
+class Chooser:
     """`interpreter` says where a call works when it names no container.
 
-    A desk that `keeps` serves one caller, so such calls share a container: one for each runtime.
+    A chooser that `keeps` serves one caller, so such calls share a container: one for each runtime.
     """
 
     def __init__(self, engine: Engine, tenant: str, interpreter: CodeTool, *, keeps: bool = False) -> None:
         self.containers, self.tenant, self.keeps = engine.containers, tenant, keeps
-        self._settings, self._interpreter = engine.settings, interpreter
+        self._interpreter, self._open = interpreter, partial(engine.open_container, tenant)
         self._kept: dict[str, str] = {}
         self._lock = threading.Lock()
 
-    def seat(self, container_id: str, runtime: str = "") -> Seat:
+    def choose(self, container_id: str, runtime: str = "") -> Choice:
         """Found or made. An empty argument is one that was not given."""
         wanted = replace(self._interpreter, runtime=runtime or self._interpreter.runtime)
         if container_id:
             if runtime and runtime != (actual := self.containers.get(self.tenant, container_id).runtime):
                 raise Conflict(f"This container has the runtime {actual}. Leave out `runtime` or `container_id`.")
-            return Seat(self._open(replace(wanted, container_id=container_id)))
+            return Choice(self._open(replace(wanted, container_id=container_id)))
         if wanted.container_id and wanted.runtime == self._interpreter.runtime:
-            return Seat(self._open(wanted))
+            return Choice(self._open(wanted))
         wanted = replace(wanted, container_id=None)
         if self.keeps:
-            return self._kept_seat(wanted)
+            return self._kept_choice(wanted)
         made = self._open(wanted)
         return self._new(made, f'This is a new container. To keep its state, pass container_id="{made}" next time.')
 
@@ -54,25 +53,20 @@ class Desk:
         """For a call that only reads, to which a new container is of no use."""
         if not (container_id or self.keeps or self._interpreter.container_id):
             raise InvalidInput("Pass the container_id of an earlier result.", param="container_id")
-        return self.seat(container_id).container_id
+        return self.choose(container_id).container_id
 
-    def _kept_seat(self, wanted: CodeTool) -> Seat:
+    def _kept_choice(self, wanted: CodeTool) -> Choice:
         with self._lock:
             said = "This is a new container."
             if kept := self._kept.get(wanted.runtime):
                 try:
-                    return Seat(self.containers.get(self.tenant, kept).id)
+                    return Choice(self.containers.get(self.tenant, kept).id)
                 except NotFound:
                     said = "The earlier container was deleted, with its variables and files. This is a new one."
             made = self._kept[wanted.runtime] = self._open(wanted)
         return self._new(made, f'{said} Later calls keep its state. After a restart, pass container_id="{made}".')
 
-    def _open(self, interpreter: CodeTool) -> str:
-        return AnswerContainer(
-            self._settings, self.containers, self.tenant, interpreter, History((), (), None, ())
-        ).open()
-
-    def _new(self, container_id: str, advice: str) -> Seat:
+    def _new(self, container_id: str, advice: str) -> Choice:
         if attached := [file.path for file in self.containers.current_files(self.tenant, container_id)]:
             advice += "\n" + fence("\n".join(attached), "files", max_chars=MAX_TEXT_CHARS)
-        return Seat(container_id, (types.TextContent(text=advice),))
+        return Choice(container_id, (types.TextContent(text=advice),))

@@ -16,11 +16,11 @@ _INVALID_REQUEST, _INTERNAL_ERROR = -32600, -32603
 @router.post("/")
 def serve(body: Body, engine: TheEngine, tenant: Tenant) -> Response:
     """A GET is answered with 405, which is how the protocol says that a server never speaks first."""
-    from cloche.api.dialects.mcp.containers import Desk
+    from cloche.api.dialects.mcp.containers import Chooser
     from cloche.api.dialects.mcp.interpreter import interpreter_server
     from cloche.api.dialects.mcp.server import McpReply
 
-    return McpReply(interpreter_server(Desk(engine, tenant, CodeTool())), body)
+    return McpReply(interpreter_server(Chooser(engine, tenant, CodeTool())), body)
 
 
 def _error(error: ClocheError) -> Response:

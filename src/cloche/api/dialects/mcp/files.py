@@ -12,7 +12,7 @@ from urllib.parse import quote
 from mcp import types
 from pydantic import Field
 
-from cloche.api.dialects.mcp.containers import MAX_TEXT_CHARS, Desk
+from cloche.api.dialects.mcp.containers import MAX_TEXT_CHARS, Chooser
 from cloche.api.dialects.mcp.server import Tool, tool
 from cloche.api.kit.fields import Closed
 from cloche.core.cancellation import Cancellation
@@ -52,11 +52,11 @@ class _Get(_Where):
     exact: bool = Field(False, description="Return the bytes as a resource, for the application to save.")
 
 
-def file_tools(desk: Desk) -> list[Tool]:
+def file_tools(chooser: Chooser) -> list[Tool]:
     return [
-        tool("put_file", "Save a file in the notebook's /mnt/data.", _Put, partial(_put, desk)),
-        tool("list_files", "List the files in the notebook's /mnt/data.", _List, partial(_list, desk), reads=True),
-        tool("get_file", "Get a file from the notebook's /mnt/data.", _Get, partial(_get, desk), reads=True),
+        tool("put_file", "Save a file in the notebook's /mnt/data.", _Put, partial(_put, chooser)),
+        tool("list_files", "List the files in the notebook's /mnt/data.", _List, partial(_list, chooser), reads=True),
+        tool("get_file", "Get a file from the notebook's /mnt/data.", _Get, partial(_get, chooser), reads=True),
     ]
 
 
@@ -65,27 +65,27 @@ def described(file: ContainerFile) -> dict[str, object]:
     return {"id": file.id, "path": path, "bytes": file.bytes, "sha256": file.sha256, "verdict": file.verdict.value}
 
 
-def _put(desk: Desk, given: _Put, _: Cancellation) -> types.CallToolResult:
+def _put(chooser: Chooser, given: _Put, _: Cancellation) -> types.CallToolResult:
     if (given.text and given.base64) or not given.model_fields_set & {"text", "base64"}:
         raise InvalidInput("Give the file's content as either `text` or `base64`.")
     try:
         content = given.text.encode() or base64.b64decode("".join(given.base64.split()), validate=True)
     except (binascii.Error, ValueError):
         raise InvalidInput("`base64` is not valid base64. For a text file, use `text`.", param="base64") from None
-    seat = desk.seat(given.container_id, given.runtime)
+    choice = chooser.choose(given.container_id, given.runtime)
     try:
-        file = desk.containers.put_file(desk.tenant, seat.container_id, given.path, io.BytesIO(content))
+        file = chooser.containers.put_file(chooser.tenant, choice.container_id, given.path, io.BytesIO(content))
     except ClocheError:
-        if seat.told and not desk.keeps:  # nobody will learn its id
+        if choice.told and not chooser.keeps:  # nobody will learn its id
             with suppress(NotFound):
-                desk.containers.delete(desk.tenant, seat.container_id)
+                chooser.containers.delete(chooser.tenant, choice.container_id)
         raise
-    return _about(file, types.TextContent(text=f"Saved:\n{_fenced_names([file])}"), *seat.told)
+    return _about(file, types.TextContent(text=f"Saved:\n{_fenced_names([file])}"), *choice.told)
 
 
-def _list(desk: Desk, given: _List, _: Cancellation) -> types.CallToolResult:
-    container_id = desk.existing(given.container_id)
-    files = sorted(desk.containers.current_files(desk.tenant, container_id), key=lambda file: file.path)
+def _list(chooser: Chooser, given: _List, _: Cancellation) -> types.CallToolResult:
+    container_id = chooser.existing(given.container_id)
+    files = sorted(chooser.containers.current_files(chooser.tenant, container_id), key=lambda file: file.path)
     end = given.skip + MAX_LISTED
     page = files[given.skip : end]
     text = _fenced_names(page) if page else "There are no more files." if files else "There are no files."
@@ -94,9 +94,9 @@ def _list(desk: Desk, given: _List, _: Cancellation) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=listed)
 
 
-def _get(desk: Desk, given: _Get, _: Cancellation) -> types.CallToolResult:
-    file = desk.containers.file_at(desk.tenant, desk.existing(given.container_id), given.path)
-    with desk.containers.open_file(desk.tenant, file.id) as content:
+def _get(chooser: Chooser, given: _Get, _: Cancellation) -> types.CallToolResult:
+    file = chooser.containers.file_at(chooser.tenant, chooser.existing(given.container_id), given.path)
+    with chooser.containers.open_file(chooser.tenant, file.id) as content:
         while content.read(MIB):  # a file is checked against its hash as its end is read, and a page stops sooner
             pass
         content.seek(0)

@@ -5,7 +5,7 @@ from typing import Any
 from mcp.server.lowlevel import Server
 
 from cloche.api.dialects.mcp.code import CodeInRuntime, code_tool
-from cloche.api.dialects.mcp.containers import Desk
+from cloche.api.dialects.mcp.containers import Chooser
 from cloche.api.dialects.mcp.files import file_tools
 from cloche.api.dialects.mcp.server import new_server
 from cloche.guard.outputs.fence import TAG
@@ -16,6 +16,6 @@ _INSTRUCTIONS = (
 )
 
 
-def interpreter_server(desk: Desk) -> Server[Any]:
-    tools = [code_tool(desk, "run_python", arguments=CodeInRuntime), *file_tools(desk)]
+def interpreter_server(chooser: Chooser) -> Server[Any]:
+    tools = [code_tool(chooser, "run_python", arguments=CodeInRuntime), *file_tools(chooser)]
     return new_server("cloche", tools, _INSTRUCTIONS)

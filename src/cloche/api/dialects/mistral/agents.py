@@ -15,7 +15,7 @@ from cloche.api.kit.routing import Tenant, TheEngine, new_router
 from cloche.core.errors import InvalidInput, NotFound, Unsupported
 from cloche.core.ids import new_id
 from cloche.engine.engine import Engine
-from cloche.engine.presets import Versions, checked_name
+from cloche.engine.presets import checked_name
 
 router = new_router(prefix="/v1/agents")
 MAX_ALIASES = 100
@@ -36,8 +36,7 @@ class Agents:
     """Mistral counts versions from 0, and `Versions` from 1."""
 
     def __init__(self, engine: Engine, tenant: str) -> None:
-        self._database = engine.store.database
-        self.versions = Versions(engine.store, tenant, "mistral", "agent")
+        self.versions = engine.presets(tenant, "mistral", "agent")
 
     def get(self, agent_id: str, version: str | int | None = None) -> Json:
         """`version` is a number or an alias. Without it, the current one."""
@@ -60,42 +59,40 @@ class Agents:
         }
 
     def create(self, body: _NewAgent) -> Json:
-        agent_id = new_id("ag_")
-        with self._database.write():
-            version = self._add(agent_id, body, created_at=int(time.time()), aliases={})
-        return self.get(agent_id, version)
+        added = self.versions.add(new_id("ag_"), _stored(body), created_at=int(time.time()), aliases={})
+        return self.get(added["name"], 0)
 
     def update(self, agent_id: str, body: _Change) -> Json:
         """A null removes a field, apart from those that an agent must have."""
         given = body.model_dump(exclude_unset=True, exclude={n for n in ("model", "name") if getattr(body, n) is None})
-        with self._database.write():
-            self.versions.change(agent_id)  # holds the head, so that no change made meanwhile is lost
-            version = self._add(agent_id, checked(_NewAgent, setup_of(self.get(agent_id)) | given, ()))
-        return self.get(agent_id, version)
+        added = self.versions.revise(
+            agent_id, lambda: _stored(checked(_NewAgent, setup_of(self.get(agent_id)) | given, ()))
+        )
+        return self.get(agent_id, int(added["version"]) - 1)
 
     def set_alias(self, agent_id: str, name: str, version: int | None) -> Json | None:
         """Without a version, remove it."""
-        with self._database.write():
-            aliases: dict[str, Json] = self.versions.change(agent_id)["aliases"]
-            before, now = aliases.pop(name, None), timestamp(time.time())
-            if version is not None:
-                if len(aliases) >= MAX_ALIASES:
-                    raise InvalidInput(f"An agent may have {MAX_ALIASES} aliases. Delete one.", param="alias")
-                latest = {"version": self.get(agent_id, version)["version"], "updated_at": now}
+        now = timestamp(time.time())
+        latest = None if version is None else {"version": self.get(agent_id, version)["version"], "updated_at": now}
+
+        def changed(head: Json) -> Json:
+            aliases = head["aliases"]
+            before = aliases.pop(name, None)
+            if latest and len(aliases) >= MAX_ALIASES:
+                raise InvalidInput(f"An agent may have {MAX_ALIASES} aliases. Delete one.", param="alias")
+            if latest:
                 aliases[name] = (before or {"alias": name, "created_at": now}) | latest
             elif before is None:
                 raise NotFound(f"The agent {agent_id!r} has no alias {name[:128]!r}.", param="alias")
-            self.versions.change(agent_id, aliases=aliases)
-        return aliases.get(name)
+            return {"aliases": aliases}
 
-    def _add(self, agent_id: str, body: _NewAgent, **settings: object) -> int:
-        refuse(
-            body, {"handoffs": "Handoffs are not supported.", "deployment_chat": "cloche has no Le Chat to deploy to."}
-        )
-        added = self.versions.add(agent_id, {"fields": body.kept() | {"version_message": body.version_message}})
-        version = int(added["version"]) - 1
-        self.versions.change(agent_id, current=version, **settings)
-        return version
+        alias: Json | None = self.versions.edit(agent_id, changed)["aliases"].get(name)
+        return alias
+
+
+def _stored(body: _NewAgent) -> Json:
+    refuse(body, {"handoffs": "Handoffs are not supported.", "deployment_chat": "cloche has no Le Chat to deploy to."})
+    return {"fields": body.kept() | {"version_message": body.version_message}}
 
 
 def setup_of(agent: Json) -> Json:

@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from cloche.agent.tools import Tools
 from cloche.api.kit.fields import Closed, Json, Label, checked, param, refuse, unapplied
 from cloche.core.answers import CodeTool, FunctionTool, Question, ToolChoice
 from cloche.core.errors import InvalidInput, Unsupported
 from cloche.core.executions import Notice
+from cloche.engine.questions import check_tools
 
 NO_GUARDRAILS = {"guardrails": "cloche has no moderation model. Remove `guardrails`."}
 Metadata = Annotated[Json, Field(max_length=64)]
@@ -67,7 +67,7 @@ class Setup(Closed):
 
     def kept(self) -> Json:
         """As it is stored and shown. Raises what asking with it would raise, so that a bad one is never stored."""
-        Tools(self.question())
+        check_tools(self.question())
         tools = [_whole(tool) for tool in self.tools or ()]
         return self.model_dump(include=set(Setup.model_fields), exclude_none=True) | {"tools": tools}
 

@@ -10,10 +10,9 @@ from fastapi import Depends, Query, Response
 
 from cloche.api.kit.bodies import parse_json
 from cloche.api.kit.fields import Json
-from cloche.api.kit.paging import MAX_PAGE
 from cloche.api.kit.replies import reply
 from cloche.core.errors import ClocheError, InvalidInput
-from cloche.core.paging import Page, Window
+from cloche.core.paging import MAX_PAGE, Page, Window
 
 T = TypeVar("T")
 _MALFORMED = ("missing_required_parameter", "unknown_parameter", "invalid_value")

@@ -8,14 +8,13 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, Field
 
 from cloche.api.dialects.openai.files import BYTES, FILE_FIELD
-from cloche.api.dialects.openai.shapes import ERRORS, Deleted, Listing, listing
-from cloche.api.express import express
 from cloche.api.kit.attachments import Files
 from cloche.api.kit.container_shapes import ContainerFileObject, ContainerObject, show_container, show_file
 from cloche.api.kit.fields import Label
 from cloche.api.kit.paging import Paging
 from cloche.api.kit.replies import reply
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
+from cloche.api.kit.shapes import ERRORS, Deleted, Listing, listing
 from cloche.api.kit.uploads import is_multipart, received_form
 from cloche.core.containers import NAMED, STANDARD_RUNTIME
 from cloche.core.errors import InvalidInput, Unsupported
@@ -75,7 +74,6 @@ def refuse_network(policy: dict[str, Any] | None, param: str = "network_policy")
 
 
 @router.post("/containers", response_model=NewContainerObject)
-@express
 def create_container(engine: TheEngine, tenant: Tenant, body: NewContainer | None = None) -> Response:
     body = body or NewContainer()
     refuse_network(body.network_policy)

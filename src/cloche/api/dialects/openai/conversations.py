@@ -10,11 +10,11 @@ from cloche.api.dialects.openai.inputs import Inputs
 from cloche.api.dialects.openai.outputs import SHELL_OUTPUT_SUFFIX, View, ids_of, list_of_items, show_item
 from cloche.api.dialects.openai.questions import Metadata
 from cloche.api.dialects.openai.responses import WithOutputs
-from cloche.api.dialects.openai.shapes import ERRORS, Deleted, Listing, listing
 from cloche.api.kit.fields import Closed, Json, Label
 from cloche.api.kit.paging import Paging
 from cloche.api.kit.replies import reply
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
+from cloche.api.kit.shapes import ERRORS, Deleted, Listing, listing
 from cloche.core.answers import Conversation
 from cloche.core.errors import NotFound
 from cloche.core.paging import Page

@@ -1,8 +1,8 @@
 """The OpenAI dialect. Foundry serves the same routers under its own prefixes."""
 
 from cloche.api.dialects.openai import containers, conversations, files, models, responses
-from cloche.api.dialects.openai.shapes import error_reply
 from cloche.api.kit.dialect import Dialect
+from cloche.api.kit.shapes import error_reply
 
 ROUTERS = (
     containers.router,

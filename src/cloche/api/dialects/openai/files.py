@@ -5,15 +5,15 @@ from typing import Annotated, Any, Literal, get_args
 
 from fastapi import Response
 
-from cloche.api.dialects.openai.shapes import ERRORS, Deleted, Listing, listing
 from cloche.api.kit.attachments import Files, period_s
-from cloche.api.kit.paging import MAX_PAGE, paging
+from cloche.api.kit.paging import paging
 from cloche.api.kit.replies import reply
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
+from cloche.api.kit.shapes import ERRORS, Deleted, Listing, listing
 from cloche.api.kit.uploads import Multipart
 from cloche.core.errors import InvalidInput, Unsupported
 from cloche.core.files import Upload
-from cloche.core.paging import Window
+from cloche.core.paging import MAX_PAGE, Window
 
 router = new_router(tags=["Files"], responses=ERRORS)
 

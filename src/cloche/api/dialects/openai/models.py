@@ -5,9 +5,9 @@ from typing import Literal
 
 from fastapi import Response
 
-from cloche.api.dialects.openai.shapes import ERRORS, Listing, listing
 from cloche.api.kit.replies import reply
 from cloche.api.kit.routing import TheEngine, new_router
+from cloche.api.kit.shapes import ERRORS, Listing, listing
 from cloche.core.paging import Page
 from cloche.core.settings import Settings
 

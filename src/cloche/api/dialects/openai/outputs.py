@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from fastapi import Response
 
-from cloche.api.dialects.openai.shapes import heavy_listing
 from cloche.api.kit.attachments import basename
 from cloche.api.kit.fields import Json
 from cloche.api.kit.printed import logs_of
+from cloche.api.kit.shapes import heavy_listing
 from cloche.core.answers import Answer, AnswerStatus, Failure
 from cloche.core.errors import InvalidInput
 from cloche.core.executions import Execution, Status, picture_type

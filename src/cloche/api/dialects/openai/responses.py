@@ -9,11 +9,11 @@ from fastapi.concurrency import run_in_threadpool
 
 from cloche.api.dialects.openai.outputs import View, list_of_items, show_item, show_response, view_of
 from cloche.api.dialects.openai.questions import NewResponse, read_question, wants_outputs
-from cloche.api.dialects.openai.shapes import ERRORS, Deleted, heavy_listing
 from cloche.api.dialects.openai.stream import Stream
 from cloche.api.kit.paging import Paging
 from cloche.api.kit.replies import SSE, reply
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
+from cloche.api.kit.shapes import ERRORS, Deleted, heavy_listing
 from cloche.api.kit.workers import folded, streamed
 from cloche.core.answers import Answer, Question
 from cloche.core.cancellation import Cancellation

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 
 from cloche.api.dialects.openai import outputs
 from cloche.api.dialects.openai.outputs import View
-from cloche.api.dialects.openai.shapes import error_detail
 from cloche.api.kit.fields import Json
 from cloche.api.kit.replies import sse
+from cloche.api.kit.shapes import error_detail
 from cloche.core.answers import AnswerStatus
 from cloche.core.errors import ClocheError
 from cloche.core.events import Answered, CodeFinished, CodeStarted, Event, Finished, FunctionCalled, Started

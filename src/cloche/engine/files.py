@@ -1,0 +1,52 @@
+"""Uploads that do not come as one file: inside a request, as the id of a file that code made, or in parts."""
+
+import contextlib
+import hashlib
+import io
+from collections.abc import Callable
+from typing import BinaryIO
+
+from cloche.containers.service import Containers
+from cloche.core.errors import InvalidInput, NotFound, TooLarge
+from cloche.core.files import Upload
+from cloche.store.records.partial_uploads import PartialUpload as PartialUpload
+from cloche.store.records.uploads import AUTOMATIC_KIND
+from cloche.store.store import Store
+
+
+class Files:
+    def __init__(self, store: Store, containers: Containers) -> None:
+        self._documents, self._containers, self._uploads = store.documents, containers, containers.uploads
+        self.partial = store.partial_uploads
+
+    def inline(self, tenant: str, name: str, content: bytes) -> Upload:
+        """Replayed history repeats its attachments, so the same name and bytes give the same upload."""
+        key = hashlib.sha256(hashlib.sha256(content).digest() + name.encode(errors="replace")).hexdigest()
+        return self._once(tenant, key, lambda: self._uploads.add(tenant, name, io.BytesIO(content), automatic=True))
+
+    def copied(self, tenant: str, file_id: str) -> Upload:
+        """An upload that holds a container's file. It is the same each time, while anything uses it."""
+
+        def copy() -> Upload:
+            with self._containers.open_file(tenant, file_id) as content:
+                return self._uploads.add(tenant, self._containers.file(tenant, file_id).name, content, automatic=True)
+
+        return self._once(tenant, file_id, copy)
+
+    def finish_partial(self, upload: PartialUpload, last: BinaryIO) -> Upload:
+        """An error that passes leaves the parts, for the last one to be sent again. A refusal removes them."""
+        try:
+            file = self._uploads.add(upload.tenant, upload.name, self.partial.chunks(upload, last))
+        except (InvalidInput, TooLarge):
+            self.partial.discard(upload)
+            raise
+        self.partial.discard(upload)
+        return file
+
+    def _once(self, tenant: str, key: str, add: Callable[[], Upload]) -> Upload:
+        if known := self._documents.get(tenant, AUTOMATIC_KIND, key):
+            with contextlib.suppress(NotFound):
+                return self._uploads.get(tenant, known["upload_id"])
+        upload = add()
+        self._documents.put(tenant, AUTOMATIC_KIND, key, {"upload_id": upload.id}, scope=upload.id)
+        return upload

@@ -1,0 +1,40 @@
+"""The use cases that need only what is stored, so that a command such as `cloche keys` starts no sandbox."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+from cloche.core.settings import Settings
+from cloche.engine.keys import Keys
+from cloche.engine.presets import Versions
+from cloche.engine.reports import Reports
+from cloche.engine.sign_ins import SignIns
+
+if TYPE_CHECKING:
+    from cloche.receipts.issuing import Receipts
+
+
+class Home:
+    def __init__(self, settings: Settings) -> None:
+        from cloche.store.store import Store  # slow to import, and an engine warms its sandbox meanwhile
+
+        self.settings, self.store = settings, Store(settings)
+        self.keys, self.reports = Keys(self.store), Reports(self.store)
+        self.sign_ins, self.retention = SignIns(settings, self.store), self.store.retention
+
+    @cached_property
+    def receipts(self) -> "Receipts":
+        from cloche.receipts.issuing import Receipts
+
+        return Receipts(self.settings, self.store)
+
+    def presets(self, tenant: str, dialect: str, noun: str, project: str = "") -> Versions:
+        return Versions(self.store, tenant, dialect, noun, project)
+
+    def close(self) -> None:
+        self.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

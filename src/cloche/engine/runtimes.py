@@ -1,0 +1,140 @@
+"""Runtimes: describing, building and removing them, and moving containers to a newer one."""
+
+import platform
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from cloche.containers.service import Containers
+from cloche.core.containers import Limits
+from cloche.core.errors import InvalidInput
+from cloche.core.executions import Cell
+from cloche.core.paging import every
+from cloche.core.policy import Policy
+from cloche.core.retention import DEFAULT_DAYS
+from cloche.core.settings import Isolation, Settings
+from cloche.engine.doctor import run_alone
+from cloche.runtimes.bom import bill_of_materials
+from cloche.runtimes.catalog import Catalog
+from cloche.runtimes.description import Description, read_description, read_requirements
+from cloche.runtimes.registry import Registry
+from cloche.runtimes.runtime import Package, Runtime
+from cloche.runtimes.workshop import Workshop
+from cloche.sandbox.interface import Tier
+from cloche.sandbox.tiers import open_tier
+from cloche.store.store import Store
+
+
+@dataclass(frozen=True, kw_only=True)
+class Retention:
+    """`days` is since the last use. `named_days` is for named containers and the console; null is until deleted."""
+
+    days: float
+    named_days: float | None
+    idle_timeout_s: float
+    session_lifetime_s: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class RuntimeDocument:
+    """`python` is its version, and `kernel` the one that code talks to. `limits` hold for each container."""
+
+    id: str
+    object: Literal["runtime"] = "runtime"
+    name: str
+    version: int
+    python: str
+    kernel: str
+    architecture: str
+    isolation: Isolation
+    network: Literal["none"] = "none"
+    limits: Limits
+    policy: Policy
+    retention: Retention
+    packages: tuple[Package, ...]
+
+
+class Runtimes:
+    def __init__(self, settings: Settings, store: Store, tier: Tier, catalog: Catalog, containers: Containers) -> None:
+        self._settings, self._store, self._tier, self._containers = settings, store, tier, containers
+        self.get, self.all = catalog.get, catalog.all
+        self._guest_kernel: str | None = None
+
+    def warm(self, name: str) -> None:
+        self._tier.prepare(self.get(name))
+
+    def bill_of_materials(self, name: str) -> dict[str, Any]:
+        return bill_of_materials(self.get(name))
+
+    def build(
+        self,
+        name: str,
+        description: Path | None,
+        requirements: Path | None,
+        image: Path | None,
+        on_trial: Callable[[], None],
+    ) -> Runtime:
+        wanted = read_description(description) if description else Description()
+        if requirements:
+            wanted = msgspec.structs.replace(wanted, packages=(*wanted.packages, *read_requirements(requirements)))
+
+        def try_out(runtime: Runtime) -> None:
+            on_trial()
+            with closing(open_tier(self._settings, lasting=False)) as tier:
+                outcome = run_alone(
+                    tier, runtime, self._settings, Cell("".join(f"import {m}\n" for m in runtime.preload))
+                )
+            if outcome.error:
+                raise InvalidInput(f"The runtime does not work, so nothing was changed: {outcome.error.message}")
+
+        return Workshop(self._settings.cache, Registry(self._store)).build(name, wanted, image, try_out)
+
+    def remove(self, name: str) -> int:
+        """How many versions stay, because containers use them."""
+        return Workshop(self._settings.cache, Registry(self._store)).remove(name)
+
+    def move_containers(self, name: str, source: str) -> int:
+        """Put those of the runtime `source` on the newest version of `name`. Returns how many moved."""
+        newest, containers = self.get(name), self._containers
+        found = (
+            each for tenant in self._store.containers.tenants() for each in every(partial(containers.list, tenant))
+        )
+        behind = [each for each in found if each.runtime == source and each.runtime_id != newest.id]
+        for container in behind:
+            containers.move(container.tenant, container.id, name)
+        return len(behind)
+
+    def describe(self, runtime: Runtime, tenant: str) -> RuntimeDocument:
+        settings = self._settings
+        return RuntimeDocument(
+            id=runtime.id,
+            name=runtime.name,
+            version=runtime.version,
+            python=runtime.python_version,
+            kernel=self._kernel(runtime),
+            architecture=platform.machine(),
+            isolation=settings.isolation,
+            limits=runtime.limits(settings.limits),
+            policy=settings.policy_of(tenant),
+            retention=Retention(
+                days=settings.retention_days or DEFAULT_DAYS,
+                named_days=settings.retention_days,
+                idle_timeout_s=settings.idle_timeout_s,
+                session_lifetime_s=settings.session_lifetime_s,
+            ),
+            packages=runtime.packages,
+        )
+
+    def _kernel(self, runtime: Runtime) -> str:
+        """The jail shares the host's. The other tiers bring their own, so a sandbox is asked, once."""
+        if self._settings.isolation is Isolation.JAIL:
+            return f"Linux {platform.release()}"
+        if self._guest_kernel is None:
+            outcome = run_alone(self._tier, runtime, self._settings, Cell("import os; print(os.uname().release)"))
+            self._guest_kernel = outcome.stdout.strip()[:100]
+        return f"Linux {self._guest_kernel}"
