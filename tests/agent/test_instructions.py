@@ -18,7 +18,7 @@ def told(files, texts, variables, **options):
 
 
 def test_the_instructions_hold_no_figure_and_end_with_the_callers():
-    assert not re.search(r"\d", instructions(None))
+    assert not re.search(r"\d", re.sub(r":,?\.\d[f%]}}", "", instructions(None)))
     assert instructions("In French.") == instructions(None) + "\n\nIn French."
 
 

@@ -16,6 +16,7 @@ from cloche.core.errors import InvalidInput, NotFound, OutcomeUnknown, Unavailab
 from cloche.core.executions import Status
 from cloche.core.paging import Window
 from cloche.core.policy import Policy
+from cloche.core.references import Reference, Value
 from cloche.runtimes.catalog import Catalog
 from cloche.runtimes.description import Description
 from cloche.runtimes.registry import Registry
@@ -91,6 +92,14 @@ def test_everything_reaches_the_one_live_interpreter_through_another_node(start)
     box.on(owner).delete()
     with pytest.raises(NotFound):
         box.get()
+
+
+def test_references_are_evaluated_where_the_interpreter_lives(start):
+    owner, other = start(), start()
+    box = owner.box(GENERATOR)
+    evaluation = other.containers.evaluate(TENANT, box.id, [Reference("next(counter) + x", ".1f")])
+    assert (evaluation.values, evaluation.after_execution) == ((Value("41.0"),), 1)
+    assert (box.value("next(counter)"), other.sandboxes) == ("0", [])
 
 
 def test_forwarded_cell_streams_and_can_be_stopped_from_either_end(start):

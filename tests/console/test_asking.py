@@ -50,6 +50,22 @@ def test_a_newcomer_goes_from_the_example_to_a_figures_source(visitor):
     assert page.evaluate("[...document.querySelectorAll('html, .scroller')].every(e => e.scrollWidth <= e.clientWidth)")
 
 
+def test_click_on_a_reference_shows_its_expression(visitor):
+    code = "import pandas as pd\nsums = pd.Series(range(40)).groupby(lambda n: 'a*b' if n % 2 else 'c').sum()\n"
+    code += "open('r.html', 'w').write('<p>Returns came to 7,777.</p>');"
+    turn = visitor.ask("Add up", Run(code), Say("In all {{=sums.sum():,}}.\n\n{{=sums}}\n\nSee r.html."))
+    trace = visitor.page.get_by_role("complementary", name="Trace")
+    turn.get_by_role("button", name="780").click()
+    expect(trace.locator(".code").first).to_have_text("sums.sum()")
+    expect(trace.locator(".code").last).to_contain_text("groupby")
+    expect(turn.locator(".prose td")).to_have_text(["a*b", "400", "c", "380"])
+    turn.get_by_role("button", name="The table above").click()
+    expect(trace.locator(".code").first).to_have_text("sums")
+    turn.get_by_role("button", name="7,777").click()
+    expect(trace).to_contain_text("typed into r.html")
+    assert visitor.serious_problems() == []
+
+
 def test_tables_and_svg_charts_show_in_frames_of_their_own_height(visitor):
     code = "import matplotlib.pyplot as plt, pandas as pd\nplt.plot([1, 2]); plt.savefig('line.svg'); plt.close()"
     turn = visitor.ask(

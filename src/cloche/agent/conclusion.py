@@ -10,6 +10,7 @@ from cloche.core.answers import Answer, AnswerStatus, Failure
 from cloche.core.errors import ClocheError, explain_os_error
 from cloche.core.ids import new_id
 from cloche.core.policy import GuardLevel
+from cloche.core.references import Evaluation
 from cloche.core.transcript import Citation, CodeRun, Message
 from cloche.core.verdicts import ArtifactVerdict, Mode
 from cloche.receipts.issuing import Receipts
@@ -17,15 +18,15 @@ from cloche.receipts.issuing import Receipts
 _log = logging.getLogger("cloche.agent")
 
 
-def concluded(answer: Answer, task: Task, loop: Loop, ending: Ending) -> Answer:
-    judgement = ending.judgement
+def concluded(answer: Answer, task: Task, ending: Ending) -> Answer:
+    judgement, draft = ending.reviewed.judgement, ending.reviewed.draft
     has_text = not ending.calls and ending.status in (AnswerStatus.COMPLETED, AnswerStatus.INCOMPLETE)
     items = answer.items + ending.calls
     if has_text:
         text = judgement.text
         if not text and ending.status is AnswerStatus.COMPLETED:
             text = " ".join(["The model stopped before it answered.", *judgement.grounding.reasons])
-        is_explanation = text != ending.draft and (judgement.grounding.mode is Mode.REFUSED or not judgement.text)
+        is_explanation = text != draft and (judgement.grounding.mode is Mode.REFUSED or not judgement.text)
         message = Message(
             id=new_id("msg_"),
             role="assistant",
@@ -45,11 +46,11 @@ def interrupted(answer: Answer, loop: Loop, failure: Failure | None) -> Answer:
         answer,
         status=AnswerStatus.FAILED if failure else AnswerStatus.CANCELLED,
         error=failure,
-        grounding=loop.judged("", stopped_by=reason, level=GuardLevel.REPORT).grounding,
+        grounding=loop.without_text(GuardLevel.REPORT, reason).judgement.grounding,
     )
 
 
-def signed(answer: Answer, tenant: str, task: Task, receipts: Receipts) -> Answer:
+def signed(answer: Answer, tenant: str, task: Task, receipts: Receipts, evaluation: Evaluation) -> Answer:
     assert answer.grounding is not None
     asked = task.history.items[last_question(task.history.items)]
     receipt_id = receipts.issue(
@@ -59,6 +60,7 @@ def signed(answer: Answer, tenant: str, task: Task, receipts: Receipts) -> Answe
         grounding=answer.grounding,
         container_id=answer.container_id,
         executions=answer.executions,
+        evaluation=evaluation,
         model=answer.model,
         interpreter_offered=task.container is not None,
         status=answer.status,
@@ -83,7 +85,7 @@ def failure_of(error: Exception) -> Failure:
 def _citations(answer: Answer, task: Task, ending: Ending) -> tuple[Citation, ...]:
     if task.container is None:
         return ()
-    cited = [each for each in ending.judgement.citations if each.file.id]
+    cited = [each for each in ending.reviewed.judgement.citations if each.file.id]
     paths = {citation.file.path for citation in cited}
     paused = _before_the_function_calls(task)
     made = {file.path: file for run in paused if run.execution for file in run.execution.files}

@@ -2,18 +2,20 @@
 
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from cloche.agent.context.briefing import briefing
 from cloche.agent.context.history import History, attached
 from cloche.agent.context.profiles import Profiles
+from cloche.agent.reports import Reports
 from cloche.containers.service import Containers
 from cloche.core.answers import CodeTool
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import ClocheError, NotFound
 from cloche.core.executions import Cell, Execution, Notice, Output
 from cloche.core.files import WORKSPACE, ContainerFile, Upload
+from cloche.core.references import Evaluation, Reference
 from cloche.core.retention import Keep
 from cloche.core.settings import Settings
 from cloche.core.transcript import CodeRun
@@ -47,6 +49,7 @@ class AnswerContainer:
     ) -> None:
         self._limits, self._keep = settings.limits, keep
         self._containers, self._tenant, self._interpreter = containers, tenant, interpreter
+        self.reports = Reports(containers, tenant)
         self.notices: tuple[Notice, ...] = ()
         self.container_id = self._find(history)
         if self.container_id is None:
@@ -109,6 +112,9 @@ class AnswerContainer:
         return self._containers.run(
             self._tenant, self.open(), cell, on_output=on_output, cancellation=cancellation, execution_id=run.id
         )
+
+    def evaluate(self, references: Sequence[Reference], cancellation: Cancellation) -> Evaluation:
+        return self._containers.evaluate(self._tenant, self.open(), references, cancellation)
 
     def _current_files(self) -> list[ContainerFile]:
         return list(self._containers.current_files(self._tenant, self.container_id)) if self.container_id else []

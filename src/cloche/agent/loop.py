@@ -9,6 +9,7 @@ from cloche.agent import structured
 from cloche.agent.container import AnswerContainer, Briefing
 from cloche.agent.context.history import History
 from cloche.agent.context.prompt import Prompt, last_question
+from cloche.agent.review import Reviewed, Reviewer
 from cloche.agent.tools import Malformed, Tools
 from cloche.core.answers import AnswerStatus, Question, Tokens
 from cloche.core.cancellation import Cancellation
@@ -17,9 +18,8 @@ from cloche.core.events import CodeFinished, CodeOutput, CodeStarted, Event, Not
 from cloche.core.executions import Cell, Execution, Notice, Status
 from cloche.core.ids import new_id
 from cloche.core.policy import GuardLevel, Policy
-from cloche.core.transcript import CodeRun, FunctionCall, FunctionResult, Message
+from cloche.core.transcript import CodeRun, FunctionCall
 from cloche.guard.budget import Budget
-from cloche.guard.judgement import Draft, Judgement, judge
 from cloche.models.instructions import instructions
 from cloche.models.port import (
     Called,
@@ -46,10 +46,7 @@ _SHORTENED = Notice("history_shortened", "The history is longer than the model's
 
 @dataclass(frozen=True)
 class Ending:
-    """`draft` is the model's own text, which `judgement` may have changed."""
-
-    judgement: Judgement
-    draft: str = ""
+    reviewed: Reviewed
     calls: tuple[FunctionCall, ...] = ()
     status: AnswerStatus = AnswerStatus.COMPLETED
 
@@ -84,9 +81,16 @@ class Loop:
         self.usage = Tokens()
         self._budget = Budget(task.policy, time.monotonic(), self._question.max_tool_calls)
         self._budget_reason: str | None = None
-        self._briefing = Briefing()
         self._choice = task.tools.first_choice
         self._max_chars = min(MAX_OUTPUT_CHARS, task.model.context_chars // 5)
+        self._reviewer = Reviewer(
+            question=task.question,
+            items=task.history.items,
+            container=task.container,
+            executions=self.executions,
+            max_chars=self._max_chars,
+            cancellation=cancellation,
+        )
         own = self._question.instructions
         self._instructions = instructions(own) if task.container else own or ""
         self._room_chars = task.model.context_chars - len(self._instructions) - len(repr(task.tools.functions))
@@ -95,47 +99,40 @@ class Loop:
         self._shortened = self._paused = False
 
     def run(self, briefing: Briefing) -> Ending:
-        self._briefing = briefing
+        self._reviewer = replace(self._reviewer, profiles=briefing.profiles)
         self._budget = replace(self._budget, started_s=time.monotonic())
         self._prompt = Prompt(self._task.history.items, briefing.entry, self._max_chars, self._task.model.read_chars)
         draft = self._draft(repairing=False)
         if isinstance(draft, Ending):
             return draft
-        first = Ending(self.judged(draft), draft)
-        fault = self._fault_in(draft)
-        advice = f"Your answer must be JSON in the schema, but {fault}." if fault else first.judgement.repair
+        first = self._reviewed(draft)
+        fault = self._fault_in(first.draft)
+        advice = first.judgement.repair
+        if fault and first.has_failed_references:
+            advice = f"{advice}\nIt must be JSON in the schema, but {fault}."
+        elif fault:
+            advice = f"Your answer must be JSON in the schema, but {fault}."
+            self._choice = "none"  # only then can the model's server hold it to the schema
         if not advice or self._budget_reason or not (fault or self._task.container):
             return self._checked(first)
         self._prompt.add(Said("assistant", draft), Said("user", advice))
-        if fault:
-            self._choice = "none"  # only then can the model's server hold it to the schema
         try:
             mended = self._draft(repairing=True)
         except ModelError:
             if self._cancellation.cancelled or fault:
                 raise
             mended = ""  # the first answer, with what does not trace marked, is better than none
-        if isinstance(mended, Ending):
-            return mended
-        return self._checked(Ending(self.judged(mended or draft), mended or draft))
+        return mended if isinstance(mended, Ending) else self._checked(self._reviewed(mended or draft))
 
-    def judged(self, text: str, *, stopped_by: str | None = None, level: GuardLevel | None = None) -> Judgement:
-        items, container = self._task.history.items, self._task.container
-        given = [item.text for item in items if isinstance(item, Message) and item.role != "assistant"]
-        given += [item.output for item in items if isinstance(item, FunctionResult)]
-        turn = Draft(
-            answer=text,
-            executions=self.executions,
-            earlier=[item.execution for item in items if isinstance(item, CodeRun) and item.execution],
-            given=[*given, self._question.instructions or ""],
-            profiles=self._briefing.profiles,
-            files=container.files() if container and not stopped_by else (),
-            budget_reason=stopped_by or self._budget_reason,
-            interpreter_offered=container is not None,
-            structured=self._question.output_schema is not None,
-            max_chars=self._max_chars,
-        )
-        return judge(turn, level or self._task.policy.guard)
+    def without_text(self, level: GuardLevel, stopped_by: str | None = None) -> Reviewed:
+        """Accounts for what ran, when there is no answer to judge."""
+        return self._reviewer.review("", level, stopped_by or self._budget_reason, lists_files=not stopped_by)
+
+    def _reviewed(self, text: str) -> Reviewed:
+        reviewed = self._reviewer.review(text, self._task.policy.guard, self._budget_reason)
+        if self._cancellation.cancelled and reviewed.has_failed_references:
+            raise Stopped
+        return reviewed
 
     def _draft(self, *, repairing: bool) -> str | Ending:
         """The model's next answer, unjudged; or an ending that leaves nothing to repair."""
@@ -143,7 +140,7 @@ class Loop:
             repairing = False
             text = structured.bare_json(reply.text) if self._question.output_schema is not None else reply.text
             if reply.cut_short:  # half of a call must not run
-                return Ending(self.judged(text), text, status=AnswerStatus.INCOMPLETE)
+                return Ending(self._reviewed(text), status=AnswerStatus.INCOMPLETE)
             if not reply.calls and text.strip():
                 return text
             was_told_to_answer = self._budget_reason is not None or self._wasted >= MAX_WASTED_REPLIES
@@ -151,13 +148,12 @@ class Loop:
                 self._budget_reason = self._budget_reason or "The model kept replying without an answer."
                 return text
             if calls := self._act_on(reply):
-                return Ending(self.judged("", level=GuardLevel.REPORT), calls=calls)
+                return Ending(self.without_text(GuardLevel.REPORT), calls=calls)
             if self._paused:
-                return Ending(self.judged("", level=GuardLevel.REPORT), status=AnswerStatus.PAUSED)
+                return Ending(self.without_text(GuardLevel.REPORT), status=AnswerStatus.PAUSED)
             if self._tokens_left() == 0:
-                return Ending(
-                    self.judged("", stopped_by="max_output_tokens was reached."), status=AnswerStatus.INCOMPLETE
-                )
+                stopped = self.without_text(self._task.policy.guard, "max_output_tokens was reached.")
+                return Ending(stopped, status=AnswerStatus.INCOMPLETE)
         return ""
 
     def _ask(self, repairing: bool) -> ModelReply | None:
@@ -279,10 +275,10 @@ class Loop:
         schema = self._question.output_schema
         return structured.fault_in(draft, schema) if schema is not None and not self._budget_reason else None
 
-    def _checked(self, ending: Ending) -> Ending:
-        if fault := self._fault_in(ending.draft):
+    def _checked(self, reviewed: Reviewed) -> Ending:
+        if fault := self._fault_in(reviewed.draft):
             raise ModelError(f"The model's answer does not fit the output schema: {fault}.", code="invalid_output")
-        return ending
+        return Ending(reviewed)
 
 
 class Stopped(Exception):

@@ -24,6 +24,7 @@ from cloche.core.errors import InvalidInput, NotFound, Overloaded, Unavailable, 
 from cloche.core.events import CodeFinished, CodeStarted, Event, Finished, Noticed, Started, Thinking
 from cloche.core.ids import new_id
 from cloche.core.paging import Page, Window
+from cloche.core.references import Evaluation
 from cloche.core.retention import Keep, Term
 from cloche.core.settings import Settings
 from cloche.core.transcript import Item
@@ -227,7 +228,8 @@ class Agent:
                     turns.enter_context(self._queues.turn(tenant, task.question.conversation_id, job.cancellation))
                     task = self._prepare(tenant, task.question)  # earlier turns may have ended since it was checked
                 turns.enter_context(self._queues.turn(tenant, task.container_id, job.cancellation))
-                answer = conclusion.signed(self._answered(tenant, task, job), tenant, task, self._receipts)
+                answer, evaluation = self._answered(tenant, task, job)
+                answer = conclusion.signed(answer, tenant, task, self._receipts, evaluation)
                 self._record(tenant, task, answer)
         except Exception as error:  # noqa: BLE001 - whoever follows the job must get its end
             answer = conclusion.failed(job.answer, error)
@@ -244,18 +246,19 @@ class Agent:
                 if not self._store.answers.is_wanted(tenant, job.answer.id):
                     job.cancellation.cancel()
 
-    def _answered(self, tenant: str, task: Task, job: Job) -> Answer:
+    def _answered(self, tenant: str, task: Task, job: Job) -> tuple[Answer, Evaluation]:
+        evaluation = Evaluation()
         loop = Loop(task, lambda event: self._progress(tenant, task, job, event), job.cancellation)
         try:
             ending = loop.run(self._briefed(task, job))
-            answer = conclusion.concluded(job.answer, task, loop, ending)
+            answer, evaluation = conclusion.concluded(job.answer, task, ending), ending.reviewed.evaluation
         except Exception as error:  # noqa: BLE001 - once code has run, a failure is part of the answer
             stopped = isinstance(error, Stopped) or job.cancellation.cancelled
             answer = conclusion.interrupted(
                 job.answer, loop, job.stopped_by if stopped else conclusion.failure_of(error)
             )
-        container_id, file_ids = task.container_id, task.file_ids
-        return replace(answer, usage=loop.usage, container_id=container_id, file_ids=file_ids, finished_at=time.time())
+        answer = replace(answer, container_id=task.container_id, file_ids=task.file_ids)
+        return replace(answer, usage=loop.usage, finished_at=time.time()), evaluation
 
     def _briefed(self, task: Task, job: Job) -> Briefing:
         if job.cancellation.cancelled:

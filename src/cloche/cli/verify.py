@@ -125,7 +125,8 @@ def _summary(record: Record, signer: PublicKey) -> list[str]:
     return [
         f"{record.id} was issued {moment(record.issued_at)}, and signed by key {signer.id[:16]}{retired}.",
         f"Mode: {record.grounding.mode}. Model: {record.model}. Claims: {claims}.",
-        f"Inputs: {len(record.inputs)}. Executions: {len(record.steps) - earlier}, after {earlier} earlier.",
+        f"Inputs: {len(record.inputs)}. Executions: {len(record.steps) - earlier}, after {earlier} earlier."
+        + (f" References: {len(record.references)}." if record.references else ""),
     ]
 
 
@@ -148,5 +149,6 @@ def _replay(record: Record, settings: Settings, originals: Originals, lines: lis
     if outcome.inconclusive:
         return CANNOT_REPLAY
     if not outcome.differences:
-        lines.append("The replay gave the same outputs." if outcome.steps_run else "There was no code to replay.")
+        has_run = outcome.steps_run or outcome.references_evaluated
+        lines.append("The replay gave the same outputs." if has_run else "There was no code to replay.")
     return MISMATCH if outcome.differences else VERIFIED

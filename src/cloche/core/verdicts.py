@@ -57,6 +57,8 @@ class Claim:
     note: str | None = None
     expression: str | None = None
     """What cloche evaluated to write this figure; None for one that the model typed."""
+    document: str | None = None
+    """The delivered file in whose text the figure stands. Such a claim has no `start` or `end`."""
 
 
 @dataclass(frozen=True)

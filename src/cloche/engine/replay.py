@@ -10,11 +10,21 @@ from cloche.core.containers import DEFAULT_TENANT
 from cloche.core.errors import ClocheError
 from cloche.core.executions import Cell, Execution, Status
 from cloche.core.files import WORKSPACE
+from cloche.core.references import Reference
 from cloche.core.settings import Settings
 from cloche.core.sizes import format_size
 from cloche.core.verdicts import ArtifactVerdict
 from cloche.engine.engine import Engine
-from cloche.guard.signing.statement import Product, Record, RuntimeRecord, Step, steady_texts, step_of
+from cloche.guard.signing.statement import (
+    Product,
+    Record,
+    RuntimeRecord,
+    Step,
+    digest_of,
+    steady_texts,
+    step_of,
+    text_of,
+)
 from cloche.guard.signing.undated import undated_digest
 from cloche.receipts.originals import Originals
 from cloche.runtimes.registry import Registry
@@ -29,6 +39,7 @@ class Replay:
     """`notes` are differences that the answer does not rest on. `obstacles` kept it from running as before."""
 
     steps_run: int = 0
+    references_evaluated: int = 0
     differences: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     obstacles: list[str] = field(default_factory=list)
@@ -43,7 +54,7 @@ class Replay:
 def replay(record: Record, settings: Settings, originals: Originals) -> Replay:
     """It runs in a throwaway home, so it leaves no container, usage or audit entry behind."""
     outcome = Replay()
-    if not record.steps:
+    if not (record.steps or record.references):
         return outcome
     if not record.history_complete:
         outcome.obstacles.append("The receipt does not hold the container's whole history.")
@@ -96,6 +107,19 @@ class _Run:
                 continue
             for name, difference in self._compare(step, again):
                 self._list_for(step, name).append(f"{label}: {difference}")
+        if self._record.references:
+            self._give_inputs(len(self._record.steps))
+            self._outcome.differences += self._compare_references()
+
+    def _compare_references(self) -> Iterator[str]:
+        references = [Reference(each.expression, each.format) for each in self._record.references]
+        values = self._containers.evaluate(DEFAULT_TENANT, self._id, references).values
+        self._outcome.references_evaluated = len(values)
+        for reference, before, value in zip(references, self._record.references, values, strict=True):
+            if value.error is not None:
+                yield f"{reference} now has no value: {value.error[:_SHOWN_CHARS]}"
+            elif digest_of(text_of(value)) != before.sha256:
+                yield f"{reference} differs: it is now {text_of(value)[:_SHOWN_CHARS]!r}."
 
     def _give_inputs(self, index: int) -> None:
         for one in self._record.inputs:

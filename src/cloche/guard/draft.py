@@ -2,14 +2,38 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from cloche.core.executions import Execution
 from cloche.core.files import ContainerFile
+from cloche.core.references import Reference
+from cloche.guard.claims.written import Written
+
+
+class Failed(NamedTuple):
+    """A reference that has no value, and the span of the mark in its place."""
+
+    start: int
+    end: int
+    reference: Reference
+    error: str
+
+
+class Document(NamedTuple):
+    """The text of a delivered report, under the file's name. It is not `whole` when a limit stopped the reading."""
+
+    name: str
+    text: str
+    whole: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
 class Draft:
     answer: str
+    """With its references filled in."""
+    written: Sequence[Written] = ()
+    failed: Sequence[Failed] = ()
+    documents: Sequence[Document] = ()
     executions: Sequence[Execution] = ()
     """Run in this turn, oldest first."""
     earlier: Sequence[Execution] = ()

@@ -1,9 +1,12 @@
 """What the guard says: reasons for the caller, a refusal for the reader, and the repair request for the model."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from cloche.core.verdicts import Artifact, Claim, ClaimVerdict
+from cloche.guard.draft import Document, Failed
+from cloche.guard.outputs.fence import fence
 
 MAX_NAMED = 12
 MAX_SHOWN_CHARS = 4_000
@@ -11,6 +14,7 @@ MAX_SHOWN_CHARS = 4_000
 STRICT_NO_RUN = "No code ran in this turn, and the strict guard requires a run."
 REMOTE_IMAGE = "The answer holds a remote image or HTML that loads content."
 ONLY_WEAK = "No figure is firmly traced: nothing ties its figures to the output but their digits."
+USE_REFERENCES = "Better still, write each figure as a reference, which needs no printing."
 RUN_FIRST = "Run Python code that works out the answer and prints it, then answer from its output."
 
 
@@ -23,11 +27,41 @@ def reasons(figures: Sequence[Claim], files: Sequence[Claim], blocked: Sequence[
     if typed:
         yield f"{_count(typed, 'figure')} had been typed into the code, not computed."
     if files:
-        yield f"The answer refers to {_count(len(files), 'file')} that cannot be delivered."
+        yield f"The answer refers to {_count(len(files), 'file or chart', 'files or charts')} that cannot be delivered."
     for artifact in blocked[:MAX_NAMED]:
         yield f"{_quoted(artifact.name)} was blocked ({artifact.verdict})."
     if len(blocked) > MAX_NAMED:
         yield f"{_count(len(blocked) - MAX_NAMED, 'more output')} had to be blocked."
+
+
+def failure_reasons(failed: Sequence[Failed]) -> Iterator[str]:
+    if failed:
+        yield f"{_count(len(failed), 'value')} that the answer names could not be worked out."
+
+
+def document_reasons(untraced: Sequence[Claim], documents: Sequence[Document]) -> Iterator[str]:
+    for name, count in Counter(claim.document or "" for claim in untraced).items():
+        yield f"{_count(count, 'figure')} typed into {_quoted(name)} could not be traced."
+    unread = [_quoted(document.name) for document in documents if not document.whole]
+    if unread:
+        more = " and more" * (len(unread) > MAX_NAMED)
+        yield f"Not all of the text was traced in {', '.join(unread[:MAX_NAMED])}{more}."
+
+
+def failure_advice(failed: Sequence[Failed]) -> Iterator[str]:
+    """An error is a sandbox's word, so it is fenced."""
+    if errors := "\n".join(dict.fromkeys(f"{each.reference} {each.error}" for each in failed)):
+        yield "These references have no value:"
+        yield fence(errors, "references", max_chars=2 * MAX_SHOWN_CHARS)
+        yield "Mend each one, running code first if need be, or leave it out."
+
+
+def document_advice(untraced: Sequence[Claim]) -> Iterator[str]:
+    for name in dict.fromkeys(claim.document or "" for claim in untraced):
+        listed = _listed([claim for claim in untraced if claim.document == name])
+        yield f"These figures were typed into {_quoted(name)}, and no output backs them: {listed}."
+    if untraced:
+        yield "Write each such file again, with its figures formatted from variables."
 
 
 def refusal(why: Sequence[str], output: str) -> str:
@@ -41,7 +75,7 @@ def refusal(why: Sequence[str], output: str) -> str:
     return f"{text}\n\nThis is what the code printed:\n\n{fence}text\n{output.strip(chr(10))}\n{fence}"
 
 
-def repair(figures: Sequence[Claim], files: Sequence[Claim], ran: bool) -> str:
+def repair(figures: Sequence[Claim], files: Sequence[Claim], ran: bool, more: Sequence[str] = ()) -> str:
     typed = [claim for claim in figures if claim.verdict is ClaimVerdict.LAUNDERED]
     unmatched = [claim for claim in figures if claim.verdict is not ClaimVerdict.LAUNDERED]
     lines = ["Your answer was not delivered." if ran else "Your answer was not delivered, because you ran no code."]
@@ -52,8 +86,8 @@ def repair(figures: Sequence[Claim], files: Sequence[Claim], ran: bool) -> str:
     if figures:
         lines.append("Run code that computes and prints each one, or leave it out. Copy figures exactly as printed.")
     if files:
-        lines.append(f"These files cannot be delivered: {_listed(files)}. Save each in /mnt/data, or leave it out.")
-    return "\n".join([*lines, "Then give your whole answer again, without mentioning this message."])
+        lines.append(f"These cannot be delivered: {_listed(files)}. Make each in /mnt/data, or say that you could not.")
+    return "\n".join([*lines, *more, "Then give your whole answer again, without mentioning this message."])
 
 
 def _listed(claims: Sequence[Claim]) -> str:
@@ -71,5 +105,5 @@ def _quoted(name: str) -> str:
     return "`" + re.sub(r"[^\w ./-]", "?", _short(name)) + "`"
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+def _count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number} {noun if number == 1 else plural or noun + 's'}"

@@ -8,11 +8,12 @@ from cloche.core.policy import GuardLevel
 from cloche.core.transcript import Citation
 from cloche.core.verdicts import Artifact, ArtifactVerdict, Claim, Grounding, Mode
 from cloche.guard import explanations
-from cloche.guard.claims.answer import Trace, is_deliverable, trace
 from cloche.guard.claims.evidence import Evidence
 from cloche.guard.claims.tracing import Finding
+from cloche.guard.deliveries.files import is_deliverable
 from cloche.guard.draft import Draft
-from cloche.guard.marking import NO_FILE_MARK, UNTRACED_MARK, Edit, Edited, remote_images
+from cloche.guard.findings import Findings, find_all
+from cloche.guard.marking import UNTRACED_MARK, Edit, Edited, remote_images
 from cloche.guard.modes import Facts, mode_of
 from cloche.guard.outputs.quarantine import is_picture
 
@@ -30,19 +31,21 @@ class Judgement:
 
 def judge(turn: Draft, level: GuardLevel) -> Judgement:
     evidence = Evidence(turn)
-    traced = trace(turn, evidence)
+    found = find_all(evidence)
     artifacts = tuple(artifact for run in evidence.current for artifact in run.presented.artifacts)
-    blocked = _blocked(artifacts, traced)
+    blocked = _blocked(artifacts, found)
     ran = bool(turn.executions)
     strict = level is GuardLevel.STRICT and turn.interpreter_offered
-    mode = mode_of(_facts(turn, artifacts, blocked, traced), strict=strict)
+    mode = mode_of(_facts(turn, artifacts, blocked, found), strict=strict)
 
-    figures = [finding.claim for finding in traced.findings if finding.untraced and not finding.reference]
-    files = [finding.claim for finding in traced.findings if finding.untraced and finding.reference]
+    figures = [finding.claim for finding in found.figures if finding.untraced]
+    files = [delivery.claim for delivery in found.deliveries if delivery.untraced]
+    about_documents = list(explanations.document_reasons(found.untraced_in_documents, turn.documents))
     reasons = [turn.budget_reason] if turn.budget_reason else []
-    reasons += explanations.reasons(figures, files, blocked, ran)
-    reasons += [explanations.ONLY_WEAK] if mode is not Mode.CONVERSATIONAL and _only_weak(traced.findings) else []
-    repair = explanations.repair(figures, files, ran) if (figures or files) and turn.interpreter_offered else None
+    reasons += explanations.reasons(figures, files, blocked, ran or bool(turn.written))
+    reasons += [*explanations.failure_reasons(turn.failed), *about_documents]
+    reasons += [explanations.ONLY_WEAK] if mode is not Mode.CONVERSATIONAL and _only_weak(found.figures) else []
+    repair = _repair(turn, figures, files, found.untraced_in_documents) if turn.interpreter_offered else None
     if strict and not ran:
         reasons.append(explanations.STRICT_NO_RUN)
         repair = repair or explanations.RUN_FIRST
@@ -53,17 +56,26 @@ def judge(turn: Draft, level: GuardLevel) -> Judgement:
     else:
         images = list(remote_images(turn.answer))
         reasons += [explanations.REMOTE_IMAGE] if images else []
-        marks = () if turn.structured else _marks(traced.findings)
+        marks = () if turn.structured else _marks(turn.answer, found, about_documents)
         edited = Edited(turn.answer, [*marks, *images] if may_change else ())
         text = edited.text
-    claims = tuple(_placed(finding.claim, edited) for finding in traced.findings)
+    claims = (*(_placed(finding.claim, edited) for finding in found.in_text), *found.in_documents)
     grounding = Grounding(mode, ran, tuple(reasons), claims, artifacts)
-    return Judgement(text, grounding, repair, _citations(turn, traced, edited))
+    return Judgement(text, grounding, repair, _citations(turn, found, edited))
 
 
-def _blocked(artifacts: Sequence[Artifact], traced: Trace) -> list[Artifact]:
+def _repair(turn: Draft, figures: Sequence[Claim], files: Sequence[Claim], in_documents: Sequence[Claim]) -> str | None:
+    more = [*explanations.failure_advice(turn.failed), *explanations.document_advice(in_documents)]
+    if not (figures or files or more):
+        return None
+    uses_references = bool(turn.written or turn.failed)
+    more += [explanations.USE_REFERENCES] if figures and uses_references else []
+    return explanations.repair(figures, files, bool(turn.executions) or uses_references, more)
+
+
+def _blocked(artifacts: Sequence[Artifact], found: Findings) -> list[Artifact]:
     """A scratch file of a disallowed type, such as model.pkl, counts only if the answer mentions it."""
-    mentioned = {reference.file.name for reference in traced.references if reference.file}
+    mentioned = {mention.file.name for mention in found.mentions if mention.file}
     return [
         artifact
         for artifact in artifacts
@@ -74,10 +86,11 @@ def _blocked(artifacts: Sequence[Artifact], traced: Trace) -> list[Artifact]:
     ]
 
 
-def _facts(turn: Draft, artifacts: Sequence[Artifact], blocked: Sequence[Artifact], traced: Trace) -> Facts:
+def _facts(turn: Draft, artifacts: Sequence[Artifact], blocked: Sequence[Artifact], found: Findings) -> Facts:
     accepted = [artifact for artifact in artifacts if artifact.verdict is ArtifactVerdict.ACCEPTED]
     succeeded = {execution.id for execution in turn.executions if execution.status is Status.OK}
     charted = {e.id for e in turn.executions if any(map(is_picture, e.displays))}
+    findings = found.in_text
     return Facts(
         ran=bool(turn.executions),
         budget_spent=turn.budget_reason is not None,
@@ -85,25 +98,31 @@ def _facts(turn: Draft, artifacts: Sequence[Artifact], blocked: Sequence[Artifac
         accepted_from_success=any(artifact.execution_id in succeeded for artifact in accepted),
         accepted_file_or_chart=any(a.file_id or (a.name == "display" and a.execution_id in charted) for a in accepted),
         blocked=bool(blocked),
-        untraced=any(finding.untraced for finding in traced.findings),
-        computed=any(finding.computed for finding in traced.findings),
-        only_weak=_only_weak(traced.findings),
-        recalled=any(finding.recalled for finding in traced.findings),
+        untraced=any(finding.untraced for finding in findings) or bool(found.untraced_in_documents),
+        computed=any(finding.computed for finding in findings),
+        only_weak=_only_weak(found.figures),
+        recalled=any(finding.recalled for finding in findings),
+        referenced=any(written.execution_id for written in turn.written)
+        or any(finding.computed and finding.claim.expression for finding in findings),
+        unread=not all(document.whole for document in turn.documents),
     )
 
 
-def _only_weak(findings: Sequence[Finding]) -> bool:
-    figures = [finding for finding in findings if not finding.reference]
+def _only_weak(figures: Sequence[Finding]) -> bool:
     return any(figure.weak for figure in figures) and not any(figure.computed for figure in figures)
 
 
-def _marks(findings: Sequence[Finding]) -> Iterator[Edit]:
-    for finding in findings:
-        if finding.untraced:
-            start, end = finding.span
-            if finding.reference and finding.reference.label is not None:
-                yield Edit(start, end, finding.reference.label or "image")
-            yield Edit(end, end, NO_FILE_MARK if finding.reference else UNTRACED_MARK)
+def _marks(answer: str, found: Findings, closing: Sequence[str]) -> Iterator[Edit]:
+    for start, end in (figure.span for figure in found.figures if figure.untraced):
+        is_table = "\n" in answer[start:end]  # a renderer drops what follows the last cell of a row
+        yield Edit(end, end, f"\n\n{UNTRACED_MARK.strip()}" if is_table else UNTRACED_MARK)
+    for delivery in (each for each in found.deliveries if each.untraced):
+        start, end = delivery.span
+        if delivery.label is not None:
+            yield Edit(start, end, delivery.label or "image")
+        yield Edit(end, end, delivery.mark)
+    if closing:
+        yield Edit(len(answer), len(answer), "\n\n" + " ".join(closing))
 
 
 def _placed(claim: Claim, edited: Edited | None) -> Claim:
@@ -113,12 +132,12 @@ def _placed(claim: Claim, edited: Edited | None) -> Claim:
     return replace(claim, start=start, end=end)
 
 
-def _citations(turn: Draft, traced: Trace, edited: Edited | None) -> tuple[Citation, ...]:
+def _citations(turn: Draft, found: Findings, edited: Edited | None) -> tuple[Citation, ...]:
     cited = [
-        Citation(reference.file, *edited.span(*reference.span))
-        for reference in traced.references
-        if edited and reference.file and is_deliverable(reference.file)
+        Citation(mention.file, *edited.span(*mention.span))
+        for mention in found.mentions
+        if edited and mention.file and is_deliverable(mention.file)
     ]
     mentioned = {citation.file.path for citation in cited}
     made = {file.path for execution in turn.executions for file in execution.files} - mentioned
-    return (*cited, *(Citation(file) for file in traced.files if file.path in made and is_deliverable(file)))
+    return (*cited, *(Citation(file) for file in found.files if file.path in made and is_deliverable(file)))

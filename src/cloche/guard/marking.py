@@ -11,6 +11,8 @@ from cloche.guard.claims.prose import fenced_blocks
 
 UNTRACED_MARK = " [not traced]"
 NO_FILE_MARK = " [file not available]"
+NO_CHART_MARK = " [chart not available]"
+NO_VALUE_MARK = "[value not available]"
 
 _IMAGE = re.compile(r"(?<!!)!++(?=\[)")
 _LOCAL_IMAGE = re.compile(r"\[[\w ,.:;'%()/&+-]{0,300}\]\((?:sandbox:)?(?:/mnt/data/)?\w[\w ./%-]{0,300}\)")
@@ -36,7 +38,7 @@ class Edited:
     def __init__(self, text: str, edits: Iterable[Edit] = ()) -> None:
         applied: list[Edit] = []
         pieces, done = [], 0
-        for edit in sorted(edits):
+        for edit in sorted(edits, key=lambda edit: edit[:2]):
             if edit.start >= done:
                 pieces += [text[done : edit.start], edit.replacement]
                 done = edit.end

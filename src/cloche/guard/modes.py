@@ -21,6 +21,10 @@ class Facts:
     """A figure is weak, and none is supported or derived."""
     recalled: bool = False
     """A claim traces to an earlier execution or to a file's profile."""
+    referenced: bool = False
+    """A reference has a value that code computed."""
+    unread: bool = False
+    """A report was too large to trace."""
 
 
 def mode_of(facts: Facts, *, strict: bool = False) -> Mode:
@@ -30,8 +34,8 @@ def mode_of(facts: Facts, *, strict: bool = False) -> Mode:
         (facts.budget_spent, Mode.PARTIAL if facts.accepted else Mode.REFUSED),
         (facts.blocked and not facts.accepted, Mode.REFUSED),
         (facts.untraced and not facts.computed and not facts.accepted_file_or_chart, Mode.REFUSED),
-        (facts.untraced or facts.blocked, Mode.PARTIAL),
+        (facts.untraced or facts.blocked or facts.unread, Mode.PARTIAL),
         (facts.only_weak, Mode.PARTIAL if facts.ran else Mode.CONVERSATIONAL),
-        (facts.accepted_from_success or facts.recalled, Mode.GROUNDED),
+        (facts.accepted_from_success or facts.recalled or facts.referenced, Mode.GROUNDED),
     )
     return next((mode for fits, mode in rows if fits), Mode.CONVERSATIONAL)

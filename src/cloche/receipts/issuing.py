@@ -16,12 +16,13 @@ from cloche.core.errors import NotFound
 from cloche.core.executions import Execution
 from cloche.core.ids import new_id
 from cloche.core.paging import Window
+from cloche.core.references import Evaluation
 from cloche.core.retention import DAY_S
 from cloche.core.settings import Settings
 from cloche.core.sizes import MIB
 from cloche.core.verdicts import PROFILE, Grounding, unquoted
 from cloche.guard.signing.receipts import PublicKey, Signer
-from cloche.guard.signing.statement import Input, Record, RuntimeRecord, digest_of, statement_of, step_of
+from cloche.guard.signing.statement import Input, Record, RuntimeRecord, digest_of, references_of, statement_of, step_of
 from cloche.store.records.audit import RECEIPT_KIND
 from cloche.store.store import Store
 
@@ -43,6 +44,7 @@ class Receipts:
         grounding: Grounding,
         container_id: str | None,
         executions: Sequence[Execution],
+        evaluation: Evaluation,
         model: str,
         interpreter_offered: bool,
         status: AnswerStatus,
@@ -63,10 +65,12 @@ class Receipts:
             grounding=unquoted(grounding, files),
             container_id=container_id,
             steps=tuple(map(step_of, executions)),
+            references=references_of(evaluation),
         )
         try:
             container = self._store.containers.get(tenant, container_id) if container_id else None
-            self._keep(self._with_history(record, container, executions) if container else record, container_id)
+            last = evaluation.after_execution if record.references else None
+            self._keep(self._with_history(record, container, executions, last) if container else record, container_id)
         except NotFound:  # the container was deleted while the model was writing
             self._keep(replace(record, grounding=unquoted(grounding), history_complete=False), None)
         rounds = len(executions) if interpreter_offered else None
@@ -108,10 +112,14 @@ class Receipts:
             record.tenant, RECEIPT_KIND, record.id, envelope, container_id=container_id, expires_at=expires_at
         )
 
-    def _with_history(self, record: Record, container: Container, executions: Sequence[Execution]) -> Record:
+    def _with_history(
+        self, record: Record, container: Container, executions: Sequence[Execution], last: int | None
+    ) -> Record:
         """Any earlier cell may have changed a variable or a file, so a run depends on them all."""
-        uses_history = bool(executions) or any(claim.execution_id for claim in record.grounding.claims)
-        history, complete = self._history(container, executions) if uses_history else ([], True)
+        uses_history = bool(executions or record.references) or any(
+            claim.execution_id for claim in record.grounding.claims
+        )
+        history, complete = self._history(container, executions, last) if uses_history else ([], True)
         own = {execution.id for execution in executions}
         starts = [execution.created_at for execution in history]
         made = {file.id for execution in history for file in execution.files}
@@ -138,13 +146,18 @@ class Receipts:
             history_complete=complete,
         )
 
-    def _history(self, container: Container, executions: Sequence[Execution]) -> tuple[list[Execution], bool]:
-        """The container's executions up to this answer's last, oldest first, and whether that is all of them."""
+    def _history(
+        self, container: Container, executions: Sequence[Execution], last: int | None
+    ) -> tuple[list[Execution], bool]:
+        """The container's executions up to this answer's last, oldest first, and whether that is all of them.
+
+        With references, they go up to number `last`: another caller's cell may have run before those were evaluated.
+        """
         own = {execution.id: execution for execution in executions if execution.number}  # 0 never started
-        window = Window(after=next(reversed(own), None), limit=MAX_EARLIER_STEPS + len(own))
+        window = Window(after=next(reversed(own), None) if last is None else None, limit=MAX_EARLIER_STEPS + len(own))
         page = self._store.executions.list(container.tenant, container.id, window)
         kept, code_chars = dict(own), 0
-        for execution in page.items:
+        for execution in (each for each in page.items if last is None or each.number <= last):
             code_chars += len(execution.code) * (execution.id not in own)
             if code_chars <= MAX_EARLIER_CODE_CHARS:
                 kept.setdefault(execution.id, execution)

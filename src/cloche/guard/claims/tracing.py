@@ -19,7 +19,6 @@ from cloche.guard.claims.numerals import EXACT, MAX_DIGITS
 from cloche.guard.claims.once import once
 from cloche.guard.claims.operands import Columns, Operand, columns_of
 from cloche.guard.claims.prose import Prose, Span
-from cloche.guard.claims.references import Reference
 from cloche.guard.claims.windows import Stated
 from cloche.guard.claims.written import Written
 
@@ -38,7 +37,6 @@ class Finding:
     claim: Claim
     span: Span
     recalled: bool = False
-    reference: Reference | None = None
 
     @property
     def untraced(self) -> bool:

@@ -8,6 +8,7 @@ import msgspec
 
 from cloche.core.executions import Execution, Language, Status
 from cloche.core.policy import GuardLevel
+from cloche.core.references import Evaluation, Value
 from cloche.core.verdicts import ArtifactVerdict, Grounding
 from cloche.guard.outputs.quarantine import display_bytes, is_picture, streams_of, text_bytes
 
@@ -59,6 +60,15 @@ class Step:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Evaluated:
+    """A reference in the answer, and the hash of the value that it had after the last step."""
+
+    expression: str
+    format: str = ""
+    sha256: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class RuntimeRecord:
     name: str
     id: str
@@ -82,6 +92,7 @@ class Record:
     runtime: RuntimeRecord | None = None
     inputs: tuple[Input, ...] = ()
     steps: tuple[Step, ...] = ()
+    references: tuple[Evaluated, ...] = ()
     history_complete: bool = True
 
 
@@ -131,6 +142,20 @@ def step_of(execution: Execution, *, earlier: bool = False) -> Step:
         duration_ms=execution.duration_ms,
         outputs=tuple(outputs),
     )
+
+
+def references_of(evaluation: Evaluation) -> tuple[Evaluated, ...]:
+    """Those that had a value. The answer holds nothing of the others."""
+    return tuple(
+        Evaluated(expression=reference.expression, format=reference.format, sha256=digest_of(text_of(value)))
+        for reference, value in zip(evaluation.references, evaluation.values, strict=True)
+        if value.error is None
+    )
+
+
+def text_of(value: Value) -> str:
+    """What a value's hash covers: its text, or a table's rows as compact JSON."""
+    return msgspec.json.encode(value.table).decode() if value.table else value.text or ""
 
 
 def steady_texts(execution: Execution) -> dict[str, str]:

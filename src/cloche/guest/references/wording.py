@@ -44,9 +44,13 @@ def worded(value: Any, spec: str, limits: Limits) -> Message:
 
 def _text(value: Any, spec: str, limits: Limits) -> str:
     """As an f-string gives it, except that a collection is written as a reader would list it."""
-    is_array = getattr(value, "ndim", 0) == 1
+    is_array = getattr(value, "ndim", 0) >= 1
     if not (is_array or isinstance(value, list | tuple | set | frozenset | Mapping | KeysView | ValuesView)):
-        return format(value, spec)
+        return format(value, spec) if spec else str(value)
+    if not len(value):
+        raise Unfit("It is empty. Find out why, or say in words that there is nothing.")
+    if getattr(value, "ndim", 0) > 1:
+        raise Unfit("It is an array of several dimensions. Make it a frame with headings.")
     if len(value) > limits.rows:
         raise Unfit(f"It has {len(value):,} items; the limit is {limits.rows}. Show the first few.")
     if isinstance(value, Mapping):

@@ -12,6 +12,14 @@ const UNTRACED_MARK = " [not traced]";
 const MAX_PARSED_CHARS = 100_000;
 const WRAPPERS = { paragraph: "p", blockquote: "blockquote", strong: "strong", em: "em", del: "del", list_item: "li" };
 
+const isTable = (claim) => Boolean(claim.expression) && claim.text.includes("\n");
+
+/** What a claim is called. The value of a reference was escaped for Markdown, and a button holds plain text. */
+export function titleOf(claim) {
+  if (isTable(claim)) return "The table above";
+  return claim.expression ? claim.text.replace(/\\([^\w\s]|_)/g, "$1").replaceAll("&lt;", "<") : claim.text;
+}
+
 /** The server counts code points, where JavaScript counts UTF-16 units. */
 function withPlaceholders(text, claims) {
   const letters = Array.from(text.replace(/[\uE000\uE001]/g, "\uFFFD"));
@@ -19,10 +27,13 @@ function withPlaceholders(text, claims) {
   let [marked, done] = ["", 0];
   for (const claim of claims) {
     if (claim.start === null || claim.start < done || isFileClaim(claim)) continue;
-    marked += `${letters.slice(done, claim.start).join("")}\uE000${figures.length}\uE001`;
-    figures.push({ claim, written: letters.slice(claim.start, claim.end).join("") });
-    const isMarked = letters.slice(claim.end, claim.end + UNTRACED_MARK.length).join("") === UNTRACED_MARK;
-    done = claim.end + (isMarked && isUntraced(claim) ? UNTRACED_MARK.length : 0);
+    const written = letters.slice(claim.start, claim.end).join("");
+    // A table is still drawn as one, and its button goes below it.
+    const [kept, mark] = isTable(claim) ? [`${written}\n\n`, `\n\n${UNTRACED_MARK.trim()}`] : ["", UNTRACED_MARK];
+    marked += `${letters.slice(done, claim.start).join("")}${kept}\uE000${figures.length}\uE001`;
+    figures.push({ claim, written: claim.expression ? titleOf(claim) : written });
+    const isMarked = letters.slice(claim.end, claim.end + mark.length).join("") === mark;
+    done = claim.end + (isMarked && isUntraced(claim) ? mark.length : 0);
   }
   return { marked: marked + letters.slice(done).join(""), figures };
 }
@@ -89,7 +100,12 @@ export function Markdown({ text, claims, files, charts, selected, onTrace }) {
     }
   }
 
-  return html`<div class="prose" dir="auto">${all(tokens)}</div>`;
+  const inReports = claims.filter((claim) => claim.document && isUntraced(claim));
+  const reports = [...new Set(inReports.map((claim) => claim.document))].map((name) => html`<p>In <code>${name}</code>: ${
+    inReports.filter((claim) => claim.document === name)
+      .map((claim) => [html`<${Figure} claim=${claim} written=${claim.text} selected=${selected} onTrace=${onTrace} />`, " "])
+  }</p>`);
+  return html`<div class="prose" dir="auto">${all(tokens)}${reports}</div>`;
 }
 
 function Figure({ claim, written, selected, onTrace }) {

@@ -1,4 +1,4 @@
-// Where a figure came from: the output line, the code that printed it, and the files that the code was given.
+// Where a figure came from: its expression or output line, the code behind it, and the files that the code was given.
 import { get } from "../base/api.js";
 import { Badge, Fold, Hash, Problem, Waiting } from "../base/controls.js";
 import { count, size } from "../base/format.js";
@@ -7,11 +7,18 @@ import { html, useLoaded } from "../base/view.js";
 import { Code } from "./code.js";
 import { excerpt } from "./excerpt.js";
 import { Name } from "./files.js";
+import { titleOf } from "./markdown.js";
 
 async function readReceipt(id) {
   const bytes = Uint8Array.from(atob((await get(`/receipts/${id}`)).payload), (letter) => letter.charCodeAt(0));
   return JSON.parse(new TextDecoder().decode(bytes)).predicate;
 }
+
+const OF_REFERENCES = {
+  supported: "cloche wrote this itself, from the value of an expression.",
+  laundered: "Its expression holds only numbers that were typed, not computed. Do not rely on it.",
+  claim_mismatch: "Its expression has no value, or is not what the sentence speaks of. Do not rely on it.",
+};
 
 const sentence = (note) => note[0].toUpperCase() + note.slice(1);
 
@@ -26,20 +33,22 @@ export function Trace({ claim, turn, thread }) {
   const { source } = claim;
   return html`
     <section>
-      <div class="row wraps"><h3 class="subject big">${claim.text}</h3><${Badge} tone=${tone} label=${label} /></div>
-      <p class="muted">${isProfile && tone === "good" ? "cloche measured this when it read the file." : meaning}</p>
+      <div class="row wraps"><h3 class="subject big">${titleOf(claim)}</h3><${Badge} tone=${tone} label=${label} /></div>
+      <p class="muted">${isProfile && tone === "good" ? "cloche measured this when it read the file." : (claim.expression && OF_REFERENCES[claim.verdict]) || meaning}</p>
+      ${claim.document && html`<p class="muted">It was typed into <code>${claim.document}</code>.</p>`}
       ${claim.note && html`<p class="note ${tone === "warn" ? "warn" : "neutral"}">${sentence(claim.note)}</p>`}
     </section>
     <ol class="chain">
+      ${claim.expression && html`<li><h3>The expression</h3><${Code} code=${claim.expression} language="python" /></li>`}
       ${source && html`<${Output} claim=${claim} execution=${step?.execution} />`}
       ${cell && html`<li>
-        <h3>${source ? "The code that printed it" : "The code"} ${step?.execution && html`<span>Cell ${step.execution.number}</span>`}</h3>
+        <h3>${claim.expression ? "The code that set its variables" : source ? "The code that printed it" : "The code"} ${step?.execution && html`<span>Cell ${step.execution.number}</span>`}</h3>
         <${Code} code=${cell.code} language=${cell.language} />
         ${index > 0 && html`<${Fold} summary="${count(index, "cell")} ran before it">
           ${receipt.steps.slice(0, index).map(({ code, language }) => html`<${Code} code=${code} language=${language} />`)}
         <//>`}
       </li>`}
-      ${claim.execution_id && html`<li>
+      ${(claim.execution_id || claim.expression) && html`<li>
         <h3>The files it was given</h3>
         ${receipt ? html`<${Inputs} files=${receipt.inputs.filter((file) => index < 0 || file.before_step <= index)} />`
           : error ? html`<${Problem} error=${error} />` : html`<${Waiting} />`}

@@ -11,7 +11,7 @@ from cloche.core.files import WORKSPACE, ContainerFile
 from cloche.guard.claims.masks import blank, example_code
 from cloche.guard.claims.prose import Prose, Span
 
-MAX_REFERENCES = 2_000
+MAX_MENTIONS = 2_000
 
 _EXTENSIONS = (
     "csv|tsv|txt|jsonl?|xml|md|py|ipynb|html?|svg|pdf|docx?|pptx?|xls[xm]?|ods|parquet|arrow|feather|np[yz]|sqlite3?|"
@@ -50,7 +50,7 @@ _DELIVERY = re.compile(
 
 
 @dataclass(frozen=True)
-class Reference:
+class Mention:
     """`file` is None when the container has no such file. `label` is set for a Markdown link."""
 
     start: int
@@ -68,20 +68,20 @@ class Reference:
         return self.start, self.end
 
 
-def find_references(prose: Prose, files: Sequence[ContainerFile]) -> list[Reference]:
+def find_mentions(prose: Prose, files: Sequence[ContainerFile]) -> list[Mention]:
     text = prose.written
     if "](" not in text and WORKSPACE not in text and "." not in text:
         return []
     names = _by_name(files)
     text = blank(text, example_code(text))
-    links = list(islice(_LINK.finditer(text), MAX_REFERENCES))
-    found = [reference for link in links if (reference := _linked(link, names))]
-    text = blank(text, [*(reference.span for reference in found), *(url.span() for url in _URL.finditer(text))])
+    links = list(islice(_LINK.finditer(text), MAX_MENTIONS))
+    found = [mention for link in links if (mention := _linked(link, names))]
+    text = blank(text, [*(mention.span for mention in found), *(url.span() for url in _URL.finditer(text))])
     for finder in (_held, _unheld):
-        named = list(islice(finder(text, names), MAX_REFERENCES))
+        named = list(islice(finder(text, names), MAX_MENTIONS))
         found += (_in_its_sentence(prose, span, name, names.get(name)) for span, name in named)
         text = blank(text, [span for span, _ in named])
-    return sorted((r for r in found if r.file or not _is_folder(r.name, files)), key=lambda reference: reference.start)
+    return sorted((m for m in found if m.file or not _is_folder(m.name, files)), key=lambda mention: mention.start)
 
 
 def _by_name(files: Sequence[ContainerFile]) -> dict[str, ContainerFile]:
@@ -94,7 +94,7 @@ def _name_in(target: str) -> str:
     return posixpath.normpath(_LOCAL_SCHEME.sub("", target)).removeprefix(WORKSPACE + "/")
 
 
-def _linked(link: re.Match[str], names: dict[str, ContainerFile]) -> Reference | None:
+def _linked(link: re.Match[str], names: dict[str, ContainerFile]) -> Mention | None:
     target = (link["spaced"] or link["target"]).strip()
     if _SCHEME.match(target) or not re.search(r"[./]", target):
         return None
@@ -103,7 +103,7 @@ def _linked(link: re.Match[str], names: dict[str, ContainerFile]) -> Reference |
     file = names.get(name)
     if file and WORKSPACE in target and file.name != name:
         file = None  # a link is followed by a program, which will not guess the folder
-    return Reference(*link.span(), name, file, label=link["label"])
+    return Mention(*link.span(), name, file, label=link["label"])
 
 
 def _held(text: str, names: dict[str, ContainerFile]) -> Iterator[tuple[Span, str]]:
@@ -125,13 +125,13 @@ def _unheld(text: str, names: dict[str, ContainerFile]) -> Iterator[tuple[Span, 
         yield from ((name.span(), name[0]) for name in _NAME.finditer(blank(text, [path.span() for path in paths])))
 
 
-def _in_its_sentence(prose: Prose, span: Span, name: str, file: ContainerFile | None) -> Reference:
+def _in_its_sentence(prose: Prose, span: Span, name: str, file: ContainerFile | None) -> Mention:
     start, end = prose.sentence_span(span[0])
     sentence = f"{prose.text[start : span[0]]} {prose.text[span[1] : end]}"
     delivered = bool(_DELIVERY.search(sentence))
     denied = bool(_DENIAL.search(sentence))
     offered = bool(_TENTATIVE.search(sentence)) and not re.search(r"\b(?:saved|download|find|open|view)\b", sentence)
-    return Reference(*span, name, file, delivered=delivered, asserted=not (denied or offered))
+    return Mention(*span, name, file, delivered=delivered, asserted=not (denied or offered))
 
 
 def _is_folder(name: str, files: Sequence[ContainerFile]) -> bool:

@@ -1,0 +1,84 @@
+"""What it costs to judge a usual answer, with its references, beside a warm cell in the same container.
+
+python -m benchmarks.references
+"""
+
+import os
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from cloche.agent.container import AnswerContainer
+from cloche.agent.context.history import History
+from cloche.agent.review import Reviewer
+from cloche.core.answers import CodeTool, Question, user_message
+from cloche.core.cancellation import Cancellation
+from cloche.core.containers import DEFAULT_TENANT
+from cloche.core.executions import Cell
+from cloche.core.policy import GuardLevel
+from cloche.core.settings import load_settings
+from cloche.core.verdicts import Mode
+from cloche.engine.engine import Engine
+
+PAIRS = 61
+PAUSE_S = 0.03
+TARGET = 5
+SALES = Path(__file__).parents[1] / "examples/sales.csv"
+CODE = """df = read_table('sales.csv')
+by_region = df.groupby('region').revenue.sum().sort_values(ascending=False)
+total = by_region.sum()
+print(by_region.round(2).to_string())
+print('Total', round(total, 2))"""
+PROSE = (
+    "Revenue was {{=total:,.0f}} over {{=len(df)}} orders, or {{=total / len(df):,.2f}} each. {{=by_region.index[0]}} "
+    "leads with {{=by_region.iloc[0]:,.0f}}, which is {{=by_region.iloc[0] / total:.1%}} of it. That is "
+    "{{=by_region.iloc[0] - by_region.iloc[-1]:,.0f}} more than {{=by_region.idxmin()}}."
+)
+ANSWERS = {"eight references": PROSE, "those and a table": PROSE + "\n\n{{=by_region:,.0f}}"}
+
+
+def milliseconds(work, *arguments):
+    time.sleep(PAUSE_S)
+    started = time.perf_counter()
+    work(*arguments)
+    return 1000 * (time.perf_counter() - started)
+
+
+def measure(engine):
+    containers = engine.containers
+    box = (DEFAULT_TENANT, containers.create(DEFAULT_TENANT).id)
+    containers.put_file(*box, "sales.csv", [SALES.read_bytes()])
+    containers.run(*box, Cell("n = 0"))
+    items = (user_message("How is revenue split?"),)
+    history = History(items, items, box[1], ())
+    reviewer = Reviewer(
+        question=Question(items=items),
+        items=items,
+        container=AnswerContainer(engine.settings, containers, DEFAULT_TENANT, CodeTool(), history),
+        executions=[containers.run(*box, Cell(CODE))],
+        max_chars=20_000,
+        cancellation=Cancellation(),
+    )
+    for name, answer in ANSWERS.items():
+        assert reviewer.review(answer, GuardLevel.STANDARD).judgement.grounding.mode is Mode.GROUNDED
+        pairs = [
+            (
+                milliseconds(containers.run, *box, Cell("n += 1")),
+                milliseconds(reviewer.review, answer, GuardLevel.STANDARD),
+            )
+            for _ in range(PAIRS)
+        ]
+        cell_ms, answer_ms = map(statistics.median, zip(*pairs, strict=True))
+        ratio = f"{answer_ms / cell_ms:.1f} cells; the target is {TARGET}"
+        print(f"{name}: {answer_ms:.1f} ms, a warm cell {cell_ms:.1f} ms: {ratio}")
+
+
+def main():
+    with tempfile.TemporaryDirectory() as home, Engine(load_settings(home=Path(home)), lasting=True) as engine:
+        measure(engine)
+    print(f"load {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Finds the references in a draft, and puts their values in their places."""
