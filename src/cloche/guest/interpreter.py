@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from typing import NoReturn
 
 from cloche.guest import interrupts, observations, processes
-from cloche.guest.cells import tracebacks
+from cloche.guest.cells import history, tracebacks
 from cloche.guest.cells.running import CellRunner
 from cloche.guest.cells.shell import Bundle, Shell, run_command
 from cloche.guest.channel import Channel
@@ -61,6 +61,7 @@ class Interpreter:
         if "pandas" in sys.modules:
             self._shell.on_display = lambda bundle: None
             self._run({"code": _REHEARSAL, "language": "python", "env": {}, "max_chars": 0})
+            history.clear()
             self._shell.on_display = self._display
 
     def serve(self) -> NoReturn:
@@ -113,7 +114,10 @@ class Interpreter:
         self._streams.repair()
         interrupts.reset()
         reply: Message = {"type": "done"}
+        if request["language"] != "shell" and (missed := history.missed_by(request["code"], self._namespace)):
+            reply["missed"] = missed
         self._attempt(reply, lambda: self._execute(request, reply))
+        history.release()
         if not interrupts.arrived():
             self._attempt(reply, self._cells.show_charts)
         if interrupts.arrived():

@@ -62,6 +62,8 @@ class Outcome(CellResult):
     restarted: bool = False
     """Before this cell, the idle interpreter died and its standby took over."""
     names: tuple[str, ...] | None = None
+    missed: tuple[tuple[str, str], ...] = ()
+    """Earlier results, such as `_`, that this cell read and a snapshot had left out; each with the reason."""
 
 
 class Workspace(Protocol):

@@ -38,6 +38,7 @@ class Done(_Message, tag="done"):
     memory_error: bool = False
     exit_code: Annotated[int, msgspec.Meta(ge=0, le=255)] | None = None
     names: _Names | None = None
+    missed: _Reasons = {}
 
 
 class Resumed(_Message, tag="resumed"):

@@ -6,7 +6,7 @@ def test_variables_are_described_without_running_the_users_code(notebook):
             __repr__ = __str__ = __len__ = __iter__ = __getattribute__ = trap
         df, grid = pd.DataFrame({"a": [1]}), np.eye(2)
         n, huge, text, mixed, sly = 4, 9**999, "x" * 99, [1, Sly()], Sly()
-        _ = _i1 = "the shell's"
+        _ = __ = "the shell's"
     """)
     assert {each.name: (each.type, each.summary) for each in notebook.sandbox.variables()} == {
         "np": ("module", "numpy"),

@@ -320,4 +320,5 @@ def _fate_of_variables(outcome: Outcome) -> tuple[Notice, ...]:
         return (notices.INTERPRETER_LOST,)
     # A sandbox that lost its threads between cells needs moving after a cell that ran to its end, too.
     finished = outcome.memory is Memory.KEPT or outcome.status in (Status.OK, Status.ERROR)
-    return (notices.RESTARTED,) * outcome.restarted + (notices.ROLLED_BACK,) * (not finished)
+    missed = (notices.variables_lost(dict(outcome.missed)),) if outcome.missed else ()
+    return missed + (notices.RESTARTED,) * outcome.restarted + (notices.ROLLED_BACK,) * (not finished)

@@ -4,7 +4,6 @@ import __future__
 
 import ast
 import asyncio
-import builtins
 import contextlib
 import hashlib
 import inspect
@@ -15,6 +14,7 @@ from typing import Any
 
 from IPython.core.displayhook import DisplayHook
 
+from cloche.guest.cells import history
 from cloche.guest.cells.shell import Shell, as_text
 from cloche.guest.libraries import charts, import_hooks
 
@@ -38,6 +38,7 @@ class CellRunner:
         """The text of the last expression. Whatever the cell raises is raised."""
         self._shell.reported = None
         import_hooks.forget_listings()
+        history.inputs.append(source)
         steps = self._compile(source)
         if _needs_loop(steps):
             value = self._wait_for(self._evaluate_async(steps))
@@ -108,7 +109,7 @@ class CellRunner:
                     self._loop.run_until_complete(task)
 
     def _show(self, value: object) -> str | None:
-        vars(builtins)["_"] = value
+        history.add_result(value, self._shell.user_ns)
         bundle = as_text(self._shell.display_formatter.format(value)[0])
         if bundle.keys() - {"text/plain"}:
             self._shell.on_display(bundle)

@@ -1,5 +1,6 @@
 """IPython's shell, for its syntax, magics and rich displays, with no terminal, history or kernel around it."""
 
+import atexit
 import base64
 import builtins
 import importlib
@@ -15,7 +16,7 @@ from IPython.core.displaypub import DisplayPublisher
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
-from cloche.guest.cells import hints, tracebacks
+from cloche.guest.cells import hints, history, tracebacks
 from cloche.guest.libraries import charts
 
 Bundle = dict[str, str]
@@ -63,6 +64,8 @@ def create() -> Shell:
     shell.display_formatter.formatters["image/png"].for_type_by_name("matplotlib.figure", "Figure", charts.render)
     for name in ("_", "__", "___", "exit", "quit", "open"):
         shell.user_ns.pop(name, None)
+    atexit.unregister(shell.atexit_operations)  # it empties the namespace
+    history.adopt(shell.user_ns)
     vars(builtins).update(exit=sys.exit, quit=sys.exit, get_ipython=shell.get_ipython, read_table=_read_table)
     sys.excepthook = sys.__excepthook__
     sys.argv = [""]

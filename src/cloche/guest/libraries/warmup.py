@@ -5,10 +5,12 @@ import contextlib
 import gc
 import importlib
 import linecache
+import multiprocessing.context
 import sys
 from collections.abc import Sequence
+from typing import Any
 
-from cloche.guest.cells import shell
+from cloche.guest.cells import history, shell
 from cloche.guest.cells.running import CellRunner
 from cloche.guest.libraries import adapt
 from cloche.guest.snapshot import baseline
@@ -34,6 +36,7 @@ def prepare(preload: Sequence[str], rehearse: bool) -> shell.Shell:
     gc.disable()
     ready = shell.create()
     adapt.adapt()
+    _fork_workers()
     for name in preload:
         importlib.import_module(name)
     if rehearse:
@@ -42,6 +45,12 @@ def prepare(preload: Sequence[str], rehearse: bool) -> shell.Shell:
     gc.freeze()  # or the collector, by looking at shared objects, would copy their pages into every sandbox
     gc.enable()
     return ready
+
+
+def _fork_workers() -> None:
+    """Python 3.14 starts a pool's workers afresh, where they cannot find a cell's functions. Code may still choose."""
+    contexts: Any = multiprocessing.context
+    contexts._default_context._default_context = contexts._concrete_contexts["fork"]
 
 
 def _rehearse(ready: shell.Shell) -> None:
@@ -58,6 +67,6 @@ def _rehearse(ready: shell.Shell) -> None:
             vars(builtins)["read_table"] = importlib.import_module("cloche.guest.tables").read_table
     ready.user_ns.clear()
     ready.user_ns.update(before)
-    vars(builtins).pop("_", None)
+    history.clear()
     linecache.clearcache()
     gc.collect()

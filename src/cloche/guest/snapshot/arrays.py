@@ -4,15 +4,19 @@ import ctypes
 import mmap
 import os
 import pickle
+from collections.abc import Iterable
 from typing import Any
 
 from cloche.guest.snapshot import origins
 from cloche.guest.snapshot.recipes import Buffer, Call, Recipe, Reducer, Unsavable, attributes_of, two_steps
 
-# A larger array wakes on top of the part that it was read into: no copy, but `flags.owndata` is false.
-COPIED_BYTES = 4 * 1024 * 1024
+_STRIDE_BYTES = 4 * 1024 * 1024  # of a large array, this much at a time is in memory twice while it loads
 _MANY_TEXTS = 1000
 _PICKLED_BY_NUMPY = ("numpy.ndarray", "numpy.ma.MaskedArray", "numpy.ma.core.MaskedArray")
+_advise = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)(("madvise", ctypes.CDLL(None)))
+
+lenders: list[tuple[int, int, Any]] = []
+"""While saving: where each array that is a variable, and can be written to, begins and ends."""
 
 
 def _reduce_array(array: Any) -> Recipe | None:
@@ -52,7 +56,7 @@ def _owned(array: Any, plain: Any, memory: Any, form: Recipe) -> Recipe:
     low, high = _extent(plain)
     content = memoryview((ctypes.c_char * (high - low)).from_address(low)).cast("B") if high > low else memoryview(b"")
     stored = Buffer(id(array), content, array)
-    if high - low == plain.nbytes <= COPIED_BYTES and low == _address(plain):
+    if high - low == plain.nbytes and low == _address(plain):
         return make_copy, stored if len(content) > 256 else bytes(content), form, plain.flags.writeable
     return make_over, stored, _address(plain) - low, form, plain.flags.writeable
 
@@ -121,13 +125,42 @@ def _flagged(array: Any, writeable: bool) -> Any:
 
 def make_copy(content: bytes | bytearray, form: Recipe, writeable: bool) -> Any:
     array = _new(form if content else (*form[:3], None))
-    if content:
-        source = content if isinstance(content, bytes) else (ctypes.c_char * len(content)).from_buffer(content)
-        ctypes.memmove(_address(array), source, len(content))
-    if isinstance(content, bytearray):
-        del source
-        content.clear()  # or many middling arrays would need twice their memory to load
+    if isinstance(content, bytes):
+        ctypes.memmove(_address(array), content, len(content))
+    else:
+        _move(content, _address(array))
     return _flagged(array, writeable)
+
+
+def _move(content: bytearray, target: int) -> None:
+    """Gives each page back as soon as it is copied, or loading would need twice the memory."""
+    source = ctypes.addressof(ctypes.c_char.from_buffer(content))
+    for start in range(0, len(content), _STRIDE_BYTES):
+        size = min(_STRIDE_BYTES, len(content) - start)
+        ctypes.memmove(target + start, source + start, size)
+        if size == _STRIDE_BYTES:
+            skipped = -(source + start) % mmap.PAGESIZE
+            _advise(source + start + skipped, (size - skipped) // mmap.PAGESIZE * mmap.PAGESIZE, mmap.MADV_DONTNEED)
+    content.clear()
+
+
+def note_lenders(values: Iterable[Any]) -> None:
+    writeable = (each for each in values if origins.is_array(each) and each.flags.writeable and each.flags.forc)
+    lenders[:] = [(*_extent(array), array) for array in writeable]
+
+
+def reduce_borrowed(address: int, size: int) -> Recipe | None:
+    """For an Arrow buffer that lies in one of those, and so follows writes to it."""
+    for low, high, array in lenders:
+        if size and low <= address and address + size <= high:
+            return borrow, (array, address - _address(array), size)
+    return None
+
+
+def borrow(array: Any, offset: int, size: int) -> Any:
+    import pyarrow
+
+    return pyarrow.foreign_buffer(_address(array) + offset, size, array)
 
 
 def make_over(memory: Any, offset: int, form: Recipe, writeable: bool) -> Any:

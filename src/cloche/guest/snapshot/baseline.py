@@ -6,7 +6,7 @@ import gc
 import sys
 from typing import Any
 
-from cloche.guest.snapshot import options, origins
+from cloche.guest.snapshot import hooks, options, origins
 from cloche.guest.snapshot.recipes import attributes_of
 
 values: dict[str, dict[str, Any]] = {}
@@ -19,6 +19,7 @@ _stamps: dict[int, list[tuple[int, int, int]]] = {}
 
 def record() -> None:
     """Call it once, after the runtime's imports and before any user's code."""
+    hooks.watch()
     origins.record()
     for group in options.GROUPS:
         if group.module in sys.modules and not group.always:

@@ -7,23 +7,27 @@ cloudpickle's own way gives functions a private copy of the globals, parts closu
 import _abc
 import abc
 import contextlib
+import ctypes
 import functools
 import gc
 import importlib
 import importlib.util
-import linecache
 import marshal
 import sys
 import typing
+import weakref
 from collections.abc import Iterator
 from types import CellType, CodeType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import Any
 
-from cloche.guest.snapshot import origins
-from cloche.guest.snapshot.recipes import Call, Recipe, Reducer, Unsavable, two_steps
+from cloche.guest.snapshot import origins, sets, tracebacks
+from cloche.guest.snapshot.recipes import Call, Recipe, Reducer, Unsavable, afterwards, two_steps
 
-_FUNCTION_FIELDS = ("name", "qualname", "module", "doc", "defaults", "kwdefaults", "annotations", "dict", "type_params")
+_FUNCTION_FIELDS = ("name", "qualname", "module", "doc", "defaults", "kwdefaults", "dict", "type_params")
 _NEEDED_AT_CREATION = ("__module__", "__doc__", "__slots__", "__orig_bases__")
+
+_classes: weakref.WeakValueDictionary[int, type] = weakref.WeakValueDictionary()
+"""Those met so far, by the `id` of their dictionaries."""
 
 
 def reduce_module(module: ModuleType) -> Recipe:
@@ -50,8 +54,18 @@ def reduce_function(function: FunctionType) -> Recipe:
     if home is not None and vars(home) is scope and home.__name__ != "__main__":
         scope = Call(vars, Call(importlib.import_module, home.__name__) if origins.is_importable(home) else home)
     names = (f"__{field}__" for field in _FUNCTION_FIELDS)
-    fields = {name: getattr(function, name) for name in names if hasattr(function, name)}
+    fields = {name: getattr(function, name) for name in names if hasattr(function, name)} | _annotations(function)
     return two_steps(make_function, (function.__code__, scope, function.__closure__), set_fields, fields)
+
+
+def _annotations(function: Any) -> dict[str, Any]:
+    """From Python 3.14 they are evaluated on first use, and until then may name what does not exist."""
+    if annotate := getattr(function, "__annotate__", None):
+        others = (function.__globals__, function.__builtins__, function.__kwdefaults__, vars(function))
+        dictionaries = [each for each in gc.get_referents(function) if type(each) is dict]
+        if all(any(each is other for other in others) for each in dictionaries):
+            return {"__annotate__": annotate}
+    return {"__annotations__": function.__annotations__}
 
 
 def make_function(code: CodeType, scope: dict[str, Any], closure: tuple[CellType, ...] | None) -> FunctionType:
@@ -65,9 +79,22 @@ def set_fields(value: Any, fields: dict[str, Any]) -> None:
 
 def _reduce_cell(cell: CellType) -> Recipe:
     try:
-        return two_steps(make_cell, (), set_fields, {"cell_contents": cell.cell_contents})
+        content = cell.cell_contents
     except ValueError:
         return make_cell, ()
+    if type(content) is dict and "__module__" in content and (owner := _class_with(content)):
+        content = Call(dictionary_of, owner)  # lazy annotations and type parameters look names up in it
+    return two_steps(make_cell, (), set_fields, {"cell_contents": content})
+
+
+def _class_with(dictionary: dict[str, Any]) -> type | None:
+    holders = [_classes[id(dictionary)]] if id(dictionary) in _classes else gc.get_referrers(dictionary)
+    return next((each for each in holders if issubclass(type(each), type) and dictionary_of(each) is dictionary), None)
+
+
+def dictionary_of(kind: type) -> Any:
+    """The one behind `vars`, which shows only a view."""
+    return gc.get_referents(vars(kind))[0]
 
 
 def make_cell() -> CellType:
@@ -76,21 +103,35 @@ def make_cell() -> CellType:
 
 def _reduce_code(code: CodeType) -> Recipe:
     """The source comes along, for tracebacks and `inspect.getsource`."""
-    entry = linecache.cache.get(code.co_filename, ())
-    lines = tuple(entry[2]) if len(entry) == 4 and entry[1] is None else None
-    return load_code, (importlib.util.MAGIC_NUMBER, marshal.dumps(code), lines)
+    if any(len(each) > 1 for each in _constant_sets(code)):
+        afterwards(arrange_constants, code, [sets.describe(each) for each in _constant_sets(code)])
+    return load_code, (importlib.util.MAGIC_NUMBER, marshal.dumps(code), tracebacks.source_of(code))
+
+
+def _constant_sets(code: CodeType) -> Iterator[frozenset[Any]]:
+    """What `{8, 0}` is compiled to. `marshal` sorts their members."""
+    for constant in code.co_consts:
+        if type(constant) is frozenset:
+            yield constant
+        elif type(constant) is CodeType:
+            yield from _constant_sets(constant)
+
+
+def arrange_constants(code: CodeType, descriptions: list[Any]) -> None:
+    for constant, description in zip(_constant_sets(code), descriptions, strict=True):
+        sets.rearrange(constant, description)
 
 
 def load_code(magic: bytes, data: bytes, lines: tuple[str, ...] | None) -> CodeType:
     if magic != importlib.util.MAGIC_NUMBER:
         raise Unsavable("it holds code that was compiled by another version of Python")
     code: CodeType = marshal.loads(data)
-    if lines is not None:
-        linecache.cache[code.co_filename] = (sum(map(len, lines)), None, list(lines), code.co_filename)
+    tracebacks.offer_source(code.co_filename, lines)
     return code
 
 
 def reduce_class(kind: type) -> Recipe:
+    _classes[id(dictionary_of(kind))] = kind
     own = dict(vars(kind))
     first = {name: own[name] for name in _NEEDED_AT_CREATION if name in own} | {"__qualname__": kind.__qualname__}
     own = {
@@ -102,9 +143,12 @@ def reduce_class(kind: type) -> Recipe:
     }
     # Methods go first: an instance among the other attributes may need its `__hash__` or `__setstate__` to load.
     methods = {name: own.pop(name) for name in list(own) if type(own[name]) is FunctionType}
-    registered = [each() for each in _abc._get_dump(kind)[0]] if "_abc_impl" in vars(kind) else []
-    state = (Call(set_class_attributes, kind, methods), own, registered)
+    state = (Call(set_class_attributes, kind, methods), own, registered_with(kind))
     return two_steps(make_class, (type(kind), kind.__name__, kind.__bases__, first), fill_class, state)
+
+
+def registered_with(kind: type) -> list[type | None]:
+    return [each() for each in _abc._get_dump(kind)[0]] if "_abc_impl" in vars(kind) else []
 
 
 def make_class(metaclass: type, name: str, bases: tuple[type, ...], attributes: dict[str, Any]) -> type:
@@ -158,6 +202,7 @@ def _reduce_cached(wrapper: Any) -> Recipe | None:
     if type(mark) is not object or len(entries) != wrapper.cache_info().currsize:
         raise Unsavable("its cache cannot be read")
     calls = [(*_arguments(key, mark, parameters["typed"]), result) for key, result in entries]
+    afterwards(set_counts, wrapper, *wrapper.cache_info()[:2])
     return two_steps(make_cached, (parameters,), fill_cached, (attributes, calls))
 
 
@@ -186,6 +231,17 @@ def fill_cached(wrapper: Any, state: tuple[dict[str, Any], list[Any]]) -> None:
         wrapper(*arguments, **keywords)
     target.__setstate__((attributes["__wrapped__"], (), {}, None))
     vars(wrapper).update(attributes)
+
+
+def set_counts(wrapper: Any, hits: int, misses: int) -> None:
+    """Nothing sets them, so a trial with 2 hits and 3 misses shows where in a wrapper they are."""
+    trial = functools.cache(abs)
+    for number in (1, 1, 1, 2, 3):
+        trial(number)
+    words = ctypes.c_ssize_t * (type(trial).__basicsize__ // ctypes.sizeof(ctypes.c_ssize_t))
+    seen, own = list(words.from_address(id(trial))), words.from_address(id(wrapper))
+    past_header = object.__basicsize__ // ctypes.sizeof(ctypes.c_ssize_t)
+    own[seen.index(2, past_header)], own[seen.index(3, past_header)] = hits, misses
 
 
 def _first(value: Any, /, *_: Any, **__: Any) -> Any:

@@ -7,7 +7,9 @@ those that hold a part of it. Variables that run the user's code go last: they a
 
 import builtins
 import collections
+import contextlib
 import io
+import marshal
 import math
 import struct
 import sys
@@ -17,16 +19,18 @@ from typing import Any
 
 import cloudpickle
 
-from cloche.guest.snapshot import layout, origins
+from cloche.guest.cells import history
+from cloche.guest.snapshot import identities, layout, mentions, origins, recipes, sets
 from cloche.guest.snapshot.layout import Chunks, Manifest, Role, Segment
-from cloche.guest.snapshot.recipes import Buffer, Unsavable, explain
+from cloche.guest.snapshot.recipes import Buffer, Call, Recipe, Unsavable, explain, part_of
 from cloche.guest.snapshot.reducers import Treatment, treatment_of
 
 _SHORT = 256  # shorter texts, and tuples a sixteenth as long, are cheaper to repeat than to keep track of
 _LOWEST_ADDRESS, _HIGHEST_ADDRESS = 1 << 44, 1 << 48  # where 64-bit Linux puts the heap
 NAN = struct.Struct("<dI")
 _MAX_NANS = 10_000
-_STANDARD_STREAMS = (0, 1, 2, "<stdin>", "<stdout>", "<stderr>")
+MAX_RESULT_BYTES = 16 * 1024 * 1024  # that only `_` holds: a frame that was merely shown must not double a snapshot
+_STANDARD_STREAMS = {"stdin": (0, "<stdin>"), "stdout": (1, "<stdout>"), "stderr": (2, "<stderr>")}
 _KEYED = (dict, set, frozenset, collections.OrderedDict, collections.defaultdict, collections.Counter)
 
 
@@ -47,6 +51,18 @@ class _Postponed(BaseException):
     pass
 
 
+class _Afterwards:
+    """Stands for the calls that reducers have asked for by the time that it is pickled."""
+
+
+@dataclass(frozen=True)
+class _Set:
+    """Stands for a set, since a pickler lets no reducer near one. It keeps the set's `id` from being used again."""
+
+    value: Any
+    recipe: Recipe
+
+
 def fixtures(namespace: dict[str, Any]) -> dict[str, Any]:
     """Objects that every interpreter has its own of."""
     found: dict[str, Any] = {
@@ -54,11 +70,15 @@ def fixtures(namespace: dict[str, Any]) -> dict[str, Any]:
         "builtins": vars(builtins),
         "path": sys.path,
         "modules": sys.modules,
+        "In": history.inputs,
+        "Out": history.outputs,
     }
     for name in ("__stdin__", "__stdout__", "__stderr__", "stdout", "stderr"):
         stream = getattr(sys, name, None)  # unless a cell has redirected it
-        if type(stream) is io.TextIOWrapper and getattr(stream.buffer, "name", None) in _STANDARD_STREAMS:
-            found[name] = stream
+        own = _STANDARD_STREAMS[name.strip("_")]
+        with contextlib.suppress(ValueError):  # it was detached
+            if type(stream) is io.TextIOWrapper and getattr(stream.buffer, "name", None) in own:
+                found[name] = stream
     return found | {"math.nan": math.nan, "numpy.nan": getattr(sys.modules.get("numpy"), "nan", math.nan)}
 
 
@@ -67,14 +87,20 @@ class Graph:
 
     def __init__(
         self,
-        namespace: dict[str, Any],
+        fixed: dict[int, str],
         max_bytes: int,
         progress: Callable[[Item | None], None],
         max_objects: int | None,
     ) -> None:
-        """With `max_objects`, anything large or not known to be harmless raises `NeedsIsolation`."""
+        """`fixed` has a name for the `id` of each object that a fresh interpreter has too.
+
+        With `max_objects`, anything large or not known to be harmless raises `NeedsIsolation`.
+        """
         self.max_bytes, self.progress, self.objects_left = max_bytes, progress, max_objects
-        self.fixtures = {id(value): name for name, value in fixtures(namespace).items()}
+        self.fixtures = fixed
+        self.atoms: dict[int, tuple[bytes]] = {}
+        self.memory = identities.Addresses() if "id" in mentions.words or "hash" in mentions.words else None
+        self.has_users_instances = False
         self.treatments: dict[int, tuple[type, Treatment]] = {}
         self.nans: dict[int, tuple[float, bytes]] = {}
         self.owners: dict[int, int] = {}
@@ -87,35 +113,49 @@ class Graph:
 
     def add_all(self, items: list[Item]) -> None:
         self.roots = {id(item.value) for item in items}
-        items = self._add(items)
+        self.atoms = _atoms(items)
+        results = [item for item in items if item.role is Role.RESULT]
+        items = self._add(item for item in items if item.role is not Role.RESULT)
         self.allows_users_code = True
         # One that holds another of these waits for it, so that the holder's failure is not also the other's.
         self.waiting = {id(item.value) for item in items}
         items = self._add(items)
         self.waiting.clear()
-        self._add(reversed(items))
+        self._add([*reversed(items), *results])
 
     def _add(self, items: Iterable[Item]) -> list[Item]:
         postponed = []
         for item in items:
             self.progress(item)
             self.waiting.discard(id(item.value))
-            owned, buffered = len(self.owners), len(self.buffers)
-            pickler = _Pickler(self, item)
             try:
-                pickler.dump(item.value)
+                self._pickle(item)
             except _Postponed:
                 postponed.append(item)
             except BaseException as error:
                 if self.objects_left is not None:
                     raise NeedsIsolation from error
                 self.lost.update(dict.fromkeys(item.names, explain(error)))
-            else:
-                self.picklers.append(pickler)
-                continue
+        return postponed
+
+    def _pickle(self, item: Item, *, in_full: bool = True) -> None:
+        """If only what the value's own pickling leaves out cannot be saved, it goes without that."""
+        owned, buffered = len(self.owners), len(self.buffers)
+        pickler = _Pickler(self, item)
+        try:
+            pickler.dump(Call(recipes.first, item.value, _Afterwards() if in_full else None))
+        except BaseException as error:
             _truncate(self.owners, owned)
             _truncate(self.buffers, buffered)
-        return postponed
+            if not (pickler.is_past_value and isinstance(error, Exception) and self.objects_left is None):
+                raise
+            recipes.pending.clear()
+            self._pickle(item, in_full=False)
+            self.lost[part_of(item.names[0])] = f"its own pickling leaves something out, and {explain(error)}"
+        else:
+            self.picklers.append(pickler)
+        finally:
+            recipes.pending.clear()
 
     def close(self) -> None:
         """Let go of the user's objects now. Left to the garbage collector, `del` would not free them."""
@@ -134,6 +174,16 @@ class Graph:
             if not pickler.keeps_addresses and any(each in self.owners for each in pickler.addresses)
         ]
 
+    def holding_identities(self) -> list[Item]:
+        """Those that hold what looks like an `id()`, or the `hash()` of an object, after code has asked for one."""
+        is_doubtful = self.has_users_instances and "hash" in mentions.words
+        return [
+            pickler.item
+            for pickler in self.picklers
+            if pickler.item.role is Role.VARIABLE and not pickler.keeps_addresses
+            if pickler.has_identity or (is_doubtful and pickler.has_mixed_hash)
+        ]
+
     def sizes(self) -> list[tuple[Item, int]]:
         return [(pickler.item, pickler.output.size) for pickler in self.picklers]
 
@@ -150,14 +200,29 @@ class Graph:
         return layout.pack(Manifest(segments, order, lost), pieces)
 
 
+def _atoms(items: list[Item]) -> dict[int, tuple[bytes]]:
+    """A short text or a number that a variable names is one object wherever it is met, so that `is` finds it.
+
+    Each pickle has the whole value, and so depends on no other.
+    """
+    found = {}
+    for item in items:
+        kind, value = type(item.value), item.value
+        if ((kind is str or kind is bytes) and 1 < len(value) < _SHORT) or kind is float or kind is int:
+            is_common = kind is int and -5 <= value <= 256  # Python has only one of each
+            if not is_common and len(packed := marshal.dumps((item.names[0], value))) < _SHORT:
+                found[id(value)] = (packed,)
+    return found
+
+
 def _truncate(table: dict[Any, Any], length: int) -> None:
     while len(table) > length:
         table.popitem()
 
 
 class _Output:
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+    def __init__(self, graph: Graph, max_bytes: int) -> None:
+        self.graph, self.max_bytes = graph, min(max_bytes, graph.max_bytes)
         self.chunks: Chunks = []
         self.size = 0
 
@@ -169,6 +234,8 @@ class _Output:
         self.size += size
         if self.size > self.graph.max_bytes:
             raise Unsavable(too_large(self.graph.max_bytes))
+        if self.size > self.max_bytes:
+            raise Unsavable(f"it is over {self.max_bytes >> 20} MiB, and no variable held it")
         self.graph.progress(None)
 
 
@@ -179,12 +246,14 @@ def too_large(max_bytes: int) -> str:
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def __init__(self, graph: Graph, item: Item) -> None:
         self.graph, self.item, self.index = graph, item, len(graph.picklers)
-        self.output = _Output(graph)
+        self.output = _Output(graph, MAX_RESULT_BYTES if item.role is Role.RESULT else graph.max_bytes)
+        self.sets: dict[int, _Set | None] = {}
         self.buffers: dict[Hashable, int] = {}
         self.exports: dict[int, tuple[int, Any]] = {}
         self.addresses: set[int] = set()
         self.keyed: list[Any] = []
-        self.has_users_hash = self.keeps_addresses = False
+        self.has_users_hash = self.keeps_addresses = self.is_past_value = False
+        self.has_identity = self.has_mixed_hash = False
         super().__init__(self.output, protocol=5)
 
     def finish(self) -> None:
@@ -195,22 +264,29 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def persistent_id(self, value: Any) -> Any:
         """Called for every object, so the commonest go first."""
         kind, graph = type(value), self.graph
-        if graph.objects_left is not None:
-            self._spend(value)
+        if graph.objects_left is not None or graph.memory:
+            self._inspect(value)
         if kind is str or kind is bytes:
             if len(value) < _SHORT:
-                return None
+                return graph.atoms.get(id(value))
         elif kind is float:
-            return None if value == value else self._nan(value)
+            return graph.atoms.get(id(value)) if value == value else self._nan(value)
         elif value is None or kind is bool:
             return None
         elif kind is int:
             if _LOWEST_ADDRESS < value < _HIGHEST_ADDRESS and not value & 7:
                 self.addresses.add(value)
-            return None
+            return graph.atoms.get(id(value))
         elif kind is tuple and len(value) < _SHORT // 16 and (id(value) not in graph.roots or not value):
             return None
-        return self._reference(value, kind)
+        reference = self._reference(value, kind)
+        return self._set(value) if reference is None and (kind is set or kind is frozenset) else reference
+
+    def _set(self, value: Any) -> _Set | None:
+        if id(value) not in self.sets:
+            recipe = sets.reduce_set(value)
+            self.sets[id(value)] = _Set(value, recipe) if recipe else None
+        return self.sets[id(value)]
 
     def _nan(self, value: float) -> str | bytes | None:
         """A NaN equals nothing, so `in` and dictionaries find it only by its identity."""
@@ -221,9 +297,13 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             graph.nans[id(value)] = value, NAN.pack(value, len(graph.nans))
         return graph.nans.get(id(value), (value, None))[1]
 
-    def _spend(self, value: Any) -> None:
+    def _inspect(self, value: Any) -> None:
         graph = self.graph
-        assert graph.objects_left is not None
+        if graph.memory:
+            self.has_identity = self.has_identity or graph.memory.are_in(value)
+            self.has_mixed_hash |= identities.may_be_mixed_hash(value)
+        if graph.objects_left is None:
+            return
         size = len(value) if type(value) is str or type(value) is bytes else 0
         graph.objects_left -= 1 + (value.nbytes if origins.is_array(value) else size) // _SHORT
         if graph.objects_left < 0:
@@ -263,6 +343,11 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, value: Any) -> Any:
         graph = self.graph
+        if type(value) is _Set:
+            return value.recipe
+        if type(value) is _Afterwards:  # pickling these calls may ask for more
+            self.is_past_value, calls, recipes.pending[:] = True, list(recipes.pending), ()
+            return recipes.first, (None, calls, _Afterwards()) if calls else (None,)
         treatment = graph.treatment(type(value))
         if graph.objects_left is not None and not treatment.is_harmless:
             raise NeedsIsolation
@@ -270,6 +355,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             raise _Postponed
         self.has_users_hash |= treatment.has_users_hash
         self.keeps_addresses |= treatment.keeps_addresses
+        graph.has_users_instances |= treatment.is_hashed_by_address
         recipe = treatment.reducer(value) if treatment.reducer else None
         if recipe is None and id(value) in origins.singletons:
             recipe = origins.reduce_singleton(value)

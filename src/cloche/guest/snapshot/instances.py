@@ -9,8 +9,8 @@ import enum
 from types import BuiltinFunctionType, MemberDescriptorType
 from typing import Any
 
-from cloche.guest.snapshot import origins
-from cloche.guest.snapshot.recipes import Recipe, Unsavable, attributes_of, is_atom, two_steps
+from cloche.guest.snapshot import origins, sets, tracebacks
+from cloche.guest.snapshot.recipes import Call, Recipe, Unsavable, afterwards, attributes_of, is_atom, two_steps
 
 _HOOKS = ("__reduce_ex__", "__reduce__", "__getstate__", "__setstate__")
 _IMMUTABLE: dict[type, Any] = {
@@ -22,8 +22,8 @@ _IMMUTABLE: dict[type, Any] = {
     frozenset: lambda value: tuple(frozenset.__iter__(value)),
 }
 _MAPPINGS = (collections.OrderedDict, collections.defaultdict, dict)
-_BASES = (*_IMMUTABLE, *_MAPPINGS, list, set, object)
-_UNDERSTOOD = (*_BASES, collections.Counter)
+BASES = (*_IMMUTABLE, *_MAPPINGS, list, set, object)
+_UNDERSTOOD = (*BASES, collections.Counter)
 _HEAP_TYPE = 1 << 9
 
 
@@ -45,26 +45,32 @@ def plain_base(kind: type) -> type | None:
         is_native = not each.__flags__ & _HEAP_TYPE or type(vars(each).get("__new__")) is BuiltinFunctionType
         if is_native or any(hook in vars(each) for hook in _HOOKS):
             return None
-    return next(each for each in kind.__mro__ if each in _BASES)
+    return next(each for each in kind.__mro__ if each in BASES)
 
 
 def reduce_plain(value: Any, base: type = object) -> Recipe:
     kind: Any = type(value)
-    attributes, slots = attributes_of(value), _slots(value)
+    attributes, slots = attributes_of(value), slots_of(value)
     content = (_IMMUTABLE[base](value),) if base in _IMMUTABLE else ()
     early = None
     if kind.__hash__ is not object.__hash__ and kind.__hash__ is not None:
         # In a cycle it is put into sets before it is filled, so what its hash may read is set at once.
         early = [{name: each for name, each in found.items() if is_atom(each)} for found in (attributes or {}, slots)]
-    state = (base, attributes, slots or None, _items(value, base))
+    state = (base, attributes, slots or None, items_of(value, base))
+    keep_order(value, base)
     return two_steps(make_plain, (kind, base, content, early), fill_plain, state)
+
+
+def keep_order(value: Any, base: type) -> None:
+    if base is set or base is frozenset:
+        afterwards(sets.rearrange, value, sets.describe(value))
 
 
 def reduce_as(kind: type, attributes: dict[str, Any]) -> Recipe:
     return two_steps(make_plain, (kind, object, (), None), fill_plain, (object, attributes, None, None))
 
 
-def _slots(value: Any) -> dict[str, Any]:
+def slots_of(value: Any) -> dict[str, Any]:
     found = {}
     for name, descriptor in _slot_descriptors(type(value)).items():
         try:
@@ -84,7 +90,7 @@ def _slot_descriptors(kind: type) -> dict[str, Any]:
     }
 
 
-def _items(value: Any, base: Any) -> list[Any] | None:
+def items_of(value: Any, base: Any) -> list[Any] | None:
     if base in _MAPPINGS:
         return list(base.items(value))
     return list(base.__iter__(value)) if base in (list, set) else None
@@ -114,19 +120,6 @@ def fill_plain(value: Any, state: tuple[Any, Any, Any, Any]) -> None:
         set.update(value, items)
 
 
-def reduce_hooked(value: Any) -> Any:
-    """Leave it to the user's hooks, unless they change the object: the live one has not been changed."""
-    before = dict(attributes_of(value) or {})
-    recipe = object.__getattribute__(value, "__reduce_ex__")(5)
-    after = attributes_of(value) or {}
-    if before.keys() != after.keys() or any(before[name] is not after[name] for name in before):
-        raise Unsavable(f"pickling a {type(value).__name__} changes it")
-    base = next(each for each in type(value).__mro__ if not origins.is_users(each))
-    if isinstance(recipe, str) and base in _BASES:  # "find me under this name", which only loading will bind
-        return reduce_plain(value, base)
-    return recipe
-
-
 def reduce_collection(value: Any, base: type) -> Recipe | None:
     """For a library's subclass of dict, list or set, such as the parts of an openpyxl workbook."""
     return None if id(value) in origins.singletons else reduce_plain(value, base)
@@ -145,7 +138,9 @@ def reduce_exception(error: BaseException) -> Recipe | None:
     fields = {name: getattr(error, name) for name in ("args", "__cause__", "__context__", "__suppress_context__")}
     if isinstance(error, ImportError | AttributeError | NameError):
         fields["name"] = error.name
-    return two_steps(make_exception, (kind, base, arguments), fill_exception, (vars(error), _slots(error) | fields))
+    if error.__traceback__:
+        fields["__traceback__"] = Call(tracebacks.make_traceback, tracebacks.steps_of(error.__traceback__))
+    return two_steps(make_exception, (kind, base, arguments), fill_exception, (vars(error), slots_of(error) | fields))
 
 
 def make_exception(kind: type, base: Any, arguments: tuple[Any, ...]) -> Any:

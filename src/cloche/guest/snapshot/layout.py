@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from json import dumps, loads
 
-VERSION = 1
+VERSION = 2
 MAGIC = b"cloche-snapshot\n"
 LARGE_BYTES = 128 * 1024  # below this, a part's own file and row cost more than storing its bytes again
 MAX_PARTS = 4096
@@ -26,6 +26,8 @@ class Role(StrEnum):
     """A setting that is applied as soon as it is loaded, because loading variables may depend on it."""
     LATE = "late"
     """A setting that is applied last, because it could disturb loading or be disturbed by it."""
+    RESULT = "result"
+    """A cell's result, such as `_`. It is pickled after all else, so that no variable depends on it."""
 
 
 @dataclass(frozen=True)
@@ -99,10 +101,11 @@ class Reader:
         if not parts or len(parts[0]) < _HEADER.size or not parts[0].startswith(MAGIC):
             raise ValueError("the snapshot is corrupt: it has no header")
         _, version, length, checksum = _HEADER.unpack_from(parts[0])
-        if version != VERSION:
+        if not 1 <= version <= VERSION:
             raise ValueError(f"the snapshot has format {version}, and this cloche reads {VERSION}; upgrade cloche")
         if zlib.crc32(memoryview(parts[0])[_HEADER.size :]) != checksum:
             raise ValueError("the snapshot is corrupt: its checksum is wrong")
+        self.version: int = version
         self._start = _HEADER.size + length
         try:
             fields = loads(parts[0][_HEADER.size : self._start])

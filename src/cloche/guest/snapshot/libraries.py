@@ -4,10 +4,11 @@ import contextlib
 import importlib.util
 from typing import Any
 
-from cloche.guest.snapshot import instances
+from cloche.guest.snapshot import arrays, instances, leftovers
 from cloche.guest.snapshot.recipes import Buffer, Recipe, Reducer, Unsavable, two_steps
 
 _INTERNAL = frozenset({"_attrs", "_flags", "_mgr", "_cache"})
+_positions: dict[int, dict[int, int]] = {}  # filled only in the forked copy
 
 # pandas: frames that share memory also share a `BlockValuesRefs`, which makes a write copy first. Arrays keep their
 # sharing here, so those must too, or a write to one frame would show in the other.
@@ -63,6 +64,8 @@ def _reduce_arrow_buffer(buffer: Any) -> Recipe | None:
     """Slices of a column each name its whole buffer, which is stored once."""
     import pyarrow
 
+    if borrowed := arrays.reduce_borrowed(buffer.address, buffer.size):
+        return borrowed
     if buffer.size <= 256:
         return None
     return pyarrow.py_buffer, (Buffer((buffer.address, buffer.size), memoryview(buffer).cast("B"), buffer),)
@@ -74,30 +77,34 @@ def _reduce_arrow_buffer(buffer: Any) -> Recipe | None:
 def _reduce_polars_series(series: Any) -> Recipe | None:
     import polars
 
+    leftovers.keep_users_attributes(series)
     if series.dtype == polars.Object:
         return make_polars_series, (series.name, series.to_list(), series.dtype)
     if importlib.util.find_spec("pyarrow") is None:
         return None
     import pyarrow
 
+    order = "descending" if series.flags["SORTED_DESC"] else "ascending" if series.flags["SORTED_ASC"] else None
     try:
-        return make_polars_series, (series.name, pyarrow.chunked_array(series), series.dtype)
+        return make_polars_series, (series.name, pyarrow.chunked_array(series), series.dtype, order)
     except pyarrow.ArrowException:  # a type that Arrow lacks, such as Int128
         return None
 
 
-def make_polars_series(name: str, values: Any, dtype: Any) -> Any:
+def make_polars_series(name: str, values: Any, dtype: Any, order: str | None = None) -> Any:
     import polars
 
     if isinstance(values, list):
         return polars.Series(name, values, dtype=dtype)
     series: Any = polars.from_arrow(values, rechunk=False)
-    return (series if series.dtype == dtype else series.cast(dtype)).alias(name)
+    series = (series if series.dtype == dtype else series.cast(dtype)).alias(name)
+    return series.set_sorted(descending=order == "descending") if order else series
 
 
 def _reduce_polars_frame(frame: Any) -> Recipe | None:
     import polars
 
+    leftovers.keep_users_attributes(frame)
     return (make_polars_frame, (frame.get_columns(),)) if type(frame) is polars.DataFrame and frame.width else None
 
 
@@ -130,6 +137,24 @@ def _reduce_patsy(value: Any) -> Recipe | None:
     return instances.reduce_plain(value) if refuses else None
 
 
+def _reduce_element(element: Any) -> Recipe | None:
+    """A soup is pickled as its markup, so an element of it would wake as a copy that changes the soup no more."""
+    parent = root = element.parent
+    while root is not None and root.parent is not None:
+        root = root.parent
+    if type(root).__name__ != "BeautifulSoup":
+        return None
+    if id(parent) not in _positions:
+        _positions[id(parent)] = {id(each): position for position, each in enumerate(parent.contents)}
+    return find_element, (parent, _positions[id(parent)][id(element)], len(parent.contents), type(element))
+
+
+def find_element(parent: Any, position: int, siblings: int, kind: type) -> Any:
+    if len(parent.contents) != siblings or type(parent.contents[position]) is not kind:
+        raise Unsavable("its soup does not give the same tree when it is parsed again")
+    return parent.contents[position]
+
+
 REDUCERS: dict[str, Reducer] = {
     "pandas.BlockValuesRefs": _reduce_references,
     "pandas.NDFrame": _reduce_pandas_object,
@@ -142,6 +167,7 @@ REDUCERS: dict[str, Reducer] = {
     "polars.Series": _reduce_polars_series,
     "polars.DataFrame": _reduce_polars_frame,
     **{f"sympy.{name}": _reduce_expression for name in ("AssocOp", "Pow", "Application", "Relational")},
+    "bs4.PageElement": _reduce_element,
     "patsy.*": _reduce_patsy,
     # Its own way evaluates the formula again while loading, in whichever frame it guesses to be the caller's.
     "statsmodels.ModelData": instances.reduce_plain,

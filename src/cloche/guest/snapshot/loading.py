@@ -2,23 +2,18 @@
 
 import gc
 import io
+import marshal
 import pickle
 import warnings
 from collections.abc import Callable
 from typing import Any
 
-from cloche.guest.snapshot import instances
+from cloche.guest.cells import history
+from cloche.guest.snapshot import former_names, instances, places, polars_state, recipes, results
 from cloche.guest.snapshot.faults import MachineFault, machines_part_in
 from cloche.guest.snapshot.graph import NAN, fixtures
 from cloche.guest.snapshot.layout import Reader, Role, Segment
-from cloche.guest.snapshot.recipes import Unsavable, explain
-
-# Stored pickles name these modules where a variable held `read_table`, the class `mmap` or a library's `show`.
-_MOVED = {
-    "cloche.guest.libraries": "cloche.guest.libraries.adapt",
-    "cloche.guest.mappings": "cloche.guest.libraries.mappings",
-    "cloche.guest.shell": "cloche.guest.cells.shell",
-}
+from cloche.guest.snapshot.recipes import Unsavable, explain, part_of
 
 
 def load(
@@ -50,7 +45,9 @@ def load(
             namespace.pop(name, None)  # such as the shell's own `open`, which must not pass for the user's
         elif name in namespace:
             namespace[name] = namespace.pop(name)
-    return loader.lost
+    polars_state.let_go()
+    history.missing.update({name: reason for name, reason in loader.lost.items() if results.is_result(name)})
+    return {name: reason for name, reason in loader.lost.items() if not results.is_result(name)}
 
 
 class _Loader:
@@ -59,13 +56,17 @@ class _Loader:
         self.fixtures = fixtures(namespace)
         self.lost = dict(reader.manifest.lost)
         self.nans: dict[bytes, float] = {}
+        self.atoms: dict[bytes, Any] = {}
         self.exports: dict[int, list[Any]] = {}
         self.late: list[tuple[Segment, Any]] = []
 
     def attempt(self, segment: Segment, action: Callable[..., None], *arguments: Any) -> None:
         self.loading(segment.names[0])
+        recipes.omissions.clear()
         try:
             action(*arguments)
+            if recipes.omissions:
+                self.lost[part_of(segment.names[0])] = recipes.omissions[0]
         except BaseException as error:  # noqa: BLE001 - a `__setstate__` may even call `sys.exit`
             if fault := machines_part_in(error):
                 raise MachineFault(explain(fault)) from None
@@ -106,16 +107,23 @@ class _Unpickler(pickle.Unpickler):
         self._loader, self._segment = loader, segment
 
     def find_class(self, module: str, name: str, /) -> Any:
-        return super().find_class(_MOVED.get(module, module), name)
+        find = super().find_class
+        return former_names.find(module, name, find) if self._loader.reader.version == 1 else find(module, name)
 
     def persistent_load(self, reference: Any) -> Any:
         loader = self._loader
         if isinstance(reference, str):
-            return loader.fixtures[reference]
+            return places.follow_way(reference) if ":" in reference else loader.fixtures[reference]
+        if isinstance(reference, set | frozenset):
+            return reference
         if isinstance(reference, bytes):
             return loader.nans.setdefault(reference, NAN.unpack(reference)[0])
         if isinstance(reference, int):
             return loader.reader.buffer(self._segment.buffers[reference])
+        if len(reference) == 1:
+            if reference[0] not in loader.atoms:
+                loader.atoms[reference[0]] = marshal.loads(reference[0])[1]
+            return loader.atoms[reference[0]]
         owner, position = reference
         if owner not in loader.exports:
             raise Unsavable(f"it shares data with {loader.reader.manifest.segments[owner].names[0]}, which was lost")

@@ -4,11 +4,11 @@ import re
 from types import FunctionType, MethodType
 from typing import Any
 
-# The shell keeps no history, so `_i` and `_1` are the user's. `_` is both the last result and a place to throw things.
-_HISTORY = re.compile(r"_{1,3}|_i[0-9]+|_[iod]h|_exit_code")
+# `_` is both the last result and a place to throw things, so it is kept as a result is. `_i` and `_1` are the user's.
+_HISTORY = re.compile(r"_{1,3}|_[iod]h|_exit_code")
+ABOUT_CELLS = ("__name__", "__doc__", "__annotations__", "__annotate__", "__conditional_annotations__")
 _MODULE_ATTRIBUTES = frozenset(
-    f"__{word}__"
-    for word in ("name", "doc", "package", "loader", "spec", "builtin", "builtins", "annotations", "warningregistry")
+    {*ABOUT_CELLS, "__package__", "__loader__", "__spec__", "__builtin__", "__builtins__", "__warningregistry__"}
 )
 # A user may rebind these (`open = prices["open"]`), so they are told by their value.
 _PROVIDED = frozenset({"In", "Out", "exit", "quit", "open", "get_ipython", "display", "read_table"})

@@ -1,5 +1,6 @@
 """The state that lives in the process and in libraries rather than in variables: how to read each group and set it."""
 
+import _signal
 import contextlib
 import importlib
 import os
@@ -12,9 +13,12 @@ from dataclasses import dataclass
 from json import dumps, loads
 from typing import Any
 
+from cloche.guest.snapshot import mentions, names, origins, shell_state
 from cloche.guest.snapshot.layout import Role
+from cloche.guest.snapshot.recipes import Unsavable
 
 Values = dict[str, Any]
+_SEASONS = (1_704_067_200, 1_719_792_000)  # a January and a July
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,59 @@ def _write_environment(_: Any, changes: Values) -> None:
         else:
             os.environ[name] = value
     time.tzset()
+
+
+def _read_zone(_: Any) -> Values:
+    """`TZ` counts only once `tzset` is called, so the zone in force need not be the one that it names."""
+    return {"zone": [(time.localtime(moment).tm_zone, time.localtime(moment).tm_gmtoff) for moment in _SEASONS]}
+
+
+def _write_zone(_: Any, changes: Values) -> None:
+    if _read_zone(time) != changes:
+        named = os.environ.get("TZ")
+        _write_environment(os, {"TZ": "UTC"})
+        del os.environ["TZ"]
+        os.environ.update({} if named is None else {"TZ": named})
+    if _read_zone(time) != changes:
+        raise Unsavable("TZ no longer names it")
+
+
+def _read_signals(_: Any) -> Values:
+    """The interpreter takes SIGINT back before each cell."""
+    numbers = _signal.valid_signals() - {_signal.SIGINT, _signal.SIGKILL, _signal.SIGSTOP}
+    handlers = {str(number): _signal.getsignal(number) for number in numbers}
+    handlers = {number: handler for number, handler in handlers.items() if handler is not None}
+    return handlers | {"blocked": sorted(_signal.pthread_sigmask(_signal.SIG_BLOCK, ()))}
+
+
+def _write_signals(_: Any, changes: Values) -> None:
+    _signal.pthread_sigmask(_signal.SIG_BLOCK, changes.pop("blocked", ()))
+    for number, handler in changes.items():
+        if handler is not None:
+            _signal.signal(int(number), handler)
+
+
+def _write_collection(gc: Any, changes: Values) -> None:
+    if not changes["on"]:
+        gc.disable()
+
+
+def _read_finders(_: Any) -> Values:
+    def is_users(finder: Any) -> bool:
+        return origins.is_users(finder) or origins.is_users(type(finder))
+
+    lists = {name: list(enumerate(getattr(sys, name))) for name in ("meta_path", "path_hooks")}
+    return {name: [pair for pair in pairs if is_users(pair[1])] for name, pairs in lists.items()}
+
+
+def _write_finders(_: Any, changes: Values) -> None:
+    for name, pairs in changes.items():
+        for position, finder in pairs:
+            getattr(sys, name).insert(position, finder)
+
+
+def _read_about_cells(main: Any) -> Values:
+    return {name: vars(main)[name] for name in (*names.ABOUT_CELLS, "_exit_code") if name in vars(main)}
 
 
 def _write_lists(_: Any, changes: Values) -> None:
@@ -124,6 +181,8 @@ def _read_logging(logging: Any) -> Values:
         if isinstance(logger, logging.Logger):
             # A library adds its own handlers again when it is imported.
             library = logger.name != "__main__" and logger.name.partition(".")[0] in sys.modules
+            if library and ("addHandler" in mentions.words or "addFilter" in mentions.words):
+                library = not logger.filters and all(type(each) is logging.NullHandler for each in logger.handlers)
             attached = None if library else [list(logger.handlers), list(logger.filters)]
             if logger.level or logger.disabled or not logger.propagate or any(attached or ()):
                 values[logger.name] = [logger.level, logger.propagate, logger.disabled, attached]
@@ -224,6 +283,14 @@ GROUPS = (
     Group("environment variables", "os", lambda _: dict(os.environ), _write_environment, Role.EARLY),
     Group("sys.path", "sys", lambda _: {"path": list(sys.path)}, _write_lists, Role.EARLY),
     Group("sys.argv", "sys", lambda _: {"argv": list(sys.argv)}, _write_lists),
+    Group("time zone", "time", _read_zone, _write_zone, always=True),
+    Group("signal handlers", "os", _read_signals, _write_signals),
+    Group("import hooks", "sys", _read_finders, _write_finders),
+    Group("attributes of __main__", "__main__", _read_about_cells, lambda main, new: vars(main).update(new)),
+    Group("garbage collection", "gc", lambda gc: {"on": gc.isenabled()}, _write_collection, always=True),
+    Group("IPython's settings", "IPython", shell_state.read, shell_state.write),
+    Group("numpy error callback", "numpy", lambda np: {"seterrcall": np.geterrcall()}, _call_each),
+    Group("numpy buffer size", "numpy", lambda np: {"setbufsize": np.getbufsize()}, _call_each),
     Group("umask", "os", _read_umask, _call_each),
     Group("interpreter limits", "sys", _read_limits, _call_each),
     Group(

@@ -115,10 +115,14 @@ def _holds_installed_packages(folder: str) -> bool:
         return False
 
 
+def is_users_scope(scope: dict[str, Any]) -> bool:
+    return scope.get("__name__") == "__main__" or _is_users_file(scope)
+
+
 def is_users(definition: Any) -> bool:
     """Whether a function or class was written in a cell or in one of the user's modules."""
     if type(definition) is FunctionType:
-        return definition.__globals__.get("__name__") == "__main__" or _is_users_file(definition.__globals__)
+        return is_users_scope(definition.__globals__)
     if not issubclass(type(definition), type):
         return False
     module = vars(type)["__dict__"].__get__(definition).get("__module__")

@@ -13,6 +13,11 @@ Reducer = Callable[[Any], Recipe | None]
 
 _ATOMS = frozenset(map(id, (type(None), bool, int, float, complex, str, bytes)))
 
+pending: list["Call"] = []
+"""While a value is pickled: what `afterwards` was given."""
+omissions: list[str] = []
+"""While a value is loaded: what `left_out` was given."""
+
 
 class Unsavable(Exception):
     """An object cannot be brought back exactly. The message completes "the variable is lost because ..."."""
@@ -35,6 +40,34 @@ class Call:
 
     def __reduce__(self) -> Recipe:
         return self.recipe
+
+
+class WhenPickled:
+    """Is loaded as what `read` returned. That runs only in the forked copy, where it may fail, hang or meddle."""
+
+    def __init__(self, read: Callable[[], Any]) -> None:
+        self._read = read
+
+    def __reduce__(self) -> Recipe:
+        return first, (self._read(),)
+
+
+def first(value: Any, /, *_: Any) -> Any:
+    return value
+
+
+def afterwards(function: Callable[..., Any], *arguments: Any) -> None:
+    """Have this called once the whole value is loaded. If it cannot be pickled, a part of the value is named."""
+    pending.append(Call(function, *arguments))
+
+
+def left_out(reason: str) -> None:
+    """While loading: the value comes back, but not exactly, so a part of it is named."""
+    omissions.append(reason)
+
+
+def part_of(name: str) -> str:
+    return f"part of {name}"
 
 
 def two_steps(make: Callable[..., Any], arguments: tuple[Any, ...], fill: Callable[..., Any], state: Any) -> Recipe:

@@ -6,11 +6,24 @@ from dataclasses import dataclass
 from types import FunctionType, ModuleType
 from typing import Any
 
-from cloche.guest.snapshot import arrays, definitions, instances, libraries, origins, resources
+import cloudpickle
+
+from cloche.guest.snapshot import (
+    arrays,
+    definitions,
+    figures,
+    instances,
+    leftovers,
+    libraries,
+    origins,
+    polars_queries,
+    resources,
+)
 from cloche.guest.snapshot.recipes import Call, Recipe, Reducer
 
 # Keyed by top-level package and class name, so that nothing is imported and a class may move between submodules.
 _REDUCERS = arrays.REDUCERS | definitions.REDUCERS | libraries.REDUCERS | resources.REDUCERS
+_REDUCERS |= figures.REDUCERS | polars_queries.REDUCERS
 _VALUES = frozenset(
     {"numpy.dtype", "numpy.generic", "numpy.ufunc", "pandas.ExtensionDtype", "pyarrow.DataType", "decimal.Decimal"}
     | {"datetime.date", "datetime.timedelta", "datetime.tzinfo", "re.Pattern", "logging.Logger", "cloche.Call"}
@@ -32,6 +45,8 @@ class Treatment:
     """Saving it runs only the code of this package, and so is safe in the live process."""
     runs_users_code: bool = False
     has_users_hash: bool = False
+    is_hashed_by_address: bool = False
+    """Said only of the user's classes."""
     keeps_addresses: bool = False
     """It keys things by `id()`, and does not mind that those go stale."""
 
@@ -47,12 +62,14 @@ def treatment_of(kind: type) -> Treatment:
     if registered is not None and origins.is_users(registered):
         reducer, hooked = None, True
     elif hooked:
-        reducer = instances.reduce_hooked
+        reducer = leftovers.reduce_hooked
     elif reducer is None and registered is None and (base := instances.plain_base(kind)):
         if users:
             reducer = functools.partial(instances.reduce_plain, base=base)
         elif kind is not base and issubclass(base, (dict, list, set)) and not hasattr(kind, "__getnewargs__"):
             reducer = functools.partial(instances.reduce_collection, base=base)
+    elif reducer is None and _may_drop_attributes(kind, keys[0]):
+        reducer = leftovers.reduce_by_library
     hashed = instances.has_users_hash(kind)
     return Treatment(
         reducer,
@@ -60,8 +77,14 @@ def treatment_of(kind: type) -> Treatment:
         is_harmless=kind is Call or keys[0] == "numpy.ndarray" or (not users and not _HARMLESS.isdisjoint(keys)),
         runs_users_code=hooked or hashed,
         has_users_hash=hashed,
+        is_hashed_by_address=users and kind.__hash__ is object.__hash__,
         keeps_addresses=keys[0].startswith("matplotlib."),
     )
+
+
+def _may_drop_attributes(kind: type, key: str) -> bool:
+    is_handled = key.startswith("cloche.") or kind in cloudpickle.Pickler.dispatch_table
+    return bool(kind.__dictoffset__) and not is_handled
 
 
 def _reduce_definition(definition: Any) -> Recipe | None:

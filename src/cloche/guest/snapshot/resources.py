@@ -1,5 +1,6 @@
 """Decides about objects that stand for something outside themselves: brought back exactly, or refused by name."""
 
+import ast
 import collections
 import gc
 import io
@@ -174,6 +175,15 @@ def match_again(pattern: Any, text: Any, start: int, end: int, spans: Any, last_
     raise Unsavable("its pattern no longer matches in the same place")
 
 
+def _reduce_count(counter: Any) -> Recipe | None:
+    """Python 3.14 no longer pickles it, and only its text shows where it is."""
+    try:
+        numbers = ast.literal_eval(repr(counter).removeprefix("count"))
+    except (SyntaxError, ValueError):
+        return None
+    return itertools.count, numbers if type(numbers) is tuple else (numbers,)
+
+
 def _reduce_logger(logger: logging.Logger) -> Recipe:
     return logging.getLogger, () if logger is logging.root else (logger.name,)
 
@@ -197,6 +207,7 @@ REDUCERS: dict[str, Reducer] = {
         _reduce_file,
     ),
     **{f"typing.{name}": instances.reduce_if_from_cell for name in ("NewType", "ParamSpec", "TypeVarTuple")},
+    "itertools.count": _reduce_count,
     "re.Match": _reduce_match,
     "_thread.lock": _reduce_lock,
     "_thread.RLock": _reduce_lock,

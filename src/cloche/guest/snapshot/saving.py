@@ -8,15 +8,17 @@ from json import dumps, loads  # bound now: the user may patch the module
 from types import ModuleType
 from typing import Any, Protocol
 
-from cloche.guest.snapshot import child, origins, settings
+from cloche.guest.snapshot import arrays, child, mentions, origins, places, results, settings
 from cloche.guest.snapshot.child import Message
-from cloche.guest.snapshot.graph import Graph, Item, NeedsIsolation, too_large
+from cloche.guest.snapshot.graph import Graph, Item, NeedsIsolation, fixtures, too_large
 from cloche.guest.snapshot.layout import Chunks, Role, size_of
 from cloche.guest.snapshot.names import user_names
+from cloche.guest.snapshot.recipes import part_of
 
 # Up to here, a namespace of plain data is pickled in the live process: that is sooner done than a fork.
 _LIVE_OBJECTS = 10_000
 _LIVE_BYTES = 1024 * 1024
+_GIVEN_UP_FIRST = {Role.RESULT: 0, Role.VARIABLE: 1}
 
 
 class Sink(Protocol):
@@ -41,8 +43,12 @@ def save(
         return None
     origins.survey()
     variables = {name: namespace[name] for name in user_names(namespace) if name in namespace}
+    mentions.catch_up(namespace)
+    fixed = places.borrowed(variables) | {id(value): name for name, value in fixtures(namespace).items()}
     early, late, lost = settings.capture(variables)
-    job = _Job(namespace, [*early, *_items(variables), *late], list(variables), lost, known, max_bytes)
+    fixed |= places.sentinels()
+    items = [*early, *_items(variables), *late, *results.items(namespace)]
+    job = _Job(fixed, items, list(variables), lost, known, max_bytes)
     try:
         lost = job.save_here(sink)
     except NeedsIsolation:
@@ -50,7 +56,8 @@ def save(
             lost = job.save_in_child(sink, cancelled)
         except child.Cancelled:
             return None
-    return {"names": [name for name in variables if name not in lost], "lost": lost}
+    told = {name: reason for name, reason in lost.items() if not results.is_result(name)}
+    return {"names": [name for name in variables if name not in lost], "lost": told}
 
 
 def _items(variables: dict[str, Any]) -> list[Item]:
@@ -64,20 +71,21 @@ def _items(variables: dict[str, Any]) -> list[Item]:
 class _Job:
     def __init__(
         self,
-        namespace: dict[str, Any],
+        fixed: dict[int, str],
         items: list[Item],
         order: list[str],
         lost: dict[str, str],
         known: set[str],
         max_bytes: int,
     ) -> None:
-        self.namespace, self.items, self.order = namespace, items, order
+        self.fixed, self.items, self.order = fixed, items, order
         self.lost, self.known, self.max_bytes = lost, known, max_bytes
 
     def save_here(self, sink: Sink) -> dict[str, str]:
-        with contextlib.closing(Graph(self.namespace, _LIVE_BYTES, lambda _: None, _LIVE_OBJECTS)) as graph:
+        with contextlib.closing(Graph(self.fixed, _LIVE_BYTES, lambda _: None, _LIVE_OBJECTS)) as graph:
             graph.add_all(self.items)
-            if graph.holding_addresses() or sum(size for _, size in graph.sizes()) > _LIVE_BYTES:
+            has_doubts = graph.holding_addresses() or graph.holding_identities()
+            if has_doubts or sum(size for _, size in graph.sizes()) > _LIVE_BYTES:
                 raise NeedsIsolation
             graph.objects_left = None
             parts = [b"".join(part) for part in graph.finish(self.order, self.lost)]
@@ -109,6 +117,7 @@ class _Job:
             else:
                 channel.send(Message.ITEM, dumps(item.names).encode())
 
+        arrays.note_lenders(item.value for item in self.items)
         while (parts := self._attempt(progress)) is None:
             pass
         channel.send(Message.ITEM, b"[]")
@@ -117,7 +126,7 @@ class _Job:
 
     def _attempt(self, progress: Callable[[Item | None], None]) -> list[Chunks] | None:
         """The parts, or None after giving up more items: others may have referred to those, so all start over."""
-        with contextlib.closing(Graph(self.namespace, self.max_bytes, progress, None)) as graph:
+        with contextlib.closing(Graph(self.fixed, self.max_bytes, progress, None)) as graph:
             return self._fill(graph)
 
     def _fill(self, graph: Graph) -> list[Chunks] | None:
@@ -127,11 +136,13 @@ class _Job:
             for item in stale:
                 self.lost.update(dict.fromkeys(item.names, "it holds the id() of an object, which waking changes"))
             return None
+        for item in graph.holding_identities():
+            self.lost[part_of(item.names[0])] = "it seems to hold an object's id() or hash(), which waking changes"
         parts = graph.finish(self.order, self.lost)
         excess = sum(map(size_of, parts)) - self.max_bytes
         if excess <= 0 or not graph.sizes():
             return parts
-        for item, size in sorted(graph.sizes(), key=lambda pair: (pair[0].role is not Role.VARIABLE, -pair[1])):
+        for item, size in sorted(graph.sizes(), key=lambda pair: (_GIVEN_UP_FIRST.get(pair[0].role, 2), -pair[1])):
             self.lost.update(dict.fromkeys(item.names, too_large(self.max_bytes)))
             if (excess := excess - size) <= 0:
                 break

@@ -7,19 +7,29 @@ from collections.abc import Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
-from cloche.guest.snapshot import baseline, options, origins
+from cloche.guest.snapshot import (
+    background,
+    baseline,
+    duckdb_state,
+    hooks,
+    mentions,
+    options,
+    origins,
+    places,
+    polars_state,
+    standard_streams,
+)
 from cloche.guest.snapshot.graph import Item
 from cloche.guest.snapshot.layout import Role
-from cloche.guest.snapshot.recipes import Recipe, Unsavable, explain, is_atom
+from cloche.guest.snapshot.recipes import explain, is_atom
 
 _ABSENT = object()
-_DUCKDB_OBJECTS = ("tables", "views", "functions")
 _REBOUND_BY_THE_SHELL = ("sys", "warnings")
 
 
 def capture(variables: dict[str, Any]) -> tuple[list[Item], list[Item], dict[str, str]]:
     """Items to load before the variables, items to load after them, and what could not even be read."""
-    items, lost = [], {}
+    items, lost = [], background.under_way() | standard_streams.unkept(variables)
     for group in options.GROUPS:
         if (module := sys.modules.get(group.module)) is None:
             continue
@@ -32,10 +42,19 @@ def capture(variables: dict[str, Any]) -> tuple[list[Item], list[Item], dict[str
             items.append(Item([group.name], (options.apply, group.name, changes), group.role))
     for name, module in origins.user_modules().items():
         items.append(Item([f"module {name}"], (register_module, name, module), Role.EARLY))
-    if "duckdb" in sys.modules:
-        items.append(Item(["duckdb default connection"], (bool, _DuckDbTables()), Role.LATE))
+    items += [*duckdb_state.items(), *polars_state.items(), *standard_streams.items()]
+    for name, registered in hooks.registered.items():
+        items.append(Item([f"{name} hooks"], (hooks.register_again, name, list(registered)), Role.LATE))
+    unreadable = places.unreadable()
+    lost |= {".".join(chain): "what it set cannot be read" for chain in unreadable}
+    calls = [chain for chain in mentions.called if chain not in unreadable]
+    known = (dict(mentions.aliases), list(mentions.assigned), calls, list(mentions.words))
+    items.append(Item(["what cells said to libraries"], (mentions.remember, *known), Role.LATE))
+    inside = [Item([name], (places.restore, contents), Role.LATE) for name, contents in places.written()]
+    named = {item.names[0] for item in inside}
+    inside += [item for item in _patches(variables) if item.names[0] not in named]
     early = [item for item in items if item.role is Role.EARLY]
-    return early, [*_patches(variables), *(item for item in items if item.role is Role.LATE)], lost
+    return early, [*inside, *(item for item in items if item.role is Role.LATE)], lost
 
 
 def _changes(before: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
@@ -64,7 +83,8 @@ def register_module(name: str, module: ModuleType) -> None:
 def _patches(variables: dict[str, Any]) -> Iterator[Item]:
     """What was assigned to the libraries that variables name, and to their classes."""
     holders = {}
-    for value in (builtins, *variables.values()):
+    imported: Iterator[Any] = (sys.modules.get(chain[0]) for chain in mentions.aliases.values())
+    for value in (builtins, *variables.values(), *imported):
         if issubclass(type(value), ModuleType) and origins.is_importable(value) and value.__name__ != "__main__":
             holders.update({id(each): each for each in baseline.perhaps_changed(value)})
         elif type(value) is type and origins.is_importable(value):
@@ -87,16 +107,5 @@ def _is_patch(name: str, value: Any, holder: Any, is_known: bool) -> bool:
         return True
     if not is_known or name.startswith("_") or issubclass(type(value), ModuleType):
         return False
-    home = value.__globals__.get("__name__", "") if type(value) is FunctionType else ""
-    return not home.startswith(("cloche.", "IPython."))
-
-
-class _DuckDbTables:
-    """Stands for what `duckdb.sql` made. It asks while it is pickled, because a query may hang."""
-
-    def __reduce__(self) -> Recipe:
-        counts = (f"(select count(*) from duckdb_{kind}() where not internal)" for kind in _DUCKDB_OBJECTS)
-        query = f"select {' + '.join(counts)}"
-        if sys.modules["duckdb"].sql(query).fetchall()[0][0]:
-            raise Unsavable("its tables, views and macros are not saved")
-        return bool, ()
+    home = value.__globals__.get("__name__", "") if type(value) is FunctionType else type(value).__module__
+    return not str(home).startswith(("cloche.", "IPython."))

@@ -11,7 +11,7 @@ from cloche.store.sql import codec
 from cloche.store.sql.database import Database
 from cloche.store.sql.schema import ledgers
 
-SNAPSHOT_VERSION = 1
+SNAPSHOT_VERSION = 2
 """Covers this record and the parts. It rises with `guest.snapshot.layout.VERSION`."""
 _BY_CONTAINER = select(ledgers.c.body, ledgers.c.snapshot).where(ledgers.c.container_id == bindparam("of"))
 

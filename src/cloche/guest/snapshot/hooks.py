@@ -1,0 +1,46 @@
+"""Notes the hooks that the user's code hands to Python, where they cannot be read back, to hand them over again."""
+
+import functools
+import importlib
+import sys
+from typing import Any
+
+from cloche.guest.snapshot import origins
+
+_REGISTRARS = {
+    "atexit": ("register", "unregister"),
+    "codecs": ("register", "unregister", "register_error"),
+    "os": ("register_at_fork",),
+    "sys": ("addaudithook",),
+}
+Registration = tuple[str, tuple[Any, ...], dict[str, Any]]
+
+registered: dict[str, list[Registration]] = {}
+"""By module, in order."""
+
+
+def watch() -> None:
+    for module, names in _REGISTRARS.items():
+        for name in names:
+            _watch(module, name)
+
+
+def _watch(module: str, name: str) -> None:
+    holder = importlib.import_module(module)
+    registrar = getattr(holder, name)
+
+    @functools.wraps(registrar)
+    def register(*arguments: Any, **keywords: Any) -> Any:
+        result = registrar(*arguments, **keywords)
+        if origins.is_users_scope(sys._getframe(1).f_globals):
+            registered.setdefault(module, []).append((name, arguments, keywords))
+        return result
+
+    register.__module__ = module  # so that it is pickled by its name there
+    setattr(holder, name, register)
+
+
+def register_again(module: str, registrations: list[Registration]) -> None:
+    for name, arguments, keywords in registrations:
+        getattr(sys.modules[module], name)(*arguments, **keywords)
+    registered[module] = registrations

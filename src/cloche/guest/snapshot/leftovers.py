@@ -1,0 +1,85 @@
+"""Carries the attributes that an object's own `__getstate__` or `__reduce__` leaves out or changes."""
+
+import datetime
+from types import FunctionType, MethodType
+from typing import Any
+
+from cloche.guest.snapshot import instances, origins
+from cloche.guest.snapshot.recipes import Recipe, Unsavable, afterwards, attributes_of, is_atom, left_out
+
+_ABSENT = object()
+_MAX_DEPTH = 4
+_DATA = ("numpy", "pandas", "polars", "decimal", "fractions", "pathlib")
+
+
+def reduce_hooked(value: Any) -> Any:
+    """The user's hooks run, since they may refuse, or open something again. Then the object is made what it was."""
+    kind = type(value)
+    before = dict(attributes_of(value) or {})
+    recipe = object.__getattribute__(value, "__reduce_ex__")(5)
+    after = attributes_of(value) or {}
+    if before.keys() != after.keys() or any(before[name] is not after[name] for name in before):
+        raise Unsavable(f"pickling a {kind.__name__} changes it")
+    base = next(each for each in kind.__mro__ if not origins.is_users(each))
+    if isinstance(recipe, str):  # "find me under this name", which only loading will bind
+        return instances.reduce_plain(value, base) if base in instances.BASES else recipe
+    if base in instances.BASES:
+        afterwards(make_exact, value, kind, (base, before, instances.slots_of(value), instances.items_of(value, base)))
+        instances.keep_order(value, base)
+    else:
+        keep_users_attributes(value, recipe, overwrite=True)
+    return recipe
+
+
+def make_exact(value: Any, kind: type, state: tuple[Any, dict[str, Any], dict[str, Any], Any]) -> None:
+    base, attributes, slots, items = state
+    if type(value) is not kind:
+        return left_out(f"a {kind.__name__} in it pickles itself as a {type(value).__name__}")
+    if (own := attributes_of(value)) is not None:
+        own.clear()
+        own.update(attributes)
+    if items is not None:
+        base.clear(value)
+    return instances.fill_plain(value, (base, None, slots, items))
+
+
+def reduce_by_library(value: Any) -> Any:
+    if id(value) in origins.singletons:
+        return None
+    recipe = value.__reduce_ex__(5)
+    if not isinstance(recipe, str):
+        keep_users_attributes(value, recipe)
+    return recipe
+
+
+def keep_users_attributes(value: Any, recipe: Recipe = (), *, overwrite: bool = False) -> None:
+    """A library leaves out its own caches on purpose. What it drops of the user's is public data, or their code."""
+    state = recipe[2] if len(recipe) > 2 and type(recipe[2]) is dict else {}
+    dropped = {
+        name: each
+        for name, each in (attributes_of(value) or {}).items()
+        if each is not None and state.get(name, _ABSENT) is not each and type(name) is str
+        if _is_users(each) or (not name.startswith("_") and _is_data(each, _MAX_DEPTH))
+    }
+    if dropped:
+        afterwards(origins.update_attributes if overwrite else add_missing, value, dropped)
+
+
+def add_missing(value: Any, attributes: dict[str, Any]) -> None:
+    if (own := attributes_of(value)) is not None:
+        own.update({name: each for name, each in attributes.items() if own.get(name) is None or _is_users(each)})
+
+
+def _is_users(value: Any) -> bool:
+    if type(value) is MethodType:
+        value = value.__func__
+    return origins.is_users(value if type(value) is FunctionType else type(value))
+
+
+def _is_data(value: Any, depth: int) -> bool:
+    kind = type(value)
+    if kind in (list, tuple, set, frozenset, dict):
+        members = (*value, *value.values()) if kind is dict else value
+        return depth > 0 and all(_is_data(each, depth - 1) for each in members)
+    is_library_data = str(kind.__module__).partition(".")[0] in _DATA or isinstance(value, datetime.date)
+    return is_atom(value) or is_library_data or _is_users(value)
