@@ -15,6 +15,7 @@ from pydantic.alias_generators import to_camel
 from cloche.api.dialects.e2b.access import DEFAULT_TIMEOUT_S, token
 from cloche.api.dialects.e2b.sandboxes import Sandbox, Sandboxes, checked_environment
 from cloche.api.kit.fields import Json
+from cloche.api.kit.paging import gathered
 from cloche.api.kit.replies import reply, timestamp
 from cloche.api.kit.routing import Tenant, TheCaller, TheEngine, new_router
 from cloche.core.callers import Caller
@@ -152,13 +153,15 @@ def list_sandboxes(
     wanted = {unquote(name): unquote(value) for name, value in parse_qsl(metadata, keep_blank_values=True)}
     states = ",".join(state or ["running", "paused"]).split(",")
 
-    def show(sandbox: Sandbox) -> Json | None:
+    def show(sandbox_id: str) -> Json | None:
+        if (sandbox := sandboxes.find(sandbox_id)) is None:
+            return None
         shown = _show(engine, sandbox)
         matches = wanted.items() <= sandbox.metadata.items() and template in ("", sandbox.template)
         is_recent = started_after is None or sandbox.started_at >= started_after.timestamp()
         return shown if matches and is_recent and shown["state"] in states else None
 
-    page, following = sandboxes.page(Window(after, limit, order), show)
+    page, following = gathered(sandboxes.ids, Window(after, limit, order), show, cursor=str)
     response = reply(page)
     if following:
         response.headers["x-next-token"] = following

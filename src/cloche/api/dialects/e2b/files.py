@@ -1,8 +1,7 @@
-"""`files`. Reading, writing and listing use the store and wake nothing. Other changes are shell cells."""
+"""`files`: reading, writing, listing, moving and removing."""
 
 import gzip
 import posixpath
-import shlex
 import stat
 import zlib
 from collections.abc import AsyncIterator, Iterator
@@ -19,18 +18,13 @@ from cloche.api.kit.fields import Json
 from cloche.api.kit.replies import reply, timestamp
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
 from cloche.api.kit.uploads import FilePart, is_multipart, received_bytes, received_form
-from cloche.containers.files import paths
-from cloche.containers.service import Containers
-from cloche.core.errors import Conflict, Forbidden, InvalidInput, NotFound, Unsupported
-from cloche.core.executions import Cell, Status
+from cloche.core.errors import InvalidInput, Unsupported
 from cloche.core.files import WORKSPACE, WORKSPACE_ALIAS
 from cloche.core.sizes import MIB
-from cloche.sandbox.interface import Kind
-from cloche.store.records.files import Kept
+from cloche.engine.workspaces import Kept, Kind, Workspace
 
 router = new_router(by_token)
 _RPC = "/filesystem.Filesystem"
-_ROOT = Kept(b"", Kind.FOLDER, 0o755)
 _TYPE_BITS: dict[str, int] = {Kind.FILE: stat.S_IFREG, Kind.FOLDER: stat.S_IFDIR, Kind.LINK: stat.S_IFLNK}
 
 
@@ -54,42 +48,14 @@ class _Path:
             if whole == root:
                 return cls(root, "")
             if whole.startswith(f"{root}/"):
-                return cls(root, paths.checked(whole.removeprefix(f"{root}/")).decode())
+                return cls(root, whole.removeprefix(f"{root}/"))
         raise Unsupported(
             f"Files outside {WORKSPACE_ALIAS} are not supported, and {whole[:200]!r} is one.", param="path"
         )
 
-    @property
-    def quoted(self) -> str:
-        if not self.name:
-            raise InvalidInput(f"{self.root} itself cannot be moved or removed. Name what is in it.", param="path")
-        return shlex.quote(f"{WORKSPACE}/{self.name}")
 
-
-@dataclass(frozen=True)
-class _Files:
-    containers: Containers
-    tenant: str
-    container_id: str
-
-    def entries(self) -> dict[bytes, Kept]:
-        stored = self.containers.entries(self.tenant, self.container_id)
-        return {kept.path: kept for kept in (_ROOT, *stored) if not kept.path.startswith(b"/")}  # such as /tmp
-
-    def entry(self, path: _Path, entries: dict[bytes, Kept] | None = None) -> Kept:
-        if kept := (entries or self.entries()).get(path.name.encode()):
-            return kept
-        raise NotFound(f"There is no {path.root}/{path.name}.", param="path")
-
-    def change(self, command: str) -> None:
-        """In the sandbox, so that a renamed file is judged under its new name, and the history shows the change."""
-        execution = self.containers.run(self.tenant, self.container_id, Cell(command, "shell"))
-        if execution.status is not Status.OK:
-            raise InvalidInput(execution.stderr.strip()[:500] or f"The change failed ({execution.status}).")
-
-
-async def _files(sandbox: TheSandbox, engine: TheEngine, tenant: Tenant) -> _Files:
-    return _Files(engine.containers, tenant, sandbox.id)
+async def _files(sandbox: TheSandbox, engine: TheEngine, tenant: Tenant) -> Workspace:
+    return Workspace(engine, tenant, sandbox.id)
 
 
 async def _parts(request: Request, path: str = "") -> AsyncIterator[list[FilePart]]:
@@ -102,7 +68,7 @@ async def _parts(request: Request, path: str = "") -> AsyncIterator[list[FilePar
             yield [FilePart("file", path, content)]
 
 
-Files = Annotated[_Files, Depends(_files)]
+Files = Annotated[Workspace, Depends(_files)]
 Parts = Annotated[list[FilePart], Depends(_parts, scope="function")]
 
 
@@ -122,7 +88,7 @@ def write(request: Request, parts: Parts, files: Files) -> Response:
     places = [_Path.of(part.filename) for part in parts]
     for place, part in zip(places, parts, strict=True):
         content = _inflated(part.content) if compressed else part.content
-        files.containers.put_file(files.tenant, files.container_id, place.name, content)
+        files.engine.containers.put_file(files.tenant, files.container_id, place.name, content)
     return reply([{"name": posixpath.basename(p.name), "type": "file", "path": f"{p.root}/{p.name}"} for p in places])
 
 
@@ -137,55 +103,37 @@ def _inflated(content: BinaryIO) -> Iterator[bytes]:
 
 @router.get("/files")
 def read(path: str, files: Files) -> Response:
-    place = _Path.of(path)
-    try:
-        file = files.containers.file_at(files.tenant, files.container_id, place.name)
-    except NotFound:
-        if files.entry(place).kind != Kind.FILE:
-            raise InvalidInput(f"{place.root}/{place.name} is a folder or a link, not a file.", param="path") from None
-        raise Forbidden("Files in hidden folders are not given out. Copy it to another folder first.") from None
-    return download(files.containers.open_file(files.tenant, file.id), name=file.name, size=file.bytes)
+    file = files.file(_Path.of(path).name)
+    return download(files.engine.containers.open_file(files.tenant, file.id), name=file.name, size=file.bytes)
 
 
 @router.post(f"{_RPC}/Stat")
 def describe(body: AtPath, files: Files) -> Response:
     place = _Path.of(body.path)
-    return reply({"entry": _show(place.root, files.entry(place))})
+    return reply({"entry": _show(place.root, files.entry(place.name))})
 
 
 @router.post(f"{_RPC}/ListDir")
 def list_folder(body: AtPath, files: Files) -> Response:
-    place, entries = _Path.of(body.path), files.entries()
-    if files.entry(place, entries).kind != Kind.FOLDER:
-        raise InvalidInput(f"{place.root}/{place.name} is not a folder.", param="path")
-    prefix, depth = f"{place.name}/".lstrip("/").encode(), body.depth or 1
-    below = sorted(
-        path for path in entries if path and path.startswith(prefix) and path.count(b"/", len(prefix)) < depth
-    )
-    return reply({"entries": [_show(place.root, entries[path]) for path in below]})
+    place = _Path.of(body.path)
+    return reply({"entries": [_show(place.root, kept) for kept in files.below(place.name, body.depth or 1)]})
 
 
 @router.post(f"{_RPC}/MakeDir")
 def make_folder(body: AtPath, files: Files) -> Response:
     place = _Path.of(body.path)
-    if (there := files.entries().get(place.name.encode())) and there.kind == Kind.FOLDER:
-        raise Conflict("The folder already exists.", param="path")
-    files.change(f"mkdir -p {place.quoted}")
-    return reply({"entry": _show(place.root, files.entry(place))})
+    return reply({"entry": _show(place.root, files.make_folder(place.name))})
 
 
 @router.post(f"{_RPC}/Move")
 def move(body: Move, files: Files) -> Response:
     source, destination = _Path.of(body.source), _Path.of(body.destination)
-    files.entry(source)
-    folder = shlex.quote(posixpath.dirname(f"{WORKSPACE}/{destination.name}"))
-    files.change(f"mkdir -p {folder} && mv -T {source.quoted} {destination.quoted}")
-    return reply({"entry": _show(destination.root, files.entry(destination))})
+    return reply({"entry": _show(destination.root, files.move(source.name, destination.name))})
 
 
 @router.post(f"{_RPC}/Remove")
 def remove(body: AtPath, files: Files) -> Response:
-    files.change(f"rm -rf {_Path.of(body.path).quoted}")
+    files.remove(_Path.of(body.path).name)
     return reply({})
 
 
