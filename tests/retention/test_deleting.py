@@ -5,6 +5,9 @@ import json
 
 import pytest
 
+from cloche.core.paging import Window
+from cloche.engine.engine import Engine
+from cloche.store.blobs.collection import PROFILE_KIND
 from tests.retention.traces import await_gone, delete, exists, get, is_on_disk, new_mark, post, respond, spelt
 from tests.support.responses import AUTO, run, with_files
 from tests.support.scripted import Hang, Run, Say
@@ -129,3 +132,26 @@ def test_inline_file_of_an_unstored_response_that_ran_no_code_is_not_kept(server
     response = post(server, "/v1/responses", input=[{"role": "user", "content": content}], tools=AUTO, store=False)
     assert row in response["grounding"]["claims"][0]["source"]["line"]
     await_gone(server, row)
+
+
+def test_file_that_is_deleted_while_it_is_profiled_leaves_no_profile(settings, monkeypatch):
+    with Engine(settings, lasting=False) as engine:
+        upload, look = engine.containers.uploads.add("t", "a.csv", [b"a\n1\n"]), engine.containers.run_once
+
+        def look_then_delete(*arguments):
+            outcome = look(*arguments)
+            engine.containers.uploads.delete("t", upload.id)
+            return outcome
+
+        monkeypatch.setattr(engine.containers, "run_once", look_then_delete)
+        assert "1 row" in engine.profiles.of("t", upload.name, upload.sha256, rows=5).text
+        assert engine.store.documents.list("t", PROFILE_KIND, Window()).items == []
+
+
+def test_deleted_question_leaves_the_title(server):
+    question = new_mark()
+    talk = post(server, "/v1/conversations", items=[{"role": "user", "content": each} for each in (question, "Next.")])
+    path = f"/v1/conversations/{talk['id']}"
+    delete(server, f"{path}/items/{get(server, f'{path}/items')['last_id']}")
+    assert (talk["title"], get(server, path)["title"]) == (question, "Next.")
+    await_gone(server, question)

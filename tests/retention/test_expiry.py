@@ -155,3 +155,21 @@ def test_first_releases_conversation_takes_its_automatic_container_and_no_other(
         assert [each["name"] for each in get(server, "/v1/containers")["data"]] == ["Third quarter"] * 2
         assert (get(server, "/v1/responses")["data"], len(get(server, "/v1/files")["data"])) == ([], 1)
         assert "cloche retention" in server.log
+
+
+@pytest.mark.parametrize(
+    ("path", "fields", "period_s"),
+    [("/anthropic/v1/files", {"expires_in_seconds": "3600"}, 3600), ("/mistral/v1/files", {"expiry": "2"}, 7200)],
+)
+def test_other_dialects_uploads_expire_when_asked(server, path, fields, period_s):
+    def upload(fields):
+        return server.http.post(path, files={"file": ("a.csv", b"a\n1\n")}, data=fields)
+
+    made = upload(fields).raise_for_status().json()
+    stored = get(server, f"/v1/files/{made['id']}")
+    assert (stored["expires_at"] - stored["created_at"], bool(made["expires_at"])) == (period_s, True)
+    assert "expirationTime" in get(server, f"/gemini/v1beta/files/{made['id'].replace('-', '')}")
+    assert upload({}).json()["expires_at"] is None
+    for bad in ("0", "-1", "soon", "9" * 5000):
+        refused = upload(dict.fromkeys(fields, bad))
+        assert (refused.is_client_error, "whole number" in refused.text) == (True, True)

@@ -141,6 +141,9 @@ class Conversations:
     def delete_item(self, tenant: str, conversation_id: str, item_id: str) -> None:
         if not self._records.delete_item(tenant, self.get(tenant, conversation_id).id, item_id):
             raise NotFound(f"There is no item {item_id!r} in this conversation.", param="item_id")
+        title = _title(self._records.items(tenant, conversation_id))  # the old one may quote what was deleted
+        self._records.change(tenant, conversation_id, lambda old: replace(old, title=title))
+        self._store.deletion.scrub_soon()
 
     def entitle(self, tenant: str, conversation_id: str, asked: Sequence[Item]) -> None:
         """Note a question before it has an answer, so that a list of conversations shows it at once."""

@@ -58,7 +58,9 @@ class Workspace:
         return self.entry(new)
 
     def remove(self, name: str) -> None:
+        """As when a file is deleted by its id, its earlier versions go too."""
         self._run(f"rm -rf {_quoted(name)}")
+        self.engine.containers.delete_versions(self.tenant, self.container_id, name)
 
     def _entries(self) -> dict[bytes, Kept]:
         return {kept.path: kept for kept in (_ROOT, *self.engine.containers.entries(self.tenant, self.container_id))}

@@ -103,10 +103,13 @@ class Deletion:
                 raise no_such_upload(upload_id)
         self.scrub_soon()
 
-    def quotations(self, connection: Connection, tenant: str, file: ContainerFile) -> None:
-        """Of a container's file that is being deleted. A claim does not say which file's profile it quotes."""
-        self._answers.unquote(connection, tenant, file.container_id, {PROFILE, file.path})
-        self.scrub_soon()
+    def quotations(
+        self, connection: Connection, tenant: str, container_id: str, files: Sequence[ContainerFile]
+    ) -> None:
+        """Of a container's files that are being deleted. A claim does not say which file's profile it quotes."""
+        if files:
+            self._answers.unquote(connection, tenant, container_id, {PROFILE, *(file.path for file in files)})
+            self.scrub_soon()
 
     def expire(self, now: float) -> None:
         """Everything but containers. A container has a period of its own, so it does not go with its users."""

@@ -105,7 +105,9 @@ class Profiles:
             except Damaged:
                 return profile_of({"kind": "unknown", "problem": _DAMAGED}, f"{WORKSPACE}/{name}", sha256)
             # Scoped by the hash, so that it is deleted with the content.
-            self._store.documents.put(tenant, PROFILE_KIND, key, kept, scope=sha256)
+            with self._store.database.write() as connection:
+                if self._store.blobs.lock(connection, tenant, sha256):  # or it was deleted while the sandbox looked
+                    self._store.documents.put(tenant, PROFILE_KIND, key, kept, scope=sha256)
         return profile_of(kept["findings"], f"{WORKSPACE}/{name}", sha256)
 
     def _look(self, tenant: str, name: str, sha256: str, rows: int) -> dict[str, Any]:

@@ -186,8 +186,17 @@ class ContainerFiles:
             with record.writing(last_active_at=time.time()) as connection:
                 self._store.files.revise(connection, record.container, revision)
                 self._store.files.remove(connection, [version.id for version in versions])
-                self._store.deletion.quotations(connection, tenant, file)
+                self._store.deletion.quotations(connection, tenant, container_id, [file])
             _impose(owned, revision)
+        self._store.blobs.collect()
+
+    def delete_versions(self, tenant: str, container_id: str, name: str) -> None:
+        """What is kept of a file, or of all in a folder, that is no longer in the workspace."""
+        with self._store.database.write() as connection:
+            self._store.containers.locked(connection, tenant, container_id)
+            gone = self._store.files.superseded(container_id, paths.shown(paths.checked(name)))
+            self._store.files.remove(connection, [file.id for file in gone])
+            self._store.deletion.quotations(connection, tenant, container_id, gone)
         self._store.blobs.collect()
 
 

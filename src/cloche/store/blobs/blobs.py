@@ -94,6 +94,11 @@ class Blobs:
         except FileNotFoundError:
             raise damaged(blob.sha256) from None
 
+    def lock(self, connection: Connection, tenant: str, sha256: str) -> bool:
+        """Keep a blob from being collected until the transaction ends. False when it is gone already."""
+        query = _PLACE.with_for_update(read=True)
+        return connection.scalar(query, {"of": tenant, "digest": sha256}) is not None
+
     def hold(
         self, connection: Connection, tenant: str, wanted: Iterable[tuple[str, str]], keeper: str | None = None
     ) -> None:

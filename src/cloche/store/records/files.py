@@ -101,6 +101,12 @@ class FileRecords:
     def versions(self, container_id: str, path: str) -> builtins.list[ContainerFile]:
         return self._find(files.c.container_id == container_id, files.c.path == path)
 
+    def superseded(self, container_id: str, path: str) -> builtins.list[ContainerFile]:
+        """The versions at this path or below it that are not current."""
+        # LIKE would ignore case in SQLite.
+        below = func.substr(files.c.path, 1, len(path) + 1) == f"{path}/"
+        return self._find(files.c.container_id == container_id, ~_CURRENT, (files.c.path == path) | below)
+
     def history(self, container_id: str) -> builtins.list[ContainerFile]:
         """Every version that has not been deleted, oldest first."""
         return self._find(files.c.container_id == container_id)

@@ -16,6 +16,7 @@ from e2b import (
 )
 from e2b_code_interpreter import Sandbox
 
+from tests.retention.traces import await_gone, is_on_disk, new_mark
 from tests.support.server import eventually
 
 
@@ -56,6 +57,25 @@ def test_time_out_pauses_unless_asked_to_kill(server, box):
     assert server.http.get(f"/v1/containers/{doomed.sandbox_id}").status_code == 404
     with Sandbox.create(timeout=0, lifecycle={"on_timeout": "pause", "auto_resume": True}) as sleeper:
         assert sleeper.commands.run("echo awake").stdout == "awake\n"
+
+
+def test_sandbox_is_killed_on_time_with_nobody_looking_unless_it_was_paused(server):
+    mark, kill = new_mark(), {"on_timeout": "kill"}
+    doomed, spared = Sandbox.create(lifecycle=kill), Sandbox.create(lifecycle=kill)
+    doomed.files.write("a.txt", mark)
+    spared.pause()
+    doomed.set_timeout(1)
+    await_gone(server, mark)
+    assert spared.connect().commands.run("echo here").stdout == "here\n"
+
+
+def test_removing_a_folder_deletes_every_version_of_its_files(server, box):
+    old, new, other = new_mark(), new_mark(), new_mark()
+    for path, text in (("data/a.txt", old), ("data/a.txt", new), ("Data/a.txt", other), ("Data/a.txt", "later")):
+        box.files.write(path, text)
+    box.files.remove("data")
+    await_gone(server, old, new)
+    assert is_on_disk(server, other)
 
 
 def test_list_filters_and_pages():

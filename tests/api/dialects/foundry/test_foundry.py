@@ -85,9 +85,11 @@ def test_prompt_agent_computes_remembers_and_cites_after_it_is_deleted(project):
     conversation = client.conversations.create().id
     assert through(client, run(LOAD), conversation=conversation).output_text == "The result is 42"
     response = through(client, run("open('total.txt', 'w').write(str(total))"), conversation=conversation)
-    client.conversations.delete(conversation)
     assert whole(project.agents.delete_version(agent.name, agent.version)).deleted
     assert download(client, annotations(response)[-1]) == b"42"
+    client.conversations.delete(conversation)
+    with pytest.raises(openai.NotFoundError):
+        download(client, annotations(response)[-1])
     with pytest.raises(ResourceNotFoundError, match="no agent 'analyst'"):
         project.agents.get("analyst")
 
