@@ -79,6 +79,8 @@ def test_frame_or_series_is_a_table(sales, field, rows):
         ("df.groupby('region')", "DataFrameGroupBy"),
         ("df[df.n < 0]", "empty table"),
         ("[]", "empty"),
+        ("df.to_markdown()", "the frame or series itself"),
+        ("by_region.to_string()", "the frame or series itself"),
         ("np.eye(2)", "Make it a frame"),
         ("pd.Series(range(201))", "201 rows"),
         ("'x' * 10**8", "100,000,000 characters"),

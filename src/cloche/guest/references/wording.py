@@ -13,6 +13,7 @@ from typing import Any
 from cloche.protocol.frames import Message
 
 _MAX_PLACES = 6
+_DRAWN_TABLE = re.compile(r"^\|[-:| ]+\|$|\S  +\S.*\n.*\S  +\S", re.MULTILINE)
 _ADDRESS = re.compile(r"<.* at 0x[0-9a-f]+>")
 
 
@@ -36,6 +37,8 @@ def worded(value: Any, spec: str, limits: Limits) -> Message:
         raise Unfit(f"Its value is {value}. Find out why, or say in words that there is none.")
     if callable(value):
         raise Unfit("Its value is a function or a class. Call it.")
+    if isinstance(value, str) and _DRAWN_TABLE.search(value[: limits.chars]):
+        raise Unfit("It is a table as text. Give the frame or series itself.")
     text = _checked(_text(value, spec, limits), limits)
     if _ADDRESS.fullmatch(text):
         raise Unfit(f"Its value is a {type(value).__name__}. Give a number, a text, a frame or a series.")
