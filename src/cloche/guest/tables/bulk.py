@@ -7,7 +7,6 @@ separators, and exactly the zeros that start a number, that the parsed table acc
 import io
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -39,8 +38,6 @@ def read(source: Source, dialect: Dialect, start: int, sample: list[list[str]], 
     numeric = [] if by_text else _plain_numbers(columns, dialect)
     others = [position for position in range(len(columns)) if position not in numeric]
     missing = {position: ["", *MISSING] for position in numeric} | {position: [""] for position in others}
-    # pandas is quickest with text that it finds to be text by itself.
-    as_text = [position for position in others if not any(map(_only_text, columns[position]))]
     parse = partial(_parse, source, dialect, start, any("\n" in cell for row in sample for cell in row))
 
     def again_as_text(positions: list[int]) -> None:
@@ -48,18 +45,15 @@ def read(source: Source, dialect: Dialect, start: int, sample: list[list[str]], 
             cells[positions] = parse({at: [""] for at in positions}, positions, usecols=positions)
 
     try:
-        with ThreadPoolExecutor(1) as beside:
-            counted = any(not _has_fractions(columns[position]) for position in numeric)
-            zeros = beside.submit(_count, source, dialect, start, partial(_leading_zeros, dialect)) if counted else None
-            cells = parse(missing, as_text)
+        cells = parse(missing, others)
         mixed = [position for position in numeric if cells[position].dtype.kind not in "if"]
         if len(mixed) == len(numeric) > 1:
             return None  # perhaps another table's header, which shows only by the blank line above it
-        again_as_text(mixed + [position for position in others if cells[position].dtype != "str"])
+        again_as_text(mixed)
         if not _is_regular(cells, source, dialect, start):
             return None
         numeric = [position for position in numeric if position not in mixed]
-        again_as_text(_suspects(cells, numeric, columns, dialect, zeros.result() if zeros else 0))
+        again_as_text(_suspects(cells, numeric, columns, source, dialect, start))
     except pa.ArrowException:
         return None  # bytes that are not UTF-8, which reading record by record reports
     except (pd.errors.ParserError, pd.errors.ParserWarning, OverflowError):
@@ -153,7 +147,7 @@ def _is_regular(cells: pd.DataFrame, source: Source, dialect: Dialect, start: in
 
 
 def _suspects(
-    cells: pd.DataFrame, numeric: list[int], sample: list[tuple[str, ...]], dialect: Dialect, zeros_in_file: int
+    cells: pd.DataFrame, numeric: list[int], sample: list[tuple[str, ...]], source: Source, dialect: Dialect, start: int
 ) -> list[int]:
     """The columns of numbers that must be read again as text."""
     suspects: list[int] = []
@@ -166,40 +160,29 @@ def _suspects(
             # Gaps in a footer, which will be left out, must not turn whole numbers into floats.
             footed = np.isnan(values[-1]) and np.count_nonzero(np.isnan(values)) <= _FOOTER_ROWS
             (suspects if too_long or pointed or footed else whole).append(position)
-    if whole and zeros_in_file:
+    if whole and (zeros_in_file := _count(source, dialect, start, partial(_leading_zeros, dialect))):
         in_text = 0
         for bounds, data in _text_buffers(cells):
-            if data.min() <= max(_COMMA, ord(dialect.sep)) or data.max() > 127:
-                in_text += _leading_zeros(dialect, data)
-            if (zero := data.take(bounds[:-1], mode="clip") == _ZERO).any():
-                zero &= (np.diff(bounds) > 1) & _goes_on(dialect, data.take(bounds[:-1] + 1, mode="clip"))
-                in_text += int(np.count_nonzero(zero))
+            first, second = (data.take(bounds[:-1] + at, mode="clip") for at in (0, 1))
+            in_text += int(np.count_nonzero((np.diff(bounds) > 1) & (first == _ZERO) & _is_digit(second)))
+            in_text += _leading_zeros(dialect, data)
         if zeros_in_file != in_text:
             return numeric
     return suspects
-
-
-def _only_text(cell: str) -> bool:
-    return not is_plain(cell.strip()) and cell.strip().lower() not in ("", "true", "false", "nan")
 
 
 def _has_fractions(cells: tuple[str, ...]) -> bool:
     return any("." in cell or "e" in cell.lower() for cell in cells)
 
 
-def _goes_on(dialect: Dialect, data: Any) -> Any:
-    """True for digits and false for what ends a field. Letters do not matter, which saves a pass."""
-    return data.view(np.int8) > _ZERO - 1 if ord(dialect.sep) < _ZERO else data - _ZERO < 10
+def _is_digit(data: Any) -> Any:
+    return (data >= _ZERO) & (data <= _ZERO + 9)
 
 
 def _leading_zeros(dialect: Dialect, data: Any) -> int:
     """Zeros between a digit and what can precede a field: a separator, a quote, a space or a line end."""
-    found = data[:-2].view(np.int8) < _COMMA + 1  # signed bytes compare twice as fast
-    if ord(dialect.sep) > _COMMA:
-        found |= data[:-2] == ord(dialect.sep)
-    found &= data[1:-1] == _ZERO
-    found &= _goes_on(dialect, data[2:])
-    return int(np.count_nonzero(found)) if found.any() else 0
+    starts = (data[:-2] <= _COMMA) | (data[:-2] == ord(dialect.sep))
+    return int(np.count_nonzero(starts & (data[1:-1] == _ZERO) & _is_digit(data[2:])))
 
 
 def _text_buffers(cells: pd.DataFrame) -> Iterator[tuple[Any, Any]]:
