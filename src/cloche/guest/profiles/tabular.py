@@ -63,8 +63,7 @@ def is_table(source: Source) -> bool:
         frame, report = load(source, Options(nrows=100))
     except TableError:
         return False
-    doubts = " ".join(phrases(report.doubts))
-    if len(frame) < 1 or len(frame.columns) < 2 or "ragged" in doubts:
+    if len(frame) < 1 or len(frame.columns) < 2 or report.ragged:
         return False
     return any(dtype.kind != "O" for dtype in frame.dtypes) or all(len(str(name).split()) < 4 for name in frame)
 

@@ -120,6 +120,7 @@ def _evened(
             body.short.append(index)
         yield index, row
     if rejoined:
+        report.ragged = True
         text = f"ragged: one separator too many at {file_rows(rejoined)}, taken out where the columns then fit"
         report.doubt(text, fix="check those rows")
 

@@ -1,4 +1,8 @@
-"""Works out the separator, quote and escape of delimited text from its first lines."""
+"""Works out the separator, quote and escape of delimited text from its first lines.
+
+Not with a library: CleverCSV needs compiled modules, which cannot come with the guest into any image, and both it and
+`csv.Sniffer` misread files that this reads. docs/files.md has the comparison.
+"""
 
 import csv
 import re

@@ -41,6 +41,8 @@ class Report:
     doubts: list[Remark] = field(default_factory=list)
     coerced: list[tuple[str, int, str]] = field(default_factory=list)
     """The values that did not fit the type that was asked for: their column, their count, and one of them."""
+    ragged: bool = False
+    """Whether some rows had too few or too many fields."""
 
     def note(self, text: str, *, example: str = "", fix: str = "", column: str | None = None) -> None:
         self.notes.append(Remark(text, example, fix, column))
@@ -53,6 +55,7 @@ class Report:
     def extend(self, other: "Report") -> None:
         self.notes += other.notes
         self.doubts += other.doubts
+        self.ragged |= other.ragged
         self.coerced += other.coerced
 
     def line(self, name: str, rows: int, columns: int) -> str:

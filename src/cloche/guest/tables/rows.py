@@ -221,8 +221,10 @@ def _doubt_ragged(body: Body, cells: pd.DataFrame, report: Report) -> None:
         report.doubt("the last row is cut short, so the file may be truncated", fix="skipfooter=1 leaves it out")
         short.pop()
     if short:
+        report.ragged = True
         text = f"ragged: too few fields at {file_rows(short)}, padded with missing values"
         report.doubt(text, fix="check for shifted values or give sep=")
     if long := [index for index in body.long if index in cells.index]:
+        report.ragged = True
         text = f"ragged: too many fields at {file_rows(long)}, the extra ones are in unnamed columns"
         report.doubt(text, fix="check for shifted values or give sep=")
