@@ -1,15 +1,17 @@
 """Finds out who is calling, and holds each tenant to its request rate."""
 
+import asyncio
 import hashlib
 import time
 
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
+from starlette.types import Scope
 
 from cloche.api.kit.rates import Rates
 from cloche.core.callers import TRUSTED_FOR_S, Caller
 from cloche.core.containers import DEFAULT_TENANT
-from cloche.core.errors import Unauthorized
+from cloche.core.errors import ClocheError, Unauthorized
 from cloche.engine.engine import Engine
 
 _KEY_HEADERS = ("x-api-key", "x-goog-api-key", "api-key")
@@ -21,6 +23,23 @@ def presented_key(request: Request) -> str | None:
     if scheme.lower() == "bearer" and token.strip():
         return token.strip()
     return next((key for name in _KEY_HEADERS if (key := request.headers.get(name))), None)
+
+
+async def until_revoked(scope: Scope) -> Unauthorized:
+    """Waits until the key or the sign-in that a long request came with has ended."""
+    engine: Engine = scope["app"].state.engine
+    caller, sign_in = scope.get("cloche.caller"), scope.get("cloche.sign_in")
+    while True:
+        await asyncio.sleep(TRUSTED_FOR_S)
+        try:
+            if sign_in:
+                await run_in_threadpool(engine.sign_ins.caller, *sign_in)
+            elif caller and caller.key_id and not await run_in_threadpool(engine.keys.get, caller.key_id):
+                return Unauthorized("This API key was revoked. `cloche keys create` makes a new one.")
+        except Unauthorized as refusal:
+            return refusal
+        except ClocheError:
+            continue  # a database that is away for a moment has revoked nothing
 
 
 class Authenticator:

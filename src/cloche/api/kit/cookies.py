@@ -8,10 +8,12 @@ import re
 
 from fastapi import Request
 
-from cloche.core.errors import Forbidden
+from cloche.core.callers import Caller
+from cloche.core.errors import Forbidden, Unauthorized
 from cloche.core.settings import Settings
 
 CONSOLE_HEADER = "x-cloche-console"
+_SIGNED_IN_AS = "x-cloche-signed-in-as"
 _HOST = re.compile(r"(?:\[(?P<v6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9_.-]+))(?::(?P<port>[0-9]{1,5}))?")
 
 
@@ -51,6 +53,15 @@ def check_own_page(request: Request, settings: Settings) -> None:
             "A sign-in holds only for the console's own page. From elsewhere, send an API key. "
             "A proxy must pass the Host header on unchanged.",
             code="forged_request",
+        )
+
+
+def check_same_caller(request: Request, caller: Caller) -> None:
+    """A browser's tabs share one cookie, so a page that one person left open would act for whoever signed in next."""
+    if request.headers.get(_SIGNED_IN_AS) not in (None, f"{caller.tenant}:{caller.key_id or ''}"):
+        raise Unauthorized(
+            "Someone else has signed in to this browser. Sign in again, or reload the page to continue as them.",
+            code="stale_page",
         )
 
 

@@ -10,7 +10,7 @@ from starlette.types import Receive, Scope
 
 from cloche.api.kit.auth import presented_key
 from cloche.api.kit.bodies import parse_json, read_body
-from cloche.api.kit.cookies import check_own_page, cookie_name, host_of
+from cloche.api.kit.cookies import check_own_page, check_same_caller, cookie_name, host_of
 from cloche.core.callers import Caller
 from cloche.core.errors import Forbidden, InvalidInput
 from cloche.core.sizes import KIB
@@ -26,6 +26,8 @@ async def by_key(request: Request) -> Caller:
     if key is None and (token := request.cookies.get(cookie_name(request))):
         check_own_page(request, state.engine.settings)
         signed_in: Caller = await run_in_threadpool(state.engine.sign_ins.caller, token, host_of(request))
+        check_same_caller(request, signed_in)
+        request.scope["cloche.sign_in"] = (token, host_of(request))
         return signed_in
     caller: Caller = await state.authenticator.identify(key)
     return caller

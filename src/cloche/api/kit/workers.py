@@ -1,5 +1,6 @@
 """Runs long synchronous work for a request, in one thread, and cancels it when the client leaves.
 
+The same happens when the request's key is revoked or its sign-in ends, and the caller then gets only that error.
 Cancelled work is asked to stop and left to finish its records; it is never abandoned half-way.
 """
 
@@ -14,6 +15,7 @@ from typing import Any, TypeVar
 from fastapi import Request, Response
 from starlette.types import Receive, Scope, Send
 
+from cloche.api.kit.auth import until_revoked
 from cloche.api.kit.bodies import until_disconnect
 from cloche.api.kit.replies import SSE, SSE_KEEP_ALIVE
 from cloche.api.server.failures import explain
@@ -50,7 +52,7 @@ class Workers:
 
         def settle(report: Callable[[Any], None], outcome: object) -> None:
             self._running.discard(cancellation)
-            if not future.cancelled():
+            if not future.done():
                 report(outcome)
 
         # `run_in_executor` would need a shield around it, and the two take three more turns of the loop.
@@ -74,10 +76,16 @@ async def folded(request: Request, work: Callable[[Cancellation], T]) -> T:
     cancellation = Cancellation()
     future: asyncio.Future[T] = request.app.state.workers.start(work, cancellation)
     watchers: list[asyncio.Task[None]] = []
-    # Most cells end before watching for a disconnection would be worth its cost.
-    timer = asyncio.get_running_loop().call_later(
-        _UNWATCHED_S, lambda: watchers.append(asyncio.create_task(_cancel_on_disconnect(request.receive, cancellation)))
-    )
+
+    async def refuse_once_revoked() -> None:
+        _refuse(future, await until_revoked(request.scope), cancellation)
+
+    def watch() -> None:
+        watching = (_cancel_on_disconnect(request.receive, cancellation), refuse_once_revoked())
+        watchers.extend(map(asyncio.create_task, watching))
+
+    # Most cells end before watching would be worth its cost.
+    timer = asyncio.get_running_loop().call_later(_UNWATCHED_S, watch)
     try:
         return await future
     finally:
@@ -175,10 +183,19 @@ class _Stream(Response):
         future = scope["app"].state.workers.start(lambda stop: self._work(backlog.put, stop), cancellation)
         future.add_done_callback(lambda _: backlog.arrived.set())
         watcher = asyncio.create_task(_cancel_on_disconnect(receive, cancellation))
+
+        async def refuse_once_revoked() -> None:
+            refusal = await until_revoked(scope)
+            if not future.done():
+                backlog.drop()
+            _refuse(future, refusal, cancellation)
+
+        guard = asyncio.create_task(refuse_once_revoked())
         try:
             await self._relay(backlog, future, send)
         finally:
             watcher.cancel()
+            guard.cancel()
             backlog.drop()
             if not future.done():
                 _cancel(cancellation)
@@ -207,6 +224,12 @@ class _Stream(Response):
 
 def _too_slow() -> ClocheError:
     return ClocheError("The stream was read too slowly, so its work was cancelled.", code="slow_reader")
+
+
+def _refuse(future: asyncio.Future[T], refusal: ClocheError, cancellation: Cancellation) -> None:
+    if not future.done():
+        future.set_exception(refusal)
+        _cancel(cancellation)
 
 
 async def _cancel_on_disconnect(receive: Receive, cancellation: Cancellation) -> None:

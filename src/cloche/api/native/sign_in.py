@@ -51,6 +51,8 @@ async def sign_in(request: Request, engine: TheEngine) -> Response:
         caller = await request.app.state.authenticator.identify(credential.key)
     request.app.state.authenticator.admit(request, caller)
     token = await run_in_threadpool(sign_ins.start, caller, host_of(request), now)
+    if replaced := request.cookies.get(cookie_name(request)):
+        await run_in_threadpool(sign_ins.end, replaced)  # and with it, the streams that its pages have open
     # Behind a proxy that ends TLS, only the browser's own word tells the scheme.
     secure = request.headers.get("origin", request.url.scheme).startswith("https")
     response = _shown(caller)

@@ -15,6 +15,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from pydantic import BaseModel
 from starlette.types import Message, Receive, Scope, Send
 
+from cloche.api.kit.auth import until_revoked
 from cloche.api.kit.bodies import until_disconnect
 from cloche.api.kit.fields import checked
 from cloche.api.server.failures import explain
@@ -118,10 +119,18 @@ class McpReply(Response):
             await until_disconnect(receive)
             tasks.cancel_scope.cancel()
 
+        async def stop_once_revoked() -> None:
+            refusals.append(await until_revoked(scope))
+            tasks.cancel_scope.cancel()
+
+        refusals: list[Exception] = []
         async with anyio.create_task_group() as tasks, self._sessions.run():
             tasks.start_soon(stop_on_disconnect)
+            tasks.start_soon(stop_once_revoked)
             await self._sessions.handle_request(scope, self._receive, send)
             tasks.cancel_scope.cancel()
+        if refusals:
+            raise refusals[0]
 
     async def _receive(self) -> Message:
         if not self._unread:
