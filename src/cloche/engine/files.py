@@ -6,8 +6,9 @@ import io
 from collections.abc import Callable
 from typing import BinaryIO
 
+from cloche.containers.files.auditing import audit_refusal, auditing_refusal
 from cloche.containers.service import Containers
-from cloche.core.errors import InvalidInput, NotFound, TooLarge
+from cloche.core.errors import ClocheError, InvalidInput, NotFound, TooLarge
 from cloche.core.files import Upload
 from cloche.store.records.partial_uploads import PartialUpload as PartialUpload
 from cloche.store.records.uploads import AUTOMATIC_KIND
@@ -17,7 +18,7 @@ from cloche.store.store import Store
 class Files:
     def __init__(self, store: Store, containers: Containers) -> None:
         self._documents, self._containers, self._uploads = store.documents, containers, containers.uploads
-        self.partial = store.partial_uploads
+        self._store, self.partial = store, store.partial_uploads
 
     def inline(self, tenant: str, name: str, content: bytes) -> Upload:
         """Replayed history repeats its attachments, so the same name and bytes give the same upload."""
@@ -32,6 +33,18 @@ class Files:
                 return self._uploads.add(tenant, self._containers.file(tenant, file_id).name, content, automatic=True)
 
         return self._once(tenant, file_id, copy)
+
+    def audit_refusal(self, tenant: str, name: str, refusal: TooLarge, container_id: str | None) -> None:
+        """`container_id` is the caller's word, so it is recorded only if the tenant has such a container."""
+        try:
+            known = self._containers.get(tenant, container_id).id if container_id else None
+        except ClocheError:
+            known = None
+        audit_refusal(self._store, tenant, name, refusal, known)
+
+    def add_part(self, upload: PartialUpload, content: BinaryIO) -> None:
+        with auditing_refusal(self._store, upload.tenant, upload.name):
+            self.partial.append(upload, content)
 
     def finish_partial(self, upload: PartialUpload, last: BinaryIO) -> Upload:
         """An error that passes leaves the parts, for the last one to be sent again. A refusal removes them."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
 from starlette.types import Receive
 
 from cloche.core.errors import InvalidInput, TooLarge
@@ -25,6 +26,7 @@ async def bounded(request: Request, max_bytes: int, refusal: TooLarge) -> AsyncI
     async for chunk in request.stream():
         received += len(chunk)
         if received > max_bytes:
+            yield chunk[: max_bytes - received]  # it may hold the file's name
             raise refusal
         yield chunk
 
@@ -34,7 +36,18 @@ async def read_body(request: Request) -> bytes:
     refusal = TooLarge(
         f"The request is over the limit of {format_size(max_bytes)} (CLOCHE_MAX_REQUEST_BYTES). Upload data as a file."
     )
-    return b"".join([chunk async for chunk in bounded(request, max_bytes, refusal)])
+    try:
+        return b"".join([chunk async for chunk in bounded(request, max_bytes, refusal)])
+    except TooLarge:
+        await audit_oversized(request, "", refusal)  # only a file inside it makes a request this large
+        raise
+
+
+async def audit_oversized(request: Request, name: str, refusal: TooLarge) -> None:
+    """For an upload that is refused before it reaches the gate, which audits the others. `name` may be unknown."""
+    if caller := request.scope.get("cloche.caller"):
+        audit, container_id = request.app.state.engine.files.audit_refusal, request.path_params.get("container_id")
+        await run_in_threadpool(audit, caller.tenant, name or "(unnamed)", refusal, container_id)
 
 
 def parse_json(text: bytes) -> Any:

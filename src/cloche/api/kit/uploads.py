@@ -1,8 +1,9 @@
 """Receives uploads into nameless files, so that memory stays flat and a broken upload leaves nothing."""
 
+import asyncio
 import tempfile
 from collections.abc import AsyncIterator, Callable
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Annotated, BinaryIO, cast
 
@@ -10,9 +11,10 @@ from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
+from starlette.requests import ClientDisconnect
 
-from cloche.api.kit.bodies import bounded
-from cloche.core.errors import InvalidInput, TooLarge
+from cloche.api.kit.bodies import audit_oversized, bounded
+from cloche.core.errors import ClocheError, InvalidInput, TooLarge
 from cloche.core.settings import Settings
 from cloche.core.sizes import KIB, MIB, format_size
 
@@ -20,6 +22,7 @@ MAX_PARTS = 256
 MAX_FIELD_BYTES = 16 * KIB
 _FRAMING_BYTES = 16 * KIB
 _BATCH_BYTES = MIB
+_START_S = 0.5
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,9 @@ async def received_form(request: Request) -> AsyncIterator[Form]:
         reader = _FormReader(lambda: spools.enter_context(_spool(request)))
         try:
             await _pour(request, reader.parser(boundary).write, _FRAMING_BYTES)
+        except TooLarge as refusal:
+            await audit_oversized(request, reader.form.files[-1].filename if reader.form.files else "", refusal)
+            raise
         except FormParserError as error:
             raise InvalidInput(f"The multipart body is malformed: {str(error)[:200]}.", param="file") from None
         if not reader.ended:
@@ -66,10 +72,14 @@ async def received_form(request: Request) -> AsyncIterator[Form]:
 
 
 @asynccontextmanager
-async def received_bytes(request: Request) -> AsyncIterator[BinaryIO]:
+async def received_bytes(request: Request, name: str) -> AsyncIterator[BinaryIO]:
     """A body that is itself the file."""
     with _spool(request) as spool:
-        await _pour(request, spool.write, 0)
+        try:
+            await _pour(request, spool.write, 0)
+        except TooLarge as refusal:
+            await audit_oversized(request, name, refusal)
+            raise
         spool.seek(0)
         yield spool
 
@@ -98,12 +108,30 @@ async def _pour(request: Request, write: Callable[[bytes], object], framing_byte
         f"The upload is {size}; the limit is {format_size(max_bytes)} (CLOCHE_MAX_FILE_BYTES).", param="file"
     )
     batch = bytearray()
-    async for chunk in bounded(request, max_bytes + framing_bytes, refusal):
-        batch += chunk
-        if len(batch) >= _BATCH_BYTES:
-            await run_in_threadpool(write, bytes(batch))
-            batch.clear()
+    try:
+        async for chunk in bounded(request, max_bytes + framing_bytes, refusal):
+            batch += chunk
+            if len(batch) >= _BATCH_BYTES:
+                batch, full = bytearray(), batch
+                await run_in_threadpool(write, bytes(full))
+    except TooLarge:
+        with suppress(FormParserError, ClocheError):
+            write(bytes((batch or await _start_of(request, declared > max_bytes + framing_bytes))[:_FRAMING_BYTES]))
+        raise
     await run_in_threadpool(write, bytes(batch))
+
+
+async def _start_of(request: Request, unread: bool) -> bytes:
+    """What soon arrives of a body that was refused by its length. It holds the file's name, for the audit log."""
+    start = b""
+    # A client that waits for leave to send would take the first read for that.
+    if unread and "expect" not in request.headers:
+        with suppress(TimeoutError, ClientDisconnect):
+            async with asyncio.timeout(_START_S):
+                async for chunk in request.stream():
+                    if len(start := start + chunk) >= _FRAMING_BYTES:
+                        break
+    return start
 
 
 class _FormReader:

@@ -22,8 +22,12 @@ def auditing_refusal(store: Store, tenant: str, name: str, container_id: str | N
     try:
         yield
     except (InvalidInput, TooLarge) as error:
-        _record_upload(store, tenant, name, container_id, error.code, detail=error.message)
+        audit_refusal(store, tenant, name, error, container_id)
         raise
+
+
+def audit_refusal(store: Store, tenant: str, name: str, error: ClocheError, container_id: str | None = None) -> None:
+    _record_upload(store, tenant, name, container_id, error.code, detail=error.message)
 
 
 def audit_acceptance(store: Store, tenant: str, name: str, sha256: str, container_id: str | None = None) -> None:

@@ -61,7 +61,8 @@ class ContainerFiles:
             return file
         with self._owner.hold(tenant, container_id) as (_, owned):
             blob = Blob(upload.sha256, upload.bytes)
-            return attached() or self._add(owned, path, blob, upload.media_type, None, upload_id)
+            with auditing_refusal(self._store, tenant, upload.name, container_id):
+                return attached() or self._add(owned, path, blob, upload.media_type, None, upload_id)
 
     def _add(
         self,

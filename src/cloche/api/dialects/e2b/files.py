@@ -64,7 +64,7 @@ async def _parts(request: Request, path: str = "") -> AsyncIterator[list[FilePar
         async with received_form(request) as form:
             yield [FilePart("file", path, form.file().content)] if path else form.files or [form.file()]
     else:
-        async with received_bytes(request) as content:
+        async with received_bytes(request, request.query_params.get("path", "")) as content:
             yield [FilePart("file", path, content)]
 
 

@@ -8,12 +8,13 @@ from fastapi.concurrency import run_in_threadpool
 from cloche.api.dialects.gemini.files import show_file
 from cloche.api.dialects.gemini.wire import Proto, versioned_router
 from cloche.api.kit.attachments import named
+from cloche.api.kit.bodies import audit_oversized
 from cloche.api.kit.fields import checked, refuse
 from cloche.api.kit.replies import own_url, reply
 from cloche.api.kit.routing import Tenant, TheEngine
 from cloche.api.kit.uploads import received_bytes
 from cloche.core.callers import Caller
-from cloche.core.errors import InvalidInput, Unsupported
+from cloche.core.errors import InvalidInput, TooLarge, Unsupported
 from cloche.engine.files import PartialUpload
 from cloche.guard.files.inputs import check_upload_size
 
@@ -53,7 +54,11 @@ async def start_upload(
     file = checked(_Start, await request.json() if await request.body() else {}, ()).file
     refuse(file, {"name": "cloche chooses a file's name. Send display_name instead."}, ("file",))
     name, policy = _file_name(file, request), engine.settings.policy_of(tenant)
-    check_upload_size(name, size or 0, policy)
+    try:
+        check_upload_size(name, size or 0, policy)
+    except TooLarge as refusal:
+        await audit_oversized(request, name, refusal)
+        raise
     secret = await run_in_threadpool(engine.files.partial.begin, tenant, name, size, policy.max_file_bytes)
     return _progress("active", url=own_url(request, f"gemini/upload/{version}/files/{secret}"))
 
@@ -72,9 +77,9 @@ async def upload_part(
     if not commands <= {"upload", "finalize"}:
         raise InvalidInput("X-Goog-Upload-Command must be upload, finalize, both of them, query or cancel.")
     upload.check_offset(upload.received_bytes if offset is None else offset)
-    async with received_bytes(request) as content:
+    async with received_bytes(request, upload.name) as content:
         if "finalize" not in commands:
-            await run_in_threadpool(uploads.append, upload, content)
+            await run_in_threadpool(engine.files.add_part, upload, content)
             return _progress("active")
         file = await run_in_threadpool(engine.files.finish_partial, upload, content)
     return _progress("final", {"file": show_file(file, request)})
