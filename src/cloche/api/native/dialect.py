@@ -12,6 +12,7 @@ from cloche.api.native import (
     probes,
     receipts,
     sign_in,
+    spreadsheets,
     turns,
 )
 
@@ -27,6 +28,7 @@ ROUTERS = (
     keys.changes,
     sign_in.entrance,
     sign_in.router,
+    spreadsheets.router,
 )
 NATIVE = Dialect(prefix="/v1", routers=ROUTERS, error=error_reply, documented=True)
 PROBES = Dialect(prefix="", routers=(probes.health, probes.metrics), error=error_reply, documented=True)

@@ -1,7 +1,9 @@
 // Signs in, then shows the page that the address names.
+import { DownloadNote } from "./ask/download.js";
 import { ThreadPage } from "./ask/page.js";
 import { Thread } from "./ask/thread.js";
-import { get, pause, post, session } from "./base/api.js";
+import { resume, signIn } from "./base/account.js";
+import { nameOf, session } from "./base/api.js";
 import { Confirmation, IconButton } from "./base/controls.js";
 import { usePages } from "./base/pages.js";
 import { html, render, useEffect, useLayoutEffect, useMedia, useState, useWatched } from "./base/view.js";
@@ -43,6 +45,7 @@ function Shell() {
         : html`<${PAGES[place.page].Page} menu=${menu} />`}
     </div>
     <${Confirmation} />
+    <${DownloadNote} />
   </div>`;
 }
 
@@ -50,7 +53,7 @@ function App() {
   const { caller, online, problem } = useWatched(session);
   return html`
     <div role="status">${!online && html`<p class="offline">Connection lost. Reconnecting… Your work is kept.</p>`}</div>
-    ${caller ? html`<${Shell} />` : caller === null && html`<${SignIn} problem=${problem} />`}
+    ${caller ? html`<${Shell} key=${nameOf(caller)} />` : caller === null && html`<${SignIn} problem=${problem} />`}
   `;
 }
 
@@ -58,13 +61,9 @@ const linkToken = () => location.hash.match(/^#\/link\/(\w+)/)?.[1];
 
 async function enter() {
   const link = linkToken();
-  let caller, problem;
-  if (link) {
-    history.replaceState(null, "", "#/");
-    caller = await post("/sign_in", { link }).catch((error) => void (problem = error));
-  }
-  while (caller === undefined) caller = await get("/sign_in").catch((error) => (error.status ? null : pause()));
-  session.set({ caller, problem: caller ? null : problem });
+  if (link) history.replaceState(null, "", "#/");
+  if (session.caller === undefined) await resume();
+  if (link) await signIn({ link }).catch((problem) => session.set({ problem }));
 }
 
 render(html`<${App} />`, document.getElementById("app"));

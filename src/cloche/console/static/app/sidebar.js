@@ -1,8 +1,9 @@
 // The way to every page: conversations above, the operator's pages below.
-import { remove, session } from "./base/api.js";
+import { signOut } from "./base/account.js";
+import { session } from "./base/api.js";
 import { IconButton, Problem, useAction } from "./base/controls.js";
 import { Icon } from "./base/icons.js";
-import { forgetDrafts, useScheme } from "./base/kept.js";
+import { useScheme } from "./base/kept.js";
 import { html } from "./base/view.js";
 import { Audit } from "./operate/audit.js";
 import { Containers } from "./operate/containers.js";
@@ -17,13 +18,6 @@ export const PAGES = {
   keys: { title: "Keys", icon: "key", Page: Keys },
   audit: { title: "Audit log", icon: "list", Page: Audit },
 };
-
-async function signOut() {
-  await remove("/sign_in");
-  session.set({ caller: null });
-  history.replaceState(null, "", "#/");
-  forgetDrafts();
-}
 
 const Link = ({ href, current, children, ...rest }) =>
   html`<li><a href=${href} aria-current=${current ? "page" : undefined} ...${rest}>${children}</a></li>`;

@@ -1,5 +1,5 @@
 // The page for a browser that is not signed in.
-import { post, session } from "./base/api.js";
+import { signIn } from "./base/account.js";
 import { Problem, useAction } from "./base/controls.js";
 import { Icon } from "./base/icons.js";
 import { html, useTitle } from "./base/view.js";
@@ -10,7 +10,7 @@ export function SignIn({ problem }) {
   const submit = (event) => {
     event.preventDefault();
     const key = event.target.elements.key.value.trim();
-    act(async () => session.set({ caller: await post("/sign_in", { key }), problem: null }));
+    act(() => signIn({ key }));
   };
   return html`<main class="sign-in">
     <form onSubmit=${submit}>

@@ -5,6 +5,7 @@ import { ago, count, fileName, size } from "../base/format.js";
 import { Icon } from "../base/icons.js";
 import { BLOCKS } from "../base/verdicts.js";
 import { html, useLoaded, useState } from "../base/view.js";
+import { Download } from "./download.js";
 import { Frame } from "./output.js";
 import { Profile } from "./profile.js";
 
@@ -22,7 +23,7 @@ export const Blocked = ({ file }) => html`<${Name} path=${file.path} /><${Badge}
 export function FileChips({ files }) {
   const chip = (file) => isBlocked(file)
     ? html`<span class="chip blocked"><${Blocked} file=${file} /></span>`
-    : html`<a class="chip" href=${fileUrl(file)} download><${Icon} name="download" /><${Name} path=${file.path} /></a>`;
+    : html`<${Download} class="chip" file=${file}><${Icon} name="download" /><${Name} path=${file.path} /><//>`;
   const [limit, setLimit] = useState(MAX_CHIPS);
   return html`${files.slice(0, limit).map(chip)}
     ${files.length > limit && html`<button class="chip" onClick=${() => setLimit(limit * 4)}>${count(files.length - limit, "more file")}</button>`}`;
@@ -69,7 +70,7 @@ export function FileDetail({ file, thread, onDeleted }) {
       <h3 class="subject"><bdi>${fileName(file.path)}</bdi></h3>
       <${Facts} facts=${{ Size: size(file.bytes), Origin: origin, "SHA-256": html`<${Hash} sha256=${file.sha256} />` }} />
       <div class="row">
-        <a class="button" href=${fileUrl(file)} download><${Icon} name="download" />Download</a>
+        <${Download} class="button" file=${file}><${Icon} name="download" />Download<//>
         <button class="quiet" disabled=${thread.busy} onClick=${remove}>Delete</button>
       </div>
     </section>

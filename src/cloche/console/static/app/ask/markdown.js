@@ -1,10 +1,10 @@
 // An answer's Markdown, with each figure as a button. Tokens become elements directly, so no text is ever markup.
 import { Lexer } from "../../vendor/marked.js";
-import { fileUrl } from "../base/api.js";
 import { fileName } from "../base/format.js";
 import { CLAIMS, isFileClaim, isUntraced } from "../base/verdicts.js";
 import { h, html, useMemo } from "../base/view.js";
 import { decodeEntities } from "./code.js";
+import { Download } from "./download.js";
 
 // While the text is parsed, a figure is its number between two private-use characters.
 const PLACEHOLDER = /\uE000(\d+)\uE001/;
@@ -64,7 +64,7 @@ export function Markdown({ text, claims, files, charts, selected, onTrace }) {
     const file = files.find((each) => [fileName(each.path), encodeURI(fileName(each.path))].includes(fileName(token.href.replace(/^sandbox:/, ""))));
     if (token.type === "image" && file && charts.includes(file) && !PLACEHOLDER.test(token.text)) return null;
     const anchor = (content) => file
-      ? html`<a href=${fileUrl(file)} download>${content}</a>`
+      ? html`<${Download} file=${file}>${content}<//>`
       : html`<a href=${token.href} title=${token.href} target="_blank" rel="noreferrer noopener">${content}</a>`;
     if (!file && !/^https?:\/\//i.test(token.href)) return label;
     return PLACEHOLDER.test(token.text) ? [label, " ", anchor("(link)")] : anchor(label);

@@ -1,5 +1,5 @@
 // One conversation's state, and everything that can be done to it. It draws nothing.
-import { get, pause, post, remove, session, stream, upload } from "../base/api.js";
+import { get, nameOf, pause, post, remove, session, stream, upload } from "../base/api.js";
 import { keep, recall } from "../base/kept.js";
 import { Watched } from "../base/view.js";
 
@@ -21,6 +21,7 @@ export class Thread extends Watched {
   containerGone = false;
   sending = false;
   error = null;
+  #owner = nameOf(session.caller);
   #closing = new AbortController();
   #followed = new Set();
   #opening = null;
@@ -37,7 +38,7 @@ export class Thread extends Watched {
   }
 
   get #draftName() {
-    return `draft.${session.caller?.tenant}.${this.id ?? "new"}`;
+    return `draft.${this.#owner}.${this.id ?? "new"}`;
   }
 
   get #path() {
@@ -61,7 +62,7 @@ export class Thread extends Watched {
   }
 
   write(draft) {
-    keep(this.#draftName, draft);
+    if (this.#owner === nameOf(session.caller)) keep(this.#draftName, draft);
     this.set({ draft });
   }
 
@@ -166,6 +167,8 @@ export class Thread extends Watched {
   /** Makes sure of the conversation and its container. */
   #open() {
     const open = async () => {
+      // Files may still be waiting their turn when someone else signs in.
+      if (this.#owner !== nameOf(session.caller)) throw new Error("You are no longer signed in.");
       if (!this.id) {
         const conversation = await post("/conversations");
         keep(this.#draftName, "");

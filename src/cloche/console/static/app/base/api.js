@@ -1,13 +1,20 @@
 // The console's one way to the server: the public API, with the sign-in cookie.
 import { Watched } from "./view.js";
 
-const HEADERS = { "x-cloche-console": "1" };
 // The server sends a comment every 5 s, so a longer silence is a dead connection.
 const SILENCE_MS = 30_000;
 const RETRY_MS = 1500;
 
 /** `caller` is undefined until it is known, and null when nobody is signed in. */
 export const session = Object.assign(new Watched(), { caller: undefined, online: true });
+
+export const nameOf = (caller) => (caller ? `${caller.tenant}:${caller.key_id ?? ""}` : "nobody");
+
+/** All tabs share one cookie, so each request says whose page it comes from, and the server refuses a stale one. */
+const headers = () => ({
+  "x-cloche-console": "1",
+  ...(session.caller !== undefined && { "x-cloche-signed-in-as": nameOf(session.caller) }),
+});
 
 /** `status` is 0 when the server could not be reached. */
 export class ApiError extends Error {
@@ -33,7 +40,8 @@ function unreachable() {
 }
 
 function refusal(status, body) {
-  if (status === 401 && session.caller !== null) session.set({ caller: null });
+  const signsOut = status === 401 && body?.error?.code !== "bad_link"; // a used link leaves the sign-in as it was
+  if (signsOut && session.caller !== null) session.set({ caller: null, problem: session.caller && body?.error });
   if (!body?.error && status > 501) return unreachable(); // a proxy is speaking for a server that is away
   return new ApiError(status, body?.error?.message ?? `The server answered with status ${status}.`);
 }
@@ -41,7 +49,7 @@ function refusal(status, body) {
 export async function send(method, path, body, signal) {
   let response;
   try {
-    response = await fetch(`/v1${path}`, { method, signal, headers: HEADERS, body: body && JSON.stringify(body) });
+    response = await fetch(`/v1${path}`, { method, signal, headers: headers(), body: body && JSON.stringify(body) });
   } catch (error) {
     throw signal?.reason?.name === "AbortError" ? error : unreachable();
   }
@@ -69,7 +77,7 @@ export async function stream(method, path, body, signal, onEvent) {
       lines[0] = rest + lines[0];
       rest = lines.pop();
       for (const event of lines.filter((line) => line.startsWith("data: ")).map((line) => JSON.parse(line.slice(6)))) {
-        if (event.type === "error") throw new ApiError(event.status, event.error.message);
+        if (event.type === "error") throw event.status === 401 ? refusal(401, event) : new ApiError(event.status, event.error.message);
         onEvent(event);
       }
     }
@@ -86,7 +94,7 @@ export function upload(path, file, onProgress) {
     form.append("file", file);
     request.open("POST", `/v1${path}`);
     request.responseType = "json";
-    for (const header of Object.entries(HEADERS)) request.setRequestHeader(...header);
+    for (const header of Object.entries(headers())) request.setRequestHeader(...header);
     request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
     request.onload = () =>
       request.status === 200 ? resolve(request.response) : reject(refusal(request.status, request.response));

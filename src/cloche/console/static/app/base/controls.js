@@ -46,6 +46,7 @@ export function Confirmation() {
   const { question } = useWatched(asked);
   const dialog = useRef();
   useLayoutEffect(() => dialog.current?.showModal(), [question]);
+  useLayoutEffect(() => () => void (asked.question = null), []); // the next person to sign in is not asked
   if (!question) return null;
   const closed = (event) => {
     question.resolve(event.target.returnValue === "yes");

@@ -17,8 +17,14 @@ export function keep(name, text) {
   }
 }
 
-export function forgetDrafts() {
-  for (const name of Object.keys(localStorage)) if (name.startsWith("cloche.draft.")) localStorage.removeItem(name);
+/** Removes every unsent question, apart from those of `owner`. */
+export function forgetDrafts(owner) {
+  const isOthers = (name) => name.startsWith("cloche.draft.") && !name.startsWith(`cloche.draft.${owner}.`);
+  try {
+    for (const name of Object.keys(localStorage).filter(isOthers)) localStorage.removeItem(name);
+  } catch {
+    // Then none was kept.
+  }
 }
 
 const theme = new Watched();
