@@ -1,52 +1,77 @@
-"""A real server whose cache is damaged under it. Building the runtime again needs uv's cache or a package index."""
+"""A server whose cache is damaged under it. Its standard runtime is a small one, and needs a package index."""
 
 import os
 import shutil
+from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
+from fastapi.testclient import TestClient
 
-from tests.support.server import Server, eventually
+from cloche.api.app import create_app
+from cloche.engine.engine import Engine
+from cloche.runtimes import description, standard
+from tests.runtimes.wheels import wheel_in
+from tests.support.server import KEY, eventually
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
-FIT = "from sklearn.linear_model import LinearRegression\nmodel = LinearRegression().fit([[0], [1]], [0, 3])"
-PREDICT = "round(float(model.predict([[2]])[0]))"
-
-
-def predicts(server, container):
-    execution = server.run(container, PREDICT)
-    return (execution["result"], execution["notices"]) == ("6", [])
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 
-def test_damage_gives_a_503_or_a_rebuild_and_costs_no_model(tmp_path):
-    cache = tmp_path / "cache"
-    with Server(tmp_path / "home", cache=cache) as server:
-        stored, awake = server.container(), server.container()
+@pytest.fixture
+def settings(settings, tmp_path, monkeypatch):
+    wheel = wheel_in(tmp_path, source="class Model: pass", **{"unused.py": "VALUE = 5"})
+    lock = description.lock([*description.GUEST_NEEDS, f"pebble @ {wheel.as_uri()}"], standard.PYTHON)
+    (tmp_path / "lock").write_text(lock)
+    monkeypatch.setattr(standard, "LOCK", tmp_path / "lock")
+    monkeypatch.setattr(standard, "PRELOAD", ())
+    return replace(settings, cache=tmp_path / "cache", api_key=KEY, pool_size=1)
+
+
+@contextmanager
+def serving(settings):
+    with (
+        Engine(settings, lasting=True) as engine,
+        TestClient(create_app(engine), headers={"authorization": f"Bearer {KEY}"}) as http,
+    ):
+        yield http
+
+
+def run(http, container, code):
+    return http.post(f"/v1/containers/{container}/executions", json={"code": code})
+
+
+def gives(http, container, code="model.slope"):
+    execution = run(http, container, code).raise_for_status().json()
+    assert execution["notices"] == []
+    return execution["result"]
+
+
+def test_damage_gives_a_503_or_a_rebuild_and_costs_no_variable(settings, tmp_path):
+    cache = settings.cache
+    with serving(settings) as http:
+        stored, awake = (http.post("/v1/containers", json={}).json()["id"] for _ in range(2))
         for container in (stored, awake):
-            assert server.run(container, FIT)["status"] == "ok"
-        server.http.post(f"/v1/containers/{stored}/hibernate").raise_for_status()
+            gives(http, container, "import pebble; model = pebble.Model(); model.slope = 3")
+        http.post(f"/v1/containers/{stored}/hibernate").raise_for_status()
 
-        # The guest's code is damaged, and a cell is the first to find out.
+        # Files are cut short, and a cell is the first to find out.
         os.truncate(next(cache.glob("guest/*/cloche/guest/snapshot/loading.py")), 0)
-        assert predicts(server, awake)
+        os.truncate(next(cache.glob("runtimes/*/lib/*/site-packages/unused.py")), 0)
+        assert gives(http, awake, "import unused; model.slope, unused.VALUE") == "(3, 5)"
+        http.post(f"/v1/containers/{awake}/fork").raise_for_status()  # so it has a snapshot, and stays awake
 
-        # All is gone, and cannot be built for now.
+        # All of it is gone, and cannot be built for now.
         cache.rename(tmp_path / "old")
         cache.touch()
         shutil.rmtree(tmp_path / "old")
-        eventually(lambda: server.http.get("/healthz").status_code == 503)
-        for container in (stored, awake):
-            assert server.http.post(f"/v1/containers/{container}/executions", json={"code": "1"}).status_code == 503
+        eventually(lambda: http.get("/healthz").status_code == 503)
+        assert [run(http, container, "1").status_code for container in (stored, awake)] == [503, 503]
 
         # Probes alone bring it back.
         cache.unlink()
-        eventually(lambda: server.http.get("/healthz").status_code == 200, 600)
-        assert predicts(server, stored)
-        assert predicts(server, awake)
-        assert server.run(awake, "import sympy")["status"] == "ok"
+        eventually(lambda: http.get("/healthz").status_code == 200, 600)
+        assert [gives(http, stored), gives(http, awake)] == ["3", "3"]
 
-        # A library is damaged while the server is down.
-        server.stop()
-        shutil.rmtree(next(cache.glob("runtimes/*/lib/*/site-packages/sklearn/linear_model")))
-        server.start()
-        assert predicts(server, stored)
-    shutil.rmtree(cache)
+    next(cache.glob("runtimes/*/lib/*/site-packages/pebble.py")).unlink()
+    with serving(settings) as http:
+        assert gives(http, stored) == "3"

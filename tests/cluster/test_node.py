@@ -12,6 +12,7 @@ from cloche.cluster.node import Node
 from cloche.cluster.peers import Peers, Unreachable
 from cloche.core.cancellation import Cancellation
 from cloche.core.containers import State
+from cloche.core.delivery import Delivery
 from cloche.core.errors import InvalidInput, NotFound, OutcomeUnknown, Unavailable
 from cloche.core.executions import Status
 from cloche.core.paging import Window
@@ -67,6 +68,18 @@ def revoke(postgresql, shared, member, by):
     with postgresql.connect(shared["database_url"]) as connection:
         connection.execute("UPDATE leases SET expires_at = 0 WHERE owner = %s", [member.store.owners.id])
     eventually(lambda: not by.store.owners.is_alive(member.store.owners.id))
+
+
+def test_notice_of_a_forwarded_cell_waits_for_the_asking_node_to_deliver_it(start):
+    owner, other = start(), start()
+    box = owner.box(GENERATOR)
+    box.hibernate()
+    with Delivery().opened():
+        assert lost(box.run("1")) == {"counter"}
+    with Delivery().opened():
+        assert lost(box.on(other).run("1")) == {"counter"}
+    assert owner.owns(box)
+    assert [lost(box.on(other).run("1")), lost(box.run("1"))] == [{"counter"}, set()]
 
 
 def test_everything_reaches_the_one_live_interpreter_through_another_node(start):

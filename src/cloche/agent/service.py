@@ -4,9 +4,10 @@ import contextvars
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from typing import cast
 
 from cloche.agent import conclusion, structured
 from cloche.agent.container import AnswerContainer, Briefing
@@ -20,6 +21,7 @@ from cloche.agent.tools import Tools
 from cloche.containers.service import Containers
 from cloche.core.answers import Answer, AnswerStatus, Question
 from cloche.core.cancellation import Cancellation
+from cloche.core.delivery import Delivery
 from cloche.core.errors import InvalidInput, NotFound, Overloaded, Unavailable, Unsupported
 from cloche.core.events import CodeFinished, CodeStarted, Event, Finished, Noticed, Started, Thinking
 from cloche.core.ids import new_id
@@ -60,7 +62,7 @@ class Agent:
         Cancelling, or dropping the iterator, stops the work. A background answer goes on, and only the events stop.
         """
         job, cancellation = self._start(tenant, question), cancellation or Cancellation()
-        return job.follow(cancellation) if question.background else job.lead(cancellation)
+        return self._read_out(tenant, job.follow(cancellation) if question.background else job.lead(cancellation))
 
     def start(self, tenant: str, question: Question) -> Answer:
         """Begin a background answer, and return it as it stands."""
@@ -68,11 +70,28 @@ class Agent:
 
     def follow(self, tenant: str, answer_id: str, leaving: Cancellation) -> Iterator[Event]:
         """A stored answer's events from the start, whether it is finished or in progress, here or elsewhere."""
-        answer = self.answer(tenant, answer_id)
+        answer = self._stored(tenant, answer_id)
         job = self._jobs.get((tenant, answer_id))
-        return job.follow(leaving) if job else self._replay(tenant, answer, leaving)
+        return self._read_out(tenant, job.follow(leaving) if job else self._replay(tenant, answer, leaving))
 
     def answer(self, tenant: str, answer_id: str) -> Answer:
+        answer = self._stored(tenant, answer_id)
+        self._hand_out(tenant, answer)
+        return answer
+
+    def _read_out(self, tenant: str, events: Iterator[Event]) -> Iterator[Event]:
+        with closing(cast(Generator[Event, None, None], events)):
+            for event in events:
+                if isinstance(event, Finished):
+                    self._hand_out(tenant, event.answer)
+                yield event
+
+    def _hand_out(self, tenant: str, answer: Answer) -> None:
+        """Only of an answer that was completed is it sure that the model heard its notices, and the reader will."""
+        for execution in answer.executions if answer.status is AnswerStatus.COMPLETED else ():
+            self._containers.hand_out(tenant, execution)
+
+    def _stored(self, tenant: str, answer_id: str) -> Answer:
         answer = self._store.answers.get(tenant, answer_id)
         if answer is None:
             raise NotFound(f"There is no response {answer_id!r}.", param="response_id")
@@ -83,7 +102,7 @@ class Agent:
         return Page([self._filled(tenant, answer) for answer in page.items], page.has_more)
 
     def inputs(self, tenant: str, answer_id: str) -> tuple[Item, ...]:
-        return self._store.answers.inputs(tenant, self.answer(tenant, answer_id).id)
+        return self._store.answers.inputs(tenant, self._stored(tenant, answer_id).id)
 
     def item(self, tenant: str, item_id: str) -> Item:
         """An item of any stored answer or conversation."""
@@ -100,12 +119,12 @@ class Agent:
 
     def cancel(self, tenant: str, answer_id: str) -> Answer:
         """A finished answer stays as it is."""
-        self.answer(tenant, answer_id)
+        self._stored(tenant, answer_id)
         if job := self._jobs.get((tenant, answer_id)):
             job.cancellation.cancel()
             job.done.wait(_STOP_WAIT_S)
         self._store.answers.cancel(tenant, answer_id)
-        return self.answer(tenant, answer_id)
+        return self._stored(tenant, answer_id)
 
     def delete(self, tenant: str, answer_id: str) -> None:
         """With its automatic container and the files that came in its request, unless something else uses them."""
@@ -223,7 +242,7 @@ class Agent:
         try:
             if self._settings.database_url and task.question.background:
                 threading.Thread(target=self._watch, args=(tenant, job), name="answer-watch", daemon=True).start()
-            with ExitStack() as turns:
+            with ExitStack() as turns, Delivery().opened():  # never confirmed: see `_hand_out`
                 if task.question.conversation_id:
                     turns.enter_context(self._queues.turn(tenant, task.question.conversation_id, job.cancellation))
                     task = self._prepare(tenant, task.question)  # earlier turns may have ended since it was checked
@@ -307,6 +326,6 @@ class Agent:
         while answer.status is AnswerStatus.IN_PROGRESS:
             if leaving.wait(_POLL_S):
                 return
-            seen, answer = len(answer.items), self.answer(tenant, answer.id)
+            seen, answer = len(answer.items), self._stored(tenant, answer.id)
             yield from events_of_items(answer.items[seen:])
         yield Finished(answer)

@@ -16,6 +16,7 @@ from cloche.cli.work import STOP_SIGNALS, bring_back, container_with, out_folder
 from cloche.client.interrupts import cancelled_by_signals
 from cloche.core.answers import AnswerStatus
 from cloche.core.containers import DEFAULT_TENANT
+from cloche.core.delivery import delivering
 from cloche.core.events import Event, fold
 from cloche.core.settings import Settings
 from cloche.core.verdicts import ClaimVerdict, Grounding, Mode
@@ -70,7 +71,7 @@ def command(
         raise click.BadParameter(f"it is a file. {_ORDER}", param_hint="QUESTION")
     _check_model(settings, model)
     folder = out_folder(out, files) if out else None
-    with container_with(settings, container, runtime, files) as (engine, place):
+    with container_with(settings, container, runtime, files) as (engine, place), delivering():
         with cancelled_by_signals(*STOP_SIGNALS) as cancellation:
             events = engine.questions.ask(
                 DEFAULT_TENANT, question, container_id=place.id, model=model, cancellation=cancellation

@@ -13,6 +13,7 @@ from cloche.cli.work import STOP_SIGNALS, bring_back, container_with, out_folder
 from cloche.client.folders import Folder
 from cloche.client.interrupts import cancelled_by_failure, cancelled_by_signals
 from cloche.core.containers import DEFAULT_TENANT
+from cloche.core.delivery import delivering
 from cloche.core.errors import InvalidInput, TooLarge
 from cloche.core.executions import Cell, Execution, Output, Status, pictures_in, shown_texts
 from cloche.core.settings import Settings
@@ -58,7 +59,7 @@ def command(
         raise click.BadParameter("it must be above zero.", param_hint="--timeout")
     cell = Cell(_read(script, settings.max_request_bytes) if script else code or "", timeout_s=timeout)
     folder = out_folder(out, files) if out else None
-    with container_with(settings, container, runtime, files) as (engine, place):
+    with container_with(settings, container, runtime, files) as (engine, place), delivering():
         with cancelled_by_signals(*STOP_SIGNALS) as stop, cancelled_by_failure(_echo, stop) as echo:
             on_output = None if as_json else echo
             execution = engine.containers.run(DEFAULT_TENANT, place.id, cell, on_output=on_output, cancellation=stop)

@@ -11,6 +11,7 @@ from cloche.client.backend import Handle
 from cloche.client.interrupts import cancelled_by_failure, cancelled_by_signals
 from cloche.core.cancellation import Cancellation
 from cloche.core.containers import DEFAULT_TENANT, NAMED, Container
+from cloche.core.delivery import delivering
 from cloche.core.errors import InvalidInput
 from cloche.core.events import fold
 from cloche.core.executions import Cell, Output, Variable
@@ -104,10 +105,11 @@ class Embedded:
 
 @contextmanager
 def _interruptible() -> Iterator[Cancellation]:
-    with cancelled_by_signals(signal.SIGINT) as cancellation:
-        yield cancellation
-    if cancellation.cancelled:
-        raise KeyboardInterrupt
+    with delivering():
+        with cancelled_by_signals(signal.SIGINT) as cancellation:
+            yield cancellation
+        if cancellation.cancelled:
+            raise KeyboardInterrupt
 
 
 def _handle(container: Container) -> Handle:

@@ -95,17 +95,16 @@ class Node(Containers):
         draining = self._tenancy.draining or self._tenancy.closing
         return Report(spare_bytes=self._admission.spare_bytes(), busy=busy, draining=draining)
 
-    def run(
+    def _run(
         self,
         tenant: str,
         container_id: str,
         cell: Cell,
-        *,
-        on_output: OnOutput = None,
-        cancellation: Cancellation | None = None,
-        execution_id: str | None = None,
+        on_output: OnOutput,
+        cancellation: Cancellation | None,
+        execution_id: str,
     ) -> Execution:
-        call = Call(Verb.RUN, tenant, container_id, execution_id or new_id("exec_"), cell, on_output is not None)
+        call = Call(Verb.RUN, tenant, container_id, execution_id, cell, on_output is not None)
         execution = self._at_owner(call, on_output, cancellation).execution
         return execution or never_started(call.subject, container_id, cell)
 
@@ -226,9 +225,7 @@ class Node(Containers):
         which = (call.tenant, call.container_id)
         match call.verb:
             case Verb.RUN:
-                execution = super().run(
-                    *which, _given(call.cell), on_output=on_output, cancellation=cancellation, execution_id=call.subject
-                )
+                execution = super()._run(*which, _given(call.cell), on_output, cancellation, call.subject)
                 return Reply(execution=execution)
             case Verb.EVALUATE:
                 return Reply(evaluation=super().evaluate(*which, call.references, cancellation))

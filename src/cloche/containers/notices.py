@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from cloche.core.executions import Notice
 
@@ -71,6 +72,16 @@ def behind(execution_ids: Sequence[str], gone: Mapping[str, str], doubted: Colle
     if doubted:
         message += f" Back at an earlier value, which may be out of date: {listed(sorted(doubted))}."
     return Notice("state_restored", message, tuple(sorted({*gone, *doubted})))
+
+
+def of_an_earlier_cell(notice: Notice) -> Notice:
+    return replace(notice, message=f"The reply to an earlier cell may not have arrived. It said: {notice.message}")
+
+
+def missed(lost: Collection[str]) -> Notice:
+    detail = f" They named as lost: {listed(sorted(lost))}." if lost else ""
+    message = f"More notices went undelivered than are repeated here. The container's executions have them.{detail}"
+    return Notice("notices_missed", message, tuple(sorted(lost)))
 
 
 def runtime_moved(name: str, after: str) -> Notice:

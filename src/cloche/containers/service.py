@@ -24,6 +24,7 @@ from cloche.containers.owned.owner import Abandoned, Owner, Slot
 from cloche.containers.owned.site import Site
 from cloche.core.cancellation import Cancellation
 from cloche.core.containers import NAMED, STANDARD_RUNTIME, Container, State
+from cloche.core.delivery import Delivery, deliver
 from cloche.core.errors import ClocheError, Conflict, ContainerBusy, InvalidInput, TooLarge, Unavailable
 from cloche.core.executions import Cell, Execution, ExecutionError, Notice, Output, Status, Variable
 from cloche.core.ids import new_id
@@ -36,6 +37,7 @@ from cloche.runtimes.catalog import Catalog
 from cloche.runtimes.runtime import Runtime
 from cloche.sandbox.interface import Entry, Kind, Outcome, SandboxLost, SnapshotFailed, Tier
 from cloche.store.records.containers import no_such_container
+from cloche.store.records.hearings import StoredHearing
 from cloche.store.records.ledgers import Ledger
 from cloche.store.store import Store
 
@@ -210,11 +212,34 @@ class Containers(ContainerFiles):
         execution_id: str | None = None,
     ) -> Execution:
         """Stored before it returns. A cell that is cancelled before it starts is not stored, and has number 0."""
+        delivery = Delivery.current()
+        told_up_to = max(
+            self._store.hearings.noted(container_id), delivery.carries_up_to(container_id) if delivery else 0
+        )
+        cell, execution_id = replace(cell, told_up_to=told_up_to), execution_id or new_id("exec_")
+        execution = self._run(tenant, container_id, cell, on_output, cancellation, execution_id)
+        self.hand_out(tenant, execution)
+        return execution
+
+    def hand_out(self, tenant: str, execution: Execution) -> None:
+        """Its notices count as given once the reply that is being made has been delivered."""
+        if execution.notices:
+            deliver(StoredHearing(self._store.hearings, tenant, execution.container_id, execution.number))
+
+    def _run(
+        self,
+        tenant: str,
+        container_id: str,
+        cell: Cell,
+        on_output: Callable[[Output], None] | None,
+        cancellation: Cancellation | None,
+        execution_id: str,
+    ) -> Execution:
         _check_cell(cell)
         self._store.database.check_writable()
         self._store.blobs.storage.check()
         self._store.blobs.check_quota(tenant)
-        execution_id, work = execution_id or new_id("exec_"), Cancellation()
+        work = Cancellation()
         try:
             with (
                 cancellation.calling(work.cancel) if cancellation else nullcontext(),

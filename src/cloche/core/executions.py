@@ -41,6 +41,8 @@ class Cell:
     budget_bytes: int | None = None
     uploads: tuple[ContainerFile, ...] = ()
     """Set on the way to a sandbox that has yet to learn which of its files are the user's own."""
+    told_up_to: int = 0
+    """The notices of the container's executions up to this number are on their way to whoever sent this cell."""
 
 
 @dataclass(frozen=True)

@@ -116,6 +116,13 @@ class Engine(Home):
         name = chosen_alias(self.containers.get(tenant, container_id)) or (conversation.title if conversation else "")
         return name, export_notebook(self.containers, tenant, container_id)
 
+    def check(self) -> None:
+        """Raise what would keep a cell from being run and recorded now. It starts the mending of a damaged runtime."""
+        self.store.keys.get("")
+        self.store.database.check_writable()
+        self.store.blobs.storage.check()
+        self.tier.check(self.catalog.get())
+
     def close(self) -> None:
         """A clean stop: variables are stored and sandboxes ended. Safe to call twice."""
         with self._parts:

@@ -8,6 +8,7 @@ import shlex
 from dataclasses import dataclass
 
 from cloche.containers.files import paths
+from cloche.core.delivery import Delivery
 from cloche.core.errors import Conflict, Forbidden, InvalidInput, NotFound
 from cloche.core.executions import Cell, Status
 from cloche.core.files import WORKSPACE, ContainerFile
@@ -66,7 +67,8 @@ class Workspace:
         return {kept.path: kept for kept in (_ROOT, *self.engine.containers.entries(self.tenant, self.container_id))}
 
     def _run(self, command: str) -> None:
-        execution = self.engine.containers.run(self.tenant, self.container_id, Cell(command, "shell"))
+        with Delivery().opened():  # the reply has no place for notices, so they wait for the next that has
+            execution = self.engine.containers.run(self.tenant, self.container_id, Cell(command, "shell"))
         if execution.status is not Status.OK:
             raise InvalidInput(execution.stderr.strip()[:500] or f"The change failed ({execution.status}).")
 

@@ -21,6 +21,7 @@ from cloche.store.records.conversations import ConversationRecords
 from cloche.store.records.documents import Documents
 from cloche.store.records.executions import ExecutionRecords
 from cloche.store.records.files import FileRecords
+from cloche.store.records.hearings import Hearings
 from cloche.store.records.keys import Keys
 from cloche.store.records.ledgers import Ledgers
 from cloche.store.records.partial_uploads import PartialUploads
@@ -54,6 +55,7 @@ class Store:
         self.containers = ContainerRecords(self.database, self.owners, self.blobs, self.usage)
         self.executions = ExecutionRecords(self.database, self.usage)
         self.ledgers = Ledgers(self.database, self.blobs)
+        self.hearings = Hearings(self.database, self.documents)
         self.files = FileRecords(self.database, self.blobs)
         self.uploads = UploadRecords(self.database, self.blobs)
         self.partial_uploads = PartialUploads(self.database, self.documents, self.blobs)

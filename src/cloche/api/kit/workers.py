@@ -20,6 +20,7 @@ from cloche.api.kit.bodies import until_disconnect
 from cloche.api.kit.replies import SSE, SSE_KEEP_ALIVE
 from cloche.api.server.failures import explain
 from cloche.core.cancellation import Cancellation
+from cloche.core.delivery import fail_delivery
 from cloche.core.errors import ClocheError, Overloaded
 from cloche.core.sizes import MIB
 
@@ -213,6 +214,7 @@ class _Stream(Response):
             if done and (error := future.exception() or (backlog.dropped and _too_slow())):
                 if not begun and not chunk:
                     raise error
+                fail_delivery()
                 chunk += self._failure(explain(error))
             if not chunk and not done:
                 continue

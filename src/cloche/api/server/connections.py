@@ -3,8 +3,10 @@
 import asyncio
 from typing import Any, cast
 
+from starlette.types import Scope
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from cloche.api.server.delivering import PEER, Peer
 from cloche.core.sizes import KIB, format_size
 
 MAX_HEAD_BYTES = 64 * KIB
@@ -43,6 +45,7 @@ class BoundedConnection(HttpToolsProtocol):
     _head_bytes = 0
     """Since the last byte of a body, so trailers count too."""
     _deadline: asyncio.TimerHandle | None = None
+    _peer: Peer | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -50,6 +53,8 @@ class BoundedConnection(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._stop_waiting()
+        if exc and self._peer:
+            self._peer.reset()
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
@@ -67,6 +72,7 @@ class BoundedConnection(HttpToolsProtocol):
         super().on_message_begin()
 
     def on_headers_complete(self) -> None:
+        self._peer = cast(Scope, self.scope)[PEER] = Peer(self.transport)
         self._head_bytes = 0
         self._stop_waiting()
         earlier = self.cycle

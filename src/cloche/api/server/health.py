@@ -38,12 +38,8 @@ class Health:
             )
 
     def _fault(self) -> str | None:
-        store = self._engine.store
         try:
-            store.keys.get("")
-            store.database.check_writable()
-            store.blobs.storage.check()
-            self._engine.tier.check(self._engine.catalog.get())
+            self._engine.check()
         except ClocheError as error:
             _log.warning("not healthy: %s", error.message)
             return error.code

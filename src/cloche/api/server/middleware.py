@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cloche.api.kit.dialect import Dialect
+from cloche.api.server.delivering import Confirming
 from cloche.api.server.failures import explain
 from cloche.api.server.logs import request_id
 from cloche.api.server.metrics import Metrics
@@ -22,7 +23,7 @@ class Edge:
     """The first dialect also speaks for paths that belong to none."""
 
     def __init__(self, app: ASGIApp, dialects: Sequence[Dialect], metrics: Metrics) -> None:
-        self._app, self._metrics = app, metrics
+        self._app, self._metrics = Confirming(app), metrics
         self._fallback = dialects[0]
         self._dialects = sorted((each for each in dialects if each.prefix), key=lambda each: -len(each.prefix))
 

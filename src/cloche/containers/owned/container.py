@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from cloche.containers import notices
+from cloche.containers import notices, telling
 from cloche.containers.capacity.meter import Meter
 from cloche.containers.files.charts import with_charts
 from cloche.containers.files.scanning import Changes, find_changes
@@ -154,9 +154,12 @@ class OwnedContainer:
         record, ledger = self.record, self.record.ledger
         changes = self._scan(staging)
         parts, dropped = screen_displays(outcome.parts)
-        told: tuple[Notice, ...] = (*ledger.notices, *_fate_of_variables(outcome), *changes.notices, *dropped)
+        told: tuple[Notice, ...] = (*_fate_of_variables(outcome), *changes.notices, *dropped)
         if self.stopped_for_memory and outcome.status is Status.CANCELLED:
             outcome, told = replace(outcome, status=Status.OUT_OF_MEMORY), (*told, notices.HOST_SHORT_OF_MEMORY)
+        told, ledger = telling.tell(
+            ledger, record.executions + 1, told, heard=record.heard(), on_their_way=cell.told_up_to
+        )
         files = [*self._still_unreported(changes.revision), *changes.revision.versions]
         execution = Execution(
             id=execution_id,
@@ -181,7 +184,6 @@ class OwnedContainer:
             ledger = replace(ledger, names=self._unrecorded.names)
             made = set(ledger.names).difference(record.ledger.names)
             trace = Trace(made=tuple(made), words=self._unrecorded.words)
-        ledger = replace(ledger, notices=()) if ledger.notices else ledger
         session, began = self._site.rules.after_cell(record.session, started_at, time.time())
         counters = self._metered() | {"sessions": began}
         record.add_execution(execution, trace, ledger, changes.revision, session, counters, staging)

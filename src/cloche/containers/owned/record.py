@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
+from cloche.containers import telling
 from cloche.containers.files.manifest import Manifest
 from cloche.containers.owned.lifecycle import Session
 from cloche.containers.variables import ledger as ledgers
@@ -114,6 +115,10 @@ class Record:
         self.executions, self.ledger, self.session = execution.number, ledger, session
         self._history_bytes += len(body)
 
+    def heard(self) -> int:
+        """The last execution whose notices were delivered, where that matters."""
+        return self._store.hearings.stored(self.container.tenant, self.container.id) if self.ledger.unheard else 0
+
     def settled_ledger(self) -> Ledger:
         """The ledger as it would be if the interpreter were gone now. All that reads the snapshot starts here."""
         if self.snapshot and self.snapshot.version > SNAPSHOT_VERSION:
@@ -137,7 +142,8 @@ class Record:
         rows = [
             replace(k, file_id=k.file_id and inherited_id(child.id, k.file_id)) for k in self.manifest.kept.values()
         ]
-        ledger = self.settled_ledger()
+        heard = max(store.hearings.noted(parent.id), self.heard())
+        ledger = telling.for_a_fork(self.settled_ledger(), heard)
         with self.writing(last_active_at=now) as connection:
             store.containers.add(child)
             store.forks.copy_files(connection, parent.id, child)

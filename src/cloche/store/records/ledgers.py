@@ -36,6 +36,14 @@ class _Stamp:
     version: int
 
 
+@dataclass(frozen=True)
+class Unheard:
+    """A notice that executions have carried from number `since` on. None of them is known to have been delivered."""
+
+    notice: Notice
+    since: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Ledger:
     names: tuple[str, ...] = ()
@@ -48,6 +56,7 @@ class Ledger:
     """The variables that a fork began with, if it was stored at revision 0001 and so lacks their history."""
     notices: tuple[Notice, ...] = ()
     """Waiting for the next execution."""
+    unheard: tuple[Unheard, ...] = ()
 
 
 class Ledgers:

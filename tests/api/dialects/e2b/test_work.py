@@ -19,6 +19,14 @@ from tests.api import scenario
 from tests.support.server import eventually
 
 
+def test_notice_is_not_spent_on_a_change_of_files(server, box):
+    box.run_code("import socket; line = socket.socket()")
+    server.http.post(f"/v1/containers/{box.sandbox_id}/hibernate").raise_for_status()
+    box.files.make_dir("folder")
+    assert "line" in "".join(box.run_code("1").logs.stderr)
+    assert box.run_code("1").logs.stderr == []
+
+
 class Adapter:
     """`wait` gives a call's value, so that one adapter serves the sync and the async SDK."""
 

@@ -1,11 +1,15 @@
 """An MCP server over synchronous tools, and its two transports."""
 
+import os
+import select
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from typing import Any, TypeVar
 
+import anyio.lowlevel
 import anyio.to_thread
 from fastapi import Response
 from mcp import types
@@ -20,10 +24,12 @@ from cloche.api.kit.bodies import until_disconnect
 from cloche.api.kit.fields import checked
 from cloche.api.server.failures import explain
 from cloche.core.cancellation import Cancellation
+from cloche.core.delivery import Delivery, fail_delivery
 from cloche.core.errors import NotFound
 
 M = TypeVar("M", bound=BaseModel)
 _VERSION = version("cloche")
+_standard_output: ContextVar[int] = ContextVar("standard_output")
 
 
 @dataclass(frozen=True)
@@ -79,14 +85,20 @@ def new_server(name: str, tools: Sequence[Tool], instructions: str | None = None
             if parameters.name not in by_name:
                 raise NotFound(f"There is no tool {parameters.name[:80]!r}. The tools are: {', '.join(by_name)}.")
             call = by_name[parameters.name].call
-            return await anyio.to_thread.run_sync(
-                call, parameters.arguments or {}, cancellation, abandon_on_cancel=True
-            )
+            work = partial(call, parameters.arguments or {}, cancellation)
+            if (output := _standard_output.get(None)) is None:
+                return await anyio.to_thread.run_sync(work, abandon_on_cancel=True)
+            with Delivery().opened() as delivery:
+                result = await anyio.to_thread.run_sync(work, abandon_on_cancel=True)
+            if delivery.carries_notices:
+                await _confirm_if_read(delivery, output)
+            return result
         except anyio.get_cancelled_exc_class():
             with anyio.CancelScope(shield=True):
                 await anyio.to_thread.run_sync(cancellation.cancel)
             raise
         except Exception as error:  # noqa: BLE001 - every failure becomes a result
+            fail_delivery()
             return types.CallToolResult(content=[types.TextContent(text=explain(error).message)], is_error=True)
 
     return Server(name, version=_VERSION, instructions=instructions, on_list_tools=list_tools, on_call_tool=call_tool)
@@ -94,8 +106,26 @@ def new_server(name: str, tools: Sequence[Tool], instructions: str | None = None
 
 async def serve_standard_streams(server: Server[Any]) -> None:
     """Until standard input closes."""
-    async with stdio_server() as (incoming, outgoing):
-        await server.run(incoming, outgoing, server.create_initialization_options())
+    _standard_output.set(output := os.dup(1))  # the package hides descriptor 1 while it serves
+    try:
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+    finally:
+        os.close(output)
+
+
+async def _confirm_if_read(delivery: Delivery, output: int) -> None:
+    """The package does not say when it has written a result, so a client that still holds the pipe counts as told."""
+    poller = select.poll()
+    poller.register(output, 0)
+    if poller.poll(0):
+        return
+    try:
+        await anyio.to_thread.run_sync(delivery.confirm)
+        await anyio.lowlevel.checkpoint()
+    except anyio.get_cancelled_exc_class():
+        delivery.retract()
+        raise
 
 
 class McpReply(Response):
