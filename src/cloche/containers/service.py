@@ -13,7 +13,6 @@ from cloche.containers.capacity.cpu_queue import CpuQueue, Ticket
 from cloche.containers.capacity.cpu_weights import CpuWeights
 from cloche.containers.capacity.headroom import Headroom
 from cloche.containers.capacity.memory import Admission
-from cloche.containers.files import paths
 from cloche.containers.files.auditing import audit_blocked
 from cloche.containers.files.service import ContainerFiles
 from cloche.containers.housekeeping import Housekeeping
@@ -27,6 +26,7 @@ from cloche.core.containers import NAMED, STANDARD_RUNTIME, Container, State
 from cloche.core.delivery import Delivery, deliver
 from cloche.core.errors import ClocheError, Conflict, ContainerBusy, InvalidInput, TooLarge, Unavailable
 from cloche.core.executions import Cell, Execution, ExecutionError, Notice, Output, Status, Variable
+from cloche.core.filenames import checked_path
 from cloche.core.ids import new_id
 from cloche.core.paging import Page, Window
 from cloche.core.references import Evaluation, Reference
@@ -307,7 +307,7 @@ class Containers(ContainerFiles):
                     held.callback(sandbox.close)
                     for name, content in contents.items():
                         content.seek(0)
-                        entry = Entry(paths.checked(name), Kind.FILE, 0o644, sizes[name], time.time_ns())
+                        entry = Entry(checked_path(name), Kind.FILE, 0o644, sizes[name], time.time_ns())
                         sandbox.workspace.put(entry, content)
                 return sandbox.run(cell)
             except OSError as error:

@@ -1,17 +1,45 @@
-"""Names that code chose, made safe to save a file under on any system."""
+"""Files' names: those that callers may give, and those that code chose, made safe to save under on any system."""
 
 import os
 import re
 import unicodedata
 
-_MAX_NAME_BYTES = 200
+from cloche.core.errors import InvalidInput
+from cloche.core.files import WORKSPACE
+
+MAX_NAME_BYTES = 255
+MAX_PATH_BYTES = 1024
+MAX_DEPTH = 32
+_MAX_STEM_BYTES = 200
 _NOT_PORTABLE = re.compile(r'[<>:"\\|?*`$]|^[-.~ ]|[. ]$')
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+
+
+def checked_path(name: str) -> bytes:
+    """A caller's name for a file, with or without folders and /mnt/data, as a path below the workspace."""
+    relative = name.removeprefix(WORKSPACE + "/")
+    parts = [part for part in relative.split("/") if part not in ("", ".")]
+    path = "/".join(parts).encode(errors="replace")
+    if not parts or relative.endswith("/"):
+        fault = "is missing"
+    elif relative.startswith("/") or ".." in relative.replace("\\", "/").split("/"):
+        fault = f"leads out of {WORKSPACE}"
+    elif any(letter < " " or letter == "\x7f" or "\ud800" <= letter <= "\udfff" for letter in name):
+        fault = "has a control character, or is not valid Unicode"
+    elif len(path) > MAX_PATH_BYTES or max(map(len, path.split(b"/"))) > MAX_NAME_BYTES:
+        fault = f"is too long: the limit is {MAX_NAME_BYTES} bytes, and {MAX_PATH_BYTES} with its folders"
+    elif len(parts) > MAX_DEPTH:
+        fault = f"is more than {MAX_DEPTH} folders deep"
+    else:
+        return path
+    raise InvalidInput(
+        f"The file's name {fault}. Use one such as sales.csv or data/sales.csv.", code="invalid_name", param="file"
+    )
 
 
 def harmless_name(part: str) -> str:
     """One step of a path. It is never hidden, an option, a device or a way up, and it holds no control character."""
     visible = "".join("_" if unicodedata.category(c) in ("Cc", "Cf", "Cs", "Zl", "Zp") else c for c in part)
     stem, suffix = os.path.splitext(visible) if len(os.path.splitext(visible)[1]) <= 10 else (visible, "")
-    name = _NOT_PORTABLE.sub("_", stem.encode()[:_MAX_NAME_BYTES].decode(errors="ignore") + suffix) or "_"
+    name = _NOT_PORTABLE.sub("_", stem.encode()[:_MAX_STEM_BYTES].decode(errors="ignore") + suffix) or "_"
     return f"_{name}" if _DEVICE.match(name) else name

@@ -7,10 +7,10 @@ import posixpath
 import shlex
 from dataclasses import dataclass
 
-from cloche.containers.files import paths
 from cloche.core.delivery import Delivery
 from cloche.core.errors import Conflict, Forbidden, InvalidInput, NotFound
 from cloche.core.executions import Cell, Status
+from cloche.core.filenames import checked_path
 from cloche.core.files import WORKSPACE, ContainerFile
 from cloche.engine.engine import Engine
 from cloche.sandbox.interface import Kind
@@ -74,7 +74,7 @@ class Workspace:
 
 
 def _path(name: str) -> bytes:
-    return paths.checked(name) if name else b""
+    return checked_path(name) if name else b""
 
 
 def _found(entries: dict[bytes, Kept], name: str) -> Kept:

@@ -1,33 +1,7 @@
-"""Paths in a workspace: those that callers may name, how they are shown, and which are offered as results."""
+"""Paths in a workspace: how they are shown, and which are offered as results."""
 
-from cloche.core.errors import InvalidInput
+from cloche.core.filenames import MAX_NAME_BYTES
 from cloche.core.files import WORKSPACE
-
-MAX_NAME_BYTES = 255
-MAX_PATH_BYTES = 1024
-MAX_DEPTH = 32
-
-
-def checked(name: str) -> bytes:
-    """A caller's name for a file, with or without folders and /mnt/data, as a path below the workspace."""
-    relative = name.removeprefix(WORKSPACE + "/")
-    parts = [part for part in relative.split("/") if part not in ("", ".")]
-    path = "/".join(parts).encode(errors="replace")
-    if not parts or relative.endswith("/"):
-        fault = "is missing"
-    elif relative.startswith("/") or ".." in relative.replace("\\", "/").split("/"):
-        fault = f"leads out of {WORKSPACE}"
-    elif any(letter < " " or letter == "\x7f" or "\ud800" <= letter <= "\udfff" for letter in name):
-        fault = "has a control character, or is not valid Unicode"
-    elif len(path) > MAX_PATH_BYTES or max(map(len, path.split(b"/"))) > MAX_NAME_BYTES:
-        fault = f"is too long: the limit is {MAX_NAME_BYTES} bytes, and {MAX_PATH_BYTES} with its folders"
-    elif len(parts) > MAX_DEPTH:
-        fault = f"is more than {MAX_DEPTH} folders deep"
-    else:
-        return path
-    raise InvalidInput(
-        f"The file's name {fault}. Use one such as sales.csv or data/sales.csv.", code="invalid_name", param="file"
-    )
 
 
 def prefixed(prefix: str, name: str) -> str:

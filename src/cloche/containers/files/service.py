@@ -11,6 +11,7 @@ from cloche.containers.owned.container import OwnedContainer
 from cloche.containers.owned.owner import Owner
 from cloche.containers.owned.site import Site
 from cloche.core.errors import Forbidden, InvalidInput
+from cloche.core.filenames import checked_path
 from cloche.core.files import WORKSPACE, ContainerFile
 from cloche.core.ids import new_id
 from cloche.core.paging import Page, Window
@@ -32,7 +33,7 @@ class ContainerFiles:
 
     def put_file(self, tenant: str, container_id: str, name: str, content: Content) -> ContainerFile:
         """`name` may have folders. A file that is already there is replaced, and its old version stays."""
-        path = paths.checked(name)
+        path = checked_path(name)
         self._store.containers.get(tenant, container_id)
         with auditing_refusal(self._store, tenant, name, container_id), self._store.blobs.staging(tenant) as staging:
             blob, media_type = through_the_gate(staging, path.decode(), content, self._settings.policy_of(tenant))
@@ -50,7 +51,7 @@ class ContainerFiles:
     def attach(self, tenant: str, container_id: str, upload_id: str, *, prefixed: bool = True) -> ContainerFile:
         """Puts an upload at /mnt/data/{file-id}-{name}. Attaching it again changes nothing."""
         upload = self.uploads.get(tenant, upload_id)
-        path = paths.checked(paths.prefixed(upload.id, upload.name) if prefixed else upload.name)
+        path = checked_path(paths.prefixed(upload.id, upload.name) if prefixed else upload.name)
 
         def attached() -> ContainerFile | None:
             # Under the upload's own id, what code has since made of the file is work to keep.
@@ -129,7 +130,7 @@ class ContainerFiles:
             file = ContainerFile(
                 id=new_id("cfile_"),
                 container_id=container_id,
-                path=paths.shown(paths.checked(name)),
+                path=paths.shown(checked_path(name)),
                 bytes=blob.size,
                 media_type=media_type,
                 sha256=blob.sha256,
@@ -195,7 +196,7 @@ class ContainerFiles:
         """What is kept of a file, or of all in a folder, that is no longer in the workspace."""
         with self._store.database.write() as connection:
             self._store.containers.locked(connection, tenant, container_id)
-            gone = self._store.files.superseded(container_id, paths.shown(paths.checked(name)))
+            gone = self._store.files.superseded(container_id, paths.shown(checked_path(name)))
             self._store.files.remove(connection, [file.id for file in gone])
             self._store.deletion.quotations(connection, tenant, container_id, gone)
         self._store.blobs.collect()

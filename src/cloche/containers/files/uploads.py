@@ -4,9 +4,9 @@ import time
 from collections.abc import Iterable
 from typing import BinaryIO
 
-from cloche.containers.files import paths
 from cloche.containers.files.auditing import audit_acceptance, auditing_refusal
 from cloche.core.errors import TooLarge
+from cloche.core.filenames import checked_path
 from cloche.core.files import Upload
 from cloche.core.ids import new_id
 from cloche.core.paging import Page, Window
@@ -67,7 +67,7 @@ class Uploads:
     ) -> Upload:
         """Of a name with folders, the last part is kept. An `automatic` one goes with the last record to use it."""
         keep_s = _UNUSED_S if automatic else keep_s
-        name = paths.checked(name).decode().rpartition("/")[2]
+        name = checked_path(name).decode().rpartition("/")[2]
         with auditing_refusal(self._store, tenant, name), self._store.blobs.staging(tenant) as staging:
             blob, media_type = through_the_gate(staging, name, content, self._settings.policy_of(tenant))
             upload = Upload(

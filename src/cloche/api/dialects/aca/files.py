@@ -13,8 +13,8 @@ from cloche.api.kit.fields import Json
 from cloche.api.kit.replies import reply, timestamp
 from cloche.api.kit.routing import new_router
 from cloche.api.kit.uploads import Form, is_multipart, received_form
-from cloche.containers.files import paths
 from cloche.core.errors import InvalidInput
+from cloche.core.filenames import checked_path
 from cloche.core.files import WORKSPACE, ContainerFile
 
 router = new_router()
@@ -108,7 +108,7 @@ def _find(session: Session, path: str, name: str) -> ContainerFile:
 def _folder(path: str) -> str:
     """As a prefix of the names in it."""
     path = path.rstrip("/")
-    return "" if path in ("", ".", WORKSPACE) else paths.checked(path).decode() + "/"
+    return "" if path in ("", ".", WORKSPACE) else checked_path(path).decode() + "/"
 
 
 def _show_wrapped(file: ContainerFile) -> Json:
