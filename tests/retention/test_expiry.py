@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 
+from cloche import connect
 from tests.release.homes import SAMPLES, unpack
 from tests.retention.traces import await_gone, delete, exists, get, new_mark, post, respond, spelt, take_turn
 from tests.support.responses import run
@@ -72,7 +73,7 @@ def test_name_that_expired_says_so_once(tmp_path):
     shown = cloche("containers", "show", "q3", env=env)
     assert (shown.returncode, "expired" in shown.stderr) == (2, True)
     first, second = (cloche("run", "-c", "print('x' in dir())", "--container", "q3", env=env) for _ in range(2))
-    assert (first.stdout, "expired" in first.stderr, "expired" in second.stderr) == ("False\n", True, False)
+    assert (first.stdout, first.stderr.count("expired"), "expired" in second.stderr) == ("False\n", 1, False)
 
 
 def test_operators_retention_covers_names_and_bounds_what_callers_ask(tmp_path):
@@ -81,6 +82,9 @@ def test_operators_retention_covers_names_and_bounds_what_callers_ask(tmp_path):
         eventually(lambda: get(server, "/v1/containers")["data"] == [])
         again = post(server, "/v1/containers", alias="q3")
         assert (again["id"] != first, [notice["code"] for notice in again["notices"]]) == (True, ["container_expired"])
+        eventually(lambda: get(server, "/v1/containers")["data"] == [])
+        with connect(server.url, server.key) as remote, pytest.warns(UserWarning, match="expired"):
+            remote.container("q3")
         refused = server.http.post("/v1/containers", json={"expires_after": {"minutes": 1}})
         assert (refused.status_code, refused.json()["error"]["param"]) == (400, "expires_after")
 

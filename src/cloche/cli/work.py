@@ -6,6 +6,7 @@ Nothing slow is imported until the engine has started to warm a sandbox, so that
 import gc
 import logging
 import signal
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -49,7 +50,10 @@ def container_with(
 
         gc.freeze()
         gc.enable()
-        container = Interpreter(Embedded(engine)).container(name, runtime=runtime)
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+            container = Interpreter(Embedded(engine)).container(name, runtime=runtime)
+        for warning in caught or ():
+            tell(f"Note: {warning.message}")
         try:
             for path in files:
                 container.upload(path)
@@ -118,4 +122,5 @@ def _escaped(container: "Container", file: ContainerFile) -> Iterator[bytes] | N
 
 
 def tell_notice(notice: Notice) -> None:
-    tell(f"Note: {notice.message}")
+    if notice.code != "container_expired":  # told as the container was opened
+        tell(f"Note: {notice.message}")

@@ -3,16 +3,19 @@
 from collections.abc import Callable, Iterator
 from typing import BinaryIO, NamedTuple, Protocol
 
-from cloche.core.executions import Cell, Output, Variable
+from cloche.core.executions import Cell, Notice, Output, Variable
 from cloche.core.files import ContainerFile
 from cloche.engine.views import Answer, Execution
 
 
 class Handle(NamedTuple):
+    """`notices` are about its making."""
+
     id: str
     name: str | None
     runtime: str
     memory_limit_bytes: int
+    notices: tuple[Notice, ...] = ()
 
 
 class Backend(Protocol):

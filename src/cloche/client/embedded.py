@@ -39,11 +39,14 @@ class Embedded:
         containers = self._engine.containers
         if name is None:
             return _handle(containers.create(self._tenant, runtime=runtime, memory_limit_bytes=memory_limit_bytes))
-        return _handle(
-            containers.by_alias(
-                self._tenant, NAMED + name, name=name, runtime=runtime, memory_limit_bytes=memory_limit_bytes
-            )
+        alias = NAMED + name
+        if found := containers.find(self._tenant, alias):
+            return _handle(found)
+        expiry = containers.notice_of_expiry(self._tenant, alias)
+        made = containers.by_alias(
+            self._tenant, alias, name=name, runtime=runtime, memory_limit_bytes=memory_limit_bytes
         )
+        return _handle(made)._replace(notices=(expiry,) if expiry else ())
 
     def find(self, container_id: str) -> Handle:
         return _handle(self._engine.containers.get(self._tenant, container_id))

@@ -4,6 +4,7 @@ import io
 import math
 import os
 import re
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO, Self
@@ -155,6 +156,8 @@ class Interpreter:
                 f"The container {name} exists, with the runtime {handle.runtime} and "
                 f"{format_size(handle.memory_limit_bytes)} of memory. Ask for neither, or use another name."
             )
+        for notice in handle.notices:
+            warnings.warn(notice.message, stacklevel=2)
         return Container(self._backend, handle)
 
     def containers(self) -> list[Container]:

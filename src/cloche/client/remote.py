@@ -12,7 +12,7 @@ import msgspec
 
 from cloche.client.backend import Handle
 from cloche.core.errors import ClocheError, InvalidInput, Unavailable, rebuilt
-from cloche.core.executions import Cell, Output, Variable
+from cloche.core.executions import Cell, Notice, Output, Variable
 from cloche.core.files import ContainerFile
 from cloche.engine.views import Answer, Execution
 
@@ -176,4 +176,5 @@ def _error(status: int, detail: dict[str, Any]) -> ClocheError:
 
 
 def _handle(document: dict[str, Any]) -> Handle:
-    return Handle(document["id"], document["alias"], document["runtime"], document["memory_limit_bytes"])
+    notices = msgspec.convert(document.get("notices", ()), tuple[Notice, ...])
+    return Handle(document["id"], document["alias"], document["runtime"], document["memory_limit_bytes"], notices)
