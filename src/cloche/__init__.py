@@ -12,12 +12,12 @@ if TYPE_CHECKING:
     from cloche.core.errors import ClocheError
     from cloche.core.executions import Notice, Output, Variable
     from cloche.core.files import ContainerFile
-    from cloche.core.verdicts import Artifact, Claim, Grounding
+    from cloche.core.verdicts import Artifact, Caveat, Claim, Grounding
     from cloche.engine.views import Answer, Execution
 
 __all__ = [
-    "Answer", "Artifact", "Claim", "ClocheError", "Container", "ContainerFile", "Execution", "Grounding", "Interpreter",
-    "Notice", "Output", "Variable", "connect", "open",
+    "Answer", "Artifact", "Caveat", "Claim", "ClocheError", "Container", "ContainerFile", "Execution", "Grounding",
+    "Interpreter", "Notice", "Output", "Variable", "connect", "open",
 ]  # fmt: skip
 
 _HOMES = {
@@ -26,7 +26,7 @@ _HOMES = {
     "ContainerFile": "core.files",
     **dict.fromkeys(["Container", "Interpreter"], "client.interpreter"),
     **dict.fromkeys(["Notice", "Output", "Variable"], "core.executions"),
-    **dict.fromkeys(["Artifact", "Claim", "Grounding"], "core.verdicts"),
+    **dict.fromkeys(["Artifact", "Caveat", "Claim", "Grounding"], "core.verdicts"),
 }
 
 

@@ -46,8 +46,10 @@ class Reviewer:
         files = container.files() if container and lists_files else []
         given = [item.text for item in self.items if isinstance(item, Message) and item.role != "assistant"]
         given += [item.output for item in self.items if isinstance(item, FunctionResult)]
+        asked = [item.text for item in self.items if isinstance(item, Message) and item.role == "user"]
         turn = Draft(
             answer=filled.text,
+            question=asked[-1] if asked else "",
             written=filled.written,
             failed=filled.failed,
             documents=container.reports.delivered(filled.text, files, self.executions) if container and text else (),

@@ -118,6 +118,8 @@ def _tell_grounding(grounding: Grounding) -> None:
     tell(f"\n{_VERDICTS[grounding.mode]}{count}.")
     for reason in grounding.reasons:
         tell(f"  {one_line(reason)}")
+    for caveat in grounding.caveats:
+        tell(f"  Caveat{', stated in the answer' * caveat.disclosed}: {caveat.message}")
     if grounding.receipt_id and grounding.interpreter_ran:
         tell(f"Receipt: {grounding.receipt_id}")
 

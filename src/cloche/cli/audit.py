@@ -35,4 +35,4 @@ def _about(entry: AuditEntry) -> str:
         return entry.detail or entry.name or entry.sha256 or ""
     claims = [f"{count} {verdict}" for verdict, count in entry.claims.items()]
     rounds = None if entry.rounds is None else f"rounds: {entry.rounds}"
-    return "; ".join(filter(None, [entry.receipt_id, rounds, *claims, entry.detail]))
+    return "; ".join(filter(None, [entry.receipt_id, rounds, *claims, *entry.caveats, entry.detail]))

@@ -18,6 +18,7 @@ from cloche.core.errors import InvalidInput, TooLarge
 from cloche.core.executions import Cell, Execution, Output, Status, pictures_in, shown_texts
 from cloche.core.settings import Settings
 from cloche.core.sizes import format_size
+from cloche.guard.caveats.wording import caveats_in
 
 _EXAMPLES = """\b
 Examples:
@@ -104,6 +105,8 @@ def _report(execution: Execution) -> None:
         tell("\nNote: the output was cut at its limit (CLOCHE_MAX_OUTPUT_BYTES). Write long output to a file.")
     for notice in execution.notices:
         tell_notice(notice)
+    for caveat in caveats_in(execution.parts, execution.id):
+        tell(f"Caveat: {caveat.message}")
     if error := execution.error:
         is_the_codes = execution.status is Status.ERROR
         tell(error.traceback.rstrip() or (f"{error.name}: {error.message}" if is_the_codes else ""))

@@ -127,6 +127,7 @@ def _summary(record: Record, signer: PublicKey) -> list[str]:
         f"Mode: {record.grounding.mode}. Model: {record.model}. Claims: {claims}.",
         f"Inputs: {len(record.inputs)}. Executions: {len(record.steps) - earlier}, after {earlier} earlier."
         + (f" References: {len(record.references)}." if record.references else ""),
+        *(f"Caveat: {caveat.message}" for caveat in record.grounding.caveats),
     ]
 
 

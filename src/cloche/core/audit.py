@@ -35,6 +35,8 @@ class AuditEntry:
     rounds: int | None = None
     claims: dict[str, int] = field(default_factory=dict)
     artifacts: dict[str, int] = field(default_factory=dict)
+    caveats: dict[str, int] = field(default_factory=dict)
+    """How many of each code."""
 
 
 def answer_entry(grounding: Grounding, container_id: str | None, rounds: int | None) -> AuditEntry:
@@ -48,4 +50,5 @@ def answer_entry(grounding: Grounding, container_id: str | None, rounds: int | N
         rounds=rounds,
         claims=dict(Counter(claim.verdict.value for claim in grounding.claims)),
         artifacts=dict(Counter(artifact.verdict.value for artifact in grounding.artifacts)),
+        caveats=dict(Counter(caveat.code for caveat in grounding.caveats)),
     )

@@ -53,6 +53,8 @@ Part = Text | Shown | Written | Chart | Observation
 
 TABLE_READ = "table_read"
 """The code of `read_table`'s observation. Its message is the line that it printed."""
+LINEAGE = "lineage"
+"""The code of the observation that says what a cell's outputs rest on. `guard/caveats/lineage.py` reads it."""
 
 
 def parts_of(

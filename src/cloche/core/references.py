@@ -1,6 +1,7 @@
 """References: expressions in a model's draft, such as `{{=total:,}}`, and the values that a sandbox gives them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 MAX_REFERENCES = 500
 """Different ones in one answer: enough for a table that is written cell by cell."""
@@ -24,11 +25,13 @@ class Reference:
 
 @dataclass(frozen=True)
 class Value:
-    """One of the three is set. A table's first row holds its headings. All of it is the guest's word."""
+    """One of the first three is set. A table's first row holds its headings. All of it is the guest's word."""
 
     text: str | None = None
     table: tuple[tuple[str, ...], ...] | None = None
     error: str | None = None
+    lineage: dict[str, Any] | None = None
+    """What it rests on, as in a cell's observation of that name."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Container
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Literal
 
 PROFILE = "profile"
 """The `artifact` of a source that is in a file's profile."""
@@ -45,6 +46,25 @@ class Source:
 
 
 @dataclass(frozen=True)
+class RowStep:
+    """One step on the way from a file to a figure, and how many rows it left, if they were counted."""
+
+    step: Literal["read", "joined", "filtered", "dropped", "grouped"]
+    rows: int | None = None
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Caveat:
+    """A flawed step. In a grounding, `disclosed` says that the model's own words tell the reader of it."""
+
+    code: str
+    message: str
+    execution_id: str | None = None
+    disclosed: bool = False
+
+
+@dataclass(frozen=True)
 class Claim:
     """A figure or file reference. `start` and `end` index the delivered text; they are None when it was withheld."""
 
@@ -59,6 +79,7 @@ class Claim:
     """What cloche evaluated to write this figure; None for one that the model typed."""
     document: str | None = None
     """The delivered file in whose text the figure stands. Such a claim has no `start` or `end`."""
+    rows: tuple[RowStep, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -81,6 +102,7 @@ class Grounding:
     claims: tuple[Claim, ...] = ()
     artifacts: tuple[Artifact, ...] = ()
     receipt_id: str | None = None
+    caveats: tuple[Caveat, ...] = ()
 
 
 def unquoted(grounding: Grounding, artifacts: Container[str] | None = None) -> Grounding:

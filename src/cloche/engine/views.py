@@ -11,7 +11,8 @@ from cloche.core.containers import NAMED, Container
 from cloche.core.executions import ExecutionError, Language, Notice, Picture, Status
 from cloche.core.files import ContainerFile
 from cloche.core.parts import Display
-from cloche.core.verdicts import Grounding, Mode
+from cloche.core.verdicts import Caveat, Grounding, Mode
+from cloche.guard.caveats.wording import caveats_in
 
 
 def chosen_alias(container: Container) -> str | None:
@@ -40,6 +41,7 @@ class Execution:
     files: tuple[ContainerFile, ...] = ()
     notices: tuple[Notice, ...] = ()
     duration_ms: float = 0
+    caveats: tuple[Caveat, ...] = ()
 
     @property
     def result_display(self) -> Display | None:
@@ -51,7 +53,8 @@ class Execution:
 
 
 def execution_of(execution: executions.Execution) -> Execution:
-    return Execution(**{field.name: getattr(execution, field.name) for field in fields(Execution)})
+    shared = {field.name: getattr(execution, field.name) for field in fields(Execution) if field.name != "caveats"}
+    return Execution(**shared, caveats=caveats_in(execution.parts, execution.id))
 
 
 def execution_document(execution: Execution | executions.Execution) -> dict[str, Any]:

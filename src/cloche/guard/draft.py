@@ -34,6 +34,8 @@ class Draft:
     written: Sequence[Written] = ()
     failed: Sequence[Failed] = ()
     documents: Sequence[Document] = ()
+    question: str = ""
+    """The user's last message."""
     executions: Sequence[Execution] = ()
     """Run in this turn, oldest first."""
     earlier: Sequence[Execution] = ()

@@ -8,6 +8,7 @@ from cloche.core.policy import GuardLevel
 from cloche.core.transcript import Citation
 from cloche.core.verdicts import Artifact, ArtifactVerdict, Claim, Grounding, Mode
 from cloche.guard import explanations
+from cloche.guard.caveats.review import review, with_told_counts
 from cloche.guard.claims.evidence import Evidence
 from cloche.guard.claims.tracing import Finding
 from cloche.guard.deliveries.files import is_deliverable
@@ -30,13 +31,14 @@ class Judgement:
 
 
 def judge(turn: Draft, level: GuardLevel) -> Judgement:
-    evidence = Evidence(turn)
+    evidence = Evidence(with_told_counts(turn))
     found = find_all(evidence)
     artifacts = tuple(artifact for run in evidence.current for artifact in run.presented.artifacts)
     blocked = _blocked(artifacts, found)
     ran = bool(turn.executions)
     strict = level is GuardLevel.STRICT and turn.interpreter_offered
-    mode = mode_of(_facts(turn, artifacts, blocked, found), strict=strict)
+    flawed = review(turn, [*(finding.claim for finding in found.in_text), *found.in_documents])
+    mode = mode_of(replace(_facts(turn, artifacts, blocked, found), unsaid_caveat=bool(flawed.unsaid)), strict=strict)
 
     figures = [finding.claim for finding in found.figures if finding.untraced]
     files = [delivery.claim for delivery in found.deliveries if delivery.untraced]
@@ -45,27 +47,28 @@ def judge(turn: Draft, level: GuardLevel) -> Judgement:
     reasons += explanations.reasons(figures, files, blocked, ran or bool(turn.written))
     reasons += [*explanations.failure_reasons(turn.failed), *about_documents]
     reasons += [explanations.ONLY_WEAK] if mode is not Mode.CONVERSATIONAL and _only_weak(found.figures) else []
-    repair = _repair(turn, figures, files, found.untraced_in_documents) if turn.interpreter_offered else None
+    advice = [*explanations.document_advice(found.untraced_in_documents), *flawed.advice]
+    repair = _repair(turn, figures, files, advice) if turn.interpreter_offered else None
     if strict and not ran:
         reasons.append(explanations.STRICT_NO_RUN)
         repair = repair or explanations.RUN_FIRST
 
     may_change = level is not GuardLevel.REPORT and turn.interpreter_offered
     if may_change and mode is Mode.REFUSED:
-        text, edited = explanations.refusal(reasons, evidence.last_computed_output()), None
+        text, edited = explanations.refusal([*reasons, *flawed.unsaid], evidence.last_computed_output()), None
     else:
         images = list(remote_images(turn.answer))
         reasons += [explanations.REMOTE_IMAGE] if images else []
-        marks = () if turn.structured else _marks(turn.answer, found, about_documents)
+        marks = () if turn.structured else _marks(turn.answer, found, [*about_documents, *flawed.unsaid])
         edited = Edited(turn.answer, [*marks, *images] if may_change else ())
         text = edited.text
-    claims = (*(_placed(finding.claim, edited) for finding in found.in_text), *found.in_documents)
-    grounding = Grounding(mode, ran, tuple(reasons), claims, artifacts)
+    claims = tuple(_placed(claim, edited) for claim in flawed.claims)
+    grounding = Grounding(mode, ran, tuple(reasons), claims, artifacts, caveats=flawed.caveats)
     return Judgement(text, grounding, repair, _citations(turn, found, edited))
 
 
-def _repair(turn: Draft, figures: Sequence[Claim], files: Sequence[Claim], in_documents: Sequence[Claim]) -> str | None:
-    more = [*explanations.failure_advice(turn.failed), *explanations.document_advice(in_documents)]
+def _repair(turn: Draft, figures: Sequence[Claim], files: Sequence[Claim], advice: Sequence[str]) -> str | None:
+    more = [*explanations.failure_advice(turn.failed), *advice]
     if not (figures or files or more):
         return None
     uses_references = bool(turn.written or turn.failed)

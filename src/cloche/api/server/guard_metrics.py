@@ -4,6 +4,7 @@ from prometheus_client import CollectorRegistry, Counter
 
 from cloche.core.audit import AuditEntry, AuditEvent
 from cloche.core.verdicts import ArtifactVerdict, ClaimVerdict, Mode
+from cloche.guard.caveats.wording import CODES
 
 
 class GuardMetrics:
@@ -15,12 +16,15 @@ class GuardMetrics:
         self._idle = counter("answers_without_rounds", "Answers that were offered the interpreter and ran no code.")
         self._claims = counter("claims", "Figures and file references in answers, by verdict.", "verdict")
         self._artifacts = counter("artifacts", "Outputs of answers, by verdict.", "verdict")
+        self._caveats = counter("caveats", "Flawed steps that answers rest on, by code.", "code")
         self._uploads = counter("uploads", "Uploads, by `accepted` or the refusal's code.", "outcome")
         self._blocked = counter("blocked_files", "Files that any code wrote and may not be downloaded.", "verdict")
         # A series must exist at zero, or the first refusal is invisible to `increase()`.
         for metric, values in ((self._answers, Mode), (self._claims, ClaimVerdict), (self._artifacts, ArtifactVerdict)):
             for value in values:
                 metric.labels(value)
+        for code in CODES:
+            self._caveats.labels(code)
 
     def count(self, entry: AuditEntry) -> None:
         by_event = {
@@ -35,3 +39,5 @@ class GuardMetrics:
         for metric, counts in ((self._claims, entry.claims), (self._artifacts, entry.artifacts)):
             for verdict, count in counts.items():
                 metric.labels(verdict).inc(count)
+        for code, count in entry.caveats.items():
+            self._caveats.labels(code).inc(count)

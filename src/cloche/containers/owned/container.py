@@ -23,6 +23,7 @@ from cloche.core.files import ContainerFile
 from cloche.core.parts import Written
 from cloche.core.references import Evaluation, Reference
 from cloche.guard.budget import held_to
+from cloche.guard.caveats.lineage import without_examples
 from cloche.guard.outputs.quarantine import screen_displays
 from cloche.sandbox.interface import Memory, Outcome, Sandbox, SandboxLost, SnapshotFailed
 from cloche.store.blobs.blobs import Staging
@@ -154,6 +155,8 @@ class OwnedContainer:
         record, ledger = self.record, self.record.ledger
         changes = self._scan(staging)
         parts, dropped = screen_displays(outcome.parts)
+        if not self._site.settings.policy_of(self.tenant).profile_rows:
+            parts = without_examples(parts)
         told: tuple[Notice, ...] = (*_fate_of_variables(outcome), *changes.notices, *dropped)
         if self.stopped_for_memory and outcome.status is Status.CANCELLED:
             outcome, told = replace(outcome, status=Status.OUT_OF_MEMORY), (*told, notices.HOST_SHORT_OF_MEMORY)

@@ -61,7 +61,7 @@ def trace_figures(
         whole, text = take_whole_figures(blank_addresses(text))
         figures = sorted([*whole, *find_figures(prose, blank_notation(text))], key=lambda figure: figure.start)
         findings = [*_Tracer(prose, evidence).findings(figures)]
-        for start, end, expression, execution_id in written:
+        for start, end, expression, execution_id, _ in written:
             if any(map(str.isdigit, value := prose.written[start:end])):
                 verdict = ClaimVerdict.LAUNDERED if evidence.is_literal(expression) else ClaimVerdict.SUPPORTED
                 claim = Claim(value, verdict, execution_id, start, end, expression=expression)

@@ -1,6 +1,6 @@
 """A part of an answer that cloche wrote itself, from the value of an expression."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Written(NamedTuple):
@@ -10,3 +10,4 @@ class Written(NamedTuple):
     end: int
     expression: str
     execution_id: str | None = None
+    lineage: dict[str, Any] | None = None

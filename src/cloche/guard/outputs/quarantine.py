@@ -14,8 +14,11 @@ from cloche.core.parts import Display, Part, Shown
 from cloche.core.policy import Policy
 from cloche.core.sizes import MIB, format_size
 from cloche.core.verdicts import Artifact, ArtifactVerdict
+from cloche.guard.caveats.lineage import lineage_in
+from cloche.guard.caveats.wording import for_model
 from cloche.guard.outputs.fence import Screened, enclose, screen
 
+CAVEATS = "caveats"
 UNKNOWN_MEDIA_TYPE = "application/octet-stream"
 MAX_FILE_WARNINGS = 5
 _FORMULA_LOOK_BYTES = MIB  # the search is slow beside the cell that wrote the file
@@ -194,6 +197,7 @@ def _side_texts(execution: Execution) -> dict[str, str]:
     texts = {
         "display": "\n".join(filter(None, map(_display_text, shown))),
         "files": "\n".join(files + ["and more"] * (len(execution.files) > _MAX_LISTED_FILES)),
+        CAVEATS: for_model(lineage_in(execution.parts).flaws),
         "notices": "\n".join(map(_notice_text, execution.notices)),
     }
     return {name: text for name, text in texts.items() if text.strip()}

@@ -63,7 +63,8 @@ def fill(
         if error is None:
             latest = max((makers[name] for name in _variables(each.reference.expression) if name in makers), default=-1)
             maker = executions[latest].id if latest >= 0 else None
-            written.append(Written(start, start + len(text), each.reference.expression, maker))
+            lineage = values[each.reference].lineage
+            written.append(Written(start, start + len(text), each.reference.expression, maker, lineage))
         else:
             failed.append(Failed(start, start + len(text), each.reference, error))
     return Filled("".join([*pieces, draft[done:]]), tuple(written), tuple(failed))

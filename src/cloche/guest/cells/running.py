@@ -14,9 +14,11 @@ from typing import Any
 
 from IPython.core.displayhook import DisplayHook
 
+from cloche.guest import observations
 from cloche.guest.cells import history
 from cloche.guest.cells.shell import Shell, as_text
 from cloche.guest.libraries import charts, import_hooks
+from cloche.guest.observing import observer
 
 _AWAIT = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 _RUNS_LOOP = frozenset({"run", "run_until_complete", "run_forever"})
@@ -39,13 +41,14 @@ class CellRunner:
         self._shell.reported = None
         import_hooks.forget_listings()
         history.inputs.append(source)
-        steps = self._compile(source)
-        if _needs_loop(steps):
-            value = self._wait_for(self._evaluate_async(steps))
-        else:
-            value = None
-            for step in steps:
-                value = eval(step, self._shell.user_ns)
+        name, body, steps = self._compile(source)
+        with observer.observed(name, source, body, self._shell.user_ns, _tell_lineage):
+            if _needs_loop(steps):
+                value = self._wait_for(self._evaluate_async(steps))
+            else:
+                value = None
+                for step in steps:
+                    value = eval(step, self._shell.user_ns)
         if self._shell.reported:
             raise self._shell.reported
         if value is None or (";" in source and _ends_with_semicolon(source)):
@@ -68,7 +71,8 @@ class CellRunner:
         line = source.strip()
         return bool(line) and "\n" not in line and line.split(maxsplit=1)[0] in self._magics
 
-    def _compile(self, source: str) -> list[CodeType]:
+    def _compile(self, source: str) -> tuple[str, list[ast.stmt], list[CodeType]]:
+        """The cell's name, its statements, and its code."""
         # Named by content, so that a function from before a snapshot never points into another cell's lines.
         name = f"<cell-{hashlib.sha256(source.encode()).hexdigest()[:8]}>"
         tree = None
@@ -79,13 +83,13 @@ class CellRunner:
             source = self._shell.transform_cell(source)
             tree = ast.parse(source, name)
         linecache.cache[name] = (len(source), None, [line + "\n" for line in source.split("\n")], name)
-        last = tree.body[-1] if tree.body else None
+        body = list(tree.body)
         with self._compiler.extra_flags(_AWAIT):
-            if not isinstance(last, ast.Expr):
-                return [self._compiler(tree, name, "exec")]
+            if not body or not isinstance(last := body[-1], ast.Expr):
+                return name, body, [self._compiler(tree, name, "exec")]
             tree.body.pop()
-            body = self._compiler(tree, name, "exec")
-            return [body, self._compiler(ast.Expression(last.value), name, "eval")]
+            first = self._compiler(tree, name, "exec")
+            return name, body, [first, self._compiler(ast.Expression(last.value), name, "eval")]
 
     async def _evaluate_async(self, steps: list[CodeType]) -> object:
         value = None
@@ -114,6 +118,10 @@ class CellRunner:
         if bundle.keys() - {"text/plain"}:
             self._shell.on_display(bundle)
         return bundle.get("text/plain")
+
+
+def _tell_lineage(report: observer.Report) -> None:
+    observations.emit("lineage", **report)
 
 
 def _needs_loop(steps: list[CodeType]) -> bool:

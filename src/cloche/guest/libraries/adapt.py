@@ -8,12 +8,14 @@ from IPython.display import display
 
 from cloche.guest.formulas import writers
 from cloche.guest.libraries import charts, fonts, import_hooks, mappings, pdf_fonts
+from cloche.guest.observing import observer
 
 
 def adapt() -> None:
     mappings.watch()
     import_hooks.install(
         {
+            "duckdb": observer.watch,
             "matplotlib.figure": charts.adapt_figure,
             "matplotlib.font_manager": fonts.adapt_manager,
             "matplotlib.mathtext": fonts.adapt_mathtext,
@@ -22,6 +24,7 @@ def adapt() -> None:
             "PIL.Image": _adapt_pillow,
             "plotly.basedatatypes": _adapt_plotly_figure,
             "plotly.io._renderers": _adapt_plotly_renderers,
+            "polars": observer.watch,
             "reportlab.pdfbase.pdfmetrics": pdf_fonts.adapt_widths,
             "reportlab.pdfgen.textobject": pdf_fonts.adapt_text,
             "tqdm.std": _adapt_tqdm,
@@ -42,6 +45,7 @@ def _adapt_pandas(pandas: Any) -> None:
     # pandas takes this for a narrow terminal, and would hide columns from the model.
     pandas.set_option("display.max_columns", 40)
     pandas.set_option("display.width", 160)
+    observer.watch(pandas)
 
 
 def _adapt_pillow(module: Any) -> None:

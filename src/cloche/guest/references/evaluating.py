@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from cloche.guest.observing import observer
 from cloche.guest.references import purity
 from cloche.guest.references.wording import Limits, Unfit, worded
 from cloche.guest.snapshot import child
@@ -92,8 +93,12 @@ class _Batch:
         try:
             tree = ast.parse(f"({expression}\n)", "<reference>", "eval")
             is_clean = "{" not in spec and purity.changes_nothing(tree, self._namespace)
-            value = eval(compile(tree, "<reference>", "eval"), self._namespace)
-            return worded(value, eval(f"f{spec!r}", self._namespace) if "{" in spec else spec, self._limits), is_clean
+            seen: Message = {}
+            body: list[ast.stmt] = [ast.copy_location(ast.Expr(tree.body), tree.body)]
+            with observer.observed("<reference>", expression, body, self._namespace, seen.update):
+                value = eval(compile(tree, "<reference>", "eval"), self._namespace)
+            text = worded(value, eval(f"f{spec!r}", self._namespace) if "{" in spec else spec, self._limits)
+            return text | ({"lineage": seen} if seen else {}), is_clean
         except Unfit as error:
             problem = str(error)
         except PermissionError:

@@ -333,6 +333,9 @@ GROUPS = (
     _attribute("plotly renderer", "plotly.io._renderers", "renderers", "default"),
     _attribute("mpmath precision", "mpmath", "mp", "prec"),
     _attribute("statsmodels formula engine", "statsmodels.formula", "options", "formula_engine"),
+    Group(
+        "lineage", "cloche.guest.observing.observer", lambda own: own.remembered(), lambda own, new: own.remember(new)
+    ),
     Group("warnings filters", "warnings", _read_warnings, _write_warnings),
     Group("random state", "random", lambda random: {"setstate": random.getstate()}, _call_each, always=True),
     Group("numpy random state", "numpy.random", _read_numpy_generator, _write_numpy_generator, always=True),

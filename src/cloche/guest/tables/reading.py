@@ -74,6 +74,8 @@ def _announced(source: Source, options: Options) -> pd.DataFrame:
     # An exported notebook carries this folder alone, and has no host to tell.
     if observations := sys.modules.get("cloche.guest.observations"):
         observations.emit("table_read", line, name=source.name, doubts=phrases(report.doubts))
+    if watcher := sys.modules.get("cloche.guest.observing.watchers.reading"):
+        watcher.table_was_read(frame, report, source, options)
     return frame
 
 

@@ -9,6 +9,8 @@ from cloche.api.dialects.mcp.server import Tool, tool
 from cloche.api.kit.fields import Closed
 from cloche.core.cancellation import Cancellation
 from cloche.core.executions import WEB_PICTURES, Cell, Execution, Notice, Status
+from cloche.core.verdicts import Caveat
+from cloche.guard.caveats.wording import caveats_in
 from cloche.guard.outputs.fence import screen
 from cloche.guard.outputs.quarantine import present
 
@@ -54,8 +56,13 @@ def _result(execution: Execution) -> types.CallToolResult:
     texts = {name: presented.evidence.get(name, "") for name in ("stdout", "stderr", "result", "error")}
     facts = {"container_id": execution.container_id, "execution_id": execution.id, "status": execution.status.value}
     lists = {"files": [*map(described, execution.files[:MAX_FILES])], "notices": [*map(_notice, execution.notices)]}
+    lists["caveats"] = [*map(_caveat, caveats_in(execution.parts, execution.id))]
     whole = facts | texts | lists | {"total_files": len(execution.files)}
     return types.CallToolResult(content=content, structured_content=whole, is_error=execution.status is not Status.OK)
+
+
+def _caveat(caveat: Caveat) -> dict[str, object]:
+    return {"code": caveat.code, "message": screen(caveat.message, max_chars=MAX_TEXT_CHARS).text}
 
 
 def _notice(notice: Notice) -> dict[str, object]:

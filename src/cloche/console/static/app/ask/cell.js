@@ -4,6 +4,7 @@ import { duration } from "../base/format.js";
 import { Icon } from "../base/icons.js";
 import { ENDINGS } from "../base/verdicts.js";
 import { html, useLayoutEffect, useRef, useState } from "../base/view.js";
+import { Caveats } from "./caveats.js";
 import { Code } from "./code.js";
 import { FileChips } from "./files.js";
 import { Displays, LiveText, Text } from "./output.js";
@@ -46,6 +47,7 @@ function Outputs({ execution }) {
     <${Displays} displays=${displays} />
     ${result !== null && !isShown && html`<${Text} text=${result} name="result" />`}
     ${error && html`<${Text} text=${error.traceback || `${error.name}: ${error.message}`} name="error" />`}
+    <${Caveats} caveats=${execution.caveats} />
     ${files.length > 0 && html`<div class="row wraps"><${FileChips} files=${files} /></div>`}
   `;
 }

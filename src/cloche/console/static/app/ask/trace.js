@@ -4,6 +4,7 @@ import { Badge, Fold, Hash, Problem, Waiting } from "../base/controls.js";
 import { count, size } from "../base/format.js";
 import { CLAIMS } from "../base/verdicts.js";
 import { html, useLoaded } from "../base/view.js";
+import { RowsWay } from "./caveats.js";
 import { Code } from "./code.js";
 import { excerpt } from "./excerpt.js";
 import { Name } from "./files.js";
@@ -48,6 +49,7 @@ export function Trace({ claim, turn, thread }) {
           ${receipt.steps.slice(0, index).map(({ code, language }) => html`<${Code} code=${code} language=${language} />`)}
         <//>`}
       </li>`}
+      <${RowsWay} steps=${claim.rows} />
       ${(claim.execution_id || claim.expression) && html`<li>
         <h3>The files it was given</h3>
         ${receipt ? html`<${Inputs} files=${receipt.inputs.filter((file) => index < 0 || file.before_step <= index)} />`

@@ -4,6 +4,7 @@ import { ago, count, duration, moment } from "../base/format.js";
 import { Icon } from "../base/icons.js";
 import { OUTCOMES, isFileClaim, isUntraced } from "../base/verdicts.js";
 import { html, useMemo } from "../base/view.js";
+import { Caveats } from "./caveats.js";
 import { Cell, Notices } from "./cell.js";
 import { Chart, FileChips, isChart } from "./files.js";
 import { Markdown } from "./markdown.js";
@@ -54,6 +55,7 @@ function gist({ status, error, grounding, withheld }) {
   const traced = `Traced: ${figures.length - untraced - weak} of ${count(figures.length, "figure")}.`;
   if (untraced) return `${traced} Do not rely on the rest.`;
   if (weak) return `${traced} Check the rest before you rely on them.`;
+  if (grounding.caveats?.some(({ disclosed }) => !disclosed)) return "This answer rests on a step that may be flawed.";
   if (grounding.mode === "partial") return "Part of this answer is missing or not backed up.";
   if (!figures.length) return "Code ran, and its output was accepted.";
   return figures.length === 1 ? "The figure is traced. Click it to see how." : `All ${figures.length} figures are traced. Click one to see how.`;
@@ -73,6 +75,7 @@ function Answer({ turn, thread, selected, onTrace }) {
         html`<ul>${grounding.reasons.map((reason) => html`<li>${reason.replaceAll("`", "")}</li>`)}</ul>`}
     </div>
     ${turn.text && html`<${Markdown} text=${turn.text} claims=${grounding?.claims ?? []} files=${turn.files} charts=${charts} selected=${selected} onTrace=${onTrace} />`}
+    <${Caveats} caveats=${grounding?.caveats} />
     ${charts.map((file) => html`<${Chart} key=${file.id} file=${file} />`)}
     <footer>
       <${FileChips} files=${files} />

@@ -14,10 +14,11 @@ function verdict({ event, outcome }) {
   return OUTCOMES[outcome] ?? { tone, label: BLOCKS[outcome] ?? words(outcome) };
 }
 
-function details({ name, detail, rounds, claims, sha256 }) {
+function details({ name, detail, rounds, claims, caveats, sha256 }) {
   const tally = Object.entries(claims).map(([kind, times]) => `${times} ${CLAIMS[kind].label.toLowerCase()}`);
+  const flawed = Object.values(caveats).reduce((sum, times) => sum + times, 0);
   return html`
-    <bdi>${name ?? [rounds !== null && count(rounds, "cell"), ...tally].filter(Boolean).join(" · ")}</bdi>
+    <bdi>${name ?? [rounds !== null && count(rounds, "cell"), ...tally, flawed > 0 && count(flawed, "caveat")].filter(Boolean).join(" · ")}</bdi>
     ${sha256 && html` <code class="muted" title="SHA-256 ${sha256}">${sha256.slice(0, 12)}</code>`}
     ${detail && html`<div class="muted small">${detail}</div>`}
   `;
