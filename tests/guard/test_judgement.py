@@ -54,10 +54,24 @@ def test_a_partial_answer_is_marked_and_its_claims_index_the_marked_text():
 
 def test_the_repair_names_only_what_does_not_trace():
     repair = judged(HALF_TRUE + " See out.csv.", ran("4817\n90.25", "print(len(t))\nprint(90.25)")).repair
-    assert "not in the output of your code: 312." in repair
+    assert "does not back these: 312." in repair
     assert "not computed by it: 90.25." in repair
     assert "out.csv (no such file)" in repair
     assert "4,817" not in repair
+
+
+def test_the_repair_names_every_figure_however_many_there_are():
+    figures = [str(1_013 + 37 * n) for n in range(60)]
+    repair = judged("\n".join(f"- {figure}" for figure in figures) + "\n- 11.6%", ran("11.62")).repair
+    assert all(figure in repair for figure in figures)
+    assert "Nothing ties these figures to a result: 11.6%" in repair
+
+
+def test_an_answer_whose_figures_are_all_weak_is_not_grounded():
+    alone, beside = judged("It is 11.6%.", ran("11.62")), judged("It is 11.6% of 4,817.", ran("11.62\n4817"))
+    assert (alone.grounding.mode, alone.text, bool(alone.repair)) == ("partial", "It is 11.6%.", True)
+    assert (beside.grounding.mode, beside.repair) == ("grounded_on_artifacts", None)
+    assert judged("It is 11.6%.", earlier=[ran("11.62")]).grounding.mode == "conversational"
 
 
 def test_a_refusal_shows_the_output_in_place_of_a_garbled_number():

@@ -10,11 +10,17 @@ from cloche.guard.outputs.fence import fence
 
 MAX_NAMED = 12
 MAX_SHOWN_CHARS = 4_000
+_MAX_NOTES = 40
 
 STRICT_NO_RUN = "No code ran in this turn, and the strict guard requires a run."
 REMOTE_IMAGE = "The answer holds a remote image or HTML that loads content."
 ONLY_WEAK = "No figure is firmly traced: nothing ties its figures to the output but their digits."
 USE_REFERENCES = "Better still, write each figure as a reference, which needs no printing."
+_FAULTS = {
+    ClaimVerdict.MISMATCH: "The output of your code does not back these",
+    ClaimVerdict.LAUNDERED: "These figures were typed into your code, not computed by it",
+    ClaimVerdict.WEAK: "Nothing ties these figures to a result",
+}
 RUN_FIRST = "Run Python code that works out the answer and prints it, then answer from its output."
 
 
@@ -76,24 +82,23 @@ def refusal(why: Sequence[str], output: str) -> str:
 
 
 def repair(figures: Sequence[Claim], files: Sequence[Claim], ran: bool, more: Sequence[str] = ()) -> str:
-    typed = [claim for claim in figures if claim.verdict is ClaimVerdict.LAUNDERED]
-    unmatched = [claim for claim in figures if claim.verdict is not ClaimVerdict.LAUNDERED]
+    """It names every figure that does not trace, weak ones too, since the model has no second retry."""
     lines = ["Your answer was not delivered." if ran else "Your answer was not delivered, because you ran no code."]
-    if unmatched:
-        lines.append(f"These figures are not in the output of your code: {_listed(unmatched)}.")
-    if typed:
-        lines.append(f"These figures were typed into your code, not computed by it: {_listed(typed)}.")
+    for verdict, fault in _FAULTS.items():
+        if faulty := [claim for claim in figures if claim.verdict is verdict]:
+            lines.append(f"{fault}: {_listed(faulty)}.")
     if figures:
-        lines.append("Run code that computes and prints each one, or leave it out. Copy figures exactly as printed.")
+        lines.append("Compute and print each one with its label, or leave it out. Copy figures exactly, and add none.")
     if files:
         lines.append(f"These cannot be delivered: {_listed(files)}. Make each in /mnt/data, or say that you could not.")
     return "\n".join([*lines, *more, "Then give your whole answer again, without mentioning this message."])
 
 
 def _listed(claims: Sequence[Claim]) -> str:
-    named = list(dict.fromkeys(_short(claim.text) + (f" ({claim.note})" if claim.note else "") for claim in claims))
-    rest = [f"and {len(named) - MAX_NAMED} more"] if len(named) > MAX_NAMED else []
-    return "; ".join(named[:MAX_NAMED] + rest)
+    """All of them. Only the first few get their notes, so that the message stays about as long as the answer."""
+    notes = {_short(claim.text): claim.note for claim in reversed(claims)}
+    texts = enumerate(dict.fromkeys(_short(claim.text) for claim in claims))
+    return "; ".join(f"{text} ({notes[text]})" if notes[text] and at < _MAX_NOTES else text for at, text in texts)
 
 
 def _short(text: str) -> str:

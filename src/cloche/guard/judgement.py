@@ -48,7 +48,7 @@ def judge(turn: Draft, level: GuardLevel) -> Judgement:
     reasons += [*explanations.failure_reasons(turn.failed), *about_documents]
     reasons += [explanations.ONLY_WEAK] if mode is not Mode.CONVERSATIONAL and _only_weak(found.figures) else []
     advice = [*explanations.document_advice(found.untraced_in_documents), *flawed.advice]
-    repair = _repair(turn, figures, files, advice) if turn.interpreter_offered else None
+    repair = _repair(turn, found, files, advice) if turn.interpreter_offered else None
     if strict and not ran:
         reasons.append(explanations.STRICT_NO_RUN)
         repair = repair or explanations.RUN_FIRST
@@ -67,10 +67,13 @@ def judge(turn: Draft, level: GuardLevel) -> Judgement:
     return Judgement(text, grounding, repair, _citations(turn, found, edited))
 
 
-def _repair(turn: Draft, figures: Sequence[Claim], files: Sequence[Claim], advice: Sequence[str]) -> str | None:
+def _repair(turn: Draft, found: Findings, files: Sequence[Claim], advice: Sequence[str]) -> str | None:
+    """Weak figures are named with the rest, but cost a round of their own only when the answer has no others."""
     more = [*explanations.failure_advice(turn.failed), *advice]
-    if not (figures or files or more):
+    is_unbacked = any(each.untraced for each in found.figures) or (turn.executions and _only_weak(found.figures))
+    if not (is_unbacked or files or more):
         return None
+    figures = [each.claim for each in found.figures if each.untraced or each.weak]
     uses_references = bool(turn.written or turn.failed)
     more += [explanations.USE_REFERENCES] if figures and uses_references else []
     return explanations.repair(figures, files, bool(turn.executions) or uses_references, more)

@@ -12,7 +12,6 @@ RATES = "low        1586    118\nnormal     3147    251\nurgent      623     73"
     ("printed", "answer", "right", "wrong"),
     [
         ("4065 11670", "4,065 of 11,670, or {}.", "34.8%", "38.4%"),
-        ("4065 11670", "The share is {}.", "34.8%", "38.4%"),
         ("28711 45673", "From 28,711 to 45,673, up {}.", "59%", "64%"),
         ("48200 41750", "From 48,200 to 41,750, a drop of {}.", "6,450", "6,540"),
         ("0.0737", "7.37% came back, so {} were kept.", "92.63%", "93.63%"),
@@ -21,18 +20,16 @@ RATES = "low        1586    118\nnormal     3147    251\nurgent      623     73"
         ("0.2147 0.1264", "21.5% against 12.6%, {} higher.", "8.8 percentage points", "9.8 percentage points"),
         ("88257246 1366", "$88.3M over 1,366 people is ${} each.", "64,610", "66,410"),
         ("0.2147 0.1264", "21.5% is {} times 12.6%.", "1.7", "1.9"),
-        ("1250.0", "It is $1,250 a month, or ${} a year.", "15,000", "16,000"),
         (TOWNS, "Perth averages 277,438, about {} more than Ayr.", "21,400", "24,400"),
         (TOWNS, "Perth averages 277,438, which is {} more than Ayr.", "8.4%", "14%"),
         (RATES, "Low priority is reopened {} of the time.", "6.9%", "8.9%"),
         ("1.0     291\n2.0     360\n3.0    3976\nNaN    1171", "1,171 ({}) are unrated.", "20.2%", "25.3%"),
         ("Aged: 95 of 1366", "About {} (95 people) are.", "7%", "9%"),
-        ("50%  101.0\n90%  318.3", "The slowest {} take over 318.3.", "10%", "15%"),
-        ("a 0.870\nb 0.060\nc 0.025", "Together they carry {}.", "95.5%", "89.2%"),
-        ("F 7982.0\nM 7333.0", "The gap is {}.", "10 minutes 49 seconds", "12 minutes 49 seconds"),
-        ("7108.12 7814.20", "They were {} minutes faster.", "11.8", "14.8"),
-        ("32196.2", "You need 32,197 per group, or roughly {} in all.", "64,400", "68,400"),
-        ("147.10", "Each foot adds 147, so 500 feet would add about {}.", "73,500", "78,500"),
+        ("a 0.870\nb 0.060\nc 0.025", "Together a, b and c carry {}.", "95.5%", "89.2%"),
+        (TOWNS, "Ayr has {} of the homes.", "44%", "41%"),
+        (TOWNS, "Ayr und Oban haben zusammen {} der Häuser.", "63,7 %", "67,3 %"),
+        (TOWNS, "The top two towns hold {} of the homes.", "80.6%", "86.0%"),
+        ("count  714  891", "Age is missing for {} of 891.", "177", "187"),
         (str(7**77), "It starts with {}.", "118181", "118118"),
         (str(7**77), "It is a {}-digit number.", "66", "65"),
     ],
@@ -45,6 +42,21 @@ def test_one_right_step_is_derived_and_a_wrong_one_is_not(printed, answer, right
 def test_a_derived_figure_names_its_step():
     claim = judged("4,065 of 11,670, or 34.8%.", ran("4065 11670")).grounding.claims[-1]
     assert claim.note == "4,065 / 11,670"
+
+
+def test_numbers_that_the_sentence_does_not_name_are_no_operands():
+    assert flagged("The mean is 255,994, and the gap is 1,479.", ran(TOWNS)) == ["1,479"]
+    assert verdicts("Ayr is 1,479 above Oban.", ran(TOWNS))["1,479"] == "derived"
+
+
+def test_a_share_is_not_built_on_a_derived_figure_or_on_a_rank():
+    assert flagged("From 480 to 417 is a drop of 63, and 63 × 480 = 30,240.", ran("480\n417")) == ["30,240"]
+    table = "| Rank | Town | Homes |\n|--|--|--|\n| 1 | Ayr | 401 |\n| 2 | Perth | 328 |\n\nThat is 729, or {} of all."
+    assert [flagged(table.format(share), ran(TOWNS)) for share in ("81%", "67%")] == [[], ["67%"]]
+
+
+def test_a_share_in_a_clause_about_something_else_is_only_weak():
+    assert verdicts("In Ayr, 44.4% of homes have a garden.", ran(TOWNS)) == {"44.4%": "weak"}
 
 
 def test_arithmetic_with_no_run_at_all_is_not_derived():

@@ -117,8 +117,15 @@ def test_a_number_both_typed_and_computed_is_supported():
 
 
 def test_a_printed_parameter_or_label_is_given():
-    assert verdict_of("cut = 4817\nprint(cut, (t.n > cut).sum())", "4817 12") == "given"
-    assert verdict_of("print(f'Aged 65+: {(t.age > 64).sum()}')", "Aged 65+: 95", "65") == "given"
+    cell = ran("4817 12", "cut = 4817\nprint(cut, (t.n > cut).sum())")
+    assert verdicts("12 are above 4,817.", cell) == {"12": "supported", "4,817": "given"}
+    cell = ran("Aged 65+: 95", "print(f'Aged 65+: {(t.age > 64).sum()}')")
+    assert verdicts("95 are aged 65 or more.", cell) == {"95": "supported", "65": "given"}
+
+
+def test_a_typed_number_is_no_part_of_a_total():
+    cell = ran("East 4817\nWest 1200", "print('East', len(t))\nprint('West', 1200)")
+    assert verdicts("East has 4,817, of a total of 6,017.", cell)["6,017"] == "claim_mismatch"
 
 
 def test_a_zero_that_a_condition_chose_is_computed():

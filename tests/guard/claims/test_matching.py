@@ -1,7 +1,10 @@
+from itertools import product
+
 import pytest
 
 from cloche.core.executions import ExecutionError, Status
-from tests.guard.claims.turns import flagged, judged, ran, verdicts
+from cloche.core.parts import TABLE_READ, Observation
+from tests.guard.claims.turns import file, flagged, judged, ran, verdicts
 
 
 @pytest.mark.parametrize(
@@ -19,7 +22,6 @@ from tests.guard.claims.turns import flagged, judged, ran, verdicts
         ("2267636.11", r"$2.27\times 10^{6}$", r"$2.27\times 10^{7}$"),
         ("2267636.11", r"$2{,}267{,}636$", r"$2{,}267{,}663$"),
         ("2267636.11", "It is over two million.", "It is over three million."),
-        ("2.27", "It is $2.27 million.", "It is $2.72 million."),
         ("512.7k", "It is 512,700.", "It is 512.7 million."),
         ("1962709", "196万2709円", "196万2790円"),
         ("1.4142135623730951", "It is 1.41421 35623 73095.", "It is 1.41421 35632 73095."),
@@ -80,33 +82,58 @@ def test_a_value_is_preferred_to_a_rows_index():
     assert claim.source.line == "7    3"
 
 
-def test_a_short_figure_among_many_like_it_is_noted_as_weak():
-    crowd = ran("\n".join(f"row {n * 0.37:.2f}" for n in range(200)))
-    assert "weak" in judged("It is 41.", crowd).grounding.claims[0].note
-    assert judged("It is 41.", ran("41.07")).grounding.claims[0].note is None
+def test_a_short_figure_among_many_like_it_needs_its_label():
+    crowd = ran("\n".join(f"{a}{b}x   {37 * n % 97:>3}" for n, (a, b) in enumerate(product("abcdefgh", repeat=2), 1)))
+    assert verdicts("It is 37.", crowd) == {"37": "weak"}
+    assert verdicts("For aax it is 37.", crowd) == {"37": "supported"}
+    assert verdicts("It is 37.", ran("37.07")) == {"37": "supported"}
 
 
-REGIONS = "East 230\nNorth 192\nWest 118\n"
+@pytest.mark.parametrize(("answer", "code"), [("It is 11.6%.", "a / b * 100"), ("It is $11.6 million.", "a / 1e6")])
+def test_a_unit_that_the_code_never_worked_in_makes_a_weak_match(answer, code):
+    assert set(verdicts(answer, ran("11.62", code)).values()) == {"supported"}
+    assert set(verdicts(answer, ran("11.62", "a - b")).values()) == {"weak"}
 
 
-@pytest.mark.parametrize("answer", ["The West had 230.", "| West | 230 |", "- East: 118\n- West: 230"])
-def test_a_number_under_another_rows_name_is_flagged(answer):
-    assert "230" in flagged(answer, ran(REGIONS))
+def test_a_bound_on_p_needs_a_printed_p():
+    assert flagged("It differs (p < 0.001).", ran("depot    0\nprice    0\ndtype: int64")) == ["0.001"]
+    report = (
+        "           coef      P>|t|\n-------------------------\nconst     35.04      0.210\nsqft     147.10      0.000"
+    )
+    assert verdicts("Size matters (p < 0.001).", ran(report)) == {"0.001": "supported"}
 
 
-@pytest.mark.parametrize(
-    "answer",
-    [
-        "East and West had 230 and 118.",
-        "West trails the leader, which had 230.",
-        "The runner-up behind East had 192.",
-        "West had 118 against 230 for the best region.",
-        "West is far from the 230 of East.",
-        "West is lowest while the top region reached 230.",
-    ],
-)
-def test_a_number_near_another_rows_name_is_not(answer):
-    assert not flagged(answer, ran(REGIONS))
+def test_a_position_and_a_part_of_a_date_vouch_for_nothing():
+    frame = "          day  sales\n17 2025-01-02    140\n18 2025-03-09    155"
+    assert flagged("There were 3 returns, 9 refunds and 17 complaints.", ran(frame)) == ["3", "9", "17"]
+
+
+def test_read_tables_own_line_vouches_only_for_what_it_counts():
+    line = "read_table sales.csv: 48 rows, 3 columns."
+    cell = ran(line + "\n", observations=[Observation(TABLE_READ, line)])
+    assert verdicts("It has 48 rows.", cell) == {"48": "supported"}
+    assert verdicts("There were 48 returns.", cell) == {"48": "weak"}
+
+
+def test_a_sample_row_vouches_only_for_a_sentence_about_it():
+    profiles = ['4 rows\ncolumns: "region" str, "amount" int\nfirst rows:\nEast,1507\nWest,2210']
+    assert flagged("The average order is worth 2,210.", profiles=profiles) == ["2,210"]
+    assert verdicts("The order from West is worth 2,210.", profiles=profiles) == {"2,210": "supported"}
+
+
+def test_output_from_a_replaced_upload_no_longer_vouches():
+    load, total = ran("", "t = read_table('sales.csv')", created_at=2), ran("7982", "print(t.sum())", created_at=3)
+    other = ran("5120", "print(len(open('b.txt').read()))", created_at=3)
+    for uploaded_at, expected in ((1, []), (4, ["7,982"])):
+        files = [file("sales.csv", source="user", created_at=uploaded_at)]
+        assert flagged("They are 7,982 and 5,120.", earlier=[load, total, other], files=files) == expected
+
+
+def test_a_parameter_vouches_only_for_a_sentence_about_it():
+    cell = ran("ok", "smooth = sales.rolling(28).mean()\nreport.add_paragraph('East made up 45% of all sales')")
+    assert verdicts("The rolling window is 28.", cell) == {"28": "given"}
+    assert verdicts("We lost 28 customers.", cell) == {"28": "weak"}
+    assert flagged("East made up 45% of all sales.", cell) == ["45%"]
 
 
 def test_the_users_numbers_and_the_codes_parameters_are_given():

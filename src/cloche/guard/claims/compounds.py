@@ -9,7 +9,7 @@ from cloche.guard.claims.figure import Figure, Form
 from cloche.guard.claims.numerals import Reading, divide
 
 _CLOCK = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d{1,9})?))?(?!\d)(?: ?([ap])\.?m\b)?", re.IGNORECASE)
-_HOUR = re.compile(r"(\d\d?)(?:(?: ?[-–] ?| to | and )\d\d?)? ?([ap])\.?m\b", re.IGNORECASE)
+_HOUR = re.compile(r"(1[0-2]|0?\d)(?:(?: ?[-–] ?| to | and )\d\d?)? ?([ap])\.?m\b", re.IGNORECASE)
 _OVER = re.compile(r" ?/ ?|:|\}\{")
 _ONE_IN = re.compile(r"[ -](?:in|out of)[ -](?:every )?")
 _LATEX_FRACTION = re.compile(r"\\[dt]?frac\{$")

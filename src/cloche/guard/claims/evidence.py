@@ -5,26 +5,36 @@ Everything is read on first use, so an answer without figures costs almost nothi
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from decimal import Decimal, localcontext
 
 from cloche.core.executions import Execution, Status
+from cloche.core.files import ContainerFile
+from cloche.core.parts import TABLE_READ
+from cloche.core.verdicts import ClaimVerdict
 from cloche.guard.claims.figure import Figure, Form, Sign
 from cloche.guard.claims.figures import find_figures, take_whole_figures
-from cloche.guard.claims.laundering import Follower
+from cloche.guard.claims.laundering import MAX_CODE_CHARS, Follower
+from cloche.guard.claims.layout import Layout
 from cloche.guard.claims.literals import CellLiterals, Printed
 from cloche.guard.claims.masks import LIST_MARKER, SEED, blank
 from cloche.guard.claims.numerals import EXACT, power_of_ten, significand
 from cloche.guard.claims.once import once
 from cloche.guard.claims.prose import Prose
-from cloche.guard.claims.values import Passage, Pool, Role, Value, read_values, value_of
-from cloche.guard.claims.vocabulary import IMPLIED_NUMBERS, words_in
+from cloche.guard.claims.tables import Cell, Table
+from cloche.guard.claims.values import Passage, Pool, Role, Value, value_of
 from cloche.guard.draft import Draft
 from cloche.guard.outputs.quarantine import Presented, present
 
 MAX_EARLIER = 200
 """Executions before this turn that are searched. A figure from an older one has to be printed again."""
-_SHORT_TEXT_CHARS = 4_000
+MAX_TABLES = 100
+"""Searched by their labels, for derivations and comparisons."""
+_RECENT = 6
+_PROSE = re.compile(r"^(?![^<>=]*[<>=])(?:\S++ ){4}")
+"""A sentence that is passed to a library, as for a report, sets no parameter. A query does."""
+_PASTED_ROW = re.compile(r"^(?:[^|\t\n]*+[|\t]){4}.*", re.MULTILINE)
+_MAX_PROSE_CHARS = 100_000
 
 
 class Run:
@@ -47,7 +57,13 @@ class Run:
         names: dict[str, str] = {}
         for name, text in self.presented.evidence.items():
             names.setdefault(text, name)
-        return [Passage(text, name, self.execution.id, self.earlier) for text, name in names.items()]
+        execution, passages = self.execution, []
+        remarks = tuple(each.message for each in execution.observations if each.code == TABLE_READ)
+        for text, name in names.items():
+            # A traceback quotes the code, so only the message at its end is output.
+            start = max(0, text.rfind(f"{execution.error.name}:")) if execution.error and name == "error" else 0
+            passages.append(Passage(text, name, execution.id, self.earlier, execution.code, remarks, start))
+        return passages
 
     @property
     def computed(self) -> Pool:
@@ -59,13 +75,13 @@ class Run:
 
     @once
     def _sorted(self) -> tuple[Pool, dict[Value, Printed]]:
-        pool = Pool(value for passage in self.passages for value in read_values(passage, self._start_of(passage)))
+        pool = Pool(value for passage in self.passages for value in passage.values)
         times = Counter(printed.literal.value for printed in self.literals.printed)
         typed: dict[tuple[Passage, int], Printed] = {}
         for printed in {printed.literal.value: printed for printed in self.literals.printed}.values():
             shown = _appearances(printed.literal.value, pool)
             # A number that appears more often than it was typed was also computed, as in "expected 42, got 42".
-            places = {value.start for value in shown if value.role is not Role.LABEL}
+            places = {value.start for value in shown if value.role is not Role.NAME and not _opens_a_row(value)}
             if printed.repeated or len(places) <= times[printed.literal.value]:
                 typed |= {(value.passage, value.start): printed for value in shown}
         if not typed:
@@ -73,10 +89,10 @@ class Run:
         by_value = {value: typed[key] for value in pool.values if (key := (value.passage, value.start)) in typed}
         return Pool(value for value in pool.values if (value.passage, value.start) not in typed), by_value
 
-    def _start_of(self, passage: Passage) -> int:
-        """A traceback quotes the code, so only the message at its end is output."""
-        error = self.execution.error
-        return max(0, passage.text.rfind(f"{error.name}:")) if error and passage.artifact == "error" else 0
+
+def _opens_a_row(value: Value) -> bool:
+    text = value.passage.text
+    return (not value.start or text[value.start - 1] == "\n") and text.startswith("  ", value.end)
 
 
 def _appearances(typed: Decimal, pool: Pool) -> list[Value]:
@@ -101,6 +117,7 @@ class Evidence:
         self.turn = turn
         self.current = [Run(execution, turn.max_chars, earlier=False) for execution in turn.executions]
         self._followed: list[Run] = []
+        self._layouts: dict[Passage, Layout] = {}
 
     @once
     def runs(self) -> list[Run]:
@@ -108,20 +125,15 @@ class Evidence:
         turn = self.turn
         now = {execution.id for execution in turn.executions}
         earlier = [Run(e, turn.max_chars, earlier=True) for e in turn.earlier[-MAX_EARLIER:] if e.id not in now]
-        follower = self._follower = Follower(
-            self._is_known, has_data=bool(turn.files), has_numbers=bool(self.given.values)
-        )
         for run in (*earlier, *self.current):
-            run.literals = follower.follow(run.execution.code, run.execution.language)
+            run.literals = self._follower.follow(run.execution.code, run.execution.language)
             self._followed.append(run)
-        return self._followed[::-1]
+        outdated = _outdated([run.execution for run in earlier], turn.files)
+        return [run for run in reversed(self._followed) if run.execution.id not in outdated]
 
-    def outputs(self) -> Iterator[Pool]:
-        """This turn's output as one pool, then each earlier execution's, then the profiles."""
-        yield self.fresh
-        yield from (run.computed for run in self.runs if run.earlier)
-        if self.turn.profiles:
-            yield self._profile_values
+    @once
+    def _follower(self) -> Follower:
+        return Follower(self._is_known, has_data=bool(self.turn.files), has_numbers=bool(self.given.values))
 
     def passages(self) -> Iterator[Passage]:
         yield from (passage for run in self.runs for passage in run.passages)
@@ -129,8 +141,32 @@ class Evidence:
 
     @once
     def fresh(self) -> Pool:
-        pools = [run.computed for run in self.runs if not run.earlier]
-        return pools[0] if len(pools) == 1 else Pool(value for pool in pools for value in pool.values)
+        """This turn's output."""
+        return Pool(value for run in self.runs if not run.earlier for value in run.computed.values)
+
+    @once
+    def recalled(self) -> Pool:
+        """Earlier output, the newest first, and the files' profiles."""
+        pools = [*(run.computed for run in self.runs if run.earlier), self._profile_values]
+        return Pool(value for pool in pools for value in pool.values)
+
+    def layout(self, passage: Passage) -> Layout:
+        if passage not in self._layouts:
+            self._layouts[passage] = Layout(passage, self._typed)
+        return self._layouts[passage]
+
+    def cell(self, value: Value) -> Cell | None:
+        return self.layout(value.passage).cells.get(value.start)
+
+    @once
+    def _typed(self) -> set[Value]:
+        return {value for run in self.runs if run.literals.printed for value in run.typed}
+
+    @once
+    def tables(self) -> list[Table]:
+        """Of this turn's output and the latest before it, the newest first."""
+        passages = [passage for run in self.runs[: len(self.current) + _RECENT] for passage in run.passages]
+        return [table for passage in passages for table in reversed(self.layout(passage).tables)][:MAX_TABLES]
 
     @once
     def _profiles(self) -> list[Passage]:
@@ -138,7 +174,7 @@ class Evidence:
 
     @once
     def _profile_values(self) -> Pool:
-        return Pool(value for passage in self._profiles for value in read_values(passage))
+        return Pool(value for passage in self._profiles for value in passage.values)
 
     @once
     def said(self) -> list[Passage]:
@@ -156,12 +192,14 @@ class Evidence:
 
     @once
     def parameters(self) -> Pool:
-        """Numbers that the code computed with, or printed as a label."""
+        """Numbers that the code computed with, or printed as a label. Where it can, each has its place."""
         values = []
         for run in self.runs:
-            used = {literal.value for literal in run.literals.typed if literal.used}
+            used = {literal.value for literal in run.literals.typed if literal.used and not _PROSE.search(literal.text)}
             used |= {printed.literal.value for printed in run.literals.printed if printed.as_label}
+            sizes = set(map(float, used))
             values += [value_of(number, run.code) for number in used]
+            values += [value for value in _in_code(run.code) if value.size in sizes]
         return Pool(values)
 
     @once
@@ -177,17 +215,18 @@ class Evidence:
         texts = {printed.literal.text for cell in cells for printed in cell.printed if self._is_idle(printed)}
         return any(text in typed for typed in texts.union(*(cell.texts for cell in cells)))
 
-    def is_literal(self, expression: str) -> bool:
-        """Whether an expression, evaluated after the last cell, would show only numbers that were typed."""
-        _ = self.runs
-        shown = self._follower.follow(expression).printed
-        return bool(shown) and all(map(self._is_idle, shown))
+    def is_outdated(self, execution_id: str | None) -> bool:
+        return any(run.execution.id == execution_id for run in {*self.runs} ^ {*self._followed})
 
-    def is_typed(self, figure: str) -> bool:
-        """Whether a figure's digits stand in a string of some cell."""
-        digits = re.search(r"\d(?:[\d.,]*\d)?", figure)
-        pattern = re.compile(rf"(?<![\d.]){re.escape(digits[0] if digits else figure)}(?![.,]?\d)")
-        return any(pattern.search(literal.text) for run in self.runs for literal in run.literals.typed)
+    def verdict_on(self, expression: str, value: str) -> ClaimVerdict:
+        """On the value of an expression that was evaluated after the last cell: computed, a parameter, or typed."""
+        _ = self.runs  # so that the follower has been through the cells
+        literals = self._follower.follow(expression).printed
+        pool = Pool(Passage(value, "reference").values if literals else ())
+        shown = [each for each in literals if _appearances(each.literal.value, pool)]
+        if any(map(self._is_idle, shown)):
+            return ClaimVerdict.LAUNDERED
+        return ClaimVerdict.GIVEN if shown and len(pool.values) <= 2 else ClaimVerdict.SUPPORTED
 
     def _is_idle(self, printed: Printed) -> bool:
         literal = printed.literal
@@ -217,16 +256,35 @@ class Evidence:
         return ""
 
 
+def _in_code(code: Passage) -> Iterator[Value]:
+    for found in re.finditer(r"(?<![\w.])\d{1,18}(?:\.\d{1,18})?(?![\w.])", code.text[:MAX_CODE_CHARS]):
+        yield value_of(found[0], code, *found.span())
+
+
+def _outdated(executions: Sequence[Execution], files: Sequence[ContainerFile]) -> set[str]:
+    """Executions that read an upload which has since been replaced, or used a variable of one that did."""
+    outdated: set[str] = set()
+    names: set[str] = set()
+    for execution in executions:
+        code = execution.code
+        newer = (file for file in files if file.source == "user" and file.created_at > execution.created_at)
+        assigned = set(re.findall(r"(?m)^[ \t]*+(\w++)[ \t]*+=(?!=)", code))
+        reads = any(file.name.rpartition("/")[2] in code for file in newer)
+        if reads or (names and not (names - assigned).isdisjoint(re.findall(r"\w+", code))):
+            outdated.add(execution.id)
+            names |= assigned
+        else:
+            names -= assigned
+    return outdated
+
+
 def _given_values(passage: Passage) -> Iterator[Value]:
     """People write `£10k` and `4,5 %`; pasted data and function results look like output. Both are read."""
-    yield from read_values(passage)
-    if len(passage.text) <= 25 * _SHORT_TEXT_CHARS:
-        prose = Prose(passage.written)
+    yield from passage.values
+    if len(passage.text) <= _MAX_PROSE_CHARS:
+        prose = Prose(blank(passage.written, [row.span() for row in _PASTED_ROW.finditer(passage.written)]))
         for figure in find_figures(prose, take_whole_figures(prose.text)[1]):
             yield from _values_of(figure, passage)
-    if len(passage.text) <= _SHORT_TEXT_CHARS:
-        implied = [IMPLIED_NUMBERS[word][0] for word in words_in(passage.text) & IMPLIED_NUMBERS.keys()]
-        yield from (value_of(number, passage, role=Role.LABEL) for number in implied)
 
 
 def _values_of(figure: Figure, passage: Passage) -> Iterator[Value]:

@@ -1,112 +1,241 @@
-"""Compares the words beside a figure with the words beside its source.
+"""Compares what a sentence says a figure is with the labels of the number that it matches.
 
-That picks the best of several sources, and notices a real number that was plainly put under another row's name.
+A label *ties* a figure to a number when the sentence names it. The sentence *points elsewhere* when it names a rival
+of that label instead: another row, or another column, of the same table. Only the order and the distance of words are
+used, so no grammar is needed.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
 
-from cloche.guard.claims.values import Passage, Role, Value
-from cloche.guard.claims.vocabulary import words_in
+from cloche.guard.claims.once import once
+from cloche.guard.claims.sentences import Sentence
+from cloche.guard.claims.tables import Cell, Label, Table
+from cloche.guard.claims.vocabulary import AND, RELATIVE
 from cloche.guard.claims.windows import Stated
+from cloche.guard.claims.words import Word, words
 
-_STATISTICS = {
-    "mean": r"mean|average[ds]?|averaging|avg|typical\w*",
-    "median": r"median|50%|50th|middle|half",
-    "std": r"std|sd|stdev|standard deviation|σ|spread",
-    "min": r"min|minimum|lowest|smallest",
-    "max": r"max|maximum|highest|largest",
-}
-_STATISTIC = {name: re.compile(rf"(?<!\w)(?:{words})(?!\w)", re.IGNORECASE) for name, words in _STATISTICS.items()}
-_RIVALS = {"mean": ("median", "std"), "median": ("mean",), "std": ("mean",), "min": ("max",), "max": ("min",)}
-_ROW = re.compile(
-    r"[ \t|]*+(?:\d{1,4}  ++)?(?P<label>50%|[^\W\d_](?>(?:[\w&.'/-]| (?![ \d$€£-]))*))[\s:,=|]++[-$€£]*+\d"
-)
-_GENERIC = words_in("total count sum all overall number rows columns name value values result n length dtype other")
-_CLAUSE_BREAK = re.compile(
-    r"[,;()]|\d|\b(?:and|but|while|whereas|than|by|from|versus|vs|with|of(?! *$)|above|below|behind|ahead|plus|minus|"
-    r"or|which|that|to)\b"
-)
-_COMPARISON = re.compile(
-    r"\b(?:than|behind|after|ahead of|vs\.?|versus|unlike|except|excluding|besides|without|non|not|beat\w*|to|with|"
-    r"from|above|below|over|under|and|or|outside)[ -](?:the )?\**$",
-    re.IGNORECASE,
-)
-_BLOCK_REACH = 1_500
+_TIGHT_WORDS = 4
+"""A label further than this from a figure may be about something else."""
+_CLEARLY = 0.45
+"""A difference in fit: about half of a label."""
+_MAX_PEERS = 6
+# A and B are two labels, and a and b are their figures.
+_IN_ORDER = re.compile("AaBb|aAbB|AabB|aABb|ABab|abAB")
+_CROSSED = re.compile("BaAb|aBbA|BabA|aBAb")
+_CROSSED_LISTS = re.compile("BAab|abBA")
 
 
-def best_source(stated: Stated, values: Sequence[Value]) -> Value:
-    """The one whose line shares most words with the figure's; then a real value before an index; then the last."""
-    if len(values) == 1:
-        return values[0]
-    near, around = label_words(stated.before + stated.after[:15]), label_words(stated.context)
+class Doubt(NamedTuple):
+    """The sentence puts the figure under `said`, but the output has it under `printed`."""
 
-    def fit(value: Value) -> tuple[int, bool, int]:
-        passage = value.passage
-        start, end = passage.line_around(value.start, value.end)
-        beside = label_words(passage.text[max(start, value.start - 30) : value.start])
-        line = label_words(passage.text[start:end])
-        shared = 2 * len(near & beside) + len(around & line)
-        return shared - 2 * (value.role is Role.LABEL), passage.artifact in ("stdout", "result"), value.start
+    printed: Label
+    said: Label
+    is_certain: bool
 
-    return max(values, key=fit)
+    @property
+    def note(self) -> str:
+        return f"it is the value for {self.printed.text[:40]!r}, not for {self.said.text[:40]!r}"
 
 
-def label_words(text: str) -> set[str]:
-    """Its words, with plurals and the names of statistics made alike."""
-    found = {word.removesuffix("s") for word in words_in(text) if len(word) > 1}
-    return found | ({"mean"} if found & {"average", "avg"} else set()) | ({"median"} if "50%" in text else set())
+class Placed:
+    """A figure among its neighbours. `cells` are the printed numbers that it could be."""
 
+    def __init__(self, stated: Stated, sentence: Sentence) -> None:
+        self.stated, self.sentence = stated, sentence
+        self.start, self.end = stated.figure.start, stated.figure.end
+        self.table_cell = stated.prose.cell(self.start)
+        self._heading = frozenset(x.stem for x in words(self.table_cell.heading[:200] if self.table_cell else ""))
+        self.cells: list[Cell] = []
+        self.peers: Sequence[Placed] = ()
+        """The figures just before and after it in the text."""
+        self._fits: dict[Label | Table, float] = {}
 
-def wrong_label(stated: Stated, values: Sequence[Value]) -> str | None:
-    """The row that the figure really belongs to, if the answer ties it to a neighbouring row instead.
+    @once
+    def _others(self) -> list["Placed"]:
+        return [peer for peer in self.peers if self.sentence.start <= peer.start < self.sentence.end]
 
-    It speaks only when every source is in one row, the answer names the other row right before the figure, and
-    the right row is not named near it.
-    """
-    rows = {(value.passage, value.passage.line_around(value.start, value.end)) for value in values}
-    if len(rows) != 1 or stated.figure.digits < 2:
+    @once
+    def said(self) -> frozenset[str]:
+        """The words of its sentence and of its column's heading, but not its own digits."""
+        outside = (word for word in self.sentence.words if word.end <= self.start or word.start >= self.end)
+        return frozenset(word.stem for word in outside) | self._heading
+
+    @once
+    def _beside(self) -> list[Word]:
+        """The words of its clause, up to the next figure of its kind on each side. In a table, its row's name."""
+        sentence = self.sentence
+        if self.table_cell:
+            first = min(each.start for each in (self, *self._others) if each is self or each._is_measure)
+            return sentence.between(sentence.start, first)
+        start, end = sentence.clause(self.start, self.end)
+        if sentence.distance(sentence.start, start) <= 3 and not any(
+            x._is_measure and x.end < start for x in self._others
+        ):
+            start = sentence.start  # "In March, sales were 135"
+        text = self.stated.prose.text
+        for peer in (each for each in self._others if each._is_measure and each._kind == self._kind):
+            if start <= peer.end <= self.start:
+                start = joint.end() if (joint := AND.search(text, peer.end, self.start)) else peer.end
+            elif self.end <= peer.start <= end:
+                end = joint.start() if (joint := AND.search(text, self.end, peer.start)) else peer.start
+        return sentence.between(start, self.start) + sentence.between(self.end, end)
+
+    @once
+    def close(self) -> frozenset[str]:
+        return frozenset(word.stem for word in self._beside) | self._heading
+
+    @once
+    def _is_measure(self) -> bool:
+        return any(not cell.is_key for cell in self.cells) and not self.stated.is_year
+
+    @property
+    def _kind(self) -> tuple[bool, bool]:
+        return self.stated.figure.percent, self.stated.figure.is_integer
+
+    @once
+    def claimed(self) -> set[Cell]:
+        """The numbers that the other figures of its sentence may be."""
+        return {cell for peer in self._others for cell in peer.cells}
+
+    @once
+    def is_top(self) -> bool:
+        """Whether it is the 5 of "the top 5", which selects and does not measure."""
+        previous = self.sentence.between(self.start - 6, self.start)[-1:]
+        return self.stated.figure.is_integer and any(word.stem == "top" for word in previous)
+
+    def names(self, label: Label) -> bool:
+        return _share(label.words, self.said) >= 0.5
+
+    def tie(self, cell: Cell) -> float:
+        """How well its surroundings fit a number: up to 1 for each label, and less for the title and for company."""
+        rows, columns = self._company
+        return self._fit(cell) + 0.5 * (id(cell.row) in rows) + 0.5 * (id(cell.column) in columns)
+
+    def _fit(self, cell: Cell) -> float:
+        fits = self._fits
+        names: tuple[Label | Table, ...] = (cell.table, *cell.labels)
+        for each in names:
+            if each not in fits:
+                fits[each] = 0.0
+                if not each.words.isdisjoint(self._context):
+                    close, said, context = (_share(each.words, zone) for zone in (self.close, self.said, self._context))
+                    weight = 0.4 if isinstance(each, Table) else 0.5 if each.is_faint else 1
+                    fits[each] = weight * (0.4 * close + 0.3 * said + 0.3 * context)
+        return sum(map(fits.__getitem__, names))
+
+    def fits_another(self, cell: Cell) -> bool:
+        """Whether a like number fits its words clearly better: one of its row or column, or a neighbour's."""
+        own = self._fit(cell)
+        others = (each for each in (*cell.row[:30], *cell.column[:60]) if each.value.size != cell.value.size)
+        if any(self._fit(x) >= own + _CLEARLY for x in others if are_alike(x, cell) and x not in self.claimed):
+            return True
+        for peer in self.peers:
+            theirs = max((each for each in peer.cells[:_MAX_PEERS] if not each.is_key), key=peer._fit, default=None)
+            if theirs and peer._kind == self._kind and peer.stated.figure.value != self.stated.figure.value:
+                gains = self._fit(theirs) - own, peer._fit(cell) - peer._fit(theirs)
+                if min(gains) >= 0 and sum(gains) >= _CLEARLY:
+                    return True
+        return False
+
+    def keeps_company(self, cell: Cell) -> bool:
+        """Whether another figure of its sentence is a measure in the same row."""
+        return any(each.row is cell.row and not each.is_key for peer in self._others for each in peer.cells[:4])
+
+    @once
+    def _context(self) -> frozenset[str]:
+        return self.said | self.sentence.background
+
+    @once
+    def _company(self) -> tuple[set[int], set[int]]:
+        """The rows and columns of neighbours that are unmistakable. This ties a figure in any language."""
+        sure = [peer for peer in self.peers if len(peer.cells) <= 4 and peer._is_measure]
+        sure = [x for x in sure if x.stated.figure.digits > 2 and x.stated.figure.value != self.stated.figure.value]
+        rows = {id(cell.row) for peer in sure if peer in self._others for cell in peer.cells}
+        return rows, {id(cell.column) for peer in sure for cell in peer.cells}
+
+    def doubt(self, cell: Cell) -> Doubt | None:
+        """The strongest sign that the sentence means another number than this."""
+        doubts = [*self._exchanges(cell), *self._rivals(cell)]
+        return max(doubts, key=lambda doubt: doubt.is_certain, default=None)
+
+    def _exchanges(self, cell: Cell) -> Iterator[Doubt]:
+        """Two figures whose labels are both named, but in the other order."""
+        for peer in () if self.table_cell else self._others:
+            others = [each for each in peer.cells if each.table is cell.table and not each.is_key]
+            found = [self._crossing(cell, peer, other) for other in others[:_MAX_PEERS] if other is not cell]
+            if found and all(found):
+                yield min(filter(None, found), key=lambda doubt: doubt.is_certain)
+
+    def _crossing(self, cell: Cell, peer: "Placed", other: Cell) -> Doubt | None:
+        pairs = [(a, b) for a in cell.labels for b in other.labels if a.axis is b.axis and a is not b]
+        for own, theirs in pairs:
+            mine, yours = ("a", "b") if self.start < peer.start else ("b", "a")
+            events = [(self.start, mine), (peer.start, yours)]
+            events += ((word.start, mine.upper()) for word in self._telling(own, theirs, peer))
+            events += ((word.start, yours.upper()) for word in self._telling(theirs, own, peer))
+            order = "".join(letter for letter, _ in groupby(letter for _, letter in sorted(events)))
+            if _IN_ORDER.search(order):
+                return None
+            gap = self.sentence.distance(min(self.end, peer.end), max(self.start, peer.start))
+            if _CROSSED.search(order) or (_CROSSED_LISTS.search(order) and gap <= 3):
+                is_plain = bool(_CROSSED.search(order)) or gap <= 1
+                return Doubt(own, theirs, is_plain and len(pairs) == 1 and not (own.is_faint or theirs.is_faint))
         return None
-    ((passage, (start, end)),) = rows
-    own = _ROW.match(passage.text, start, end)
-    if not own:
-        return None
-    sentence_start, sentence_end = stated.prose.sentence_span(stated.figure.start)
-    lead = stated.prose.text[sentence_start : stated.figure.start]
-    rest = re.split(r"[,;]| and ", stated.prose.text[stated.figure.end : sentence_end], maxsplit=1)[0]
-    for other in _neighbours(passage, start, end):
-        patterns = _patterns(own["label"], other["label"])
-        named = list(patterns[1].finditer(lead)) if patterns else []
-        if not (patterns and named) or _COMPARISON.search(lead, 0, named[-1].start()):
-            continue
-        between = lead[named[-1].end() :]
-        if len(between.split()) > 6 or _CLAUSE_BREAK.search(between) or patterns[0].search(f"{lead[-80:]} {rest}"):
-            continue
-        return str(own["label"])
-    return None
+
+    def _telling(self, label: Label, rival: Label, peer: "Placed") -> list[Word]:
+        """Where the sentence has the words that tell a label from its rival."""
+        stems = label.words - rival.words
+        found = self.sentence.mentions(stems) if _share(stems, self.said) >= 0.5 else []
+        return [word for word in found if not any(each.start <= word.start < each.end for each in (self, peer))]
+
+    def _rivals(self, cell: Cell) -> Iterator[Doubt]:
+        """Labels that stand beside the figure in place of its own, and that no other figure accounts for."""
+        for own in cell.labels:
+            for rival in own.axis.sharing(self.close):
+                theirs, mine = rival.words - own.words, own.words - rival.words
+                if rival is own or not theirs or not theirs <= self.close or not mine.isdisjoint(self.close):
+                    continue
+                if not self.names(rival) or rival.is_faint or self._is_accounted_for(rival):
+                    continue
+                if (other := self._counterpart(cell, own, rival)) and (mine or rival.words <= self.close):
+                    is_certain = bool(mine) and self._is_plainly(cell, mine, other, theirs, own.axis.is_rows)
+                    yield Doubt(own, rival, is_certain)
+
+    def _is_accounted_for(self, rival: Label) -> bool:
+        peers = () if self.table_cell else self._others
+        return any(rival in cell.labels and not cell.is_key for peer in peers for cell in peer.cells)
+
+    def _counterpart(self, cell: Cell, own: Label, rival: Label) -> Cell | None:
+        """The number that has the rival label, and each other label that the sentence names."""
+        kept = [label for label in cell.labels if label is not own and self.names(label)]
+        others = [each for each in rival.cells[:200] if all(label in each.labels for label in kept)]
+        return max(others, key=lambda each: each.row is cell.row or each.column is cell.column, default=None)
+
+    def _is_plainly(self, cell: Cell, mine: frozenset[str], other: Cell, theirs: frozenset[str], is_rows: bool) -> bool:
+        """Whether the rival is the only label that the figure can be under."""
+        if not mine.isdisjoint(self.said):
+            return False
+        is_member = is_rows and cell.table.is_grid and not cell.labels[0].is_statistic
+        if not (is_member or are_alike(cell, other)):
+            return False
+        if self.table_cell:
+            return True
+        found = [word for word in self._beside if word.stem in theirs]
+        first, last = min(word.start for word in found), max(word.end for word in found)
+        gap = self.sentence.distance(*((last, self.start) if last <= self.start else (self.end, first)))
+        reach = 1 if not mine.isdisjoint(self.sentence.background) or first > self.start else _TIGHT_WORDS
+        start = min(self._beside[0].start, self.start)
+        return gap <= reach and not RELATIVE.search(self.stated.prose.text, start, max(last, self.start))
 
 
-def _neighbours(passage: Passage, start: int, end: int) -> list[re.Match[str]]:
-    text = passage.text
-    above = text[max(0, start - _BLOCK_REACH) : start].rpartition("\n\n")[2].split("\n")
-    below = text[end : end + _BLOCK_REACH].partition("\n\n")[0].split("\n")
-    return [row for line in (*above, *below) if (row := _ROW.match(line))]
+def are_alike(one: Cell, other: Cell) -> bool:
+    """Whether one could be taken for the other. A count is not mistaken for a price."""
+    a, b = abs(one.value.size), abs(other.value.size)
+    return a / 5 <= b <= a * 5 and ("." in one.value.literal) == ("." in other.value.literal)
 
 
-def _patterns(own: str, other: str) -> tuple[re.Pattern[str], re.Pattern[str]] | None:
-    """How the answer would name each of two rows, when they are alike enough to be mistaken for each other."""
-    own_kind, other_kind = _statistic(own), _statistic(other)
-    if own_kind and other_kind:
-        return (_STATISTIC[own_kind], _STATISTIC[other_kind]) if other_kind in _RIVALS[own_kind] else None
-    names = words_in(own), words_in(other)
-    if own_kind or other_kind or names[0] & names[1] or (names[0] | names[1]) & _GENERIC:
-        return None
-    if not (own[0].isupper() and other[0].isupper() and len(other) > 1):
-        return None
-    own_words = "|".join(re.escape(word[:3]) for word in re.findall(r"\w+", own))
-    return re.compile(rf"\b(?:{own_words})", re.IGNORECASE), re.compile(rf"\b{re.escape(other)}\b")
-
-
-def _statistic(label: str) -> str | None:
-    kinds = [name for name, pattern in _STATISTIC.items() if pattern.search(label.replace("_", " "))]
-    return kinds[0] if len(kinds) == 1 else None
+def _share(label: frozenset[str], zone: frozenset[str]) -> float:
+    return len(label & zone) / len(label) if label else 0

@@ -26,7 +26,7 @@ _ADDRESS = re.compile(r"(?:https?|ftp)://[^\s)>\]]++|(?<![\w.+-])[\w.+-]{1,64}+@
 _SEASON = re.compile(r"((?:19|20)\d\d)[-–/](\d\d)\b(?![-/.,]\d)", re.ASCII)
 _NOTATION = re.compile(
     r"""
-      ^\#{1,6}[ *]++\d{1,2}(?>(?:\.\d{1,2})+)(?=[ ][A-Z]) | (?<=[ ])\([1-9]\)(?=[ ][A-Za-z]) | \d\ufe0f?\u20e3
+      ^\#{1,6}[ *]++\d{1,2}(?>(?:\.\d{1,2})+)(?=[ ][^\W\da-z]) | (?<=[ ])\([1-9]\)(?=[ ][A-Za-z]) | \d\ufe0f?\u20e3
     | \[\^\d++\] | (?<=[a-z.])\[\d{1,2}\] | 【[^】]{0,60}】 | &\#?\w{1,8}; | \#[0-9a-fA-F]{6}\b(?<!\#\d{6})
     | </?[a-z]{1,10}(?:[ ][a-z-]++=[^<>\n]{0,200})?> | \\u[0-9a-fA-F]{4}
     | _\{[^{}\n]{0,40}\} | (?<=[A-Za-z}])_\d++                                    # subscripts
@@ -44,6 +44,12 @@ _NOTATION = re.compile(
 
 def blank_addresses(text: str) -> str:
     return blank(text, [match.span() for match in _ADDRESS.finditer(text)]) if "@" in text or "//" in text else text
+
+
+def blank_markers(text: str) -> str:
+    """One marker alone is left, since a line may start with a date: `4. Dezember`."""
+    spans = [match.span() for match in LIST_MARKER.finditer(text)]
+    return blank(text, spans) if len(spans) > 1 else text
 
 
 def blank_notation(text: str) -> str:

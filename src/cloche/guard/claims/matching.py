@@ -1,211 +1,256 @@
-"""Looks for one figure in the evidence: in the output, then in the user's words, then in the code's parameters."""
+"""Looks for one figure among the results, the user's numbers and the code's parameters.
+
+A number that fits is a firm source when an invented figure would be unlikely to fit one that is tied to the sentence as
+well. So a long figure needs no label, and a short one beside a large output needs its row and its column.
+"""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from itertools import chain
 from typing import NamedTuple
 
 from cloche.core.verdicts import ClaimVerdict
-from cloche.guard.claims.dates import MONTHS, Day
 from cloche.guard.claims.evidence import Evidence
-from cloche.guard.claims.figure import Figure, Form
-from cloche.guard.claims.labels import best_source, wrong_label
-from cloche.guard.claims.numerals import THIN_SPACE, divide
-from cloche.guard.claims.values import Passage, Pool, Role, Value
-from cloche.guard.claims.vocabulary import words_in
-from cloche.guard.claims.windows import Stated, Window
+from cloche.guard.claims.labels import Doubt, Placed
+from cloche.guard.claims.numerals import divide
+from cloche.guard.claims.tables import Cell
+from cloche.guard.claims.values import Pool, Role, Value
+from cloche.guard.claims.windows import BOUND, Stated, Window
+from cloche.guard.claims.words import label_words
 
-WEAK_MATCH = "weak match: the output holds many numbers like it"
-PARAMETER = "a parameter of the code"
-_APPLIED = re.compile(
-    r"train|split|test|confiden|discount|\boff\b|\btop\b|grow|tax|\btip\b|vat|assum|inflation|interest|increase|raise",
-    re.IGNORECASE,
-)
-_MAX_CHANCE = 0.25
+MAX_CHANCE = 0.12
+"""Of the figures one digit away from a stated one, the share that may have a source as good as its own."""
+TIED = 0.5
+"""The least tie that counts: half of one label."""
+_CROWD = 100
+"""Among more numbers than this, a short or inexact figure needs a tie."""
+_BETTER = 0.25
+_PASTED = 20
+"""A user who gives more numbers than this has pasted data."""
+_MAX_WEIGHED = 8
+_MAX_NEIGHBOURS = 40
+
+_UNTIED = "nothing ties it to the same number in the {}"
+_SHOWS_PERCENT = re.compile(r"(?<![\d.])100(?!\d)|(?<!25)(?<!50)(?<!75)%(?![a-zA-Z%])|(?i:percent|pct)")
+_SHOWS_SCALE = re.compile(r"1e\d|1_?000|\*\* ?[369]|(?i:illion|thousand)")
+_P_VALUES = frozenset(("p", "P", "prob", "PR"))
+_NOUN = re.compile(r" ([^\W\d_]+)")
 
 
 class Match(NamedTuple):
-    """`value` is the source's exact value in the figure's own units."""
+    """`value` is the source's exact value in the figure's own units, where a derivation may build on it."""
 
     verdict: ClaimVerdict
     origin: Value | None = None
     value: Decimal | None = None
     note: str | None = None
+    cell: Cell | None = None
+
+    @property
+    def is_firm(self) -> bool:
+        return self.verdict in (ClaimVerdict.SUPPORTED, ClaimVerdict.DERIVED, ClaimVerdict.GIVEN)
 
 
-def match(stated: Stated, evidence: Evidence) -> Match | None:
-    """A source that says the same as the figure, or None."""
-    figure = stated.figure
-    if figure.form is Form.DATE:
-        return _date(figure, evidence)
-    if figure.form is Form.VERBATIM:
-        return _verbatim(stated, evidence)
-    if not figure.readings:
-        return None
-    if figure.digits > 2:
-        searches = [(stated.rounded, True), (stated.rounded, False)]
-    else:  # the user's "30 years" is not the output's 29.7
-        searches = [(stated.equal, True), (stated.equal, False), (stated.rounded, True)]
-    for windows, in_output in searches:
-        if found := _in_output(stated, windows, evidence) if in_output else _given(stated, windows, evidence):
-            return found
-    if found := _laundered(stated, evidence) or _parameter(stated, evidence):
-        return found
-    # One digit and a choice of units fit almost anything, so such a conversion must come out even.
-    converted = stated.converted if figure.digits > 1 else [_centre(window) for window in stated.converted]
-    return (
-        _in_output(stated, stated.loosened, evidence)
-        or _in_output(stated, converted, evidence)
-        or _given(stated, [*(stated.rounded if figure.digits > 1 else ()), *stated.loosened, *converted], evidence)
-        or _in_output(stated, stated.bounded, evidence)
-        or _verbatim(stated, evidence)
-    )
+class _Hit(NamedTuple):
+    value: Value
+    window: Window
+    cell: Cell
 
 
-def _centre(window: Window) -> Window:
-    middle = (window.low + window.high) * Decimal("0.5")
-    return window._replace(low=middle, high=middle)
+class Search:
+    """The search for one figure."""
+
+    def __init__(self, placed: Placed, evidence: Evidence) -> None:
+        self._placed, self._evidence = placed, evidence
+        self._stated, self._figure = placed.stated, placed.stated.figure
+
+    def printed_cells(self) -> list[Cell]:
+        """Where it may be in the output, before its labels are considered."""
+        rounded, evidence = self._stated.rounded, self._evidence
+        return [hit.cell for hit in self._hits(rounded, evidence.fresh) or self._hits(rounded, evidence.recalled)]
+
+    def match(self) -> Match | None:
+        """The first firm source. Failing that, the most telling of the others: typed, mislabelled or weak."""
+        others: dict[ClaimVerdict, Match] = {}
+        for found in filter(None, self._searches()):
+            if found.is_firm:
+                return found
+            others.setdefault(found.verdict, found)
+        return others.get(ClaimVerdict.LAUNDERED) or others.get(ClaimVerdict.MISMATCH) or others.get(ClaimVerdict.WEAK)
+
+    def _searches(self) -> Iterator[Match | None]:
+        stated, evidence = self._stated, self._evidence
+        if is_short := self._figure.digits <= 2:  # the user's "30 years" is not the output's 29.7
+            yield self._in_output(stated.equal, evidence.fresh, loosely=True)
+            yield self._given(stated.equal)
+        yield (printed := self._in_output(stated.rounded, evidence.fresh))
+        yield None if is_short else self._given(stated.rounded)
+        windows = [*stated.rounded, *(window for window in stated.loosened if not window.doubtful)]
+        typed = next(iter(_fitting(stated, windows, evidence.laundered)), None)
+        yield Match(ClaimVerdict.LAUNDERED, typed) if typed else self._parameter()
+        yield self._in_output(stated.rounded, evidence.recalled)
+        if printed and printed.verdict is ClaimVerdict.MISMATCH:
+            return
+        for windows in (stated.loosened, stated.converted, stated.bounded):
+            yield from (self._in_output(windows, pool, loosely=True) for pool in (evidence.fresh, evidence.recalled))
+        if len(evidence.given.values) <= _PASTED:
+            yield self._given([*stated.rounded * (self._figure.digits > 1), *stated.loosened, *stated.converted])
+
+    def _hits(self, windows: Sequence[Window], pool: Pool) -> list[_Hit]:
+        found = ((v, window, self._evidence.cell(v)) for v, window in _fitting(self._stated, windows, pool).items())
+        return [hit for value, window, cell in found if cell and self._may_vouch(hit := _Hit(value, window, cell))]
+
+    def _may_vouch(self, hit: _Hit) -> bool:
+        value, window, cell = hit
+        if cell.is_key:
+            return window.note is None and not window.unscaled
+        if self._stated.is_p_value and window.note == BOUND and cell.table.is_grid:  # it needs a printed p
+            is_series = len(cell.table.columns) == 1 and "." in value.literal
+            names = label_words(value.passage.printing * is_series).union(*(label.words for label in cell.labels))
+            return not names.isdisjoint(_P_VALUES)
+        if value.passage.artifact == "profile" and not _NOUN.match(value.passage.text, value.end):
+            # A value of a sample row says something only about that row.
+            line = value.passage.source(value.start, value.end).line
+            return any(word in self._placed.said and not word[0].isdigit() for word in label_words(line))
+        return True
+
+    def _in_output(self, windows: Sequence[Window], pool: Pool, *, loosely: bool = False) -> Match | None:
+        """A figure that only `loosely` fits a number is not mislabelled for that."""
+        placed, size = self._placed, float(self._figure.value)
+        hits = self._hits(windows, pool)
+        hits.sort(key=lambda hit: (hit.cell.is_key - placed.tie(hit.cell), hit.value.size != size))
+        doubted: list[tuple[_Hit, Doubt]] = []
+        weak = None
+        for hit in hits[:_MAX_WEIGHED]:
+            if not hit.cell.is_key and (doubt := placed.doubt(hit.cell)):
+                doubted.append((hit, doubt))
+                continue
+            is_outdone = doubted and placed.tie(hit.cell) < max(TIED, placed.tie(doubted[0][0].cell))
+            if not (why := _UNTIED.format("output") if is_outdone else self._weakness(hit, pool)):
+                return self._matched(hit, ClaimVerdict.SUPPORTED, hit.window.note)
+            weak = weak or self._matched(hit, ClaimVerdict.WEAK, why)
+        if not doubted:
+            return weak
+        hit, doubt = doubted[0]
+        if not loosely and len(doubted) == len(hits) and all(doubt.is_certain for _, doubt in doubted):
+            return self._matched(hit, ClaimVerdict.MISMATCH, doubt.note)
+        return self._matched(hit, ClaimVerdict.WEAK, f"the output has it under {doubt.printed.text[:40]!r}")
+
+    def _weakness(self, hit: _Hit, pool: Pool) -> str | None:
+        placed, (value, window, cell), untied = self._placed, hit, _UNTIED.format("output")
+        if window.doubtful:
+            return window.note
+        noun, is_profile = _NOUN.match(value.passage.text, value.end), value.passage.artifact == "profile"
+        if (is_profile and noun) or value.passage.is_remark(value.start):  # cloche's own count of rows or columns
+            is_named = noun and not label_words(noun[1]).isdisjoint(placed.said)
+            return None if is_named or (is_profile and self._figure.digits > 2) else untied
+        if cell.is_key:
+            return None if self._is_named_key(cell, pool) else "in the output it only names a row"
+        is_inexact = self._figure.digits <= 2 or window.note not in (None, BOUND)
+        if placed.is_top or (is_inexact and placed.tie(cell) < TIED and len(pool.values) > _CROWD):
+            return untied
+        if placed.tie(cell) < TIED and not self._shows_unit(hit):
+            return "the output does not show it in this unit"
+        if placed.fits_another(cell):
+            return "its words fit another number of the output better"
+        return untied if self._chance(hit, pool) > MAX_CHANCE else None
+
+    def _is_named_key(self, key: Cell, pool: Pool) -> bool:
+        """Whether the sentence is about that row: it quotes from it, has its noun, or could mean no other."""
+        placed, digits = self._placed, self._figure.digits
+        nouns = (label.words for label in key.labels if key.value.literal in label.words or not label.axis.is_rows)
+        if placed.keeps_company(key) or any(not word[0].isdigit() for each in nouns for word in each & placed.close):
+            return True
+        if digits > 1 and key.table.is_grid and key.row:  # the first, last, highest or lowest: "it peaked in 2019"
+            first, sizes = key.row[0], [each.value.size for each in key.row[0].column]
+            if first in (first.column[0], first.column[-1]) or first.value.size in (min(sizes), max(sizes)):
+                return True
+        if self._stated.is_year:
+            return not key.table.is_grid or len(pool.within(key.value.size - 5, key.value.size + 5, 40)) <= len(
+                placed.cells
+            )
+        return digits > (3 if key.table.is_grid or len(pool.values) > _CROWD else 1)
+
+    def _shows_unit(self, hit: _Hit) -> bool:
+        """A gap of 11.6 is no "11.6%", and 2.27 no "2.27 million", unless the code or the output has that unit."""
+        is_bare_percent = self._figure.percent and abs(hit.window.unit) == 1 and hit.value.role is not Role.PERCENT
+        if not (is_bare_percent or hit.window.unscaled):
+            return True
+        texts = [hit.cell.table.title, *(label.text for label in hit.cell.labels)]
+        texts += (run.execution.code for run in self._evidence.runs)
+        return any(map((_SHOWS_PERCENT if is_bare_percent else _SHOWS_SCALE).search, texts))
+
+    def _chance(self, hit: _Hit, pool: Pool) -> float:
+        if self._stated.is_p_value and hit.window.note:
+            return 0
+        tie, places = self._placed.tie(hit.cell), slips(hit.value.size, self._stated.width(hit.window))
+        rivals = [rival for place in places if (rival := self.best_tie(place, pool)) >= 0]
+        if any(rival >= tie + _BETTER for rival in rivals):
+            return 1
+        return sum(rival >= tie - 0.01 or tie < TIED for rival in rivals) / max(1, len(places))
+
+    def best_tie(self, place: tuple[float, float], pool: Pool) -> float:
+        """Of the numbers in a range that no other figure of the sentence quotes; -1 if there are none."""
+        cells = map(self._evidence.cell, pool.within(*place, _MAX_WEIGHED))
+        free = (cell for cell in cells if cell and not cell.is_key and cell not in self._placed.claimed)
+        return max(map(self._placed.tie, free), default=-1)
+
+    def _matched(self, hit: _Hit, verdict: ClaimVerdict, note: str | None) -> Match:
+        value, written = divide(hit.value.exact, hit.window.unit), self._figure.value
+        is_far = abs(value - written) * 2 > abs(written) or hit.window.note == BOUND
+        return Match(verdict, hit.value, written if is_far else value, note, hit.cell)
+
+    def _given(self, windows: Sequence[Window]) -> Match | None:
+        """The user's own numbers. Where they pasted data, that is weighed like any other table."""
+        pool, placed = self._evidence.given, self._placed
+        if len(pool.values) <= _PASTED:
+            found = (value for value, window in _fitting(self._stated, windows, pool).items() if not window.doubtful)
+            return next((Match(ClaimVerdict.GIVEN, value, self._figure.value) for value in found), None)
+        if not (hit := max(self._hits(windows, pool), key=lambda hit: placed.tie(hit.cell), default=None)):
+            return None
+        if self._chance(hit, pool) > MAX_CHANCE / 2 or (placed.tie(hit.cell) < TIED and self._figure.digits < 4):
+            return self._matched(hit, ClaimVerdict.WEAK, _UNTIED.format("question"))
+        return self._matched(hit, ClaimVerdict.GIVEN, None)
+
+    def _parameter(self) -> Match | None:
+        """A parameter vouches for a sentence that shares a word with its line of code, or in which it is a limit.
+
+        It has no sign, "60 and over" may be `age > 59`, and 5% may be 1.05 or 0.95.
+        """
+        stated, figure, pool = self._stated, self._figure, self._evidence.parameters
+        size = abs(figure.value)
+        ranges = [sorted((abs(w.low), abs(w.high))) for w in (stated.rounded if figure.digits > 2 else stated.equal)]
+        ranges += [[figure.readings[-1].value] * 2] * figure.scaled
+        if figure.is_integer and size >= 10:
+            edges = [size - 1] * (not size % 5 or stated.is_in_range) + [size + 1] * stated.is_in_range
+            ranges += ([edge, edge] for edge in edges)
+        found = [value for low, high in ranges for value in pool.between(low, high, _MAX_NEIGHBOURS)]
+        factors = (1 + size / 100, 1 - size / 100) if figure.percent else ()
+        for value in (*found, *(value for factor in factors for value in pool.between(factor, factor))):
+            line = value.passage.source(value.start, value.end).line if value.end else ""
+            is_limit = (stated.is_bound or stated.is_in_range) and value in found
+            is_limit = is_limit and (size >= 10 or size < 1 or "<" in line or ">" in line)
+            shared = label_words(line) & (frozenset(("top",)) if self._placed.is_top else self._placed.close)
+            if is_limit or any(not word[0].isdigit() for word in shared):
+                return Match(ClaimVerdict.GIVEN, value, figure.value, "a parameter of the code")
+        return Match(ClaimVerdict.WEAK, found[0], note=_UNTIED.format("code")) if found else None
 
 
-def _hits(stated: Stated, windows: Sequence[Window], pool: Pool) -> dict[Value, Window]:
-    return {
-        value: window
-        for window in reversed(windows)
-        for value in pool.between(window.low, window.high)
-        if stated.admits(window, value)
-    }
+def slips(size: float, width: float) -> list[tuple[float, float]]:
+    """The ranges of the figures that differ from one in a single digit. They stand for all that could be invented."""
+    if not (0 < width < 1e200 and abs(size) < width * 1e6):
+        return []
+    number, sign = round(abs(size) / width), -1 if size < 0 else 1
+    places = [10**place for place in range(len(str(number)))]
+    others = (number + (digit - number // place % 10) * place for place in places for digit in range(10))
+    centres = (sign * other * width for other in others if other != number and other >= places[-1] * (number > 9))
+    return [(centre - width / 2, centre + width / 2) for centre in centres]
 
 
-def _best(stated: Stated, hits: dict[Value, Window], verdict: ClaimVerdict) -> Match:
-    origin = best_source(stated, list(hits))
-    window = hits[origin]
-    value = origin.exact if window.unit == 1 else divide(origin.exact, window.unit)
-    figure = stated.figure
-    if window.note == "a bound" or (not abs(value - figure.value) * 2 <= abs(figure.value) and figure.value):
-        value = figure.value if abs(value + figure.value) * 2 > abs(figure.value) else value
-    return Match(verdict, origin, value, window.note)
-
-
-def _in_output(stated: Stated, windows: Sequence[Window], evidence: Evidence) -> Match | None:
-    for pool in evidence.outputs() if windows else ():
-        if hits := _hits(stated, windows, pool):
-            if row := wrong_label(stated, list(hits)):
-                origin = next(iter(hits))
-                if not (_given(stated, stated.equal, evidence) or _parameter(stated, evidence)):
-                    return Match(ClaimVerdict.MISMATCH, origin, note=f"the output gives it for {row[:40]!r}")
-            found = _best(stated, hits, ClaimVerdict.SUPPORTED)
-            return found._replace(note=WEAK_MATCH) if found.origin and _is_weak(stated, found.origin, pool) else found
-    return None
-
-
-def _is_weak(stated: Stated, origin: Value, pool: Pool) -> bool:
-    """Whether an invented figure of this size and precision would probably have matched too."""
-    reading = stated.figure.readings[0]
-    neighbours = pool.count(*sorted((origin.size * 0.5, origin.size * 1.5))) - 1
-    return (
-        neighbours > 4 and bool(reading.value) and neighbours * float(divide(reading.step, reading.value)) > _MAX_CHANCE
-    )
-
-
-def _given(stated: Stated, windows: Sequence[Window], evidence: Evidence) -> Match | None:
-    hits = _hits(stated, windows, evidence.given)
-    return _best(stated, hits, ClaimVerdict.GIVEN) if hits else None
-
-
-def _laundered(stated: Stated, evidence: Evidence) -> Match | None:
-    hits = evidence.laundered.values and _hits(stated, [*stated.rounded, *stated.loosened], evidence.laundered)
-    return _best(stated, hits, ClaimVerdict.LAUNDERED)._replace(note=None) if hits else None
-
-
-def _parameter(stated: Stated, evidence: Evidence) -> Match | None:
-    """Parameters have no sign, and 1.05 or 0.95 in the code may be the answer's 5%."""
-    figure = stated.figure
-    windows = stated.rounded if figure.digits > 2 else stated.equal
-    sizes = [(min(abs(w.low), abs(w.high)), max(abs(w.low), abs(w.high))) for w in windows]
-    sizes += [(window.low, window.high) for window in stated.adjoining]
-    if figure.percent and stated.says(_APPLIED):
-        share = abs(figure.value).scaleb(-2)
-        sizes += [(1 + share, 1 + share), (1 - share, 1 - share)] if share < 1 else []
-    found = next((value for low, high in sizes for value in evidence.parameters.between(low, high)), None)
-    return Match(ClaimVerdict.GIVEN, found, figure.value, PARAMETER) if found else None
-
-
-def _texts(evidence: Evidence) -> Iterator[tuple[Passage, ClaimVerdict]]:
-    yield from ((passage, ClaimVerdict.SUPPORTED) for passage in evidence.passages())
-    yield from ((passage, ClaimVerdict.GIVEN) for passage in evidence.said)
-
-
-def _found_at(passage: Passage, start: int, end: int, verdict: ClaimVerdict, evidence: Evidence) -> Match:
-    """Text in an output is laundered when its cell spells it out."""
-    origin = Value(0, "0", passage, start, end, Role.LABEL)
-    if verdict is ClaimVerdict.SUPPORTED and evidence.was_typed(passage, start, end):
-        verdict = ClaimVerdict.LAUNDERED
-    return Match(verdict, origin)
-
-
-def _first_honest(matches: Iterable[Match]) -> Match | None:
-    laundered = None
-    for found in matches:
-        if found.verdict is not ClaimVerdict.LAUNDERED:
-            return found
-        laundered = laundered or found
-    return laundered
-
-
-def _verbatim(stated: Stated, evidence: Evidence) -> Match | None:
-    """A digest, whole or shortened; an address; or a number that the code printed in the answer's own locale."""
-    figure = stated.figure
-    text = stated.prose.text[figure.start : figure.end].lower()
-    if figure.form is not Form.VERBATIM and not re.fullmatch(
-        rf"\d{{1,3}}(?:[ {THIN_SPACE}'.]\d{{3}})+(?:[.,]\d+)?", text
-    ):
-        return None
-    is_digest = figure.form is Form.VERBATIM and "." not in text
-    if is_digest and (file := next((f for f in evidence.turn.files if (f.sha256 or "").startswith(text)), None)):
-        return Match(ClaimVerdict.SUPPORTED, note=f"the SHA-256 of {file.name}")
-    if len(text) > 1_000:
-        return None
-    pattern = re.compile(rf"(?<![\d.]){re.escape(text)}" + ("" if is_digest else r"(?![.,]?\d)"), re.IGNORECASE)
-    return _first_honest(
-        _found_at(passage, *place.span(), verdict, evidence)
-        for passage, verdict in _texts(evidence)
-        if (place := pattern.search(passage.text))
-    )
-
-
-def _date(figure: Figure, evidence: Evidence) -> Match | None:
-    def written_in(texts: Iterable[tuple[Passage, ClaimVerdict]]) -> Iterator[Match]:
-        for passage, verdict in texts:
-            for date in (date for day in figure.days for date in passage.dates_on(day)):
-                yield _found_at(passage, date.start, date.end, verdict, evidence)
-
-    found = _first_honest(written_in(_texts(evidence)))
-    if found:
-        return found
-    in_code = written_in((run.code, ClaimVerdict.GIVEN) for run in evidence.runs)
-    in_pieces = (found for day in figure.days if (found := _date_in_pieces(day, evidence)))
-    return next(chain(in_code, in_pieces), None)
-
-
-def _date_in_pieces(day: Day, evidence: Evidence) -> Match | None:
-    """A date whose month and day were printed apart, or the first or last day of a year that is in the evidence."""
-
-    def source_of(number: int, *, apart: bool = True) -> Value | None:
-        pools = (*evidence.outputs(), evidence.given, evidence.parameters)
-        values = (value for pool in pools for value in pool.between(Decimal(number), Decimal(number)))
-        return next(
-            (v for v in values if not (apart and any(d.start <= v.start < d.end for d in v.passage.dates))), None
-        )
-
-    if day.year and not source_of(day.year, apart=False):
-        return None
-    if day[1:] in ((1, 1), (12, 31)):
-        return Match(ClaimVerdict.GIVEN, note="the edge of a year")
-    origin = source_of(day.day)
-    if origin is None or origin.passage.artifact == "code":
-        return None
-    line = origin.passage.source(origin.start, origin.end).line
-    months = {MONTHS.get(word) for word in words_in(line)} | set(map(int, re.findall(r"\b\d\d?\b", line)))
-    verdict = ClaimVerdict.GIVEN if origin.passage.artifact == "given" else ClaimVerdict.SUPPORTED
-    return Match(verdict, origin) if day.month in months else None
+def _fitting(stated: Stated, windows: Sequence[Window], pool: Pool) -> dict[Value, Window]:
+    found: dict[Value, Window] = {}
+    for window in windows if pool.values else ():
+        for value in pool.between(window.low, window.high):
+            if stated.admits(window, value):
+                found.setdefault(value, window)
+    return found

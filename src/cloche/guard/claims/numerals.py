@@ -30,6 +30,7 @@ _PLAIN = {
     "＋": "+",
 }
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+_WIDE_COMMA = re.compile(r"(?<=[０-９])，(?=[０-９]{3})")
 _DIGITS = re.compile(r"\d+")
 _LATEX_SEPARATOR = re.compile(r"\{([,.])\}")
 _GROUP_SEPARATOR = re.compile(rf"\\[,; ]|[ {THIN_SPACE}'_]")
@@ -51,7 +52,7 @@ class Reading(NamedTuple):
 
 def plain(text: str) -> str:
     """The text with ASCII digits and signs, and every character still in its place. NFKC would turn 10⁶ into 106."""
-    return text if text.isascii() else _NOT_ASCII.sub(_plain_character, text)
+    return text if text.isascii() else _NOT_ASCII.sub(_plain_character, _WIDE_COMMA.sub(",", text))
 
 
 def _plain_character(match: re.Match[str]) -> str:

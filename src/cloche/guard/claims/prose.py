@@ -13,7 +13,9 @@ Span = tuple[int, int]
 REACH = 400
 """How far a sentence or a line is read on each side of a figure. It keeps tracing linear in the answer's length."""
 
-_SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!approx)(?<!\bca)[.?!][*)\"]{0,3}\s|[。！？\n]")
+_SENTENCE_END = re.compile(
+    r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!approx)(?<!\bca)[.?!][*)\"]{0,3}\s(?![a-z€$£])|[。！？\n]"
+)
 _FENCE = re.compile(r"^[ \t]*+(`{3,}+(?![^\n]*`)|~{3,}+)[ \t]*+([^\n]*+)$", re.MULTILINE)
 _RULE = re.compile(r"[\s|:]*+-[\s|:-]*+")
 
@@ -66,15 +68,6 @@ class Prose:
         end = starts[index] if index < len(starts) else len(self.text)
         return max(starts[index - 1], position - REACH), min(end, position + REACH)
 
-    def sentence(self, position: int) -> str:
-        start, end = self.sentence_span(position)
-        return self.text[start:end]
-
-    def context(self, position: int) -> str:
-        """The sentence, and in a table the column's heading too."""
-        cell = self.cell(position)
-        return f"{cell.heading} {self.sentence(position)}" if cell else self.sentence(position)
-
     def says(self, pattern: re.Pattern[str], position: int) -> bool:
         """Whether the pattern is in the context. The text is searched once, however many figures ask."""
         if pattern not in self._found:
@@ -93,6 +86,11 @@ class Prose:
         headings = self.lines[heading_line][: 4 * REACH].strip().removeprefix("|").split("|")
         heading = headings[column].strip() if column < len(headings) else ""
         return TableCell(heading_line, number - heading_line - 1, column, heading)
+
+    @once
+    def capitalises_nouns(self) -> bool:
+        """Whether a capital letter is no sign of a name, as in German."""
+        return bool(re.search(r"\b(?:der|die|das|und|ist)\b", self.text))
 
     @once
     def lines(self) -> list[str]:

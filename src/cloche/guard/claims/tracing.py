@@ -1,33 +1,41 @@
-"""Gives each figure in a text its verdict."""
+"""Gives each figure in a text its verdict.
+
+A figure is looked for in the evidence (`matching`), then worked out from what its sentence names (`derivation`,
+`counts`), and last considered as something other than a result (`asides`). The firm figures then serve to check the
+text's comparisons (`comparisons`).
+"""
 
 from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import localcontext
-from operator import attrgetter
 
 from cloche.core.verdicts import Claim, ClaimVerdict
-from cloche.guard.claims.counts import Counts
-from cloche.guard.claims.derivation import derive
+from cloche.guard.claims.asides import aside, is_no_figure
+from cloche.guard.claims.comparisons import comparisons_in, refuted
+from cloche.guard.claims.counts import counted
+from cloche.guard.claims.derivation import Operand, derive
 from cloche.guard.claims.evidence import Evidence
-from cloche.guard.claims.exemptions import SUPPOSED, is_exempt, is_supposed
-from cloche.guard.claims.figure import Figure
+from cloche.guard.claims.figure import Figure, Form
 from cloche.guard.claims.figures import find_figures, take_whole_figures
-from cloche.guard.claims.masks import blank, blank_addresses, blank_notation, example_code
-from cloche.guard.claims.matching import PARAMETER, Match, match
+from cloche.guard.claims.labels import Placed
+from cloche.guard.claims.masks import blank, blank_addresses, blank_markers, blank_notation, example_code
+from cloche.guard.claims.matching import Match, Search
 from cloche.guard.claims.numerals import EXACT, MAX_DIGITS
-from cloche.guard.claims.once import once
-from cloche.guard.claims.operands import Columns, Operand, columns_of
 from cloche.guard.claims.prose import Prose, Span
+from cloche.guard.claims.sentences import Sentences
+from cloche.guard.claims.tables import Cell
+from cloche.guard.claims.verbatim import match_date, match_text
 from cloche.guard.claims.windows import Stated
-from cloche.guard.claims.written import Written
+from cloche.guard.claims.written import Written, WrittenCells
 
 MAX_DERIVATIONS = 400
-"""Attempts in one answer. Each tries some hundreds of sums, and no honest answer works out so many in its head."""
+"""Attempts in one answer. No honest answer works out so many figures in its head."""
+_PEERS = 5
+_SHORT_ANSWER_CHARS = 80
 
 _UNTRACED = (ClaimVerdict.MISMATCH, ClaimVerdict.LAUNDERED)
 _COMPUTED = (ClaimVerdict.SUPPORTED, ClaimVerdict.DERIVED)
-_POSITION = attrgetter("position")
 
 
 @dataclass(frozen=True)
@@ -56,133 +64,146 @@ def trace_figures(
 ) -> list[Finding]:
     """A finding for each figure in the text, in order, outside the spans in `skip`."""
     prose = Prose(text)
-    text = blank(prose.text, [*skip, *(each[:2] for each in written), *example_code(prose.text)])
     with localcontext(EXACT):
-        whole, text = take_whole_figures(blank_addresses(text))
-        figures = sorted([*whole, *find_figures(prose, blank_notation(text))], key=lambda figure: figure.start)
-        findings = [*_Tracer(prose, evidence).findings(figures)]
-        for start, end, expression, execution_id, _ in written:
-            if any(map(str.isdigit, value := prose.written[start:end])):
-                verdict = ClaimVerdict.LAUNDERED if evidence.is_literal(expression) else ClaimVerdict.SUPPORTED
-                claim = Claim(value, verdict, execution_id, start, end, expression=expression)
-                findings.append(Finding(claim, (start, end)))
+        findings = list(_Tracer(prose, evidence).findings(written, skip))
     return sorted(findings, key=lambda finding: finding.span)
 
 
 class _Tracer:
     def __init__(self, prose: Prose, evidence: Evidence) -> None:
-        self._prose = prose
-        self._evidence = evidence
-        self._counts = Counts(prose, evidence)
+        self._prose, self._evidence = prose, evidence
+        self._sentences = Sentences(prose)
+        self._placed: dict[Figure, Placed] = {}
         self._matches: dict[Figure, Match] = {}
-        self._operands: list[Operand] = []
-        self._derivations = 0
+        self._quoted: list[Operand] = []
 
-    def findings(self, figures: Sequence[Figure]) -> Iterator[Finding]:
-        waiting = [stated for figure in figures for stated in self._match(figure)]
-        for stated in waiting:
-            if stated.figure not in self._matches and is_supposed(stated):
-                self._record(stated.figure, Match(ClaimVerdict.GIVEN, None, stated.figure.value, SUPPOSED))
-        waiting = [stated for stated in waiting if not self._is_traced(stated.figure)]
-        # Twice, because a share may come before the total that it is a share of.
-        for _ in range(2):
-            known = len(self._operands)
-            waiting = [stated for stated in waiting if not self._derive(stated)]
-            if len(self._operands) == known:
-                break
-        has_results = any(found.verdict in _COMPUTED for found in self._matches.values())
-        exempt = {stated.figure for stated in waiting if self._is_excused(stated, has_results)}
+    def findings(self, written: Sequence[Written], skip: Iterable[Span]) -> Iterator[Finding]:
+        prose, evidence = self._prose, self._evidence
+        spans = [*skip, *example_code(prose.text), *((each.start, each.end) for each in written)]
+        typed = blank_markers(blank_addresses(blank(prose.text, spans)))
+        whole, rest = take_whole_figures(typed)
+        figures = sorted([*whole, *find_figures(prose, blank_notation(rest))], key=lambda figure: figure.start)
+        cells = WrittenCells(evidence.tables if written else (), evidence.turn.profiles)
+        read = {each.start: found for each in written if (found := cells.read(each, prose))}
+        self._place([*figures, *(part for each in figures for part in each.parts)], dict(read.values()))
+        for each in written:
+            if any(map(str.isdigit, prose.text[each.start : each.end])):
+                yield self._written_finding(each, read[each.start][0] if each.start in read else None)
+        waiting = [each for figure in figures for each in self._match(figure)]
+        for figure in waiting[:MAX_DERIVATIONS] * 2:  # twice, as a share may come before the sum that it is of
+            self._derive(figure)
         for figure in figures:
-            parts = [part for part in figure.parts if part not in exempt]
-            if figure in exempt or (figure.parts and figure not in self._matches and self._is_exempt(figure)):
-                continue
-            if figure.parts and figure not in self._matches and self._trace_together(parts):
-                yield from map(self._finding, parts)
-            else:
-                yield self._finding(figure)
+            yield from self._conclude(figure, stands_alone=len(figures) == 1)
+        if words := comparisons_in(typed):
+            firm = [placed for figure, placed in self._placed.items() if self._is_firm(figure)]
+            tables = [*evidence.tables, *cells.tables.values()]
+            yield from (self._finding(*each) for each in refuted(words, self._sentences, firm, tables))
 
-    def _is_traced(self, figure: Figure) -> bool:
-        return figure in self._matches and self._matches[figure].verdict not in _UNTRACED
+    def _place(self, typed: list[Figure], written: dict[Figure, Cell]) -> None:
+        """Notes where each figure may be in the output, which tells its neighbours what the sentence is about."""
+        for figure in sorted((*typed, *written), key=lambda figure: figure.start):
+            placed = self._placed[figure] = Placed(Stated(figure, self._prose), self._sentences.at(figure.start))
+            if figure.readings:
+                placed.cells = (
+                    [written[figure]] if figure in written else Search(placed, self._evidence).printed_cells()
+                )
+        found = [each for each in self._placed.values() if each.cells]
+        starts = [each.start for each in found]
+        for placed in self._placed.values():
+            index = bisect_left(starts, placed.start)
+            near = found[max(0, index - _PEERS) : index + _PEERS + 1]
+            placed.peers = [each for each in near if each.end <= placed.start or each.start >= placed.end]
 
-    def _trace_together(self, parts: Sequence[Figure]) -> bool:
-        """A parameter that happens to be 7 does not turn a printed 5/54 into 7/54."""
-        found = [self._matches[part] for part in parts if self._is_traced(part)]
-        is_mixed = any(each.verdict in _COMPUTED for each in found) and found[0].note == PARAMETER
-        return len(found) == len(parts) and not is_mixed
+    def _written_finding(self, each: Written, figure: Figure | None) -> Finding:
+        text = self._prose.written[each.start : each.end]
+        found = Match(self._evidence.verdict_on(each.expression, text))
+        if self._evidence.is_outdated(each.execution_id):
+            found = Match(ClaimVerdict.MISMATCH, note="it comes from a file that has since been replaced")
+        if figure and found.is_firm:
+            placed = self._placed[figure]
+            if (doubt := placed.doubt(placed.cells[0])) and doubt.is_certain:
+                found = Match(ClaimVerdict.MISMATCH, note=doubt.note)
+            placed.cells = [*placed.cells, *Search(placed, self._evidence).printed_cells()]
+            self._record(figure, found._replace(value=figure.value))
+        claim = Claim(text, found.verdict, each.execution_id, each.start, each.end, None, found.note, each.expression)
+        return Finding(claim, (each.start, each.end))
 
-    def _is_exempt(self, figure: Figure) -> bool:
-        untraced = not all(map(self._is_traced, figure.parts))
-        return untraced and bool(figure.readings) and is_exempt(Stated(figure, self._prose))
-
-    def _match(self, figure: Figure) -> list[Stated]:
-        """Returns whatever is still without a source: the figure, or some of its parts."""
-        stated = Stated(figure, self._prose)
-        found = match(stated, self._evidence)
+    def _match(self, figure: Figure) -> list[Figure]:
+        """Returns whatever is still without a firm source: the figure, or some of its parts."""
+        placed = self._placed[figure]
+        if figure.form is Form.DATE:
+            found = match_date(figure, self._evidence)
+        else:
+            found = Search(placed, self._evidence).match() if figure.readings else None
+            found = found or match_text(placed.stated, self._evidence)
         if found:
             self._record(figure, found)
-        if self._is_traced(figure):
+        if self._is_firm(figure):
             return []
-        if figure.parts and not found:
-            return [stated, *(waiting for part in figure.parts for waiting in self._match(part))]
-        return [stated]
+        return [figure, *(waiting for part in figure.parts for waiting in self._match(part))]
+
+    def _is_firm(self, figure: Figure) -> bool:
+        return figure in self._matches and self._matches[figure].is_firm
 
     def _record(self, figure: Figure, found: Match) -> None:
         self._matches[figure] = found
-        if found.value is not None and found.verdict not in _UNTRACED:
+        if found.is_firm and found.value is not None:
+            size = float(abs(found.value) if figure.value > 0 else found.value) / (100 if figure.percent else 1)
             text = self._prose.written[figure.start : figure.end][:40]
-            computed, cell = found.verdict in _COMPUTED, self._prose.cell(figure.start)
-            value = abs(found.value) if figure.value > 0 and found.note else found.value
-            operand = Operand(value, text, figure.percent, computed, found.origin, figure.start, cell, figure.value)
-            insort(self._operands, operand, key=_POSITION)
+            operand = Operand(size, text, found.origin, found.cell, figure.percent, self._placed[figure])
+            insort(self._quoted, operand, key=lambda each: each.placed.start if each.placed else 0)
 
-    def _derive(self, stated: Stated) -> bool:
-        figure = stated.figure
-        self._derivations += 1
-        if not figure.readings or self._derivations > MAX_DERIVATIONS:
-            return False
-        if figure.parts and all(map(self._is_traced, figure.parts)):
-            return False
+    def _derive(self, figure: Figure) -> None:
         earlier = self._matches.get(figure)
+        if not figure.readings or self._is_firm(figure) or (figure.parts and all(map(self._is_firm, figure.parts))):
+            return
         if not self._evidence.runs and not self._evidence.turn.profiles:
-            return False  # arithmetic on the user's numbers with no run at all is an answer from memory
-        if earlier and earlier.verdict is ClaimVerdict.MISMATCH:
-            return False  # it is in the output, under another name
-        if (earlier and figure.digits < 3) or (figure.digits < 2 and is_exempt(stated)):
-            return False
-        index = bisect_left(self._operands, figure.start, key=_POSITION)
-        step = derive(stated, self._operands, index, lambda: self._columns)
-        if step is None or (earlier and not any(operand.computed for operand in step.operands)):
-            return False
-        origin = next((operand.origin for operand in step.operands if operand.computed), None)
-        self._record(figure, Match(ClaimVerdict.DERIVED, origin, step.value, step.note))
-        return True
+            return  # arithmetic on the user's numbers with no run at all is an answer from memory
+        if (
+            earlier
+            and earlier.cell
+            and not earlier.cell.is_key
+            and not figure.percent
+            and len(figure.readings[0].value.as_tuple().digits) > 2 - (not figure.is_integer)
+        ):
+            return  # it is in the output, and arithmetic that also gives it is more likely chance
+        if earlier and earlier.verdict is ClaimVerdict.MISMATCH and figure.digits > 2:
+            return
+        found = derive(self._placed[figure], self._quoted, self._evidence)
+        if found and earlier and earlier.verdict is ClaimVerdict.LAUNDERED:
+            is_computed = found.origin is not None and bool(found.origin.passage.code)
+            found = found if found.is_firm and is_computed and figure.digits > 2 else None
+        if found and (found.is_firm or not earlier):
+            self._record(figure, found)
 
-    @once
-    def _columns(self) -> Columns:
-        latest = next((pool for pool in self._evidence.outputs() if pool.values), self._evidence.fresh)
-        return [*columns_of(latest), *columns_of(self._evidence.given)]
+    def _conclude(self, figure: Figure, *, stands_alone: bool) -> Iterator[Finding]:
+        placed, found = self._placed[figure], self._matches.get(figure)
+        if not (found and found.is_firm):
+            is_all = stands_alone and len(self._prose.text) < _SHORT_ANSWER_CHARS and bool(self._evidence.current)
+            if is_no_figure(placed, stands_alone=is_all):
+                return
+            if self._holds_in_parts(figure):
+                yield from (each for part in figure.parts for each in self._conclude(part, stands_alone=False))
+                return
+            for other in filter(None, (counted(placed, self._evidence), aside(placed, self._evidence, self._quoted))):
+                is_excuse = other.is_firm and not (found and found.verdict in _UNTRACED and figure.digits > 2)
+                found = other if not found or (is_excuse and not found.is_firm) else found
+        yield self._finding((figure.start, figure.end), found or Match(ClaimVerdict.MISMATCH))
 
-    def _is_excused(self, stated: Stated, has_results: bool) -> bool:
-        figure = stated.figure
-        if figure.parts:
+    def _holds_in_parts(self, figure: Figure) -> bool:
+        """A parameter that happens to be 7 does not turn a printed 5/54 into 7/54."""
+        found = [self._matches[part] for part in figure.parts if part in self._matches]
+        if not found or len(found) < len(figure.parts) or any(each.verdict in _UNTRACED for each in found):
             return False
-        turn = self._evidence.turn
-        stands_alone = not has_results and (len(turn.answer) < 80 or bool(turn.executions and not turn.files))
-        if is_exempt(stated, beside_results=has_results or len(turn.answer) > 300, stands_alone=stands_alone):
-            return True
-        if figure not in self._matches and (counted := self._counts.explain(stated)):
-            verdict = ClaimVerdict.DERIVED if counted.computed else ClaimVerdict.GIVEN
-            self._matches[figure] = Match(verdict, counted.origin, note=counted.text)
-        return False
+        is_parameter = figure.form is Form.RATIO and found[0].origin and found[0].origin.passage.artifact == "code"
+        return not (is_parameter and any(each.verdict in _COMPUTED for each in found))
 
-    def _finding(self, figure: Figure) -> Finding:
-        found = self._matches.get(figure, Match(ClaimVerdict.MISMATCH))
-        span = figure.start, figure.end
-        text = self._prose.written[figure.start : min(figure.end, figure.start + 2 * MAX_DIGITS)]
-        passage = found.origin.passage if found.origin else None
-        if passage is None or found.origin is None:
+    def _finding(self, span: Span, found: Match) -> Finding:
+        text = self._prose.written[span[0] : min(span[1], span[0] + 2 * MAX_DIGITS)]
+        if found.origin is None:
             return Finding(Claim(text, found.verdict, None, *span, note=found.note), span)
-        is_output = passage.artifact not in ("given", "code")
+        passage = found.origin.passage
+        is_output = passage.artifact not in ("given", "code", "reference")
         source = passage.source(found.origin.start, found.origin.end) if is_output else None
         claim = Claim(text, found.verdict, passage.execution_id, *span, source, found.note)
         return Finding(claim, span, passage.recalled and found.verdict in _COMPUTED)

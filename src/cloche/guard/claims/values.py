@@ -16,7 +16,7 @@ from cloche.guard.claims.once import once
 from cloche.guard.claims.vocabulary import SCALE_SIGNS, SCALE_WORDS
 
 MAX_LINE_CHARS = 300
-_MAX_CANDIDATES = 40
+_MAX_CANDIDATES = 80
 
 _TOKEN = re.compile(
     r"(?=[-\d.])(?:(?<![\w)\]%.-])-[$€£¥₹]?)?(?:(?P<radix>0(?:x[0-9a-fA-F]++|b[01]++|o[0-7]++))"
@@ -27,7 +27,6 @@ _TOKEN = re.compile(
 _TYPE_NAME = re.compile(r"(?:[Ff]loat|[Ii]nt|time|delta|plex)$")
 _NO_NAME = re.compile(r"\\[nt]|\dx|[A-Z]{2}")
 _CSV = re.compile(r"[^\d\s],[^\s]|\d,[^\d\s]|\.\d++,\d|\d,\d{1,2}(?![\d,])|\d{4},\d")
-_INDEX = re.compile(r"\d{1,3}  ")
 _MONTH = re.compile(r"(?<=\b[12]\d{3}-)[01]\d\b")
 _SUBTRACTED = re.compile(r"(?:(?<=[*\d][a-z] - )|(?<=\*\*\d - )|(?<=\b[a-z] - ))")
 _DAYS = re.compile(r"(\d{1,6}) days?,? $")
@@ -39,8 +38,8 @@ class Role(Enum):
     """Printed with its percent sign."""
     SCALED = auto()
     """The digits of `512.7k`, or the fraction behind `7.4%`."""
-    LABEL = auto()
-    """Part of a date or a name, or a row's index: it vouches only for the very same whole number."""
+    NAME = auto()
+    """A date's year, or the digits of `C10442`: it vouches only for the very same whole number."""
     CLOCK = auto()
     """A time, in seconds."""
 
@@ -54,6 +53,26 @@ class Passage:
     execution_id: str | None = None
     recalled: bool = False
     """From an earlier execution or a file's profile."""
+    code: str = ""
+    """What printed it."""
+    remarks: tuple[str, ...] = ()
+    """Lines in it that cloche printed, and the code did not compute."""
+    start: int = 0
+    """Where its output begins."""
+
+    @once
+    def values(self) -> list["Value"]:
+        return sorted(_read_values(self), key=itemgetter(3))
+
+    def is_remark(self, position: int) -> bool:
+        line = self.written[slice(*self.line_around(position, position))] if self.remarks else ""
+        return any(line == remark or (len(line) > MAX_LINE_CHARS and line in remark) for remark in self.remarks)
+
+    @once
+    def printing(self) -> str:
+        """The lines of code that show something, which are all that a bare number has for a label."""
+        lines = self.code.strip().split("\n")
+        return " ".join(line for line in lines if "print" in line or line is lines[-1])[-200:]
 
     @once
     def text(self) -> str:
@@ -107,28 +126,32 @@ class Pool:
     def between(self, low: Decimal, high: Decimal, limit: int = _MAX_CANDIDATES) -> list[Value]:
         """Rounding to a float keeps order, so the slice misses nothing."""
         first = bisect_left(self._sizes, float(low))
-        last = min(bisect_right(self._sizes, float(high)), first + limit)
-        return [value for value in self.values[first:last] if low <= value.exact <= high]
+        last = bisect_right(self._sizes, float(high))
+        return [value for value in self.values[first : min(last, first + limit)] if low <= value.exact <= high]
 
-    def count(self, low: float, high: float) -> int:
-        return bisect_right(self._sizes, high) - bisect_left(self._sizes, low)
+    def within(self, low: float, high: float, limit: int) -> list[Value]:
+        """At most `limit` values of about that size, spread evenly if there are more."""
+        first, last = bisect_left(self._sizes, low), bisect_right(self._sizes, high)
+        return self.values[first : last : (last - first) // limit + 1]
 
 
 def value_of(number: Decimal | str, passage: Passage, start: int = 0, end: int = 0, role: Role = Role.PLAIN) -> Value:
     return Value(float(number), str(number), passage, start, end, role)
 
 
-def read_values(passage: Passage, start: int = 0) -> Iterator[Value]:
+def _read_values(passage: Passage) -> Iterator[Value]:
     text = passage.text
     is_csv = "," in text and bool(_CSV.search(text))
     dates = iter(passage.dates)
     date = next(dates, None)
-    for token in _TOKEN.finditer(text, start):
+    for token in _TOKEN.finditer(text, passage.start):
         at, end = token.span()
         while date and date.end <= at:
             date = next(dates, None)
         before = text[at - 1] if at else "\n"
-        role = Role.LABEL if date and date.start <= at else _role(text, at, before)
+        role = _role(text, at, before)
+        if date and date.start <= at:
+            role = Role.NAME if len(token[0]) == 4 and token[0].isdigit() else None
         if role is None:
             continue
         if token.lastgroup == "numeral" and token[0].lstrip("-").replace(".", "", 1).isdigit():
@@ -141,15 +164,16 @@ def read_values(passage: Passage, start: int = 0) -> Iterator[Value]:
 
 
 def _role(text: str, at: int, before: str) -> Role | None:
-    """None for digits that are no data at all: `float64`, `line 27`."""
+    """None for digits that are no data at all: `float64`, `line 27`, the month of `2024-03`."""
     if before in " [":
         return None if text.endswith((", line ", "In["), 0, at) else Role.PLAIN
     if before.isalpha() or before == "_":
         if _TYPE_NAME.search(text, max(0, at - 5), at):
             return None
-        return Role.LABEL if before.isascii() and not _NO_NAME.match(text[at - 2 : at]) else Role.PLAIN
-    is_label = _INDEX.match(text, at) if before == "\n" else before == "-" and _MONTH.match(text, at)
-    return Role.LABEL if is_label else Role.PLAIN
+        return Role.NAME if before.isascii() and not _NO_NAME.match(text[at - 2 : at]) else Role.PLAIN
+    if before == "-" and _MONTH.match(text, at):
+        return None
+    return Role.NAME if _MONTH.match(text, at + 5) else Role.PLAIN
 
 
 def _intricate(token: re.Match[str], passage: Passage, role: Role, is_csv: bool) -> Iterator[Value]:
@@ -198,4 +222,4 @@ def _clock(token: re.Match[str], passage: Passage) -> Iterator[Value]:
         yield value_of(parts[0] * 60 + parts[1], passage, start, end, Role.CLOCK)
     elif days := _DAYS.search(passage.text, max(0, start - 14), start):
         yield value_of(seconds + int(days[1]) * 86_400, passage, days.start(), end, Role.CLOCK)
-    yield from (value_of(part, passage, start, end, Role.LABEL) for part in parts)
+    yield value_of(parts[0], passage, start, end, Role.NAME)

@@ -10,10 +10,6 @@ def either(words: Iterable[str]) -> str:
     return "(?:" + "|".join(sorted(map(re.escape, words), key=lambda word: (-len(word), word))) + ")"
 
 
-def words_in(text: str) -> set[str]:
-    return set(re.findall(r"[^\W\d_]+", text.lower()))
-
-
 def _table(rows: dict[str, str]) -> dict[str, tuple[Decimal, ...]]:
     return {word: tuple(map(Decimal, values.split())) for words, values in rows.items() for word in words.split()}
 
@@ -104,20 +100,6 @@ _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 NUMBER_WORDS = {word: value for value, word in enumerate(_ONES.split())} | {
     word: 20 + 10 * place for place, word in enumerate(_TENS.split())
 }
-IMPLIED_NUMBERS = _table(
-    {
-        "half halve halved twice double doubled doubles pair couple squared binary": "2",
-        "third triple tripled thrice cubed": "3",
-        "quarter quarterly": "4",
-        "dice die": "6",
-        "week weekly fortnight": "7",
-        "decade": "10",
-        "dozen monthly": "12",
-        "century": "100",
-        "cards deck": "52",
-    }
-)
-"""Numbers that a question gives without writing them."""
 
 _GAP = r"[\s*_`(\\$€£¥₹{]*+(?:[A-Z]{1,3}\\?\$?\s?)?[-+]?[$€£¥₹]?$"
 _HEDGES = (
@@ -148,14 +130,35 @@ FALL = re.compile(
     re.IGNORECASE,
 )
 """Words that carry a sign, so that the figure beside them may drop its own."""
-TENTATIVE = re.compile(
-    r"\b(?:try|consider|recommend\w*|suggest(?:ion|ed)?|advis\w+|could|might|should|aim for|for (?:example|instance)|"
-    r"e\.g|such as|say|if you|would you|you (?:can|may)|i can|we can|let me know|want me|next steps?|rule of thumb|"
-    r"(?:i|we)(?:['’]d| would) (?:start|begin|use|go|keep|pick|choose|set|hold)|"
-    r"would (?:help|be useful)|worth (?:try|check|test)ing|"
-    r"convention\w*|commonly|usually|generally|typically|considered|by default|please|recommand\w+|recomiend\w+|"
-    r"empfehl\w+|par exemple|por ejemplo|zum beispiel)\b|建议|例如|\?\s*$",
+PER = re.compile(r"(?i:\b(?:per|pro|pour|por|sur|out of|every|each)(?: [a-z]+)?|/|每) ?\**[$€£]?$")
+AND = re.compile(r"\b(?:and|while|but|vs|versus|compared|und|et|y)\b|[和与而と]")
+RELATIVE = re.compile(
+    r"\b(?:than|behind|after|before|ahead|versus|vs|compared|against|from|since|except|excluding|other|als|hinter|nach|"
+    r"que|derrière|après|tras|desde)\b|比|より|次",
     re.IGNORECASE,
 )
-"""A sentence that advises, offers or asks reports no result."""
+"""After one of these, a label is what the figure is set against, and not what it belongs to."""
+
+_NO_ADJECTIVE = r"\b(?! \w+(?:ive|ent|ble|al|ed)\b)"
+_MOST = rf"highest|largest|biggest|greatest|longest|the most{_NO_ADJECTIVE}|höchste\w*|größte\w*|meisten"
+_LEAST = rf"lowest|smallest|fewest|shortest|the least{_NO_ADJECTIVE}|niedrigste\w*|kleinste\w*|wenigsten"
+_THAN = r"\b[^.,;\n]{0,40}?\b(?:than|als|que|à)\b"
+COMPARISON = re.compile(
+    rf"\b(?:(?P<most>{_MOST}|l(?:e|a|es) plus (?:élevé|grand|haut)\w*|(?:el|la) mayor|más alt[oa](?! que))\b"
+    rf"|(?P<least>{_LEAST}|l(?:e|a|es) plus (?:faible|petit|bas)\w*|(?:el|la) menor|más baj[oa](?! que))\b"
+    rf"|(?P<more>more|higher|larger|greater|longer|mehr|höher\w*|größer\w*|supérieure?s?|mayor|plus élevée?s?){_THAN}"
+    rf"|(?P<less>less|fewer|lower|smaller|shorter|weniger|niedriger\w*|inférieure?s?|menor|moins|menos){_THAN}"
+    r"|(?P<majority>majority|mehrheit|majorité|mayoría)\b)"
+    r"|(?P<most_cjk>最高|最多|最大|最も[高多大][いくき]?)|(?P<least_cjk>最低|最少|最小|最も[低少小][いくなさ]?)"
+    r"|(?P<more_cjk>高于|多于|大于)|(?P<less_cjk>低于|少于|小于)",
+    re.IGNORECASE,
+)
+"""The group's name says what is claimed."""
+QUALIFIED = re.compile(
+    r"\b(?:second|third|fourth|next|2nd|3rd|among|one of|some of|after|behind|except|excluding|apart|aside|other|not|"
+    r"no|never|per|relative|if|zweit\w+|dritt\w+|nach|nicht|deuxième|après|pas|segund[oa]|tras)\b"
+    r"|n't|第二|其次|次に|番目|不|ない",
+    re.IGNORECASE,
+)
+"""With one of these, a comparison is not plainly about a whole column."""
 ENGLISH = re.compile(r"\b(?:the|and|of|is|are|with|has|have|there|mean|average)\b", re.IGNORECASE)

@@ -10,20 +10,21 @@ from typing import NamedTuple
 
 from cloche.guard.claims import vocabulary as words
 from cloche.guard.claims.figure import Figure, Form, Sign
-from cloche.guard.claims.numerals import Reading, divide, power_of_ten, significand
+from cloche.guard.claims.numerals import Reading, divide, is_year, power_of_ten, significand
 from cloche.guard.claims.once import once
 from cloche.guard.claims.prose import Prose
 from cloche.guard.claims.values import Role, Value
 
+BOUND = "a bound"
+
 _ONE, _HALF, _HUNDREDTH = Decimal(1), Decimal("0.5"), Decimal("0.01")
 _UNIT = re.compile(r"[*\s\\,$-]{0,4}(?:text\{ ?)?(?:full |whole )?([^\W\d_]+|[‰¢°])")
-_PROBABILITY = re.compile(r"(?:\bp\b|p-val|probab|α|alpha)[^\d]{0,40}$", re.IGNORECASE)
-_RANGE_START = re.compile(r"[-–][$€£]?\d")
-_RANGE_END = re.compile(r"\d%?[-–][$€£]?$")
-_PER_MANY = re.compile(r"(?i)\b(?:per|each|every)(?: extra| additional| added)? [$€£]?(1(?:,?0)+)\b(?![.,]\d)")
+_P_VALUE = re.compile(r"(?:(?<![A-Za-z])p(?![A-Za-z])|p-?val)[^\d]{0,30}$", re.IGNORECASE)
+_RANGE_START = re.compile(r"(?:[-–]| to )[$€£]?\d")
+_RANGE_END = re.compile(r"(?:\d%?(?:[-–]| to )|between \S+ and )[$€£]?$")
 _SIGNED = re.compile(r"correl|\br ?=|slope|coeff", re.IGNORECASE)
 _ABSOLUTE = re.compile(r"\|\w{1,3}\| ?[=≈<>] ?$")
-_NEEDED = re.compile(r"\bneed|requir|at least|round(?:ed|ing)? up|break.?even", re.IGNORECASE)
+_PER_UNIT = re.compile(r"\**(?: an? | per |/)([a-z]+)")
 _NO_UNIT = re.compile(r"\**(?:[,.;)]|$| (?:and|for|in) )")
 _EARLIER_UNIT = re.compile(r"\d ([a-z]+)\b\D*$")
 _OR_MORE = re.compile(r"\+(?!\s?\d)|[* ]*or (?:more|higher|above)|多|以上")
@@ -38,6 +39,8 @@ class Window(NamedTuple):
     unscaled: bool = False
     """The figure's scale word was left off, as if the code had printed millions."""
     note: str | None = None
+    doubtful: bool = False
+    """Nobody should round this way, so it makes a weak match at best."""
 
 
 class Stated:
@@ -48,10 +51,6 @@ class Stated:
         self.prose = prose
         self.before = prose.before(figure.start)
         self.after = prose.after(figure.end)
-
-    @once
-    def context(self) -> str:
-        return self.prose.context(self.figure.start)
 
     def says(self, pattern: re.Pattern[str]) -> bool:
         return self.prose.says(pattern, self.figure.start)
@@ -68,10 +67,22 @@ class Stated:
         unit = _UNIT.match(self.after)
         return unit[1].lower() if unit else ""
 
+    @property
+    def is_p_value(self) -> bool:
+        return bool(_P_VALUE.search(self.before)) and not self.figure.percent and self.figure.value <= 1
+
+    @once
+    def is_year(self) -> bool:
+        figure = self.figure
+        return figure.is_integer and figure.end - figure.start == 4 and is_year(figure.value)
+
+    def width(self, window: Window) -> float:
+        return float(max(window.high - window.low, self.figure.readings[0].step * abs(window.unit)))
+
     def admits(self, window: Window, value: Value) -> bool:
         """Whether a value in the window is the right kind of thing."""
         figure = self.figure
-        if value.role is Role.LABEL:
+        if value.role is Role.NAME:
             is_hour = figure.form is Form.DURATION and figure.readings[-1].value == value.exact
             return is_hour or (figure.is_integer and value.exact == figure.value)
         if value.role is Role.PERCENT and (window.unit != 1 or figure.scaled):
@@ -104,22 +115,25 @@ class Stated:
             if self.hedged:
                 slack = _hedged_slack(reading, self.figure)
                 windows += self._spread(reading, value - slack, value + slack, "approximate")
-            place = max(reading.step, _last_place(value)) if value >= 1000 and self.figure.digits > 1 else reading.step
-            if _RANGE_START.match(self.after):
-                windows += self._spread(reading, value, value + place, "the start of a range")
-            elif _RANGE_END.search(self.before):
-                windows += self._spread(reading, value - place, value, "the end of a range")
-            if self.figure.is_integer and self.figure.digits > 1 and self.says(_NEEDED):
-                windows += self._spread(reading, value - reading.step * Decimal("0.999"), value, "rounded up")
-            if self.figure.digits >= 3 or self.figure.form is Form.DURATION or self._is_cut_short():
-                windows += self._spread(reading, value, value + reading.step * Decimal("0.999"), "cut, not rounded")
+            if self.is_in_range and value:  # its ends are rounded outwards
+                place = _last_place(value) if value >= 1000 or self.figure.digits == 1 else reading.step
+                edges = (value, value + place) if _RANGE_START.match(self.after) else (value - place, value)
+                ends = self._spread(reading, *edges, "the edge of a range")
+                windows += (window._replace(doubtful=self.figure.digits == 1) for window in ends)
+            windows += self._misrounded(reading)
         if self.figure.sign is not Sign.EITHER and self._may_drop_sign():
             signless = [*self.rounded, *windows]
-            windows += (Window(-w.high, -w.low, -w.unit, w.unscaled, "sign given in words") for w in signless)
+            windows += (_negated(window)._replace(note="sign given in words") for window in signless)
         return windows
 
-    def _is_cut_short(self) -> bool:
-        return self.after.startswith(("…", "...")) or (self.figure.digits > 1 and self.unit in ("years", "full"))
+    def _misrounded(self, reading: Reading) -> Iterator[Window]:
+        figure, value, slack = self.figure, reading.value, reading.step * Decimal("0.999")
+        is_plain = figure.form is Form.DURATION or self.after.startswith(("…", "..."))
+        if figure.digits > 1 or is_plain:
+            cut = self._spread(reading, value, value + slack, "cut, not rounded")
+            yield from (window._replace(doubtful=figure.digits < 4 and not is_plain) for window in cut)
+        if figure.is_integer and figure.digits > 1:
+            yield from (w._replace(doubtful=True) for w in self._spread(reading, value - slack, value, "rounded up"))
 
     def _may_drop_sign(self) -> bool:
         if self.figure.sign is Sign.MINUS:  # "-13.4%" for "drop: 13.4", but never a correlation's sign
@@ -128,36 +142,34 @@ class Stated:
 
     @once
     def converted(self) -> list[Window]:
-        """In the unit that stands beside it, or as a rate for the "per 1,000" of its sentence."""
+        """In the unit that stands beside it."""
         if self.figure.percent:
             return []
         factors = words.CONVERSIONS.get(self.unit, ())
         if _NO_UNIT.match(self.after) and (earlier := _EARLIER_UNIT.search(self.before)):
             factors = words.CONVERSIONS.get(earlier[1], ())  # "122 minutes for men and 133 for women"
-        if self.says(_PER_MANY) and (per := _PER_MANY.search(self.context)):
-            factors += (power_of_ten(-per[1].count("0")),)
-        return [
-            Window(window.low * factor, window.high * factor, factor, note="converted")
-            for factor in factors
-            for window in (*self.rounded, *self.loosened)
-            if not window.unscaled
+        if per := _PER_UNIT.match(self.after):
+            factors = tuple(divide(_ONE, factor) for factor in words.CONVERSIONS.get(per[1], ()))
+        # One digit and a choice of units fit almost anything, so such a conversion must come out even.
+        windows = [
+            w for w in (self.equal if self.figure.digits < 2 else self.rounded + self.loosened) if not w.unscaled
         ]
+        return [Window(w.low * by, w.high * by, by, False, "converted", w.doubtful) for by in factors for w in windows]
+
+    @property
+    def is_in_range(self) -> bool:
+        return bool(_RANGE_START.match(self.after) or _RANGE_END.search(self.before))
 
     @once
-    def adjoining(self) -> list[Window]:
-        """The whole number just outside a band: `30–39` is the band that code writes as `(29, 39]`."""
-        starts, ends = _RANGE_START.match(self.after) or self.after.startswith("+"), _RANGE_END.search(self.before)
-        if not (self.figure.is_integer and (starts or ends)) or self.figure.scaled:
-            return []
-        edge = self.figure.value + (-1 if starts else 1)
-        return [Window(edge, edge)]
+    def is_bound(self) -> bool:
+        return bool(words.BELOW.search(self.before) or words.ABOVE.search(self.before) or _OR_MORE.match(self.after))
 
     @once
     def bounded(self) -> list[Window]:
         """A bound such as "over 50%" needs a value on that side, and near."""
-        below = words.BELOW.search(self.before)
-        if not (below or words.ABOVE.search(self.before) or _OR_MORE.match(self.after)):
+        if not self.is_bound:
             return []
+        below = words.BELOW.search(self.before)
         windows: list[Window] = []
         for reading in self.figure.readings:
             value, digits = reading.value, significand(reading.value)
@@ -167,24 +179,31 @@ class Stated:
             if below:
                 low, high = Decimal(0) if is_small else max(value - reach, value * _HALF), value
             else:
-                low, high = value, _ONE if value < 1 and _PROBABILITY.search(self.before) else value + reach
-            if below and low == 0 and not _PROBABILITY.search(self.before):
+                low, high = value, _ONE if self.is_p_value else value + reach
+            if below and low == 0 and not self.is_p_value:
                 low = value * _HUNDREDTH * _HUNDREDTH
-            windows += self._spread(reading, low, high, "a bound")
+            windows += self._spread(reading, low, high, BOUND)
+            if len(digits) == 1 and not self.is_p_value:
+                far = self._spread(
+                    reading, *((divide(value, 3), value) if below else (value, value * 3)), "a loose bound"
+                )
+                windows += (window._replace(doubtful=True) for window in far)
         if self.figure.sign is Sign.PLUS and self._may_drop_sign():
-            windows += [Window(-w.high, -w.low, -w.unit, w.unscaled, w.note) for w in windows]
+            windows += [_negated(window) for window in windows]
         return windows
 
     def _spread(self, reading: Reading, low: Decimal, high: Decimal, note: str | None = None) -> Iterator[Window]:
         figure = self.figure
         unscaled = figure.scaled and reading.step < figure.readings[0].step and reading.value < 10_000
-        if unscaled and figure.digits < 2:
-            return
         for unit in (_ONE, _HUNDREDTH) if figure.percent else (_ONE,):
             if figure.sign is not Sign.MINUS:
                 yield Window(low * unit, high * unit, unit, unscaled, note)
             if figure.sign is not Sign.PLUS:
                 yield Window(-high * unit, -low * unit, unit, unscaled, note)
+
+
+def _negated(window: Window) -> Window:
+    return window._replace(low=-window.high, high=-window.low, unit=-window.unit)
 
 
 def _last_place(value: Decimal) -> Decimal:

@@ -1,6 +1,23 @@
-"""A part of an answer that cloche wrote itself, from the value of an expression."""
+"""The parts of an answer that cloche wrote itself. Their digits are right, but they can still be mislabelled.
 
+The keys in an expression are its labels: `sales["West"]` is under "West". Its rivals are the other keys that the answer
+uses in the same place, and the labels that are printed or profiled beside that one.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
+
+from cloche.guard.claims.figure import Figure
+from cloche.guard.claims.figures import find_figures
+from cloche.guard.claims.prose import Prose
+from cloche.guard.claims.tables import Axis, Cell, Table
+from cloche.guard.claims.values import Passage, value_of
+
+_KEY = re.compile(r"""(["'])([^"'\n]{1,100})\1|(?<=\[)(\d{4})(?=[\],])|(?<=\.)([A-Z][a-z]\w*)(?![\w(])""")
+_CHOICES = re.compile(r"\(([^()|\n]*+(?:\|[^()|\n]*+)++)\)")
+_MAX_RIVALS = 200
 
 
 class Written(NamedTuple):
@@ -11,3 +28,33 @@ class Written(NamedTuple):
     expression: str
     execution_id: str | None = None
     lineage: dict[str, Any] | None = None
+
+
+class WrittenCells:
+    """Each written span that is one number, as a figure and as a cell in a table of like expressions."""
+
+    def __init__(self, printed: Sequence[Table], profiles: Sequence[str]) -> None:
+        self._printed, self._profiles = printed, profiles
+        self.tables: dict[str, Table] = {}
+
+    def read(self, each: Written, prose: Prose) -> tuple[Figure, Cell] | None:
+        text = prose.text[each.start : each.end] + "%" * prose.text.startswith(("%", " %"), each.end)
+        found = find_figures(Prose(text), text) if len(text) <= 60 and not re.search(r"[^\W\deE]{2}", text) else []
+        if len(found) != 1 or not found[0].readings:
+            return None
+        expression = each.expression[:1_000]
+        keys = [key[2] or key[3] or key[4] for key in _KEY.finditer(expression)]
+        table = self.tables.setdefault(_KEY.sub("", expression).partition(":")[0], Table(""))
+        table.axes += [Axis(is_rows=True) for _ in keys[len(table.axes) :]]
+        labels = tuple(axis.label(key) for axis, key in zip(table.axes, keys, strict=False))
+        value = value_of(found[0].value, Passage("", "reference", each.execution_id))
+        for label in labels:
+            for name in self._beside(label.text) if len(label.axis.labels) < _MAX_RIVALS else ():
+                if name not in keys and not (rival := label.axis.label(name)).cells:
+                    rival.cells.append(Cell(value, table, tuple(rival if x is label else x for x in labels), [], []))
+        return replace(found[0], start=each.start, end=each.end, parts=()), table.add(value, labels, [], None)
+
+    def _beside(self, key: str) -> Iterator[str]:
+        printed = (axis.labels for table in self._printed for axis in table.axes if table.is_grid)
+        profiled = (found.split("|") for profile in self._profiles for found in _CHOICES.findall(profile))
+        return (name for names in (*printed, *profiled) if key in names for name in list(names)[:_MAX_RIVALS])
