@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from cloche.cluster.calls import Call, Reply, Verb
+from cloche.cluster.calls import Call, Reply
 from cloche.cluster.listener import Listener
 from cloche.cluster.peers import _connect
 
@@ -13,11 +13,11 @@ def test_listener_outlives_a_moment_without_threads(monkeypatch):
     def refuse(_):
         raise RuntimeError("can't start new thread")
 
-    with closing(Listener("127.0.0.1", 0, lambda call, _: Reply(container_id=call.container_id))) as listener:
+    with closing(Listener("127.0.0.1", 0, lambda call, _: Reply(value=call.arguments["container_id"]))) as listener:
         with monkeypatch.context() as patch:
             patch.setattr(threading.Thread, "start", refuse)
             with pytest.raises((ConnectionError, ssl.SSLError)):
                 _connect(listener.door)
-        with closing(_connect(listener.door)) as line:
-            line.send(Call(Verb.FORK, "acme", "cntr_1"))
-            assert line.receive(Reply, None).container_id == "cntr_1"
+        with closing(_connect(listener.door)) as connection:
+            connection.send(Call("fork", {"tenant": "acme", "container_id": "cntr_1"}))
+            assert connection.receive(Reply, None).value == "cntr_1"

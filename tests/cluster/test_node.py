@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from cloche.cluster.calls import Call, NotHere, Verb
+from cloche.cluster.calls import Call, NotHere
 from cloche.cluster.node import Node
 from cloche.cluster.peers import Peers, Unreachable
 from cloche.core.cancellation import Cancellation
@@ -140,7 +140,7 @@ def test_only_who_has_read_the_database_can_call_a_node_or_pass_for_it(start):
     owner, other = start(), start()
     box, me = owner.box("x = 1"), owner.store.owners.id
     door, peers = other.store.owners.member(me).door, Peers(other.store.owners)
-    call = Call(Verb.DELETE, TENANT, box.id, node=me)
+    call = Call("delete", {"tenant": TENANT, "container_id": box.id}, node=me)
     strange = owner.store.owners.member(other.store.owners.id).door
     for wrong in (replace(door, token=strange.token), replace(door, certificate=strange.certificate)):
         with pytest.raises(Unreachable):

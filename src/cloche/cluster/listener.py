@@ -73,12 +73,12 @@ class Listener:
 
     def _serve(self, plain: socket.socket) -> None:
         with suppress(OSError), plain, self._greeted(plain) as link:
-            line = Connection(link)
+            connection = Connection(link)
             self._links.add(link)
             try:
-                line.send(True)
+                connection.send(True)
                 while not self._closed:
-                    self._take(line.receive(Call, None), line)
+                    self._take(connection.receive(Call, None), connection)
             finally:
                 self._links.discard(link)
 
@@ -98,15 +98,15 @@ class Listener:
         finally:
             self._strangers.release()
 
-    def _take(self, call: Call, line: Connection) -> None:
+    def _take(self, call: Call, connection: Connection) -> None:
         with self._changed:
             self._calls += 1
         try:
             try:
-                reply = self._answer(call, line.send)
+                reply = self._answer(call, connection.send)
             except Exception as error:  # noqa: BLE001 - the caller must hear of every end
                 reply = Reply(fault=Fault.of(_explained(error)))
-            line.send(reply)
+            connection.send(reply)
         finally:
             with self._changed:
                 self._calls -= 1

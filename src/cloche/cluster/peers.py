@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from cloche.cluster.calls import Call, Reply, Verb
+from cloche.cluster.calls import CANCEL, Call, Reply
 from cloche.cluster.connection import Connection, for_at_most, tune
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import ClocheError, Unavailable
@@ -17,7 +17,7 @@ from cloche.core.executions import Output
 from cloche.store.processes.leases import Door, Leases
 
 _CONNECT_S = 5
-_MAX_IDLE_LINES = 8
+_MAX_IDLE_CONNECTIONS = 8
 _REMINDER_S = 0.25
 
 
@@ -49,7 +49,7 @@ class Peers:
         cancellation: Cancellation | None = None,
     ) -> Reply:
         """Raises what the other node raised. Waits for as long as that node has its lease."""
-        line, remind_at = self._line(door), 0.0
+        connection, remind_at = self._connection(door), 0.0
 
         def watch() -> None:
             nonlocal remind_at
@@ -59,60 +59,60 @@ class Peers:
             # It is sent until the cell ends, because the first may overtake the cell.
             if cancellation and cancellation.cancelled and time.monotonic() >= remind_at:
                 with suppress(ClocheError, Severed):
-                    self.call(door, replace(call, verb=Verb.CANCEL, cell=None))
+                    self.call(door, replace(call, method=CANCEL, arguments={}))
                 remind_at = time.monotonic() + _REMINDER_S
 
         try:
-            line.send(call)
+            connection.send(call)
         except OSError:  # part of a frame is never acted on
-            line.close()
+            connection.close()
             raise Unreachable from None
         try:
-            while (reply := _next_reply(line, watch)).output:
+            while (reply := _next_reply(connection, watch)).output:
                 if on_output:
                     on_output(reply.output)
                 watch()
         except BaseException:
-            line.close()
+            connection.close()
             raise
-        self._keep(door, line)
+        self._keep(door, connection)
         if reply.fault:
             raise reply.fault.error()
         return reply
 
-    def _line(self, door: Door) -> Connection:
+    def _connection(self, door: Door) -> Connection:
         with self._lock:
             idle = self._idle[door]
             while idle:
-                if (line := idle.pop()).is_open():
-                    return line
-                line.close()
+                if (connection := idle.pop()).is_open():
+                    return connection
+                connection.close()
             self._close_idle(keep={door, *(member.door for member in self._leases.others.values())})
         try:
             return _connect(door)
         except OSError:
             raise Unreachable from None
 
-    def _keep(self, door: Door, line: Connection) -> None:
+    def _keep(self, door: Door, connection: Connection) -> None:
         with self._lock:
-            if len(self._idle[door]) < _MAX_IDLE_LINES:
-                self._idle[door].append(line)
+            if len(self._idle[door]) < _MAX_IDLE_CONNECTIONS:
+                self._idle[door].append(connection)
                 return
-        line.close()
+        connection.close()
 
     def _close_idle(self, keep: set[Door | None]) -> None:
         for door in [door for door in self._idle if door not in keep]:
-            for line in self._idle.pop(door):
-                line.close()
+            for connection in self._idle.pop(door):
+                connection.close()
 
     def close(self) -> None:
         with self._lock:
             self._close_idle(keep=set())
 
 
-def _next_reply(line: Connection, watch: Callable[[], None]) -> Reply:
+def _next_reply(connection: Connection, watch: Callable[[], None]) -> Reply:
     try:
-        return line.receive(Reply, watch)
+        return connection.receive(Reply, watch)
     except OSError:
         raise Severed from None
 
@@ -123,11 +123,11 @@ def _connect(door: Door) -> Connection:
     context.load_verify_locations(cadata=door.certificate)
     with socket.create_connection((door.host, door.port), _CONNECT_S) as plain:
         tune(plain)
-        line = Connection(context.wrap_socket(plain))
+        connection = Connection(context.wrap_socket(plain))
     try:
-        line.send(door.token)
-        line.receive(bool, for_at_most(_CONNECT_S))
+        connection.send(door.token)
+        connection.receive(bool, for_at_most(_CONNECT_S))
     except BaseException:
-        line.close()
+        connection.close()
         raise
-    return line
+    return connection
