@@ -11,7 +11,7 @@ from cloche.core.errors import Unavailable
 from cloche.core.sizes import MIB
 from cloche.sandbox import driver
 from tests.containers.node import in_background, lost
-from tests.support.machine import descendants
+from tests.support.machine import descendants, require
 from tests.support.server import eventually
 
 # A value that does something as it loads, for as long as the container has the file `fault`.
@@ -71,6 +71,19 @@ def test_sandboxes_that_are_killed_while_they_load_cost_nothing(node):
             pytest.xfail("this kernel does not say how a process ended")
         with pytest.raises(Unavailable, match="killed from outside"):
             waking.result()
+
+
+@pytest.mark.slow
+def test_machine_that_has_less_memory_than_the_container_may_use_costs_nothing(node, tier, runtime):
+    with faulty(node, "b'x' * 2**29") as box:
+        around = tier._warm[runtime.id].source._cgroups
+        require(around, "it takes a cgroup")
+        around.set_memory_ceiling(around.memory_bytes() + 200 * MIB)
+        try:
+            with pytest.raises(Unavailable, match="killed from outside"):
+                box.run("1")
+        finally:
+            around.set_memory_ceiling(2**60)
 
 
 def test_time_that_the_machine_withholds_is_not_held_against_a_variable(node, monkeypatch):
