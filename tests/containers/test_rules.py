@@ -62,6 +62,29 @@ def test_pyplot_reaches_figures_without_naming_them():
     assert doubted(["ax = plt.gca()", "a = []"], ["plt.title('t')"], ax="Axes", a="list", plt="module") == {"ax"}
 
 
+@pytest.mark.parametrize(
+    ("earlier", "later", "expected"),
+    [
+        (["shop.register(a)"], "shop.add(1)", {"a"}),
+        (["a = shop.ITEMS"], "import other; other.add(1)", {"a"}),
+        (["from shop import ITEMS as a", "from other import f"], "f(1)", {"a", "f"}),
+        (["np.shared = a"], "np.shared.append(1)", {"a"}),
+        (["setattr(np, 'shared', a)"], "np.shared.clear()", {"a"}),
+        (["sys.stdout = a"], "print(1)", {"a"}),
+        (["import logging; logging.basicConfig(stream=a)"], "np.log(0)", {"a"}),
+        (["def f(): a.append(1)", "loop.create_task(f())"], "await sleep(1)", {"a", "f"}),
+        (["import numpy as np, os.path; a = np.ones(3)", "shop.register(b)"], "print(np.pi == 3)", set()),
+    ],
+)
+def test_doubt_follows_what_modules_keep(earlier, later, expected):
+    assert doubted(earlier, [later], a="list", b="list", f="function", np="module", shop="module") == expected
+
+
+@pytest.mark.parametrize("piece", ["a.", "a.b[", ":", "import ", "\n ", "a"])
+def test_words_of_hostile_code_are_found_without_backtracking(piece):
+    assert len(words_of(piece * (199_000 // len(piece)))) < 5
+
+
 NAMES = st.sampled_from("abcdef")
 FORMS = ["{0} = []", "{0} = 1", "{0} = {1}", "{0} = [{1}]", "{0}.append(1)", "{0}[0].append(2)", "del {0}", "{0}()"]
 FORMS += ["def {0}(): {1}.append(3)", "def {0}():\n global {1}\n {1} = 4", "{0} = {1}[0]", "def {0}(): {1}()"]

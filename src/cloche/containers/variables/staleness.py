@@ -2,6 +2,7 @@
 
 Code reaches a value through a name. Two names can share a value only if a cell once spoke of both, or a chain of
 cells did. So a cell may have changed whatever is linked in that way to a name that it mentions, and nothing else.
+Modules can keep a value too, and pass it to each other, so together they are one more link in such a chain.
 The code is never parsed: it is hostile, and this runs on the host.
 """
 
@@ -13,6 +14,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from cloche.store.records.executions import Trace
 
 _ANYTHING = "*"
+_MODULES = "<modules>"
+_HOOKS = "<hooks>"
 _MAX_WORDS = 4000
 _MAX_CODE_CHARS = 200_000
 _WORD = re.compile(r"(?<!\w)[^\W\d]\w*\.?")
@@ -23,6 +26,17 @@ _REFLECTIVE = re.compile(
     r"|^[ \t]{0,80}%%?(?:run|reset|xdel|store|load|pylab|macro|rerun)|import ?\*",
     re.MULTILINE,
 )
+_IMPORT = re.compile(r"(?:^|[;:])[ \t]{0,80}(?:from[ \t]+(\w+)|import[ \t]+([\w., \t]+))", re.MULTILINE)
+# The name at the root of `name.attribute = value` or `name.table[key] = value`, or the first argument of setattr.
+_ASSIGNED_INTO = re.compile(r"(?<![\w.])(\w+)\.[\w.]{1,80}(?:\[.{0,80}?\])? ?=(?!=)|setattr\( ?(\w+)")
+# Nearly every cell uses these, and they keep nothing that they are given, unless code assigns into them.
+_KEEP_NOTHING = re.compile(
+    "collections|csv|dataclasses|datetime|decimal|functools|glob|io|itertools|json|math|np|numpy|os|pandas|pathlib|pd|"
+    "pl|polars|pyarrow|random|re|scipy|sklearn|statistics|statsmodels|time|typing|warnings|"
+    "matplotlib|mpl|plt|pyplot|seaborn|sns"
+)
+# These set up code that runs, or a buffer that fills, in later cells that do not mention it.
+_HOOK_WORDS = {"sys=", "builtins=", "logging", "signal", "weakref", "create_task", "ensure_future", "call_later"}
 _IMMUTABLE = {"int", "float", "complex", "bool", "str", "bytes", "NoneType", "range", "int64", "float64"}
 # pyplot's current figure is state that a module shares with variables.
 _DRAWING_MODULES = {"plt", "pyplot", "sns", "seaborn", "matplotlib", "mpl"}
@@ -30,11 +44,15 @@ _DRAWINGS = {"Figure", "Axes", "Axes3D", "PolarAxes", "FacetGrid"}
 
 
 def words_of(code: str) -> tuple[str, ...]:
-    """Identifiers, those in strings too. One that is followed by a dot keeps it."""
+    """Identifiers, those in strings too. One that is followed by a dot keeps it, and `name=` is assigned into."""
     if len(code) > _MAX_CODE_CHARS:
         return (_ANYTHING,)
     code = unicodedata.normalize("NFKC", code)  # as Python does with identifiers
     words = set(_WORD.findall(code))
+    words.update(f"{root or target}=" for root, target in _ASSIGNED_INTO.findall(code))
+    imported = (each for source, modules in _IMPORT.findall(code) for each in (source or modules).split(","))
+    if any(not _KEEP_NOTHING.fullmatch(re.split(r"[.\s]", each.strip())[0]) for each in imported):
+        words.add(_MODULES)
     return (_ANYTHING,) if len(words) > _MAX_WORDS or _REFLECTIVE.search(code) else tuple(words)
 
 
@@ -42,14 +60,23 @@ def possibly_changed(
     types: Mapping[str, str], earlier: Sequence[Trace], later: Sequence[Trace], inherited: Collection[str] = ()
 ) -> set[str]:
     """Of the variables in a snapshot (name to type), those that the `later` executions may have changed."""
-    mentioned = _names(word for trace in later for word in trace.words)
     modules = {name for name, kind in types.items() if kind == "module"}
     mutable = {name for name, kind in types.items() if kind not in _IMMUTABLE} - modules
-    starts = mentioned & mutable
+    said = {word for trace in (*earlier, *later) for word in trace.words}
+    keeping = {name for name in modules if f"{name}=" in said or not _KEEP_NOTHING.fullmatch(name)} - _DRAWING_MODULES
+
+    def names_in(words: Iterable[str]) -> set[str]:
+        names = _names(words)
+        return names | {link for link, signs in ((_MODULES, keeping), (_HOOKS, _HOOK_WORDS)) if names & signs}
+
+    mentioned = names_in(word for trace in later for word in trace.words)
+    cells = [names_in((*trace.words, *trace.made)) for trace in earlier] + [names_in((*inherited, "global"))]
+    starts = mentioned & {*mutable, _MODULES}
+    if any(_HOOKS in cell for cell in cells):
+        starts.add(_HOOKS)
     if mentioned & _DRAWING_MODULES:
         starts |= _DRAWING_MODULES | {name for name, kind in types.items() if kind in _DRAWINGS}
-    links = {*types, *inherited, *(name for trace in earlier for name in trace.made)} - modules
-    cells = [_names(trace.words) | set(trace.made) for trace in earlier] + [{*inherited, "global"}]
+    links = {*types, *inherited, *(name for trace in earlier for name in trace.made), _MODULES, _HOOKS} - modules
     if _ANYTHING in mentioned or (starts and any(_ANYTHING in cell for cell in cells)):
         return set(types)
     changed = set(starts)
