@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, Phase
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 
 from cloche.core.containers import State
 from cloche.core.executions import Status
@@ -39,19 +39,59 @@ CELLS = [
     "os.remove('{path}')",
     "os.rename('{path}', 'y.txt')",
 ]
-IMPORTS = "import os, numpy as np, pandas as pd"
+# Things with a half outside memory, each under a name of its own.
+OPENING = {
+    "log": "log = open('log.txt', 'a')",
+    "db": "db = sqlite3.connect('t.db', timeout=0); db.execute('create table if not exists t(n)')",
+    "tmp": "tmp = tempfile.TemporaryDirectory()",
+}
+USING = [
+    "log.write('{n}')",
+    "log.flush()",
+    "db.execute('insert into t values ({n})').rowcount",
+    "db.commit()",
+    "print({n}, file=open(f'{{tmp.name}}/x', 'a'), flush=True)",
+    "print({n}, file=open('/tmp/note.txt', 'a'), flush=True)",
+    "print({n}, file=open(os.path.expanduser('~/note.txt'), 'a'), flush=True)",
+]
+# What a cell does to them before it crashes. Each leaves nothing in memory for a rollback to undo.
+MOVING_ON = [
+    "pass",
+    "log.write('crash'); log.flush()",
+    "db.execute('insert into t values (-1)'); db.commit()",
+    "tmp.cleanup()",
+]
+# One that is lost never writes what it had held back, so the undisturbed side must not either.
+DISCARDING = {"log": "log.buffer.raw.close()", "db": "db.close()"}
+OUTSIDE = [
+    "log.closed",
+    "db.execute('select * from t').fetchall()",
+    "sqlite3.connect('file:t.db?mode=ro', uri=True).execute('select * from t').fetchall()",
+    "open(f'{tmp.name}/x').read()",
+    "open('/tmp/note.txt').read()",
+    "open(os.path.expanduser('~/note.txt')).read()",
+]
+THREAD = """
+def work():
+    while not os.path.exists('go{0}.log'): time.sleep(0.01)
+    late.append({0}); os.mkdir('done{0}')
+threading.Thread(target=work).start()
+"""
+IMPORTS = "import os, sqlite3, tempfile, threading, time, numpy as np, pandas as pd"
 # These bind no name, so looking changes nothing.
 SHOW = "__import__('re').sub(r' at 0x\\w+', '', repr({}))"
 FILES = "sorted((str(p), p.read_text()) for p in __import__('pathlib').Path().rglob('*.txt'))"
 
 
 class Disturbed(RuleBasedStateMachine):
-    def __init__(self, settings, tier):
+    def __init__(self, settings, tier, disk):
         super().__init__()
+        self.disk, self.threads = disk, 0
         self.folder = tempfile.TemporaryDirectory()
+        self.rough_home = tempfile.mkdtemp(dir=disk.path if disk else self.folder.name)
         quiet = replace(settings, snapshot_delay_s=3600)
         self.calm = Node(replace(quiet, home=Path(self.folder.name, "calm")), tier)
-        self.node = Node(replace(quiet, home=Path(self.folder.name, "rough"), idle_timeout_s=0.3), tier)
+        self.node = Node(replace(quiet, home=Path(self.rough_home, "rough"), idle_timeout_s=0.3), tier)
         self.steady, self.box = self.calm.box(IMPORTS), self.node.box(IMPORTS)
         self.may_lose = False
 
@@ -67,19 +107,30 @@ class Disturbed(RuleBasedStateMachine):
         return self.steady.run(code), self.box.run(code)
 
     def wake(self):
-        """What a notice names is deleted on both sides, so that all the rest must agree from then on."""
         named = lost(self.box.run("pass"))
         if not self.may_lose:
-            assert all("generator" in self.steady.value(SHOW.format(name)) for name in named), named
+            unsavable = named - OPENING.keys()
+            assert all("generator" in self.steady.value(SHOW.format(name)) for name in unsavable), named
         self.may_lose = False
-        for name in named:
+        self.discard(named)
+
+    def discard(self, named):
+        """What a notice names is deleted on both sides, so that all the rest must agree from then on."""
+        for name in filter(str.isidentifier, named):
+            self.steady.run(DISCARDING.get(name, "pass"))
             self.both(f"del {name}")
         if named:
             self.both(IMPORTS)
 
+    def agree(self, code):
+        steady, disturbed = self.both(code)
+        assert (disturbed.status, disturbed.result, lost(disturbed)) == (steady.status, steady.result, set()), code
+        assert _texts(disturbed) == _texts(steady), code
+        return steady
+
     @initialize()
     def fill(self):
-        for code in ("a = [1]", "b = {'inner': a}", "c = np.arange(5)", "d = 1"):
+        for code in ("a = [1]", "b = {'inner': a}", "c = np.arange(5)", "d = 1", *OPENING.values()):
             self.both(code)
 
     @rule(
@@ -88,19 +139,53 @@ class Disturbed(RuleBasedStateMachine):
     def cells(self, cells):
         self.wake()
         for form, first, second, n, path in cells:
-            steady, disturbed = self.both(form.format(first, second, n=n, path=path))
-            assert (disturbed.status, lost(disturbed)) == (steady.status, set())
-            assert [(f.path, f.sha256) for f in disturbed.files] == [(f.path, f.sha256) for f in steady.files]
+            self.agree(form.format(first, second, n=n, path=path) + "\npass")
 
     @rule(path=path, n=st.integers(0, 9))
     def upload(self, path, n):
         for box in (self.steady, self.box):
             box.put_file(path, [f"upload {n}\n".encode()])
 
-    @rule(name=name)
-    def segfault(self, name):
+    @rule(uses=st.lists(st.tuples(st.sampled_from(USING), st.integers(0, 9)), min_size=1, max_size=4))
+    def use_files_and_databases(self, uses):
         self.wake()
-        assert self.box.run(f"{name} = 'spoilt'; {SEGFAULT}").status is Status.CRASHED
+        for name, code in OPENING.items():
+            self.agree(f"try: {name}\nexcept NameError: {code}")
+        for form, n in uses:
+            self.agree(form.format(n=n))
+
+    @rule(name=name, effect=st.sampled_from(MOVING_ON))
+    def segfault(self, name, effect):
+        self.wake()
+        self.steady.run(effect)
+        execution = self.box.run(f"{name} = 'spoilt'\ntry: {effect}\nfinally: {SEGFAULT}")
+        assert execution.status is Status.CRASHED
+        assert all(name in effect for name in lost(execution))
+        self.discard(lost(execution))
+
+    @rule(is_saved=st.booleans(), ending=st.sampled_from(["kill", "segfault", "hibernate"]))
+    def thread_works_between_cells(self, is_saved, ending):
+        self.wake()
+        self.threads += 1
+        self.both("late = []")
+        self.both(THREAD.format(self.threads))
+        if is_saved:
+            self.box.fork().delete()
+        for box in (self.steady, self.box):
+            box.put_file(f"go{self.threads}.log", [b"go"])
+        eventually(lambda: self.box.state is State.FROZEN or self.has_worked(self.node))
+        eventually(lambda: self.has_worked(self.calm))
+        has_worked, self.may_lose = self.has_worked(self.node), True
+        if ending == "segfault":
+            self.discard(lost(self.box.run(SEGFAULT)))
+        else:
+            self.node.restart(crash=ending == "kill")
+        self.wake()
+        if has_worked:
+            self.agree("late")
+
+    def has_worked(self, node):
+        return any(entry.path == b"done%d" % self.threads for entry in node.sandboxes[-1].workspace.scan().entries)
 
     @rule()
     def idle(self):
@@ -121,19 +206,36 @@ class Disturbed(RuleBasedStateMachine):
         self.node.restart(crash=crash)
         self.may_lose |= crash
 
+    @precondition(lambda self: self.disk)
+    @rule()
+    def power_cut(self):
+        with self.disk.power_cut():
+            self.node.crash()
+        self.node._open()
+        self.may_lose = True
+
     @rule()
     def compare(self):
         self.wake()
-        for code in [*map(SHOW.format, NAMES), FILES]:
-            steady, disturbed = self.both(code)
-            assert disturbed.result == steady.result, code
-        stored = sorted((file.name, self.box.read(file).decode()) for file in self.box.current_files())
-        assert stored == ast.literal_eval(steady.result)
+        for code in [*map(SHOW.format, NAMES), *OUTSIDE]:
+            self.agree(code)
+        texts = [file for file in self.box.current_files() if file.name.endswith(".txt")]
+        stored = sorted((file.name, self.box.read(file).decode()) for file in texts)
+        assert stored == ast.literal_eval(self.agree(FILES).result)
 
 
-@pytest.mark.parametrize("examples", [2, pytest.param(25, marks=pytest.mark.slow)])
-def test_disturbed_container_agrees_with_an_undisturbed_one(settings, tier, examples):
+def _texts(execution):
+    """A database's journal has random bytes in it."""
+    return [(file.path, file.sha256) for file in execution.files if file.path.endswith(".txt")]
+
+
+@pytest.mark.parametrize(
+    ("examples", "cuts_power"),
+    [(2, False), pytest.param(20, False, marks=pytest.mark.slow), pytest.param(8, True, marks=pytest.mark.slow)],
+)
+def test_disturbed_container_agrees_with_an_undisturbed_one(settings, tier, request, examples, cuts_power):
+    disk = request.getfixturevalue("disk") if cuts_power else None
     options = hypothesis_settings(
         max_examples=examples, stateful_step_count=20, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
     )
-    run_state_machine_as_test(lambda: Disturbed(settings, tier), settings=options)
+    run_state_machine_as_test(lambda: Disturbed(settings, tier, disk), settings=options)

@@ -147,6 +147,21 @@ def test_fatal_cell_is_rolled_back(shared, code, timeout_s, status):
     assert shared.value("kept") == "1"
 
 
+def test_rollback_names_what_moved_on_and_keeps_the_rest(shared):
+    shared.ok("""
+import mmap, sqlite3
+written, spared, memory = open('/tmp/written', 'w'), open('/tmp/spared', 'w'), mmap.mmap(-1, 1)
+db = sqlite3.connect('/tmp/a.db'); db.execute('create table t(a)'); db.execute('insert into t values (1)')
+written.write('once'), spared.write('kept')
+""")
+    outcome = shared.run(f"written.flush(); memory[0] = 1; db.commit(); {SEGFAULT}")
+    assert (outcome.memory, outcome.moved_on.keys()) == (Memory.ROLLED_BACK, {"written", "db"})
+    shared.ok("spared.close(); db = sqlite3.connect('/tmp/a.db'); rows = db.execute('select * from t').fetchall()")
+    look = "db.close(); open('/tmp/written').read(), open('/tmp/spared').read(), memory[0], rows"
+    assert shared.value(look) == "('once', 'kept', 0, [(1,)])"
+    shared.ok("del spared, memory, db, rows")
+
+
 def test_processes_are_limited(shared):
     code = "born = []\nwhile len(born) < 60:\n    born.append(os.fork() or time.sleep(200) or os._exit(0))"
     assert shared.run(code).error.name == "BlockingIOError"

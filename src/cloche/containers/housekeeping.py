@@ -11,7 +11,7 @@ from functools import partial
 from cloche.containers.capacity.cpu_weights import BACKGROUND_SHARE, IDLE_SHARE, CpuWeights
 from cloche.containers.capacity.memory import Admission
 from cloche.containers.owned.container import OwnedContainer
-from cloche.containers.owned.lifecycle import snapshot_is_overdue
+from cloche.containers.owned.lifecycle import background_save_is_due, snapshot_is_overdue
 from cloche.containers.owned.owner import Owner, Slot
 from cloche.containers.owned.site import Site
 from cloche.core.cancellation import Cancellation
@@ -95,6 +95,9 @@ class Housekeeping:
                 owned.sandbox.police()
                 if time.monotonic() - owned.used_at > _IDLE_AFTER_S:
                     owned.set_cpu_share(IDLE_SHARE)
+                is_due = background_save_is_due(owned.saved_at, owned.last_save_s, time.monotonic())
+                if is_due and owned.record.ledger.background is not None:
+                    owned.notice_background_work()
             if not self._site.rules.is_open(owned.record.session, time.time()):
                 owned.notice_background_work(assume=True)
                 owned.freeze()

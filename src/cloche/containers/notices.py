@@ -10,14 +10,6 @@ from cloche.core.executions import Notice
 _MAX_LISTED = 30
 _MAX_ITEM_CHARS = 200
 
-ROLLED_BACK = Notice(
-    "state_rolled_back", "Variables are as they were before this cell. Files keep whatever it did to them."
-)
-RESTARTED = Notice(
-    "interpreter_restarted",
-    "The interpreter ended while it was idle. Variables are as the last cell left them; "
-    "background threads and processes have stopped, and what they changed in memory since is gone.",
-)
 INTERPRETER_LOST = Notice(
     "interpreter_lost",
     "The interpreter was lost. Files are kept, and variables return from the last snapshot. "
@@ -51,6 +43,23 @@ def chart_not_kept(name: str, reason: str) -> Notice:
     return Notice("files_not_kept", f"The picture {name} was shown, but could not be kept as a file. {reason}")
 
 
+def rolled_back(lost: Mapping[str, str]) -> Notice:
+    message = "Variables are as they were before this cell. Files keep whatever it did to them."
+    if lost:
+        message += f" These are gone, because it changed what they had open; make them again: {_with_reasons(lost)}."
+    return Notice("state_rolled_back", message, tuple(sorted(lost)))
+
+
+def restarted(lost: Mapping[str, str]) -> Notice:
+    message = (
+        "The interpreter ended while it was idle. Variables are as the last cell left them; "
+        "background threads and processes have stopped, and what they changed in memory since is gone."
+    )
+    if lost:
+        message += f" These are gone, because what they had open has changed: {_with_reasons(lost)}."
+    return Notice("interpreter_restarted", message, tuple(sorted(lost)))
+
+
 def variables_lost(lost: Mapping[str, str]) -> Notice:
     message = f"The container woke from a snapshot. These did not come back; make them again: {_with_reasons(lost)}."
     return Notice("state_restored", message, tuple(sorted(lost)))
@@ -82,6 +91,13 @@ def missed(lost: Collection[str]) -> Notice:
     detail = f" They named as lost: {listed(sorted(lost))}." if lost else ""
     message = f"More notices went undelivered than are repeated here. The container's executions have them.{detail}"
     return Notice("notices_missed", message, tuple(sorted(lost)))
+
+
+def background_work_lost(doubted: Collection[str]) -> Notice:
+    message = "Threads or processes were at work in the background. What they did since it was last saved is gone."
+    if doubted:
+        message += f" These may be out of date: {listed(sorted(doubted))}."
+    return Notice("state_restored", message, tuple(sorted({"background work", *doubted})))
 
 
 def runtime_moved(name: str, after: str) -> Notice:

@@ -20,7 +20,7 @@ from cloche.guest.channel import Channel
 from cloche.guest.formulas import uploads
 from cloche.guest.libraries import adapt, charts, mappings
 from cloche.guest.references.evaluating import evaluated
-from cloche.guest.snapshot import faults, loading, names, saving, summary
+from cloche.guest.snapshot import background, faults, loading, names, saving, summary
 from cloche.guest.standby import Standby
 from cloche.guest.streams import Streams, set_aside
 from cloche.protocol.account import WORKSPACE
@@ -44,8 +44,9 @@ class Interpreter:
         self._shell = shell
         self._namespace = shell.user_ns
         self._cells = CellRunner(shell)
-        self._standby = Standby(self._control, can_clone_parent)
+        self._standby = Standby(self._control, self._namespace, can_clone_parent)
         self._names: list[str] = []
+        self._work: set[str] = set()
         self._max_open_files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         self._pid = os.getpid()
         shell.on_display = self._display
@@ -92,14 +93,15 @@ class Interpreter:
 
     def _checkpoint(self, turn: int) -> None:
         own = {self._channel.fileno(), self._control, *self._streams.spares.values()}
-        exact = True
+        exact = not self._work
         while takeover := self._standby.renew(own | self._cells.loop_fds):
             exact &= takeover.exact
+            self._names = [name for name in self._names if name not in takeover.lost]
             self._pid = os.getpid()
             interrupts.reset()
             self._channel.resume()
             os.write(self._control, b"%d" % self._pid)
-            self._channel.send({"type": "resumed", "turn": turn, "exact": exact})
+            self._channel.send({"type": "resumed", "turn": turn, "exact": exact, "lost": takeover.lost})
         # Freeing the old standby's pages takes milliseconds, which should not be those in which the host replies.
         self._channel.has_input(_REPLY_S)
         self._standby.dismiss_old()
@@ -126,6 +128,7 @@ class Interpreter:
         interrupts.reset()
         self._streams.flush()
         mappings.touch_written_files()
+        reply["starts_work"] = self._look_for_new_work()
         return reply | self._changed_names() | {"duration_ms": (time.perf_counter() - started) * 1000}
 
     def _execute(self, request: Message, reply: Message) -> None:
@@ -176,6 +179,12 @@ class Interpreter:
         if self._channel.fileno() >= 0:  # a process that user code forked has no channel
             self._channel.send(message)
 
+    def _look_for_new_work(self) -> bool:
+        """Whether a thread or process is at work that was not at the last look. Names repeat; threads' ids do not."""
+        names = background.at_work()
+        before, self._work = self._work, {*names, *processes.threads()} if names else set()
+        return not self._work <= before
+
     def _changed_names(self) -> Message:
         before, self._names = self._names, names.user_names(self._namespace)
         return {} if before == self._names else {"names": self._names}
@@ -188,6 +197,7 @@ class Interpreter:
         return {"type": "variables", "variables": summary.describe(self._namespace)}
 
     def _save(self, request: Message) -> Message:
+        self._look_for_new_work()
         sink, known = _Sink(self._channel), set(request["known"])
         try:
             saved = saving.save(self._namespace, sink, known, request["max_bytes"], self._channel.has_input)
@@ -195,7 +205,7 @@ class Interpreter:
             saved = None
         if saved is None:
             return {"type": "unsaved"}
-        return {"type": "saved", **saved, "variables": summary.describe(self._namespace)}
+        return {"type": "saved", **saved, "at_work": bool(self._work), "variables": summary.describe(self._namespace)}
 
     def _restore(self, request: Message) -> Message:
         parts = []

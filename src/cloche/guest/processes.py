@@ -43,8 +43,12 @@ def kill(pid: int) -> None:
         os.kill(pid, signal.SIGKILL)
 
 
+def threads() -> list[str]:
+    return listdir("/proc/self/task")
+
+
 def thread_count() -> int:
-    return len(listdir("/proc/self/task"))
+    return len(threads())
 
 
 def has_children() -> bool:

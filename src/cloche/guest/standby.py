@@ -2,32 +2,41 @@
 
 import _signal
 import contextlib
-import fcntl
+import gc
 import os
 import resource
+import select
 import stat
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from time import sleep  # bound now: a cell may replace the module's with a mock
+from typing import Any
 
 from cloche.guest import processes
+from cloche.guest.rollback.checkpoint import Checkpoint
 from cloche.linux import syscalls
 
 _ALL_SIGNALS = _signal.valid_signals()
+_CONNECTIONS = (stat.S_IFIFO, stat.S_IFSOCK)
 _NAP_S, _MAX_NAPS = 0.0001, 10_000
 
 
 @dataclass(frozen=True)
 class Takeover:
-    """`exact` is false when threads, child processes, pipes or sockets were left behind."""
+    """`exact` is false when threads, processes, pipes, sockets or a library's own files were left behind.
+
+    `lost` has the variables that held something which the failed cell changed, with reasons.
+    """
 
     exact: bool
+    lost: dict[str, str]
 
 
 class Standby:
     """`control` is the descriptor on which the host asks for a takeover. gVisor ignores CLONE_PARENT."""
 
-    def __init__(self, control: int, can_clone_parent: bool) -> None:
+    def __init__(self, control: int, namespace: dict[str, Any], can_clone_parent: bool) -> None:
+        self._namespace = namespace
         self._can_clone_parent = can_clone_parent
         self._control = control
         self._pid: int | None = None
@@ -37,24 +46,29 @@ class Standby:
     def renew(self, own_fds: Collection[int]) -> Takeover | None:
         """Returns None at once in the interpreter, and perhaps much later a `Takeover` in its successor."""
         self._old_pid, self._pid = self._pid, None
-        files = {fd: status.st_mode for fd, status in processes.descriptors().items() if fd > 2 and fd not in own_fds}
+        files = {fd: status for fd, status in processes.descriptors().items() if fd > 2 and fd not in own_fds}
         # A copy of a pipe or socket would keep its other end waiting after user code had closed it.
-        connections = [fd for fd, mode in files.items() if stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)]
-        offsets = _read_offsets([fd for fd, mode in files.items() if stat.S_ISREG(mode)])
+        connections = [fd for fd, status in files.items() if stat.S_IFMT(status.st_mode) in _CONNECTIONS]
         exact = not connections and not processes.has_children()
         with self._about_to_fork():
             try:
-                with _until_both_leave() if connections else contextlib.nullcontext():
+                checkpoint = Checkpoint(files)
+                with _until_both_leave() if connections or checkpoint.has_files else contextlib.nullcontext():
                     self._pid, kept_threads = _fork_sibling(self._can_clone_parent)
                     if not self._pid:
                         _let_go(connections)
+                        checkpoint.finish_in_standby()
             except OSError:
                 return None
             if self._pid:
+                checkpoint.wait_for_clock()
                 return None
             self._sleep()
-            self._take_over(offsets)
-        return Takeover(exact and kept_threads)
+            self._take_over()
+            losses = checkpoint.recover(self._namespace, had_threads=not kept_threads)
+            if not (exact := exact and kept_threads and losses.is_complete):
+                gc.freeze()  # this process only has a snapshot left to give, and must run no stale object's finaliser
+        return Takeover(exact, losses.names)
 
     def dismiss_old(self) -> None:
         """After `renew`, and before the next cell."""
@@ -66,7 +80,12 @@ class Standby:
 
     @contextlib.contextmanager
     def _about_to_fork(self) -> Iterator[None]:
-        """The standby hears no signals, and may use the process slots that are held back from user code."""
+        """The standby hears no signals, and may use the process slots that are held back from user code.
+
+        It collects no garbage, or a forgotten file would be flushed, or a temporary folder removed, by both processes.
+        """
+        was_collecting = gc.isenabled()
+        gc.disable()
         mask = _signal.pthread_sigmask(_signal.SIG_BLOCK, _ALL_SIGNALS)
         slots = resource.getrlimit(resource.RLIMIT_NPROC)
         resource.setrlimit(resource.RLIMIT_NPROC, (slots[1], slots[1]))
@@ -75,6 +94,8 @@ class Standby:
             yield
         finally:
             self.forking = False
+            if was_collecting:
+                gc.enable()
             resource.setrlimit(resource.RLIMIT_NPROC, slots)
             _signal.pthread_sigmask(_signal.SIG_SETMASK, mask)
 
@@ -82,18 +103,19 @@ class Standby:
         try:
             processes.set_oom_score(0)
             os.setsid()
+            # Were it waiting in `read`, one that has been killed but has yet to run could take its successor's order.
+            waiting = select.poll()
+            waiting.register(self._control, select.POLLIN)
+            waiting.poll()
             if os.read(self._control, 1):
                 return
         except OSError:
             pass
         os._exit(0)
 
-    def _take_over(self, offsets: dict[int, int]) -> None:
+    def _take_over(self) -> None:
         processes.kill_all_but(())
         self._old_pid = None
-        for fd, offset in offsets.items():
-            with contextlib.suppress(OSError):  # a library may close its files when it hears of a fork
-                os.lseek(fd, offset, os.SEEK_SET)
         # A real fork, so that libc and Python learn that this is a new process.
         try:
             if processes.fork():
@@ -132,12 +154,6 @@ def _let_go(fds: list[int]) -> None:
         os.close(fd)
         with contextlib.suppress(OSError):
             os.dup2(0, fd, inheritable=False)
-
-
-def _read_offsets(fds: list[int]) -> dict[int, int]:
-    """A fork shares offsets. Files open for writing keep what the failed cell wrote, and so keep its offset too."""
-    readers = [fd for fd in fds if fcntl.fcntl(fd, fcntl.F_GETFL) & (os.O_ACCMODE | os.O_PATH) == os.O_RDONLY]
-    return {fd: os.lseek(fd, 0, os.SEEK_CUR) for fd in readers}
 
 
 def _fork_sibling(can_clone_parent: bool) -> tuple[int, bool]:

@@ -13,7 +13,7 @@ from cloche.core.sizes import format_size
 from cloche.sandbox import endings, evaluation, restoring, snapshots
 from cloche.sandbox.capture import Capture
 from cloche.sandbox.enclosure import Enclosure
-from cloche.sandbox.interface import Memory, Outcome, SandboxLost, SavedState, Usage, Workspace
+from cloche.sandbox.interface import Memory, MustMove, Outcome, SandboxLost, SavedState, Usage, Workspace
 from cloche.sandbox.link import Died, Link
 from cloche.sandbox.wire import Displayed, Done, Listed, Observed, Resumed
 
@@ -45,6 +45,7 @@ class Driver:
         self._checkpoint = 0
         self._inexact = False
         self._restarted = False
+        self._moved_on: dict[str, str] = {}
         self._lost = False
         self._on_close = [on_close]
 
@@ -56,10 +57,19 @@ class Driver:
         self, cell: Cell, on_output: Callable[[Output], None] | None = None, cancellation: Cancellation | None = None
     ) -> Outcome:
         capture = Capture(self._limits.max_output_bytes, on_output)
+        self._replace_if_dead()
+        if self._inexact:
+            raise MustMove
         with self._request(capture):
             outcome = self._run(cell, capture, cancellation or Cancellation())
-        outcome = replace(outcome, parts=capture.finish(), truncated=capture.truncated, restarted=self._restarted)
-        self._restarted = False
+        outcome = replace(
+            outcome,
+            parts=capture.finish(),
+            truncated=capture.truncated,
+            restarted=self._restarted,
+            moved_on=self._moved_on,
+        )
+        self._restarted, self._moved_on = False, {}
         return endings.with_fatal_stack(outcome)
 
     def evaluate(self, references: Sequence[Reference], cancellation: Cancellation) -> tuple[Value, ...]:
@@ -92,7 +102,7 @@ class Driver:
             result = saving.receive(store_part, known, max_bytes)
         if isinstance(result, Exception):
             raise result
-        return result
+        return replace(result, must_move=self._inexact)
 
     def restore(
         self, parts: Iterable[tuple[int, Iterable[bytes]]], skip: Collection[str] = (), forget: Collection[str] = ()
@@ -131,11 +141,7 @@ class Driver:
     @contextlib.contextmanager
     def _request(self, capture: Capture | None = None) -> Iterator[None]:
         """A request that is abandoned half way costs the interpreter, and the standby serves the next one."""
-        if not self._lost and self._enclosure.wires.wait_for_death(0):
-            self._roll_back()
-            self._restarted = True
-        if self._lost:
-            raise SandboxLost("The interpreter ended while it was idle.")
+        self._replace_if_dead()
         self._turn += 1
         self._enclosure.make_room()
         self._link.listen(capture)
@@ -149,6 +155,13 @@ class Driver:
         finally:
             self._link.listen(None)
 
+    def _replace_if_dead(self) -> None:
+        if not self._lost and self._enclosure.wires.wait_for_death(0):
+            self._roll_back()
+            self._restarted = True
+        if self._lost:
+            raise SandboxLost("The interpreter ended while it was idle.")
+
     def _run(self, cell: Cell, capture: Capture, cancellation: Cancellation) -> Outcome:
         timeout_s = cell.timeout_s or self._limits.timeout_s
         started_s, kills = time.monotonic(), self._enclosure.memory_kills()
@@ -160,7 +173,6 @@ class Driver:
             if done.result is not None:
                 capture.result(done.result)
             outcome = endings.finished(done, elapsed_ms)
-            outcome = replace(outcome, memory=Memory.NEEDS_MOVING) if self._inexact else outcome
         else:
             self._kill()
             self._link.drain_output()
@@ -218,6 +230,7 @@ class Driver:
         if not resumed or resumed.turn != self._checkpoint:
             self._lost = True
             return Memory.LOST
+        self._moved_on |= resumed.lost
         self._inexact |= not resumed.exact or self._enclosure.is_crowded()
         return Memory.NEEDS_MOVING if self._inexact else Memory.ROLLED_BACK
 

@@ -25,6 +25,7 @@ def finished(done: Done, elapsed_ms: float) -> Outcome:
         error=error,
         exit_code=done.exit_code,
         names=done.names,
+        starts_work=done.starts_work,
         missed=tuple(done.missed.items()),
         duration_ms=round(min(done.duration_ms, elapsed_ms), 3),
     )

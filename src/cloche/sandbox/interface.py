@@ -6,7 +6,7 @@ One thread uses a sandbox at a time; only `usage`, `set_cpu_share` and `close` m
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import BinaryIO, Protocol
 
@@ -38,6 +38,10 @@ class MachineFault(SandboxLost):
     """Loading a snapshot failed through no fault of what it holds."""
 
 
+class MustMove(Exception):
+    """The idle interpreter died, and its standby is fit only to give a snapshot. Load that in a fresh sandbox."""
+
+
 class SnapshotFailed(Exception):
     """No snapshot was made, because it was cancelled or too large. The sandbox carries on."""
 
@@ -49,7 +53,7 @@ class Memory(StrEnum):
     ROLLED_BACK = "rolled_back"
     """They are as before the cell."""
     NEEDS_MOVING = "needs_moving"
-    """They are as before the cell, but threads were lost: take a snapshot and load it in a fresh sandbox."""
+    """They are as before the cell, but threads or files were lost: take a snapshot and load it in a fresh sandbox."""
     LOST = "lost"
     """They are gone, and so is the interpreter."""
 
@@ -61,6 +65,10 @@ class Outcome(CellResult):
     memory: Memory = Memory.KEPT
     restarted: bool = False
     """Before this cell, the idle interpreter died and its standby took over."""
+    starts_work: bool = False
+    """It left a thread or a process at work."""
+    moved_on: dict[str, str] = field(default_factory=dict)
+    """What a takeover had to unbind, with reasons: it held a file or shared memory that had changed."""
     names: tuple[str, ...] | None = None
     missed: tuple[tuple[str, str], ...] = ()
     """Earlier results, such as `_`, that this cell read and a snapshot had left out; each with the reason."""
@@ -92,6 +100,10 @@ class SavedState:
     variables: tuple[Variable, ...]
     names: tuple[str, ...]
     lost: dict[str, str]
+    at_work: bool = False
+    """Threads or processes were at work as it began."""
+    must_move: bool = False
+    """It comes from a standby that is fit for nothing more, as with `MustMove`."""
 
 
 @dataclass(frozen=True)
@@ -109,7 +121,7 @@ class Sandbox(Protocol):
     def run(
         self, cell: Cell, on_output: Callable[[Output], None] | None = None, cancellation: Cancellation | None = None
     ) -> Outcome:
-        """Every way that a cell can end is an outcome. Raises `SandboxLost` only if the cell never started."""
+        """Every way that a cell can end is an outcome. `SandboxLost` and `MustMove` mean that it never started."""
 
     def evaluate(self, references: Sequence[Reference], cancellation: Cancellation) -> tuple[Value, ...]:
         """One value for each. Nothing in the sandbox changes. Raises `SandboxLost` only if none was begun."""

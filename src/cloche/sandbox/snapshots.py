@@ -56,7 +56,7 @@ class Saving:
                 raise SnapshotFailed(f"The snapshot has more than {MAX_PARTS} parts.")
         if not isinstance(saved := self._ending, Saved):
             raise SnapshotFailed("The snapshot was cancelled.")
-        return SavedState(tuple(parts), saved.variables, saved.names, saved.lost)
+        return SavedState(tuple(parts), saved.variables, saved.names, saved.lost, saved.at_work)
 
     def _chunks(self, max_bytes: int) -> Iterator[bytes]:
         while not self._ending:

@@ -36,6 +36,7 @@ class Done(_Message, tag="done"):
     result: str | None = None
     error: ExecutionError | None = None
     memory_error: bool = False
+    starts_work: bool = False
     exit_code: Annotated[int, msgspec.Meta(ge=0, le=255)] | None = None
     names: _Names | None = None
     missed: _Reasons = {}
@@ -44,6 +45,7 @@ class Done(_Message, tag="done"):
 class Resumed(_Message, tag="resumed"):
     turn: int
     exact: bool
+    lost: _Reasons
 
 
 class Listed(_Message, tag="variables"):
@@ -77,6 +79,7 @@ class Saved(_Message, tag="saved"):
     names: _Names
     lost: _Reasons
     variables: _Variables
+    at_work: bool = False
 
 
 class Unsaved(_Message, tag="unsaved"):

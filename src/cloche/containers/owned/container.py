@@ -25,7 +25,7 @@ from cloche.core.references import Evaluation, Reference
 from cloche.guard.budget import held_to
 from cloche.guard.caveats.lineage import without_examples
 from cloche.guard.outputs.quarantine import screen_displays
-from cloche.sandbox.interface import Memory, Outcome, Sandbox, SandboxLost, SnapshotFailed
+from cloche.sandbox.interface import Memory, MustMove, Outcome, Sandbox, SandboxLost, SnapshotFailed
 from cloche.store.blobs.blobs import Staging
 from cloche.store.records.containers import Dispossessed, Ownership
 from cloche.store.records.executions import Trace
@@ -37,6 +37,7 @@ from cloche.store.records.ledgers import Snapshot
 class _Effects:
     names: tuple[str, ...]
     words: tuple[str, ...]
+    starts_work: bool = False
 
 
 class OwnedContainer:
@@ -49,7 +50,7 @@ class OwnedContainer:
         self.frozen = False
         self.used_at = time.monotonic()
         self.unsaved_since: float | None = None
-        self.last_save_s = 0.0
+        self.last_save_s = self.saved_at = 0.0
         self.stopped_for_memory = False
         self._saved_cpu_s = 0.0
         self._uploads_told = False
@@ -99,10 +100,12 @@ class OwnedContainer:
             record = self.record
             record.amend(ledgers.told(record.ledger, notices.UNRECORDED), record.snapshot, Revision(), None)
         outcome = self._attempt(cell, on_output, cancellation)
-        if outcome.memory in (Memory.KEPT, Memory.NEEDS_MOVING):
+        if outcome.memory is Memory.KEPT:
             before = self._unrecorded or _Effects(self.record.ledger.names, ())
+            kept = tuple(name for name in before.names if name not in outcome.moved_on)
             words = words_of(cell.code) if cell.language == "python" else ()
-            self._unrecorded = _Effects(before.names if outcome.names is None else outcome.names, before.words + words)
+            names = kept if outcome.names is None else outcome.names
+            self._unrecorded = _Effects(names, before.words + words, before.starts_work or outcome.starts_work)
         try:
             with self._store.blobs.staging(self.tenant) as staging:
                 return self._record(cell, execution_id, started_at, outcome, staging)
@@ -115,10 +118,15 @@ class OwnedContainer:
         finally:
             self.used_at = time.monotonic()
             if outcome.memory is Memory.NEEDS_MOVING:
-                with suppress(ClocheError, SnapshotFailed):  # the ledger names whatever this fails to keep
-                    self.save()
-            if outcome.memory in (Memory.NEEDS_MOVING, Memory.LOST):
+                self._move()
+            elif outcome.memory is Memory.LOST:
                 self.drop()
+
+    def _move(self) -> None:
+        """The next cell gets a fresh sandbox, with the variables that a snapshot can carry."""
+        with suppress(ClocheError, SnapshotFailed):  # the ledger names whatever this fails to keep
+            self.save()
+        self.drop()
 
     def _attempt(self, cell: Cell, on_output: Callable[[Output], None] | None, cancellation: Cancellation) -> Outcome:
         """A sandbox may have died while idle. The cell never started then, so it is safe to try another."""
@@ -139,8 +147,12 @@ class OwnedContainer:
                 self._uploads_told |= outcome.status in (Status.OK, Status.ERROR)
                 return outcome
             except SandboxLost as error:
-                failure = error
+                failure: Exception = error
                 self.salvage()
+            except MustMove as error:
+                failure = error
+                self.record.note(ledgers.told(self.record.ledger, notices.restarted({})))
+                self._move()
         raise Unavailable(f"The sandbox keeps ending before the code starts ({failure}). Run `cloche doctor`.")
 
     def _untold_uploads(self) -> tuple[ContainerFile, ...]:
@@ -152,7 +164,7 @@ class OwnedContainer:
     def _record(
         self, cell: Cell, execution_id: str, started_at: float, outcome: Outcome, staging: Staging
     ) -> Execution:
-        record, ledger = self.record, self.record.ledger
+        record, ledger = self.record, ledgers.rolled_back(self.record.ledger, outcome.moved_on)
         changes = self._scan(staging)
         parts, dropped = screen_displays(outcome.parts)
         if not self._site.settings.policy_of(self.tenant).profile_rows:
@@ -187,6 +199,8 @@ class OwnedContainer:
             ledger = replace(ledger, names=self._unrecorded.names)
             made = set(ledger.names).difference(record.ledger.names)
             trace = Trace(made=tuple(made), words=self._unrecorded.words)
+            if self._unrecorded.starts_work:
+                ledger = ledgers.at_work(ledger, trace.words)
         session, began = self._site.rules.after_cell(record.session, started_at, time.time())
         counters = self._metered() | {"sessions": began}
         record.add_execution(execution, trace, ledger, changes.revision, session, counters, staging)
@@ -265,17 +279,25 @@ class OwnedContainer:
             no_room = self._keep_files()
             with self._store.blobs.staging(self.tenant) as staging:
                 cancellation = cancellation or Cancellation()
-                snapshot = snapshots.take(sandbox, staging, record.snapshot, self._memory_bytes, cancellation)
+                snapshot, state = snapshots.take(sandbox, staging, record.snapshot, self._memory_bytes, cancellation)
                 record.amend(ledgers.saved(record.ledger, snapshot, record.executions), snapshot, Revision(), staging)
+            if record.ledger.background is not None and not (state.at_work or state.must_move):
+                no_room = self._keep_files()  # the work may have written its last since the scan above
+                self._close_background()
             if no_room:
                 raise StorageFull(f"Some of the container's files could not be stored. {no_room}")
             self.unsaved_since, self.last_save_s = None, time.monotonic() - started
-            self._saved_cpu_s = self._cpu_s()
+            self._saved_cpu_s, self.saved_at = self._cpu_s(), time.monotonic()
+            if state.must_move:
+                self.drop()
         except SandboxLost:
             self.salvage()
         finally:
             if was_frozen:
                 self.freeze()
+
+    def _close_background(self) -> None:
+        self.record.note(replace(self.record.ledger, background=None))
 
     def _keep_files(self) -> str | None:
         """Returns why some could not be stored, if so."""
@@ -296,9 +318,11 @@ class OwnedContainer:
 
     def hibernate(self, *, in_a_crowd: bool = False) -> None:
         """Store everything and drop the sandbox. When the store has no room, raises and keeps the sandbox."""
-        self.notice_background_work(assume=not in_a_crowd)
+        self.notice_background_work(assume=not in_a_crowd or self.record.ledger.background is not None)
         with suppress(SnapshotFailed):  # no later try would do better, and the ledger names what it costs
             self.save()
+            if self.sandbox:  # the work ends with this snapshot, which names it
+                self._close_background()
         self.drop()
 
     def salvage(self) -> None:
@@ -323,7 +347,7 @@ class OwnedContainer:
 def _fate_of_variables(outcome: Outcome) -> tuple[Notice, ...]:
     if outcome.memory is Memory.LOST:
         return (notices.INTERPRETER_LOST,)
-    # A sandbox that lost its threads between cells needs moving after a cell that ran to its end, too.
-    finished = outcome.memory is Memory.KEPT or outcome.status in (Status.OK, Status.ERROR)
-    missed = (notices.variables_lost(dict(outcome.missed)),) if outcome.missed else ()
-    return missed + (notices.RESTARTED,) * outcome.restarted + (notices.ROLLED_BACK,) * (not finished)
+    if outcome.memory is Memory.KEPT:
+        missed = (notices.variables_lost(dict(outcome.missed)),) if outcome.missed else ()
+        return missed + (notices.restarted(outcome.moved_on),) * outcome.restarted
+    return (notices.restarted({}),) * outcome.restarted + (notices.rolled_back(outcome.moved_on),)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 OVERDUE_S = 60
 # ... but a save that cells must wait for takes at most about a tenth of their time.
 _OVERDUE_PER_SAVE = 10
+# While threads or processes are at work between cells, what they have done is saved this often.
+BACKGROUND_SAVE_S = 5
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,10 @@ class Rules:
     def snapshot_is_due(self, active_at: float, now: float) -> bool:
         """Such a snapshot gives way to a cell that arrives."""
         return now - active_at >= self.snapshot_delay_s
+
+
+def background_save_is_due(saved_at: float, last_save_s: float, now: float) -> bool:
+    return now - saved_at >= max(BACKGROUND_SAVE_S, _OVERDUE_PER_SAVE * last_save_s)
 
 
 def snapshot_is_overdue(unsaved_since: float, last_save_s: float, now: float) -> bool:

@@ -127,7 +127,7 @@ class Record:
                 f"{self.snapshot.version}; this one reads up to {SNAPSHOT_VERSION}). Nothing was changed, and its "
                 "files can still be downloaded. Upgrade cloche to run code in it."
             )
-        if self.ledger.settled == self.executions:
+        if self.ledger.settled == self.executions and self.ledger.background is None:
             return self.ledger
         return ledgers.settled(self.ledger, self.snapshot, self._store.executions.steps(self.container.id))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import Damaged, Unavailable
-from cloche.sandbox.interface import MachineFault, RestoreFailed, Sandbox, SandboxLost, SnapshotFailed
+from cloche.sandbox.interface import MachineFault, RestoreFailed, Sandbox, SandboxLost, SavedState, SnapshotFailed
 from cloche.store.blobs.blobs import Blobs, Staging
 from cloche.store.records.ledgers import Snapshot
 
@@ -18,7 +18,7 @@ _TRIES = 3
 
 def take(
     sandbox: Sandbox, staging: Staging, previous: Snapshot | None, max_bytes: int, cancellation: Cancellation
-) -> Snapshot:
+) -> tuple[Snapshot, SavedState]:
     """Stages the parts that `previous` lacks. Raises `SnapshotFailed`, `SandboxLost` or the store's own errors."""
     parts = {part.sha256: part for part in previous.parts} if previous else {}
 
@@ -42,7 +42,7 @@ def take(
         raise SnapshotFailed("The snapshot is too large.")
     if previous and snapshot.lost.keys() & previous.names and sandbox.is_outdated():
         raise SnapshotFailed("The runtime is damaged, so the previous snapshot holds more.")
-    return snapshot
+    return snapshot, state
 
 
 @dataclass(frozen=True)

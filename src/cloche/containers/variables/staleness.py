@@ -56,6 +56,11 @@ def words_of(code: str) -> tuple[str, ...]:
     return (_ANYTHING,) if len(words) > _MAX_WORDS or _REFLECTIVE.search(code) else tuple(words)
 
 
+def joined(first: Iterable[str], second: Iterable[str]) -> tuple[str, ...]:
+    words = {*first, *second}
+    return (_ANYTHING,) if len(words) > _MAX_WORDS else tuple(sorted(words))
+
+
 def possibly_changed(
     types: Mapping[str, str], earlier: Sequence[Trace], later: Sequence[Trace], inherited: Collection[str] = ()
 ) -> set[str]:

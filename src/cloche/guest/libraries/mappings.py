@@ -9,17 +9,25 @@ from typing import Any, Self
 _written: list[tuple[weakref.ref[mmap.mmap], str]] = []
 
 
-class _WatchedMap(mmap.mmap):
+class WatchedMap(mmap.mmap):
+    inode: tuple[int, int] | None = None
+    """Of its file, if it has one."""
+
     def __new__(cls, fileno: int, *args: Any, **kwargs: Any) -> Self:
         mapping = super().__new__(cls, fileno, *args, **kwargs)
+        if fileno >= 0:
+            status = os.fstat(fileno)
+            mapping.inode = status.st_dev, status.st_ino
         with memoryview(mapping) as view:
             if fileno >= 0 and not view.readonly:
                 _written.append((weakref.ref(mapping), os.readlink(f"/proc/self/fd/{fileno}")))
+                with contextlib.suppress(OSError):  # now too, for this cell may crash
+                    os.utime(fileno)
         return mapping
 
 
 def watch() -> None:
-    mmap.mmap = _WatchedMap  # type: ignore[misc]
+    mmap.mmap = WatchedMap  # type: ignore[misc]
 
 
 def touch_written_files() -> None:

@@ -28,11 +28,16 @@ _SERVICE_PROCESSES = (b".resource_tracker import main", b"multiprocessing.forkse
 
 def under_way() -> dict[str, str]:
     """Names and reasons. The workers of a pool that has nothing to do are no loss."""
-    idle_workers: set[int] = set()
-    names = [*_threads(idle_workers), *_processes(idle_workers), *_tasks()]
+    names = [*at_work(), *_tasks()]
     if any(_signal.getitimer(timer)[0] for timer in _TIMERS):
         names.append("timer signal.alarm")
     return dict.fromkeys((name[:_MAX_NAME_CHARS].encode(errors="replace").decode() for name in names), _RUNNING)
+
+
+def at_work() -> list[str]:
+    """The threads and processes, which go on while no cell runs."""
+    idle_workers: set[int] = set()
+    return [*_threads(idle_workers), *_processes(idle_workers)]
 
 
 def _threads(idle_workers: set[int]) -> Iterator[str]:

@@ -54,6 +54,8 @@ class Ledger:
     """What the snapshot lists and must not bring back, or be reported for, again."""
     inherited: tuple[str, ...] = ()
     """The variables that a fork began with, if it was stored at revision 0001 and so lacks their history."""
+    background: tuple[str, ...] | None = None
+    """The words of the cells that left threads or processes at work. None once all that they did is stored."""
     notices: tuple[Notice, ...] = ()
     """Waiting for the next execution."""
     unheard: tuple[Unheard, ...] = ()
