@@ -29,7 +29,8 @@ def let_it_finish(box):
 
 @pytest.mark.parametrize("ending", ["kill", "segfault"])
 @pytest.mark.parametrize(
-    "starter", ["threading.Thread(target=work).start()", "pool = concurrent.futures.ThreadPoolExecutor(); pool.submit(work);"]
+    "starter",
+    ["threading.Thread(target=work).start()", "pool = concurrent.futures.ThreadPoolExecutor(); pool.submit(work);"],
 )
 def test_variables_that_a_thread_could_reach_are_named(node, starter, ending):
     box = begin(node, starter)
@@ -37,7 +38,10 @@ def test_variables_that_a_thread_could_reach_are_named(node, starter, ending):
     let_it_finish(box)
     node.restart(crash=True) if ending == "kill" else box.run(SEGFAULT)
     execution = box.run("rows")
-    assert (execution.result, lost(execution) & {"rows", "alias", "total", "apart"}) == ("[]", {"rows", "alias", "total"})
+    assert (execution.result, lost(execution) & {"rows", "alias", "total", "apart"}) == (
+        "[]",
+        {"rows", "alias", "total"},
+    )
     node.restart(crash=True)
     assert "background work" not in lost(box.run("pass"))
 

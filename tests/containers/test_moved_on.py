@@ -11,13 +11,13 @@ IMPORTS = "import csv, fcntl, gc, gzip, logging, mmap, multiprocessing, os, sqli
 # No snapshot holds a generator, so it shows that the interpreter carried on in place.
 WITNESS = "numbers = (n for n in range(9))"
 FILES = "{str(p): p.read_bytes() for p in __import__('pathlib').Path().rglob('*') if p.is_file()}"
-TABLE = "db = sqlite3.connect('a.db'); db.execute('pragma journal_mode={}'); db.execute('create table t(a)'); db.commit()"
+TABLE = "db = sqlite3.connect('a.db'); db.executescript('pragma journal_mode={}; create table t(a)')"
 MANY = "db.executemany('insert into t values(?)', [('x' * 999,)] * 500)"
 COUNT = (
     "c = sqlite3.connect('a.db', timeout=0)\n"
     "c.execute('select (select count(*) from t), * from pragma_integrity_check').fetchone()"
 )
-IS_LOCKED = """subprocess.run([sys.executable, '-c', "import fcntl; fcntl.{}(open('a', 'a'), 6)"], stderr=-3).returncode"""
+IS_LOCKED = """subprocess.call([sys.executable, '-c', "from fcntl import *; {}(open('a', 'a'), LOCK_EX | LOCK_NB)"])"""
 
 
 def crash(box, setup, code):
@@ -75,7 +75,12 @@ def test_what_moved_on_is_named_and_writes_nothing_more(box, setup, code, named)
         ("f = open('a', 'w'); f.write('1')", "f.write('2')", "f.write('3'); f.close(); open('a').read()", "'13'"),
         ("f = open('a', 'w+b', 0); f.write(b'12')", "f.seek(0)", "f.write(b'3'); open('a').read()", "'123'"),
         ("open('a', 'w').write('12'); f = open('a')", "f.read(); os.remove('a')", "f.read()", "'12'"),
-        ("z = zipfile.ZipFile('a', 'w'); z.writestr('1', 'x')", "", "z.close(); zipfile.ZipFile('a').read('1')", "b'x'"),
+        (
+            "z = zipfile.ZipFile('a', 'w'); z.writestr('1', 'x')",
+            "",
+            "z.close(); zipfile.ZipFile('a').read('1')",
+            "b'x'",
+        ),
         ("d = tempfile.TemporaryDirectory()", "open(d.name + '/a', 'w')", "os.listdir(d.name)", "['a']"),
         ("os.mkdir('a'); os.mkdir('b'); s = os.scandir()", "list(s)", "len(list(s))", "2"),
         ("v = multiprocessing.Value('i', 1)", "v.acquire(); v.value = 99", "v.value", "1"),
@@ -83,7 +88,12 @@ def test_what_moved_on_is_named_and_writes_nothing_more(box, setup, code, named)
         ("m = mmap.mmap(-1, 4); m[0] = 1", "m[0] = 2", "m[0]", "1"),
         ("import numpy as np; m = np.memmap('a', mode='w+', shape=4); m[0] = 1", "m.sum()", "int(m.sum())", "1"),
         ("import shelve; s = shelve.open('a'); s['k'] = 1; s.sync()", "s['k']", "s['k']", "1"),
-        ("db = sqlite3.connect(':memory:')", "db.execute('create table t(a)')", "db.execute('create table t(a)');", None),
+        (
+            "db = sqlite3.connect(':memory:')",
+            "db.execute('create table t(a)')",
+            "db.execute('create table t(a)');",
+            None,
+        ),
         (
             "logging.basicConfig(filename='a', filemode='w', format='%(message)s'); log = logging.root; log.error(1)",
             "log.error(2)",
@@ -132,7 +142,9 @@ def test_untouched_transaction_keeps_its_lock_and_commits(box, mode):
 @pytest.mark.parametrize("threads", [1, 2])
 def test_duckdb_keeps_what_was_committed(box, threads):
     setup = f"import duckdb; kept = [1]; db = duckdb.connect('a.duckdb', config={{'threads': {threads}}})"
-    named = crash(box, f"{setup}; db.sql('create table t(a int)'); db.sql('checkpoint')", "db.sql('insert into t values (1)')")
+    named = crash(
+        box, f"{setup}; db.sql('create table t(a int)'); db.sql('checkpoint')", "db.sql('insert into t values (1)')"
+    )
     execution = box.run("kept, duckdb.connect('a.duckdb').sql('from t').fetchall()")
     assert (execution.result, "db" in named | lost(execution)) == ("([1], [(1,)])", True)
 
@@ -147,7 +159,9 @@ def test_writer_that_holds_its_file_in_compiled_code_is_named(box):
 @pytest.mark.parametrize("call", ["flock", "lockf"])
 @pytest.mark.parametrize(("before", "during"), [("LOCK_EX", "LOCK_UN"), ("LOCK_UN", "LOCK_EX"), ("LOCK_EX", "LOCK_EX")])
 def test_lock_on_a_file_is_as_before_the_cell(box, call, before, during):
-    assert crash(box, f"f = open('a', 'w'); fcntl.{call}(f, fcntl.{before})", f"fcntl.{call}(f, fcntl.{during})") == set()
+    assert (
+        crash(box, f"f = open('a', 'w'); fcntl.{call}(f, fcntl.{before})", f"fcntl.{call}(f, fcntl.{during})") == set()
+    )
     assert box.value(IS_LOCKED.format(call)) == str(int(before == "LOCK_EX"))
 
 

@@ -149,17 +149,17 @@ def test_fatal_cell_is_rolled_back(shared, code, timeout_s, status):
 
 def test_rollback_names_what_moved_on_and_keeps_the_rest(shared):
     shared.ok("""
-import mmap, sqlite3
-written, spared, memory = open('/tmp/written', 'w'), open('/tmp/spared', 'w'), mmap.mmap(-1, 1)
+import sqlite3
+written, spared = open('/tmp/written', 'w'), open('/tmp/spared', 'w')
 db = sqlite3.connect('/tmp/a.db'); db.execute('create table t(a)'); db.execute('insert into t values (1)')
 written.write('once'), spared.write('kept')
 """)
-    outcome = shared.run(f"written.flush(); memory[0] = 1; db.commit(); {SEGFAULT}")
+    outcome = shared.run(f"written.flush(); db.commit(); {SEGFAULT}")
     assert (outcome.memory, outcome.moved_on.keys()) == (Memory.ROLLED_BACK, {"written", "db"})
     shared.ok("spared.close(); db = sqlite3.connect('/tmp/a.db'); rows = db.execute('select * from t').fetchall()")
-    look = "db.close(); open('/tmp/written').read(), open('/tmp/spared').read(), memory[0], rows"
-    assert shared.value(look) == "('once', 'kept', 0, [(1,)])"
-    shared.ok("del spared, memory, db, rows")
+    look = "db.close(); open('/tmp/written').read(), open('/tmp/spared').read(), rows"
+    assert shared.value(look) == "('once', 'kept', [(1,)])"
+    shared.ok("del spared, db, rows")
 
 
 def test_processes_are_limited(shared):

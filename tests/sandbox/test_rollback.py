@@ -74,6 +74,17 @@ def test_library_that_closes_its_file_at_a_fork_does_not_spoil_a_rollback(notebo
     assert notebook.value("kept") == "1"
 
 
+def test_library_that_closes_its_pipe_at_a_fork_leaves_one_interpreter(notebook):
+    notebook.ok("""
+import os, threading
+threading.Thread(target=threading.Event().wait).start()
+reader, _ = os.pipe(); count = 0
+os.register_at_fork(after_in_child=lambda: os.closerange(reader, reader + 1))
+""")
+    assert [notebook.value("count += 1; count") for _ in range(5)] == list("12345")
+    assert notebook.run(SEGFAULT).memory is Memory.NEEDS_MOVING
+
+
 def test_standby_that_is_slow_to_start_outlives_the_process_group(notebook):
     notebook.ok("""
 import os, time, cloche.guest.standby as standby

@@ -50,6 +50,7 @@ class Standby:
         # A copy of a pipe or socket would keep its other end waiting after user code had closed it.
         connections = [fd for fd, status in files.items() if stat.S_IFMT(status.st_mode) in _CONNECTIONS]
         exact = not connections and not processes.has_children()
+        interpreter = os.getpid()
         with self._about_to_fork():
             try:
                 checkpoint = Checkpoint(files)
@@ -59,6 +60,8 @@ class Standby:
                         _let_go(connections)
                         checkpoint.finish_in_standby()
             except OSError:
+                if os.getpid() != interpreter:
+                    os._exit(1)
                 return None
             if self._pid:
                 checkpoint.wait_for_clock()
@@ -151,8 +154,8 @@ def _wait_until_apart(pid: int) -> None:
 def _let_go(fds: list[int]) -> None:
     """The numbers stay taken, because Python objects will close them one day."""
     for fd in fds:
-        os.close(fd)
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError):  # a library may have closed it when it heard of the fork
+            os.close(fd)
             os.dup2(0, fd, inheritable=False)
 
 

@@ -126,7 +126,9 @@ def _database_of(path: str) -> str:
     return next((path.removesuffix(ending) for ending in databases.SIDE_FILES if path.endswith(ending)), path)
 
 
-def _widen_to_databases(changed: dict[Inode, str], files: list[OpenFile], connections: dict[str, list[Any]]) -> set[str]:
+def _widen_to_databases(
+    changed: dict[Inode, str], files: list[OpenFile], connections: dict[str, list[Any]]
+) -> set[str]:
     """The databases whose connections must close. All their files, and those attached to them, count as changed."""
     closing: set[str] = set()
     while True:
