@@ -29,3 +29,22 @@ def test_an_absurd_number_is_refused_within_the_caps(call, pytestconfig):
     argv = [sys.executable, "-c", CHILD.format(call)]
     done = subprocess.run(argv, capture_output=True, text=True, cwd=pytestconfig.rootpath)
     assert (done.stdout, done.stderr) == ("refused\n", "")
+
+
+ROWS = "''.join(f'row{n % 97:<6} {n * 7 % 1000:>6} {n % 89:>6}\\n' for n in range(20_000))"
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        f"judged('row5 has the most, 12.3% or 4,567 more than row7. ' * 3_000, ran({ROWS}), max_chars=10**6)",
+        "judged('East 7.77, ' * 3_000, ran('East: 1.5, West: 2.5\\n\\n' * 20_000), max_chars=10**6)",
+        "judged('It is 7.77.', ran('a' + ',1' * 400_000 + '\\nb' + ',2' * 99_000), max_chars=10**6)",
+    ],
+    ids=["long table", "many tables", "wide table"],
+)
+@pytest.mark.slow
+def test_many_figures_beside_a_huge_output_are_judged_within_the_caps(call, pytestconfig):
+    argv = [sys.executable, "-c", CHILD.format(call)]
+    done = subprocess.run(argv, capture_output=True, text=True, cwd=pytestconfig.rootpath)
+    assert (done.stdout in ("partial\n", "refused\n"), done.stderr) == (True, "")

@@ -69,7 +69,7 @@ def aside(placed: Placed, evidence: Evidence, quoted: Sequence[Operand]) -> Matc
     ):
         return Match(ClaimVerdict.GIVEN, note="the end of a scale")
     is_level = size / (100 if figure.percent else 1) in _CUSTOMARY_LEVELS and not stated.is_p_value
-    if is_level and any(_SIGNS_OF_A_TEST.search(run.execution.code) for run in evidence.runs):
+    if is_level and evidence.code_has(_SIGNS_OF_A_TEST):
         return Match(ClaimVerdict.WEAK, note="it may be a customary level of confidence")
     if size in _IN_A_LARGER_UNIT and stated.unit in CONVERSIONS:
         return Match(ClaimVerdict.WEAK, note="it may be a constant of its unit")

@@ -15,7 +15,7 @@ from cloche.guard.claims.sentences import Sentence, Sentences
 from cloche.guard.claims.tables import Cell, Table
 from cloche.guard.claims.vocabulary import COMPARISON, QUALIFIED
 
-MAX_COMPARISONS = 200
+MAX_COMPARISONS = 50
 _MAX_ROWS = 500
 _NEAR_WORDS = 4
 
@@ -46,7 +46,7 @@ class _Comparison:
         """The numbers whose rows the sentence names, and where it does."""
         for table in tables:
             for label in table.rows_named(self._said) if table.is_grid or len(table.columns) == 1 else ():
-                if not (label.is_faint or label.is_statistic) and len(self._named) < 200:
+                if not (label.is_faint or label.is_statistic) and len(self._named) < 60:
                     at = min(each.start for each in sentence.mentions(label.words))
                     self._named |= {cell: at for cell in label.cells[:40] if not cell.is_key}
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice, takewhile
+from itertools import takewhile
 
 from cloche.core.verdicts import ClaimVerdict
 from cloche.guard.claims.evidence import Evidence
@@ -14,7 +14,6 @@ MAX_COUNTED = 60
 _LONG_DIGITS = 12
 
 _SEPARATOR = re.compile(r",? (?:and|or|&|und|et|y) |[,;] |[、和]")
-_BRACKETED = re.compile(r"[\[{]([^\[\]{}]{1,2000}+)[\]}]")
 _DIGEST = re.compile(r"\b(?!\d++\b)[0-9a-fA-F]{16,}+\b")
 
 
@@ -40,7 +39,9 @@ def counted(placed: Placed, evidence: Evidence) -> Match | None:
     tables = [each for each in evidence.tables if count in (len(each.rows), *(len(x.labels) for x in each.axes))]
     if any(each.is_whole and not nouns.isdisjoint((*each.words, "row", "column")) for each in tables):
         return Match(ClaimVerdict.GIVEN, None, figure.value, "a count of printed rows or columns")
-    return Match(ClaimVerdict.WEAK, note="it may count printed items") if tables or count in _items(evidence) else None
+    return (
+        Match(ClaimVerdict.WEAK, note="it may count printed items") if tables or count in evidence.item_counts else None
+    )
 
 
 def _listed(placed: Placed) -> Iterator[int]:
@@ -52,13 +53,3 @@ def _listed(placed: Placed) -> Iterator[int]:
     if not ITEM.match(prose.lines[number]):
         lines = [line for line in prose.lines[number + 1 : number + 200] if line.strip() and line[:2] != "  "]
         yield len(list(takewhile(ITEM.match, lines))) or len(list(takewhile(lambda line: "|" in line, lines))) - 2
-
-
-def _items(evidence: Evidence) -> Iterator[int]:
-    """How many files, given numbers, profiled columns and bracketed items there are."""
-    turn = evidence.turn
-    yield from (len(turn.files), len({value.end for value in evidence.given.values[:200]}))
-    yield from (line.count('"') // 2 for profile in turn.profiles for line in profile.split("\n"))
-    texts = [*(each.text for each in islice(evidence.passages(), 24)), *(each.code for each in turn.executions)]
-    for items in (found[1] for text in texts for found in islice(_BRACKETED.finditer(text, 0, 20_000), 50)):
-        yield items.count(",") + 1 if "," in items else len(items.split())

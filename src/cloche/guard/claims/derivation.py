@@ -7,7 +7,7 @@ labels it names, and the totals of those. No other number of the output is tried
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
-from itertools import pairwise, permutations
+from itertools import islice, pairwise, permutations
 from typing import NamedTuple
 
 from cloche.core.verdicts import ClaimVerdict
@@ -119,7 +119,7 @@ class _Working:
         """
         cells: list[Cell] = []
         for table in self._evidence.tables:
-            for label in table.rows_named(self._placed.said)[:_MAX_NAMED]:
+            for label in table.rows_named(self._placed.said)[:_MAX_NAMED] if len(cells) < _MAX_ROWS else ():
                 cells += [cell for cell in label.cells[:40] if self._names_column(cell)] or label.cells[:40]
         cells = cells or [cell for column in self._columns for cell in (column[0], column[-1])]
         cells = sorted(dict.fromkeys(cells), key=self._placed.tie, reverse=True)[:100]
@@ -128,14 +128,15 @@ class _Working:
 
     @once
     def _columns(self) -> list[list[Cell]]:
-        tables = self._evidence.tables
-        return [column for table in tables for column in table.columns.values() if self._names_column(column[0])]
+        axes = (axis for table in self._evidence.tables if table.is_grid for axis in table.axes if not axis.is_rows)
+        labels = (label for axis in axes for label in axis.sharing(self._placed.said) if self._placed.names(label))
+        return [label.cells[0].column for label in islice(labels, _MAX_NAMED) if label.cells]
 
     @once
     def _drawn_on(self) -> list[list[Cell]]:
         """The columns of the tables that the answer quotes from, or else of the last one printed."""
         tables = dict.fromkeys(each.cell.table for each in self._quoted if each.cell) or self._evidence.tables[:1]
-        return [column for table in tables for column in list(table.columns.values())[:4]]
+        return [column for table in tables for column in islice(table.columns.values(), 4)][:_MAX_NAMED]
 
     def _names_column(self, cell: Cell) -> bool:
         return any(self._placed.names(label) for label in cell.labels if not label.axis.is_rows)
@@ -196,7 +197,7 @@ class _Working:
 
     @once
     def _counts(self) -> list[Operand]:
-        cells = (cell for table in self._evidence.tables for row in table.rows[:30] for cell in row[:4])
+        cells = (cell for table in self._evidence.tables[:30] for row in table.rows[:30] for cell in row[:4])
         found = {cell.value.size: cell for cell in cells if _counts_all(cell)}
         return [_operand(cell.value, cell) for cell in list(found.values())[:4]]
 
@@ -222,7 +223,9 @@ class _Working:
         for word in (b for a, b in pairwise(self._placed.sentence.words) if a.stem == "top"):
             said = text[word.start : word.end]
             count = int(said) if said.isdigit() and len(said) < 3 else NUMBER_WORDS.get(said, 0)
-            ranked = (sorted(column, key=lambda cell: -cell.value.size)[:count] for column in self._drawn_on)
+            ranked = (
+                sorted(column[:_MAX_ROWS], key=lambda cell: -cell.value.size)[:count] for column in self._drawn_on
+            )
             groups += ([_operand(cell.value, cell) for cell in cells] for cells in ranked)
         sums = [_sum(group)._replace(cell=group[0].cell) for group in groups[:_MAX_NAMED] if len(group) > 1]
         return sums + [each._replace(size=each.size / 100, percent=True) for each in sums if self._figure.percent]

@@ -162,7 +162,7 @@ class Search:
         if placed.keeps_company(key) or any(not word[0].isdigit() for each in nouns for word in each & placed.close):
             return True
         if digits > 1 and key.table.is_grid and key.row:  # the first, last, highest or lowest: "it peaked in 2019"
-            first, sizes = key.row[0], [each.value.size for each in key.row[0].column]
+            first, sizes = key.row[0], [each.value.size for each in key.row[0].column[:500]]
             if first in (first.column[0], first.column[-1]) or first.value.size in (min(sizes), max(sizes)):
                 return True
         if self._stated.is_year:
@@ -176,9 +176,9 @@ class Search:
         is_bare_percent = self._figure.percent and abs(hit.window.unit) == 1 and hit.value.role is not Role.PERCENT
         if not (is_bare_percent or hit.window.unscaled):
             return True
-        texts = [hit.cell.table.title, *(label.text for label in hit.cell.labels)]
-        texts += (run.execution.code for run in self._evidence.runs)
-        return any(map((_SHOWS_PERCENT if is_bare_percent else _SHOWS_SCALE).search, texts))
+        pattern = _SHOWS_PERCENT if is_bare_percent else _SHOWS_SCALE
+        texts = (hit.cell.table.title, *(label.text for label in hit.cell.labels))
+        return self._evidence.code_has(pattern) or any(map(pattern.search, texts))
 
     def _chance(self, hit: _Hit, pool: Pool) -> float:
         if self._stated.is_p_value and hit.window.note:

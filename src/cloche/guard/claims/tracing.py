@@ -29,7 +29,7 @@ from cloche.guard.claims.verbatim import match_date, match_text
 from cloche.guard.claims.windows import Stated
 from cloche.guard.claims.written import Written, WrittenCells
 
-MAX_DERIVATIONS = 400
+MAX_DERIVATIONS = 200
 """Attempts in one answer. No honest answer works out so many figures in its head."""
 _PEERS = 5
 _SHORT_ANSWER_CHARS = 80
