@@ -2,11 +2,13 @@
 
 import base64
 import json
+import signal
 
 import pytest
 
-from tests.support.responses import ask, stream
+from tests.support.responses import ask, connect, stream
 from tests.support.scripted import Run, Say
+from tests.support.server import Server
 
 SALES = b"region,amount,note\nEast,1507,{{=6*7}}\nWest,2210,<b>x</b>\nEast,3391,photo.png\nNorth,874,\n"
 LOAD = Run("df = read_table('sales.csv')\nby_region = df.groupby('region').amount.sum()")
@@ -150,3 +152,17 @@ def test_receipt_holds_references_and_replay_finds_one_that_differs(server, answ
     assert result.returncode == 1
     assert "{{=draw:.9f}} differs" in result.stdout
     assert "by_region" not in result.stdout
+
+
+def test_variable_that_a_crash_set_back_is_not_shown_as_current(tmp_path):
+    with Server(tmp_path, snapshot_delay_s=3600) as server:
+        box = server.container()
+        server.run(box, "total = sum(range(100))")
+        server.http.post(f"/v1/containers/{box}/hibernate").raise_for_status()
+        server.run(box, "total = sum(range(200))")
+        server.stop(signal.SIGKILL)
+        server.start()
+        server.model.script(Say("It is {{=total}}."), Run("total = sum(range(200))"), Say("It is {{=total}}."))
+        with connect(server) as sdk:
+            assert ask(sdk, "And now?", tools=tools(box)).output_text == "It is 19900."
+        assert "may be out of date: total." in server.model.shown("user")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.responses import ask
-from tests.support.scripted import Run, Say
+from tests.support.responses import AUTO, ask
+from tests.support.scripted import Call, Run, Say
 
 SALES = "sales = {'East': sum(range(99)), 'West': sum(range(78))}\nshare = sales['East'] / sum(sales.values())\n"
 WRITERS = {
@@ -83,3 +83,11 @@ def test_report_that_is_too_long_to_trace_is_said_to_be(server, sdk):
     response = ask(sdk, "Write it up.")
     assert response.grounding["mode"] == "partial"
     assert response.output_text.endswith("Not all of the text was traced in `r.html`.")
+
+
+def test_report_from_before_a_function_call_is_read_too(server, sdk):
+    tools = [*AUTO, {"type": "function", "name": "send", "parameters": {"type": "object"}}]
+    server.model.script(writing("html", TYPED), Call("send"), Say("Sent."))
+    paused = ask(sdk, "Write it up.", tools=tools)
+    result = {"type": "function_call_output", "call_id": paused.output[-1].call_id, "output": "ok"}
+    assert ask(sdk, [result], tools=tools, previous_response_id=paused.id).grounding["mode"] == "partial"

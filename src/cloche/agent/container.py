@@ -3,19 +3,21 @@
 import contextlib
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cloche.agent.context.briefing import briefing
 from cloche.agent.context.history import History, attached
 from cloche.agent.context.profiles import Profiles
 from cloche.agent.reports import Reports
+from cloche.containers.notices import listed
 from cloche.containers.service import Containers
 from cloche.core.answers import CodeTool
 from cloche.core.cancellation import Cancellation
+from cloche.core.delivery import Delivery
 from cloche.core.errors import ClocheError, NotFound
 from cloche.core.executions import Cell, Execution, Notice, Output
 from cloche.core.files import WORKSPACE, ContainerFile, Upload
-from cloche.core.references import Evaluation, Reference
+from cloche.core.references import Evaluation, Reference, Value
 from cloche.core.retention import Keep
 from cloche.core.settings import Settings
 from cloche.core.transcript import CodeRun
@@ -114,7 +116,13 @@ class AnswerContainer:
         )
 
     def evaluate(self, references: Sequence[Reference], cancellation: Cancellation) -> Evaluation:
-        return self._containers.evaluate(self._tenant, self.open(), references, cancellation)
+        """None has a value while a variable may be out of date and the model has not been told: any could use it."""
+        evaluation = self._containers.evaluate(self._tenant, self.open(), references, cancellation)
+        told_up_to = delivery.carries_up_to(self.open()) if (delivery := Delivery.current()) else 0
+        if names := sorted(name for name, number in evaluation.doubted.items() if number > told_up_to):
+            error = f"After a crash, these may be out of date: {listed(names)}. Make them again in a cell."
+            return replace(evaluation, values=(Value(error=error),) * len(references))
+        return evaluation
 
     def _current_files(self) -> list[ContainerFile]:
         return list(self._containers.current_files(self._tenant, self.container_id)) if self.container_id else []

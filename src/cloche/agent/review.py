@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from cloche.agent.container import AnswerContainer
+from cloche.agent.context.prompt import last_question
 from cloche.core.answers import Question
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import ClocheError
@@ -52,7 +53,9 @@ class Reviewer:
             question=asked[-1] if asked else "",
             written=filled.written,
             failed=filled.failed,
-            documents=container.reports.delivered(filled.text, files, self.executions) if container and text else (),
+            documents=container.reports.delivered(filled.text, files, self._of_this_turn())
+            if container and text
+            else (),
             executions=self.executions,
             earlier=self._earlier(),
             given=[*given, self.question.instructions or ""],
@@ -81,6 +84,11 @@ class Reviewer:
 
     def _earlier(self) -> list[Execution]:
         return [item.execution for item in self.items if isinstance(item, CodeRun) and item.execution]
+
+    def _of_this_turn(self) -> list[Execution]:
+        """With those from before the turn stopped to call the caller's functions."""
+        runs = (item for item in self.items[last_question(self.items) :] if isinstance(item, CodeRun))
+        return [*(run.execution for run in runs if run.execution), *self.executions]
 
     def _quotable(self) -> Iterator[str]:
         """What the model has read that is not the operator's. A model that repeats it is not writing a reference."""

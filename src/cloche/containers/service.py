@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from cloche.containers import notices
+from cloche.containers import notices, telling
 from cloche.containers.capacity.cpu_queue import CpuQueue, Ticket
 from cloche.containers.capacity.cpu_weights import CpuWeights
 from cloche.containers.capacity.headroom import Headroom
@@ -264,7 +264,9 @@ class Containers(ContainerFiles):
             self._owner.hold(tenant, container_id, work) as (slot, owned),
             self._seated(slot, owned, work),
         ):
-            return owned.evaluate(references, work)
+            evaluation, record = owned.evaluate(references, work), owned.record
+            heard = max(self._store.hearings.noted(container_id), record.heard())
+            return replace(evaluation, doubted=telling.doubted(record.ledger, record.executions + 1, heard))
         return Evaluation()
 
     @contextmanager

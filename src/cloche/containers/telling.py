@@ -25,6 +25,15 @@ def tell(
     return (*dict.fromkeys((*again, *ledger.notices)), *own), replace(ledger, notices=(), unheard=unheard)
 
 
+def doubted(ledger: Ledger, next_number: int, heard: int) -> dict[str, int]:
+    """Variables that are still there though an unheard notice calls them lost, with the execution that carries it."""
+    waiting = [
+        *(each for each in ledger.unheard if each.since > heard),
+        *(Unheard(n, next_number) for n in ledger.notices),
+    ]
+    return {name: each.since for each in waiting for name in set(each.notice.lost).intersection(ledger.names)}
+
+
 def for_a_fork(ledger: Ledger, heard: int) -> Ledger:
     waiting = dict.fromkeys((*(each.notice for each in ledger.unheard if each.since > heard), *ledger.notices))
     return replace(ledger, notices=tuple(waiting), unheard=())

@@ -1,6 +1,6 @@
 """References: expressions in a model's draft, such as `{{=total:,}}`, and the values that a sandbox gives them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 MAX_REFERENCES = 500
@@ -41,3 +41,5 @@ class Evaluation:
     references: tuple[Reference, ...] = ()
     values: tuple[Value, ...] = ()
     after_execution: int = 0
+    doubted: dict[str, int] = field(default_factory=dict)
+    """Variables that a crash may have set back unbeknown to anyone, each with the execution whose notice says so."""

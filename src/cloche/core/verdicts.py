@@ -109,6 +109,8 @@ def unquoted(grounding: Grounding, artifacts: Container[str] | None = None) -> G
     """Without the lines that its claims quote from these artifacts, or from any. Such a line is a row of the data."""
 
     def bare(claim: Claim) -> Claim:
+        if claim.expression and artifacts is None:  # a reference's error may quote a value
+            claim = replace(claim, note=None)
         if claim.source is None or (artifacts is not None and claim.source.artifact not in artifacts):
             return claim
         return replace(claim, source=replace(claim.source, line=""), note=None)
