@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from cloche.agent import structured
 from cloche.agent.container import AnswerContainer, Briefing
 from cloche.agent.context.history import History
 from cloche.agent.context.prompt import Prompt, last_question
@@ -19,6 +18,7 @@ from cloche.core.executions import Cell, Execution, Notice, Status
 from cloche.core.ids import new_id
 from cloche.core.policy import GuardLevel, Policy
 from cloche.core.transcript import CodeRun, FunctionCall
+from cloche.guard import structured
 from cloche.guard.budget import Budget
 from cloche.models.instructions import instructions
 from cloche.models.port import (

@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from typing import cast
 
-from cloche.agent import conclusion, structured
+from cloche.agent import conclusion
 from cloche.agent.container import AnswerContainer, Briefing
 from cloche.agent.context.history import attached, recall
 from cloche.agent.context.profiles import Profiles
@@ -31,6 +31,7 @@ from cloche.core.retention import Keep, Term
 from cloche.core.settings import Settings
 from cloche.core.transcript import Item
 from cloche.core.verdicts import Grounding, unquoted
+from cloche.guard import structured
 from cloche.models.registry import Models
 from cloche.receipts.issuing import Receipts
 from cloche.store.records.answers import SERVER_STOPPED

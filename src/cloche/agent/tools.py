@@ -4,10 +4,10 @@ import json
 import re
 from dataclasses import dataclass
 
-from cloche.agent import structured
 from cloche.core.answers import Question
 from cloche.core.errors import InvalidInput
 from cloche.core.executions import Cell, Language
+from cloche.guard import structured
 from cloche.models.port import PYTHON, Called, Function, code_of, python_call
 
 MAX_FUNCTIONS = 128

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections import Counter
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,12 +18,12 @@ from cloche.core.encodings import encoding_of
 from cloche.core.errors import InvalidInput, TooLarge
 from cloche.core.settings import Settings
 from cloche.core.sizes import MIB, format_size
+from cloche.engine.originals import Originals
 from cloche.guard.signing.receipts import PublicKey, Unverified, read_keys, verify
 from cloche.guard.signing.statement import Record
-from cloche.receipts.originals import Originals
 
 if TYPE_CHECKING:
-    from cloche.store.store import Store
+    from cloche.engine.home import Home
 
 VERIFIED, MISMATCH, CANNOT_REPLAY = "verified", "mismatch", "cannot_replay"
 _EXIT_CODES = {VERIFIED: Exit.DONE, MISMATCH: Exit.FAILED, CANNOT_REPLAY: Exit.CANNOT_REPLAY}
@@ -63,15 +63,16 @@ def command(
     with ExitStack() as opened:
         by_id = bool(re.fullmatch("rcpt_[0-9a-f]+", receipt)) and not os.path.exists(receipt)
         has_home = settings.database_url or (settings.home / "cloche.db").exists()
-        store = opened.enter_context(closing(_store(settings))) if has_home and (by_id or replays or not key) else None
-        content = _stored(settings, store, tenant, receipt) if by_id else _read(receipt)
+        home = opened.enter_context(_home(settings)) if has_home and (by_id or replays or not key) else None
+        content = _stored(settings, home, tenant, receipt) if by_id else _read(receipt)
         try:
-            statement, signer = verify(content, read_keys(_read(str(key))) if key else _own_keys(settings, store))
+            keys = read_keys(_read(str(key))) if key else home.receipts.public_keys() if home else []
+            statement, signer = verify(content, keys)
         except Unverified as error:
             outcome, lines = MISMATCH, [error.message]
         else:
             record = statement.predicate
-            originals = Originals(record, files, store)
+            originals = Originals(record, files, home)
             lines = _summary(record, signer)
             outcome = _check_files(originals, lines)
             if replays and outcome == VERIFIED:
@@ -83,10 +84,10 @@ def command(
     sys.exit(_EXIT_CODES[outcome])
 
 
-def _store(settings: Settings) -> "Store":
-    from cloche.store.store import Store  # with --key, a receipt is checked on any system and with no home
+def _home(settings: Settings) -> "Home":
+    from cloche.engine.home import Home  # with --key, a receipt is checked on any system and with no home
 
-    return Store(settings)
+    return Home(settings)
 
 
 def _read(path: str) -> bytes:
@@ -101,20 +102,10 @@ def _read(path: str) -> bytes:
     return content.decode(encoding_of(content) or "utf-8", "replace").encode()
 
 
-def _stored(settings: Settings, store: "Store | None", tenant: str, receipt_id: str) -> bytes:
-    from cloche.receipts.issuing import Receipts
-
-    if store is None:
+def _stored(settings: Settings, home: "Home | None", tenant: str, receipt_id: str) -> bytes:
+    if home is None:
         raise InvalidInput(f"{settings.home} holds no receipts. Set CLOCHE_HOME, or give the receipt as a file.")
-    return msgspec.json.encode(Receipts(settings, store).get(tenant, receipt_id))
-
-
-def _own_keys(settings: Settings, store: "Store | None") -> list[PublicKey]:
-    if store is None:
-        return []
-    from cloche.receipts.issuing import Receipts
-
-    return Receipts(settings, store).public_keys()
+    return msgspec.json.encode(home.receipts.get(tenant, receipt_id))
 
 
 def _summary(record: Record, signer: PublicKey) -> list[str]:

@@ -15,6 +15,7 @@ from cloche.core.settings import Settings
 from cloche.core.sizes import format_size
 from cloche.core.verdicts import ArtifactVerdict
 from cloche.engine.engine import Engine
+from cloche.engine.originals import Originals
 from cloche.guard.signing.statement import (
     Product,
     Record,
@@ -26,7 +27,6 @@ from cloche.guard.signing.statement import (
     text_of,
 )
 from cloche.guard.signing.undated import undated_digest
-from cloche.receipts.originals import Originals
 from cloche.runtimes.registry import Registry
 
 _STOPPED = (Status.TIMEOUT, Status.CANCELLED)

@@ -5,13 +5,13 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from cloche.agent import structured
 from cloche.api.dialects.openai.questions import NewResponse, TextOptions, output_schema
 from cloche.api.dialects.openai.tools import read_choice, read_tools
 from cloche.api.kit.fields import Closed, Json, Label, checked
 from cloche.api.kit.replies import encode
 from cloche.core.errors import InvalidInput, TooLarge, Unsupported
 from cloche.core.sizes import MIB, format_size
+from cloche.guard import structured
 
 MAX_FILLED_CHARS = 4 * MIB
 _PLACEHOLDER = re.compile(r"\{\{ ?([\w.-]{1,128}) ?\}\}")

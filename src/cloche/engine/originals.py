@@ -11,15 +11,15 @@ from cloche.core.sizes import MIB
 from cloche.guard.signing.statement import Record
 
 if TYPE_CHECKING:
+    from cloche.engine.home import Home
     from cloche.runtimes.recipe import Recipe
-    from cloche.store.store import Store
 
 
 class Originals:
-    """Looks among the `given` files first, then in the store, if there is one."""
+    """Looks among the `given` files first, then in the home, if there is one."""
 
-    def __init__(self, record: Record, given: Iterable[Path], store: "Store | None") -> None:
-        self._record, self._store = record, store
+    def __init__(self, record: Record, given: Iterable[Path], home: "Home | None") -> None:
+        self._record, self._store = record, home.store if home else None
         self._given = {path: _sha256(path.open("rb")) for path in given}
         self._names = {record.question_sha256: "the question", record.answer_sha256: "the answer's text"}
         self._files = {one.sha256: one.path for one in record.inputs}

@@ -1,7 +1,7 @@
 import pytest
 
-from cloche.agent.structured import fault_in
 from cloche.core.errors import InvalidInput
+from cloche.guard.structured import fault_in
 
 
 def test_fault_names_its_place():
