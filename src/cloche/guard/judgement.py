@@ -102,7 +102,8 @@ def _facts(turn: Draft, artifacts: Sequence[Artifact], blocked: Sequence[Artifac
         budget_spent=turn.budget_reason is not None,
         accepted=bool(accepted),
         accepted_from_success=any(artifact.execution_id in succeeded for artifact in accepted),
-        accepted_file_or_chart=any(a.file_id or (a.name == "display" and a.execution_id in charted) for a in accepted),
+        accepted_file_or_chart=bool(turn.documents)
+        or any(a.file_id or (a.name == "display" and a.execution_id in charted) for a in accepted),
         blocked=bool(blocked),
         untraced=any(finding.untraced for finding in findings) or bool(found.untraced_in_documents),
         computed=any(finding.computed for finding in findings),
