@@ -152,9 +152,9 @@ class ContainerFiles:
         return self._store.files.current(container_id)
 
     def entries(self, tenant: str, container_id: str) -> list[Kept]:
-        """Every stored path, with the folders, links and hidden files that are not offered as files."""
+        """Every stored path in /mnt/data, with the folders, links and hidden files that are not offered as files."""
         self._store.containers.get(tenant, container_id)
-        return self._store.files.manifest(container_id)
+        return [kept for kept in self._store.files.manifest(container_id) if not paths.is_scratch(kept.path)]
 
     def file(self, tenant: str, file_id: str) -> ContainerFile:
         return self._store.files.get(tenant, file_id)
