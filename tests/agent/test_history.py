@@ -7,7 +7,7 @@ import openai
 import pytest
 
 from tests.support.responses import LOAD, OUTPUTS, SALES, ask, calls, connect, run, with_files
-from tests.support.scripted import Hang, Say
+from tests.support.scripted import Hang, Raw, Run, Say
 
 SET, USE = run("kept = sum(range(9)); print(kept)"), run("print(kept + 1)")
 
@@ -77,6 +77,16 @@ def test_deleted_container_is_replaced_with_a_notice_and_its_attachments(server,
     assert second.output_text == "The result is 42"
     assert [notice["code"] for notice in second.notices] == ["container_replaced"]
     assert "no longer exists" in server.model.shown("user")
+
+
+def test_replaced_container_is_told_of_again_after_an_answer_that_failed(server, sdk):
+    talk = sdk.conversations.create().id
+    sdk.containers.delete(calls(ask(sdk, SET, conversation=talk))[0].container_id)
+    server.model.script(Run("1"), Raw(400, {"error": {"message": "no"}}))
+    assert ask(sdk, "Go on.", conversation=talk).status == "failed"
+    server.model.script()
+    told = [[notice["code"] for notice in ask(sdk, SET, conversation=talk).notices] for _ in range(2)]
+    assert told == [["container_replaced"], []]
 
 
 def test_another_tenants_replay_reaches_nothing(server, sdk):

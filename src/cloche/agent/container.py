@@ -99,6 +99,7 @@ class AnswerContainer:
                 memory_limit_bytes=wanted.memory_limit_bytes,
                 keep=self._keep,
                 automatic=self._keep is not None,
+                told=self.notices,  # so that they come again if this answer is not delivered
             ).id
         while self._waiting:
             self._containers.attach(self._tenant, self.container_id, self._waiting[0].id)

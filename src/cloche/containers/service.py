@@ -94,8 +94,9 @@ class Containers(ContainerFiles):
         metadata: Mapping[str, str] | None = None,
         keep: Keep | None = None,
         automatic: bool = False,
+        told: tuple[Notice, ...] = (),
     ) -> Container:
-        """Starts nothing: the first cell does."""
+        """Starts nothing: the first cell does, and it carries what is `told`."""
         term = Term.LASTING if alias and alias.startswith(NAMED) else Term.ORDINARY
         _check_label("name", name)
         _check_label("alias", alias or "")
@@ -120,7 +121,9 @@ class Containers(ContainerFiles):
             self._records.add(container)
             if alias and notice:
                 self._store.deletion.forget_expiry(tenant, alias)
-                self._store.ledgers.put(connection, container, Ledger(notices=(notice,)))
+                told = (*told, notice)
+            if told:
+                self._store.ledgers.put(connection, container, Ledger(notices=told))
                 self._records.release(self._records.claim(tenant, container.id))  # or its first owner reads no ledger
         return container
 

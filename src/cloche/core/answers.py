@@ -151,7 +151,8 @@ class Answer:
     @property
     def all_notices(self) -> tuple[Notice, ...]:
         """Its own, and those of its executions."""
-        return (*self.notices, *(notice for execution in self.executions for notice in execution.notices))
+        theirs = (notice for execution in self.executions for notice in execution.notices)
+        return (*self.notices, *(notice for notice in theirs if notice not in self.notices))
 
     @property
     def calls(self) -> tuple[FunctionCall, ...]:
