@@ -53,6 +53,7 @@ def with_fatal_stack(outcome: Outcome) -> Outcome:
     if outcome.status is not Status.CRASHED or not outcome.error or not found:
         return outcome
     noise = (f'  File "{GUEST_PATH}/', '  File "<string>"', "Extension modules: ")
+    dump = dump.partition("\nCurrent thread's C stack trace")[0]  # which Python 3.14 adds
     stack = "".join(line for line in dump.splitlines(keepends=True) if not line.startswith(noise))
     parts = [part for part in outcome.parts if part != Text("stderr", outcome.stderr)]
     rest = (*parts_of(stderr=stderr), *parts)

@@ -191,6 +191,47 @@ PYTHON = {
         """,
         "T.__bound__, getattr(T, '__default__', None), Box.__parameters__, Box[int]",
     ),
+    "annotations that name what does not exist yet": (
+        """
+        import sys
+        exec(("" if sys.version_info >= (3, 14) else "from __future__ import annotations") + '''
+        import dataclasses, functools, typing
+        limit: Later = 3
+        @functools.wraps(lambda: 0)
+        def wrapped(x: Later): ...
+        def price(n: Later) -> list[Later]: ...
+        @dataclasses.dataclass
+        class Tree:
+            Size = int
+            left: Tree | None = None
+            leaf: Later = None
+            def grow(self, by: Size, like: Later) -> Tree: ...
+        class Row(typing.NamedTuple):
+            cell: Later
+        class Fields(typing.TypedDict):
+            cell: Later
+        @dataclasses.dataclass(slots=True)
+        class Slim:
+            cell: Later
+        def seen(n: int): ...
+        seen.__annotations__["extra"] = str
+        grow, values = Tree.grow, [Tree(Tree()), Row(1), Slim(2)]
+        ''')
+        """,
+        """
+        class Later: pass
+        Tree.Size = float
+        print(values, price.__annotations__, grow.__annotations__, seen.__annotations__, sys.modules["__main__"].__annotations__)
+        [typing.get_type_hints(each) for each in (Tree, Row, Fields, Slim)], sorted(name for name in dir() if "annot" in name)
+        """,
+    ),
+    "pools run the functions of cells": (
+        "import concurrent.futures as cf, multiprocessing as mp\nrate = 3\ndef price(n): return n * rate",
+        """
+        with mp.Pool(2) as pool, cf.ProcessPoolExecutor(2) as workers: print(pool.map(price, [1]), list(workers.map(price, [2])))
+        worker = mp.Process(target=lambda: print(price(3))); worker.start(); worker.join(); worker.exitcode
+        """,
+    ),
     "a long chain": (
         """
         class Link:

@@ -114,7 +114,7 @@ KEPT = {
         import numpy as np, polars as pl, pyarrow as pa
         large = np.arange(3_000_001); source = np.arange(9.); column, series = pa.array(source[2:]), pl.Series(source)
         """,
-        "print(large.flags.owndata, large.base, large.sum()); large.resize(5); source[3] = -1; large, column[1], series[3]",
+        "print(large.flags.owndata, large.base, large.sum()); large.resize(5, refcheck=False); source[3] = -1; large, column[1], series[3]",
     ),
     "duckdb's settings and variables": (
         """

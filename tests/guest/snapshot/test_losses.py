@@ -107,6 +107,13 @@ def test_pickling_that_never_ends_or_fills_the_memory_is_stopped(notebook, body)
     assert notebook.run(CHECK) == INTACT
 
 
+def test_one_kill_of_the_writer_costs_no_variable(notebook):
+    once = "os.path.exists('killed') or (os.mkdir('killed'), os.kill(os.getpid(), 9)); return Bad, ()"
+    notebook.run(holding("__reduce__", once))
+    assert notebook.hibernate() == {}
+    assert notebook.run("bad.part is shared, os.listdir()") == "(True, ['killed'])"
+
+
 def test_a_variable_that_crashes_the_loader_is_skipped_on_the_next_try(notebook):
     notebook.run(holding("__setstate__", "ctypes.string_at(0)"))
     notebook.save()

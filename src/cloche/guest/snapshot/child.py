@@ -4,6 +4,7 @@ import contextlib
 import faulthandler
 import fcntl
 import gc
+import io
 import os
 import resource
 import select
@@ -25,6 +26,7 @@ BLOCKED_S = 3.0
 _BYTES_PER_ALLOWANCE = 400 * 1024 * 1024  # a larger interpreter has larger values, and gets that much more CPU time
 CHUNK_BYTES = 1024 * 1024
 _POLL_MS = 10
+_MAX_POLLS_FOR_END = 200
 _TICK_S = 0.2
 _STACK_BYTES = 96 * 1024 * 1024  # the kernel keeps 128 MiB free below the main stack
 _RECURSION_LIMIT = 100_000
@@ -43,6 +45,10 @@ class Message(IntEnum):
 
 class ChildFailed(Exception):
     """The message says what pickling did."""
+
+
+class ChildKilled(ChildFailed):
+    """For want of memory, or by someone outside."""
 
 
 class Cancelled(Exception):
@@ -144,7 +150,7 @@ def _reap(pid: int) -> None:
 
 class _Watch:
     def __init__(self, pid: int, descriptor: int, cancelled: Callable[[], bool]) -> None:
-        self._descriptor, self._cancelled = descriptor, cancelled
+        self._pid, self._descriptor, self._cancelled = pid, descriptor, cancelled
         self._clock = (~pid << 3) | 2  # what clock_getcpuclockid(3) returns, which Python does not offer
         self._poll = select.poll()
         self._poll.register(descriptor, select.POLLIN)
@@ -173,6 +179,19 @@ class _Watch:
             self._cpu_s = time.monotonic() - self._started_s
         return self._cpu_s
 
+    def _was_killed(self) -> bool:
+        with contextlib.suppress(OSError):  # the user may have set SIGCHLD to be ignored
+            for _ in range(_MAX_POLLS_FOR_END):  # its pipe closes a moment before it ends
+                if ending := os.waitid(os.P_PID, self._pid, os.WEXITED | os.WNOWAIT | os.WNOHANG):
+                    return (ending.si_code, ending.si_status) == (os.CLD_KILLED, signal.SIGKILL)
+                select.poll().poll(_POLL_MS)
+        return False
+
+    def _is_waiting_for_cpu(self) -> bool:
+        with contextlib.suppress(OSError), io.FileIO(f"/proc/{self._pid}/stat") as status:
+            return status.read().rpartition(b")")[2].startswith(b" R")
+        return False
+
     def _fill(self, space: memoryview) -> memoryview:
         filled = idle_polls = 0
         while filled < len(space):
@@ -181,10 +200,11 @@ class _Watch:
             if self._poll.poll(_POLL_MS):
                 count = os.readv(self._descriptor, [space[filled:]])
                 if not count:
-                    raise ChildFailed("pickling it crashed or ran out of memory")
+                    failure = ChildKilled if self._was_killed() else ChildFailed
+                    raise failure("pickling it crashed or ran out of memory")
                 filled += count
                 continue
-            idle_polls += 1
+            idle_polls += not self._is_waiting_for_cpu()
             used_s = self._read_clock() - self._message_cpu_s
             waited_s = idle_polls * _POLL_MS / 1000
             # Under a fiftieth of a core is sleeping, or polling for something that will not come.

@@ -95,7 +95,11 @@ class _Job:
         return self.lost
 
     def save_in_child(self, sink: Sink, cancelled: Callable[[], bool]) -> dict[str, str]:
-        """Each value that stops a child is left out, and another child starts over."""
+        """Each value that stops a child is left out, and another child starts over.
+
+        One kill may be the machine's doing, so only the second is held against a value.
+        """
+        killed_at: list[list[str] | None] = []
         while True:
             current = None
             try:
@@ -106,6 +110,9 @@ class _Job:
                         current = loads(bytes(payload)) if message is Message.ITEM else None
                         _deliver(sink, message, payload)
             except child.ChildFailed as failure:
+                if isinstance(failure, child.ChildKilled) and current and current not in killed_at:
+                    killed_at.append(current)
+                    continue
                 if not current:
                     raise OSError(f"the snapshot could not be written: {failure}") from None
                 self.lost.update(dict.fromkeys(current, str(failure)))
