@@ -197,6 +197,15 @@ def test_a_cancelled_save_leaves_no_child(notebook):
     assert notebook.run("try: os.wait()\nexcept ChildProcessError: print('none')") == "none\n"
 
 
+def test_code_that_took_every_process_slot_is_still_saved(notebook):
+    notebook.run("""
+        import resource; kept = [1]
+        resource.setrlimit(resource.RLIMIT_NPROC, (1, resource.getrlimit(resource.RLIMIT_NPROC)[1]))
+    """)
+    assert list(notebook.hibernate()) == ["resource.setrlimit"]
+    assert notebook.run("kept") == "[1]"
+
+
 def test_an_interpreter_that_cannot_start_a_writer_carries_on(notebook):
     notebook.run("import os, pandas as pd; df = pd.DataFrame({'a': [1]}); pid = os.getpid(); pipe = os.pipe")
     notebook.run("def refuse(): raise OSError(24, 'Too many open files')\nos.pipe = refuse")

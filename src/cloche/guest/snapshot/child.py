@@ -85,13 +85,23 @@ def forked(
         with contextlib.suppress(OSError):
             fcntl.fcntl(reading, fcntl.F_SETPIPE_SZ, CHUNK_BYTES)
         try:
-            if not (pid := processes.fork()):
+            if not (pid := _fork_with_spare_slots()):
                 _be_child(work, writing)
         finally:
             os.close(writing)
         stack.callback(_reap, pid)
         stack.enter_context(_spared_by_the_oom_killer())
         yield _Watch(pid, reading, cancelled).messages()
+
+
+def _fork_with_spare_slots() -> int:
+    """Some are held back from user code, which may have taken all of its own."""
+    slots = resource.getrlimit(resource.RLIMIT_NPROC)
+    resource.setrlimit(resource.RLIMIT_NPROC, (slots[1], slots[1]))
+    try:
+        return processes.fork()
+    finally:
+        resource.setrlimit(resource.RLIMIT_NPROC, slots)
 
 
 def _be_child(work: Callable[[Channel], None], descriptor: int) -> NoReturn:

@@ -43,10 +43,6 @@ class Item:
     role: Role = Role.VARIABLE
 
 
-class NeedsIsolation(BaseException):
-    """The namespace is too large, or too strange, to pickle in the live process."""
-
-
 class _Postponed(BaseException):
     pass
 
@@ -85,18 +81,9 @@ def fixtures(namespace: dict[str, Any]) -> dict[str, Any]:
 class Graph:
     """One pass over the items. `progress` hears of each item as it starts, and of None while it is under way."""
 
-    def __init__(
-        self,
-        fixed: dict[int, str],
-        max_bytes: int,
-        progress: Callable[[Item | None], None],
-        max_objects: int | None,
-    ) -> None:
-        """`fixed` has a name for the `id` of each object that a fresh interpreter has too.
-
-        With `max_objects`, anything large or not known to be harmless raises `NeedsIsolation`.
-        """
-        self.max_bytes, self.progress, self.objects_left = max_bytes, progress, max_objects
+    def __init__(self, fixed: dict[int, str], max_bytes: int, progress: Callable[[Item | None], None]) -> None:
+        """`fixed` has a name for the `id` of each object that a fresh interpreter has too."""
+        self.max_bytes, self.progress = max_bytes, progress
         self.fixtures = fixed
         self.atoms: dict[int, tuple[bytes]] = {}
         self.memory = identities.Addresses() if "id" in mentions.words or "hash" in mentions.words else None
@@ -132,9 +119,7 @@ class Graph:
                 self._pickle(item)
             except _Postponed:
                 postponed.append(item)
-            except BaseException as error:
-                if self.objects_left is not None:
-                    raise NeedsIsolation from error
+            except BaseException as error:  # noqa: BLE001 - a `__reduce__` may even call `sys.exit`
                 self.lost.update(dict.fromkeys(item.names, explain(error)))
         return postponed
 
@@ -147,7 +132,7 @@ class Graph:
         except BaseException as error:
             _truncate(self.owners, owned)
             _truncate(self.buffers, buffered)
-            if not (pickler.is_past_value and isinstance(error, Exception) and self.objects_left is None):
+            if not (pickler.is_past_value and isinstance(error, Exception)):
                 raise
             recipes.pending.clear()
             self._pickle(item, in_full=False)
@@ -156,10 +141,6 @@ class Graph:
             self.picklers.append(pickler)
         finally:
             recipes.pending.clear()
-
-    def close(self) -> None:
-        """Let go of the user's objects now. Left to the garbage collector, `del` would not free them."""
-        self.picklers.clear()
 
     def treatment(self, kind: type) -> Treatment:
         if id(kind) not in self.treatments:
@@ -264,8 +245,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def persistent_id(self, value: Any) -> Any:
         """Called for every object, so the commonest go first."""
         kind, graph = type(value), self.graph
-        if graph.objects_left is not None or graph.memory:
-            self._inspect(value)
+        if graph.memory:
+            self.has_identity = self.has_identity or graph.memory.are_in(value)
+            self.has_mixed_hash |= identities.may_be_mixed_hash(value)
         if kind is str or kind is bytes:
             if len(value) < _SHORT:
                 return graph.atoms.get(id(value))
@@ -296,18 +278,6 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if id(value) not in graph.nans and len(graph.nans) < _MAX_NANS:
             graph.nans[id(value)] = value, NAN.pack(value, len(graph.nans))
         return graph.nans.get(id(value), (value, None))[1]
-
-    def _inspect(self, value: Any) -> None:
-        graph = self.graph
-        if graph.memory:
-            self.has_identity = self.has_identity or graph.memory.are_in(value)
-            self.has_mixed_hash |= identities.may_be_mixed_hash(value)
-        if graph.objects_left is None:
-            return
-        size = len(value) if type(value) is str or type(value) is bytes else 0
-        graph.objects_left -= 1 + (value.nbytes if origins.is_array(value) else size) // _SHORT
-        if graph.objects_left < 0:
-            raise NeedsIsolation
 
     def _reference(self, value: Any, kind: type) -> Any:
         graph, key = self.graph, id(value)
@@ -349,8 +319,6 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self.is_past_value, calls, recipes.pending[:] = True, list(recipes.pending), ()
             return recipes.first, (None, calls, _Afterwards()) if calls else (None,)
         treatment = graph.treatment(type(value))
-        if graph.objects_left is not None and not treatment.is_harmless:
-            raise NeedsIsolation
         if treatment.runs_users_code and not graph.allows_users_code:
             raise _Postponed
         self.has_users_hash |= treatment.has_users_hash

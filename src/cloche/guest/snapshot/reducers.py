@@ -19,7 +19,7 @@ from cloche.guest.snapshot import (
     polars_queries,
     resources,
 )
-from cloche.guest.snapshot.recipes import Call, Recipe, Reducer
+from cloche.guest.snapshot.recipes import Recipe, Reducer
 
 # Keyed by top-level package and class name, so that nothing is imported and a class may move between submodules.
 _REDUCERS = arrays.REDUCERS | definitions.REDUCERS | libraries.REDUCERS | resources.REDUCERS
@@ -29,10 +29,6 @@ _VALUES = frozenset(
     | {"datetime.date", "datetime.timedelta", "datetime.tzinfo", "re.Pattern", "logging.Logger", "cloche.Call"}
     | {"builtins.range", "builtins.slice", "builtins.complex", "builtins.code", "builtins.builtin_function_or_method"}
 )
-_HARMLESS = frozenset(
-    {"builtins.cell", "builtins.code", "builtins.range", "builtins.complex", "builtins.builtin_function_or_method"}
-    | {"datetime.date", "datetime.timedelta", "numpy.dtype", "numpy.generic"}
-)
 
 
 @dataclass(frozen=True)
@@ -41,8 +37,6 @@ class Treatment:
     is_definition: bool = False
     is_value: bool = False
     """Immutable, so variables that share one need not be tied together by it."""
-    is_harmless: bool = False
-    """Saving it runs only the code of this package, and so is safe in the live process."""
     runs_users_code: bool = False
     has_users_hash: bool = False
     is_hashed_by_address: bool = False
@@ -53,7 +47,7 @@ class Treatment:
 
 def treatment_of(kind: type) -> Treatment:
     if kind is FunctionType or issubclass(kind, (type, ModuleType)):
-        return Treatment(_reduce_definition, is_definition=True, is_harmless=kind in (FunctionType, type, ModuleType))
+        return Treatment(_reduce_definition, is_definition=True)
     users = origins.is_users(kind)
     keys = [f"{str(each.__module__).partition('.')[0]}.{each.__name__}" for each in kind.__mro__]
     reducer = next((_REDUCERS[key] for key in (*keys, f"{keys[0].partition('.')[0]}.*") if key in _REDUCERS), None)
@@ -74,7 +68,6 @@ def treatment_of(kind: type) -> Treatment:
     return Treatment(
         reducer,
         is_value=not users and not _VALUES.isdisjoint(keys),
-        is_harmless=kind is Call or keys[0] == "numpy.ndarray" or (not users and not _HARMLESS.isdisjoint(keys)),
         runs_users_code=hooked or hashed,
         has_users_hash=hashed,
         is_hashed_by_address=users and kind.__hash__ is object.__hash__,

@@ -1,7 +1,5 @@
 """Writes the state of the interpreter as the parts of a snapshot, and names what it had to leave out."""
 
-import contextlib
-import functools
 import hashlib
 from collections.abc import Callable, Iterator
 from json import dumps, loads  # bound now: the user may patch the module
@@ -10,14 +8,11 @@ from typing import Any, Protocol
 
 from cloche.guest.snapshot import arrays, child, mentions, origins, places, results, settings
 from cloche.guest.snapshot.child import Message
-from cloche.guest.snapshot.graph import Graph, Item, NeedsIsolation, fixtures, too_large
+from cloche.guest.snapshot.graph import Graph, Item, fixtures, too_large
 from cloche.guest.snapshot.layout import Chunks, Role, size_of
 from cloche.guest.snapshot.names import user_names
 from cloche.guest.snapshot.recipes import part_of
 
-# Up to here, a namespace of plain data is pickled in the live process: that is sooner done than a fork.
-_LIVE_OBJECTS = 10_000
-_LIVE_BYTES = 1024 * 1024
 _GIVEN_UP_FIRST = {Role.RESULT: 0, Role.VARIABLE: 1}
 
 
@@ -50,12 +45,9 @@ def save(
     items = [*early, *_items(variables), *late, *results.items(namespace)]
     job = _Job(fixed, items, list(variables), lost, known, max_bytes)
     try:
-        lost = job.save_here(sink)
-    except NeedsIsolation:
-        try:
-            lost = job.save_in_child(sink, cancelled)
-        except child.Cancelled:
-            return None
+        lost = job.run(sink, cancelled)
+    except child.Cancelled:
+        return None
     told = {name: reason for name, reason in lost.items() if not results.is_result(name)}
     return {"names": [name for name in variables if name not in lost], "lost": told}
 
@@ -81,20 +73,7 @@ class _Job:
         self.fixed, self.items, self.order = fixed, items, order
         self.lost, self.known, self.max_bytes = lost, known, max_bytes
 
-    def save_here(self, sink: Sink) -> dict[str, str]:
-        with contextlib.closing(Graph(self.fixed, _LIVE_BYTES, lambda _: None, _LIVE_OBJECTS)) as graph:
-            graph.add_all(self.items)
-            has_doubts = graph.holding_addresses() or graph.holding_identities()
-            if has_doubts or sum(size for _, size in graph.sizes()) > _LIVE_BYTES:
-                raise NeedsIsolation
-            graph.objects_left = None
-            parts = [b"".join(part) for part in graph.finish(self.order, self.lost)]
-        if size_of(parts) > self.max_bytes:
-            raise NeedsIsolation
-        self._send([[part] for part in parts], functools.partial(_deliver, sink), lambda: None)
-        return self.lost
-
-    def save_in_child(self, sink: Sink, cancelled: Callable[[], bool]) -> dict[str, str]:
+    def run(self, sink: Sink, cancelled: Callable[[], bool]) -> dict[str, str]:
         """Each value that stops a child is left out, and another child starts over.
 
         One kill may be the machine's doing, so only the second is held against a value.
@@ -125,18 +104,14 @@ class _Job:
                 channel.send(Message.ITEM, dumps(item.names).encode())
 
         arrays.note_lenders(item.value for item in self.items)
-        while (parts := self._attempt(progress)) is None:
+        while (parts := self._attempt(Graph(self.fixed, self.max_bytes, progress))) is None:
             pass
         channel.send(Message.ITEM, b"[]")
-        self._send(parts, channel.send, channel.tick)
+        self._send(parts, channel)
         channel.send(Message.RESULT, dumps(self.lost).encode())
 
-    def _attempt(self, progress: Callable[[Item | None], None]) -> list[Chunks] | None:
+    def _attempt(self, graph: Graph) -> list[Chunks] | None:
         """The parts, or None after giving up more items: others may have referred to those, so all start over."""
-        with contextlib.closing(Graph(self.fixed, self.max_bytes, progress, None)) as graph:
-            return self._fill(graph)
-
-    def _fill(self, graph: Graph) -> list[Chunks] | None:
         graph.add_all([item for item in self.items if item.names[0] not in self.lost])
         self.lost.update(graph.lost)
         if stale := graph.holding_addresses():
@@ -155,20 +130,20 @@ class _Job:
                 break
         return None
 
-    def _send(self, parts: list[Chunks], send: Callable[[Message, Any], None], tick: Callable[[], None]) -> None:
+    def _send(self, parts: list[Chunks], channel: child.Channel) -> None:
         for part in parts:
             if self.known:
                 digest = hashlib.sha256()
                 for chunk in _bounded(part):
                     digest.update(chunk)
-                    tick()
+                    channel.tick()
                 if digest.hexdigest() in self.known:
-                    send(Message.REFER, digest.hexdigest().encode())
+                    channel.send(Message.REFER, digest.hexdigest().encode())
                     continue
-            send(Message.BEGIN, b"")
+            channel.send(Message.BEGIN)
             for chunk in _bounded(part):
-                send(Message.DATA, chunk)
-            send(Message.END, b"")
+                channel.send(Message.DATA, chunk)
+            channel.send(Message.END)
 
 
 def _bounded(part: Chunks) -> Iterator[bytearray | memoryview]:
