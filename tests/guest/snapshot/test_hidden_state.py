@@ -136,8 +136,12 @@ KEPT = {
         term = pl.col("a").map_batches(lambda s: s + k, return_dtype=pl.Int64); branch = pl.when(pl.col("a") > 0).then(term)
         pl.set_random_seed(1); x = pl.Series(range(1000)); x.sample(3)
         kinds = pl.Series(["z", "m", "a"], dtype=pl.Categorical).slice(1).reverse()
+        own = pl.Series(["y", "b"], dtype=pl.Categorical(pl.Categories("own"))).reverse()
+        @pl.api.register_series_namespace("mine")
+        class Mine:
+            def __init__(self, series): self.size = len(series)
         """,
-        "k = 10; lazy.select(term, b=branch).collect().rows(), calls, x.sample(4).to_list(), kinds.to_physical().to_list()",
+        "k = 10; lazy.select(term, b=branch).collect().rows(), calls, x.sample(4).to_list(), kinds.to_physical().to_list(), own.to_physical().to_list(), x.mine.size",
     ),
     "redirected streams": (
         "import io, sys; sys.stdout.reconfigure(errors='replace'); screen = sys.stdout; sys.stdout = log = io.StringIO(); sys.stdin = io.StringIO('a\\nb\\n'); print(input())",
@@ -212,6 +216,25 @@ KEPT = {
         np.ma.array([1], mask=[1]), pdfmetrics.stringWidth("a", "Mine", 9), pd.Series([1]).progress_apply(str)[0], pd.Series([4]).money.total, joblib.effective_n_jobs(None), log.getvalue()
         """,
     ),
+    "modules made by hand, finalisers, iterators and progress bars": (
+        """
+        import sqlite3, sys, types, weakref, xml.etree.ElementTree as ET
+        from tqdm import tqdm
+        made = types.ModuleType("made"); made.n = 1; sys.modules["made"] = made; del made
+        class Thing: pass
+        thing, heard = Thing(), []; weakref.finalize(thing, heard.append, "gone"); near = weakref.proxy(thing)
+        prices = {"a": 1, "b": 2}; pairs = iter(prices.items()); next(pairs)
+        bar = tqdm(total=3); bar.update(); nothing = ET.register_namespace("q", "urn:q")
+        with tqdm(range(2)) as done: list(done)
+        db = sqlite3.connect(":memory:"); db.executescript("create table t(n); insert into t values (1); insert into t values (2), (3)")
+        """,
+        """
+        import made
+        near.n = 2; print(thing.n); del thing, near; prices["b"] = 9; bar.update(); bar.close()
+        print(db.execute("select last_insert_rowid(), changes()").fetchall(), db.total_changes)
+        made.n, heard, list(pairs), bar.n, done.n, ET.tostring(ET.Element("{urn:q}a"))
+        """,
+    ),
     "IPython's settings, and the annotations of cells": (
         """
         from IPython.core.magic import register_line_magic
@@ -272,6 +295,10 @@ NAMED = {
         """,
         ["part of client"],
     ),
+    "the other frames of a picture": (
+        "from PIL import Image; Image.new('L', (1, 1)).save('a.gif', append_images=[Image.new('L', (1, 1), 9)]); film = Image.open('a.gif')",
+        ["part of film"],
+    ),
     "a set too large to keep in order": ("things = {object() for _ in range(3000)}", ["part of things"]),
     "ids and hashes": (
         """
@@ -293,6 +320,7 @@ DUCKDB = {
     "views and registered frames": "import pandas; duckdb.register('t', pandas.DataFrame({'a': [1]}));",
     "attached databases": "duckdb.sql(\"attach ':memory:' as other\")",
     "functions": "duckdb.create_function('f', lambda n: n, [int], int);",
+    "uncommitted changes": "duckdb.execute('begin');",
     "sequences": "duckdb.sql('create sequence s')",
     "random numbers": "duckdb.sql('select setseed(0.5)').fetchall()",
     "rows that were not yet fetched": "duckdb.execute('from range(3)').fetchone()",

@@ -61,6 +61,8 @@ def _variables(duckdb: Any) -> list[tuple[str, str | None, str]]:
 def _unkept(duckdb: Any, fresh: Any) -> list[str]:
     found = ["rows that were not yet fetched"] if _has_unread_rows(duckdb.default_connection()) else []
     found += [what for what, rows in _CATALOGUE.items() if duckdb.execute(f"select 1 from {rows} limit 1").fetchall()]
+    if duckdb.execute("select txid_current()").fetchall() == duckdb.execute("select txid_current()").fetchall():
+        found.append("uncommitted changes")
     if "create_function" in mentions.words:  # these are listed as duckdb's own
         query = "select distinct function_name from duckdb_functions() where function_type = 'scalar'"
         if set(duckdb.execute(query).fetchall()) - set(fresh().execute(query).fetchall()):

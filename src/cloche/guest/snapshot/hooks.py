@@ -3,6 +3,8 @@
 import functools
 import importlib
 import sys
+import weakref
+from types import FunctionType
 from typing import Any
 
 from cloche.guest.snapshot import origins
@@ -38,6 +40,22 @@ def _watch(module: str, name: str) -> None:
 
     register.__module__ = module  # so that it is pickled by its name there
     setattr(holder, name, register)
+
+
+def finalisers() -> list[tuple[Any, ...]]:
+    """What `weakref.finalize` holds, but for the functions of libraries, which clean up after this process."""
+    found = []
+    for finaliser in list(vars(weakref.finalize)["_registry"]):
+        if (held := finaliser.peek()) is not None:
+            function = getattr(held[1], "__func__", held[1])
+            if type(function) is not FunctionType or origins.is_users(function):
+                found.append(held)
+    return found
+
+
+def finalise_again(held: list[tuple[Any, ...]]) -> None:
+    for target, function, arguments, keywords in held:
+        weakref.finalize(target, function, *arguments, **keywords)
 
 
 def register_again(module: str, registrations: list[Registration]) -> None:

@@ -5,7 +5,7 @@ import importlib.util
 from typing import Any
 
 from cloche.guest.snapshot import arrays, instances, leftovers
-from cloche.guest.snapshot.recipes import Buffer, Recipe, Reducer, Unsavable, two_steps
+from cloche.guest.snapshot.recipes import Buffer, Recipe, Reducer, Unsavable, afterwards, left_out, two_steps
 
 _INTERNAL = frozenset({"_attrs", "_flags", "_mgr", "_cache"})
 _positions: dict[int, dict[int, int]] = {}  # filled only in the forked copy
@@ -85,17 +85,20 @@ def _reduce_polars_series(series: Any) -> Recipe | None:
     import pyarrow
 
     order = "descending" if series.flags["SORTED_DESC"] else "ascending" if series.flags["SORTED_ASC"] else None
+    categories = getattr(series.dtype, "categories", None) if isinstance(series.dtype, polars.Categorical) else None
+    coded = None if categories is None or categories.is_global() else list(categories)
     try:
-        return make_polars_series, (series.name, pyarrow.chunked_array(series), series.dtype, order)
+        return make_polars_series, (series.name, pyarrow.chunked_array(series), series.dtype, order, coded)
     except pyarrow.ArrowException:  # a type that Arrow lacks, such as Int128
         return None
 
 
-def make_polars_series(name: str, values: Any, dtype: Any, order: str | None = None) -> Any:
+def make_polars_series(name: str, values: Any, dtype: Any, order: str | None = None, coded: Any = None) -> Any:
     import polars
 
     if isinstance(values, list):
         return polars.Series(name, values, dtype=dtype)
+    _holding_codes = polars.Series(coded, dtype=dtype) if coded else None  # a text gets its code when first met
     series: Any = polars.from_arrow(values, rechunk=False)
     series = (series if series.dtype == dtype else series.cast(dtype)).alias(name)
     return series.set_sorted(descending=order == "descending") if order else series
@@ -155,6 +158,23 @@ def find_element(parent: Any, position: int, siblings: int, kind: type) -> Any:
     return parent.contents[position]
 
 
+def _has_more_frames(picture: Any) -> bool:
+    with contextlib.suppress(ValueError, OSError):  # its file was closed, so the frames are gone anyway
+        return bool(getattr(picture, "is_animated", False))
+    return False
+
+
+def _reduce_bar(bar: Any) -> Recipe:
+    afterwards(type(bar).get_lock)  # its `__new__` would make the lock that all bars share
+    return instances.reduce_plain(bar)
+
+
+def _reduce_picture(picture: Any) -> Any:
+    if (vars(picture).get("fp") or vars(picture).get("_fp")) and _has_more_frames(picture):
+        afterwards(left_out, "of a picture with several frames, only the current one is saved")
+    return leftovers.reduce_by_library(picture)
+
+
 REDUCERS: dict[str, Reducer] = {
     "pandas.BlockValuesRefs": _reduce_references,
     "pandas.NDFrame": _reduce_pandas_object,
@@ -168,6 +188,9 @@ REDUCERS: dict[str, Reducer] = {
     "polars.DataFrame": _reduce_polars_frame,
     **{f"sympy.{name}": _reduce_expression for name in ("AssocOp", "Pow", "Application", "Relational")},
     "bs4.PageElement": _reduce_element,
+    "PIL.ImageFile": _reduce_picture,
+    "tqdm.tqdm": _reduce_bar,
+    "tqdm.ObjectWrapper": instances.reduce_plain,
     "patsy.*": _reduce_patsy,
     # Its own way evaluates the formula again while loading, in whichever frame it guesses to be the caller's.
     "statsmodels.ModelData": instances.reduce_plain,

@@ -12,8 +12,10 @@ from cloche.guest.snapshot.statements import Chain
 # State that is costly to look for, or could not be told from a library's own, is looked for once code has named it.
 _WATCHED = re.compile(
     r"(?<![\w.])(id|hash)\(|(?:\b(?:map|apply|vectorize)\(|\bkey=)(id|hash)\b"
-    r"|\b(addHandler|addFilter|create_function|set_random_seed|mkstemp|os\.(?:open|pipe|dup))\b|\b(setseed|SETSEED)\b"
+    r"|\b(addHandler|addFilter|finalize|mkstemp|os\.(?:open|pipe|dup)|set_random_seed|create_function|setseed|SETSEED"
+    r"|set_authorizer|set_progress_handler|set_trace_callback)\b"
 )
+_INSTALLED = re.compile(r"""\bsys\.modules\[['"]([\w.]+)['"]\] *=(?!=)""")
 
 aliases: dict[str, Chain] = {}
 """From here on each chain starts with a top-level module."""
@@ -29,7 +31,7 @@ def catch_up(namespace: dict[str, Any]) -> None:
         _read.add(name)
         _learn("".join(linecache.getlines(name)), aliases, namespace)
     for module in origins.user_modules().values():
-        if (path := module.__file__) not in _read:
+        if (path := vars(module).get("__file__")) and path not in _read:
             _read.add(path)
             with contextlib.suppress(OSError, SyntaxError, UnicodeError):
                 _learn("".join(linecache.getlines(path)), {}, vars(module))
@@ -37,6 +39,7 @@ def catch_up(namespace: dict[str, Any]) -> None:
 
 def _learn(source: str, known: dict[str, Chain], namespace: dict[str, Any]) -> None:
     words.update((word, None) for found in _WATCHED.findall(source) for word in found if word)
+    origins.installed_by_hand.update(_INSTALLED.findall(source))
     effects = statements.in_source(source)
     known |= effects.aliases
     for name, chain in effects.shortcuts.items():

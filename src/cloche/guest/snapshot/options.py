@@ -243,7 +243,8 @@ def _write_rc(matplotlib: Any, changes: Values) -> None:
 
 def _write_colours(colors: Any, changes: Values) -> None:
     for name, colour in changes.items():
-        colors.get_named_colors_mapping()[name] = colour
+        if colour is not None:
+            colors.get_named_colors_mapping()[name] = colour
 
 
 def _write_fonts(fonts: Any, changes: Values) -> None:
@@ -310,9 +311,9 @@ GROUPS = (
     Group("pandas options", "pandas", _read_pandas, _write_pandas),
     Group("matplotlib rcParams", "matplotlib", _read_rc, _write_rc),
     Group(
-        "matplotlib colour codes",  # which seaborn's themes redefine
+        "matplotlib colour codes",  # and names; seaborn's themes redefine some
         "matplotlib.colors",
-        lambda colors: {code: colors.get_named_colors_mapping()[code] for code in "bgrmyck"},
+        lambda colors: dict(colors.get_named_colors_mapping()),
         _write_colours,
     ),
     Group(

@@ -14,6 +14,8 @@ _preloaded: list[str] = []
 _scanned: set[str] = set()
 _user_files: dict[str, bool] = {}
 _candidates: set[str] = set()
+installed_by_hand: set[str] = set()
+"""Names that code put in `sys.modules` itself."""
 singletons: dict[int, tuple[str, str]] = {}
 """Where libraries keep their one-of-a-kind objects, by `id`: sentinels, `os.environ`, the global generators."""
 
@@ -92,8 +94,11 @@ def user_modules() -> dict[str, Any]:
 
 
 def is_user_module(module: Any) -> bool:
-    """Whether it was imported from a Python file of the user's, which may have changed or gone since."""
-    return _is_users_file(attributes_of(module) or {})
+    """Whether the user made it, or it came from a Python file of theirs, which may have changed or gone since."""
+    attributes = attributes_of(module) or {}
+    if type(module) is ModuleType and attributes.get("__spec__") is None and "__file__" not in attributes:
+        return attributes.get("__name__") in installed_by_hand
+    return _is_users_file(attributes)
 
 
 def _is_users_file(attributes: dict[str, Any]) -> bool:

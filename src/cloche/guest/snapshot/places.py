@@ -34,8 +34,11 @@ _ELSEWHERE = (
     *("matplotlib.pyplot", "matplotlib._pylab_helpers", "matplotlib.rcParams", "matplotlib.colormaps"),
     *("matplotlib.font_manager.fontManager", "plotly.io.templates", "plotly.io.renderers"),
 )
-# Calls into C that set what nothing can read.
-_UNREADABLE = {("os", "nice"), ("os", "putenv"), ("os", "unsetenv"), ("os", "setpriority"), ("resource", "setrlimit")}
+# Calls into C that set something of the process, which is named rather than kept.
+_UNREADABLE = {
+    *(("os", name) for name in ("nice", "putenv", "unsetenv", "setpriority", "sched_setaffinity")),
+    *(("resource", "setrlimit"), ("threading", "stack_size"), ("tracemalloc", "start")),
+}
 
 
 class Kind(StrEnum):
@@ -289,7 +292,7 @@ def _call_setter(setter: Any, value: Any) -> None:
     try:
         setter(value)
     except TypeError:  # it takes apart what its getter gives as one
-        setter(*value)
+        setter(**value) if type(value) is dict else setter(*value)
 
 
 _WRITERS: dict[Kind, Any] = {

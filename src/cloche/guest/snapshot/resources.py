@@ -12,7 +12,7 @@ import weakref
 from types import MappingProxyType
 from typing import Any
 
-from cloche.guest.snapshot import instances
+from cloche.guest.snapshot import instances, mentions
 from cloche.guest.snapshot.recipes import Recipe, Reducer, Unsavable
 
 _SQLITE_PRAGMAS = ("foreign_keys", "recursive_triggers", "query_only", "ignore_check_constraints", "automatic_index")
@@ -23,6 +23,10 @@ _SQLITE_TRAITS = (
     "select name from pragma_collation_list order by 1",
     "select 'a' like 'A'",
 )
+_SQLITE_COUNTS = "select last_insert_rowid(), changes(), total_changes()"
+
+_sqlite_counts: dict[int, tuple[int, int, int]] = {}
+"""As they were before the forked copy changed them."""
 
 
 def _refuse(what: str) -> Reducer:
@@ -78,6 +82,29 @@ def make_dict_view(mapping: Any, method: str) -> Any:
     return getattr(collections.OrderedDict if isinstance(mapping, collections.OrderedDict) else dict, method)(mapping)
 
 
+def _reduce_iterator(method: str) -> Reducer:
+    """Its own way copies what is left, which would not follow later changes to the dictionary."""
+
+    def reduce(iterator: Any) -> Recipe | None:
+        mapping = next((each for each in gc.get_referents(iterator) if isinstance(each, dict)), None)
+        left = iterator.__length_hint__()
+        return (resume, (mapping, method, len(mapping), left)) if mapping and left else None
+
+    return reduce
+
+
+def resume(mapping: Any, method: str, size: int, left: int) -> Any:
+    if len(mapping) != size:
+        raise Unsavable("it holds an iterator over a dictionary that holds the iterator")
+    iterator = iter(getattr(dict, method)(mapping))
+    collections.deque(itertools.islice(iterator, size - left), 0)
+    return iterator
+
+
+def _reduce_weak_proxy(proxy: Any) -> Recipe:
+    return weakref.proxy, (proxy.__repr__.__self__,)  # a method is bound to the object itself
+
+
 def _reduce_proxy(proxy: Any) -> Recipe:
     return make_proxy, (gc.get_referents(proxy)[0],)
 
@@ -110,17 +137,20 @@ def _reduce_sqlite(connection: Any) -> Recipe:
 
     if type(connection) is not sqlite3.Connection or connection.in_transaction:
         raise Unsavable("it is or holds a database connection with uncommitted changes")
+    if not mentions.words.keys().isdisjoint(("set_authorizer", "set_progress_handler", "set_trace_callback")):
+        raise Unsavable("it is or holds a database connection that may have callbacks")
     fields = {name: getattr(connection, name) for name in ("row_factory", "text_factory", "isolation_level")}
     # From here on the connection is changed and queried. This process is a copy, and puts it back for later passes.
     connection.row_factory, connection.text_factory = None, str
     try:
+        counts = _sqlite_counts.setdefault(id(connection), connection.execute(_SQLITE_COUNTS).fetchall()[0])
         if any(path for _, _, path in connection.execute("pragma database_list")):
             raise Unsavable("it is or holds a connection to a database file")
         if _sqlite_traits(connection) != _sqlite_traits(sqlite3.connect(":memory:")):
             raise Unsavable("it is or holds a database connection with its own functions or temporary tables")
         pragmas = {name: connection.execute(f"pragma {name}").fetchone()[0] for name in _SQLITE_PRAGMAS}
         content = connection.serialize() if connection.execute("pragma page_count").fetchone()[0] else b""
-        return make_sqlite, (content, _sqlite_detection(connection), pragmas, fields)
+        return make_sqlite, (content, _sqlite_detection(connection), pragmas, fields, counts)
     finally:
         connection.row_factory, connection.text_factory = fields["row_factory"], fields["text_factory"]
 
@@ -146,7 +176,13 @@ def _sqlite_detection(connection: Any) -> int:
         sqlite3.converters.update(converters)
 
 
-def make_sqlite(content: bytes, detect_types: int, pragmas: dict[str, int], fields: dict[str, Any]) -> Any:
+def make_sqlite(
+    content: bytes,
+    detect_types: int,
+    pragmas: dict[str, int],
+    fields: dict[str, Any],
+    counts: tuple[int, int, int] = (0, 0, 0),
+) -> Any:
     import sqlite3
 
     connection = sqlite3.connect(":memory:", detect_types=detect_types, check_same_thread=False)
@@ -156,11 +192,25 @@ def make_sqlite(content: bytes, detect_types: int, pragmas: dict[str, int], fiel
         source.deserialize(content)
         source.backup(connection)
         source.close()
+    _count_again(connection, *counts)
     for name, value in pragmas.items():
         connection.execute(f"pragma {name} = {value}")
     for name, field in fields.items():
         setattr(connection, name, field)
     return connection
+
+
+def _count_again(connection: Any, last_row: int, changes: int, total: int) -> None:
+    """Only changes set these, so as many are made in a database that is then dropped."""
+    rows = "with recursive n(i) as (select 1 union all select i + 1 from n) select i from n limit ?"
+    connection.execute("attach ':memory:' as counting")
+    connection.execute("create table counting.t(a)")
+    for count in (total - changes, changes):
+        connection.execute(
+            f"insert or replace into counting.t(rowid) select ? from ({rows})", (last_row, max(count, 0))
+        )
+    connection.commit()
+    connection.execute("detach counting")
 
 
 def _reduce_match(match: Any) -> Recipe:
@@ -208,6 +258,9 @@ REDUCERS: dict[str, Reducer] = {
     ),
     **{f"typing.{name}": instances.reduce_if_from_cell for name in ("NewType", "ParamSpec", "TypeVarTuple")},
     "itertools.count": _reduce_count,
+    "builtins.dict_valueiterator": _reduce_iterator("values"),
+    "builtins.dict_itemiterator": _reduce_iterator("items"),
+    **dict.fromkeys(("weakref.ProxyType", "weakref.CallableProxyType"), _reduce_weak_proxy),
     "re.Match": _reduce_match,
     "_thread.lock": _reduce_lock,
     "_thread.RLock": _reduce_lock,

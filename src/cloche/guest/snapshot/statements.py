@@ -14,6 +14,7 @@ Chain = tuple[str, ...]
 MUTATORS = frozenset(
     {"__setitem__", "add", "append", "clear", "discard", "extend", "insert", "pop", "remove", "setdefault", "update"}
 )
+_SETTERS = ("set", "register")  # such a function may return the setting that it replaced
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 
 
@@ -84,6 +85,8 @@ def _targets(statement: ast.AST) -> list[ast.expr]:
 def _calls(statement: ast.AST) -> list[ast.expr]:
     match statement:
         case ast.Expr(ast.Call() as call) | ast.Return(ast.Call() as call):
+            return [call]
+        case ast.Assign(_, ast.Call(ast.Attribute(_, name) | ast.Name(name)) as call) if name.startswith(_SETTERS):
             return [call]
     return list(getattr(statement, "decorator_list", ()))
 
