@@ -108,9 +108,9 @@ def test_container_takes_its_own_conversation(server):
 def test_file_takes_its_profile_and_the_rows_that_were_quoted_from_it(server, place):
     row, container = new_mark(), server.container()
     files = f"/v1/containers/{container}/files" if place == "container" else "/v1/files"
-    file = server.http.post(files, files={"file": ("p.csv", f"who,n\n{row},48213\n")}).json()["id"]
+    file = server.http.post(files, files={"file": ("p.csv", f"who,key,n\nWest,{row},48213\n")}).json()["id"]
     tools = [{"type": "code_interpreter", "container": container}] if place == "container" else with_files(file)
-    server.model.script(Say("It is 48,213."))
+    server.model.script(Say("The order from West is worth 48,213."))
     grounding = post(server, "/v1/responses", input="What is n?", tools=tools)["grounding"]
     assert row in grounding["claims"][0]["source"]["line"]
     delete(server, f"{files}/{file}")
@@ -125,10 +125,10 @@ def test_inline_file_of_an_unstored_response_that_ran_no_code_is_not_kept(server
         {
             "type": "input_file",
             "filename": "in.csv",
-            "file_data": base64.b64encode(f"a,n\n{row},48213\n".encode()).decode(),
+            "file_data": base64.b64encode(f"who,key,n\nWest,{row},48213\n".encode()).decode(),
         }
     ]
-    server.model.script(Say("It is 48,213."))
+    server.model.script(Say("The order from West is worth 48,213."))
     response = post(server, "/v1/responses", input=[{"role": "user", "content": content}], tools=AUTO, store=False)
     assert row in response["grounding"]["claims"][0]["source"]["line"]
     await_gone(server, row)
@@ -155,3 +155,24 @@ def test_deleted_question_leaves_the_title(server):
     delete(server, f"{path}/items/{get(server, f'{path}/items')['last_id']}")
     assert (talk["title"], get(server, path)["title"]) == (question, "Next.")
     await_gone(server, question)
+
+
+@pytest.mark.parametrize("what", ["file", "container"])
+def test_what_is_deleted_while_the_model_writes_is_not_quoted(server, what):
+    row, container_id = new_mark(), server.container()
+    container = f"/v1/containers/{container_id}"
+    file = server.http.post(f"{container}/files", files={"file": ("p.csv", f"who,key,n\nWest,{row},48213\n")}).json()[
+        "id"
+    ]
+
+    def delete_then_answer(_):
+        delete(server, container if what == "container" else f"{container}/files/{file}")
+        return Say("The order from West is worth 48,213.")
+
+    server.model.script(delete_then_answer, Say("The order from West is worth 48,213."))
+    server.http.post(
+        "/v1/responses",
+        json={"input": "What is n?", "tools": [{"type": "code_interpreter", "container": container_id}]},
+    )
+    assert row in server.model.shown("user", 0)
+    await_gone(server, row)

@@ -177,3 +177,19 @@ def test_other_dialects_uploads_expire_when_asked(server, path, fields, period_s
     for bad in ("0", "-1", "soon", "9" * 5000):
         refused = upload(dict.fromkeys(fields, bad))
         assert (refused.is_client_error, "whole number" in refused.text) == (True, True)
+
+
+@pytest.mark.parametrize("dialect", ["mistral", "gemini"])
+def test_store_false_ends_with_the_session_in_other_dialects_too(brisk, dialect):
+    mark = new_mark()
+    question = run(f"open('z.csv', 'w').write({spelt(mark)}); print({spelt(mark)})")
+    if dialect == "mistral":
+        path, body = (
+            "/mistral/v1/conversations",
+            {"model": "any", "inputs": question, "tools": [{"type": "code_interpreter"}]},
+        )
+    else:
+        path = "/gemini/v1beta/models/any:generateContent"
+        body = {"contents": [{"parts": [{"text": question}]}], "tools": [{"codeExecution": {}}]}
+    assert mark in json.dumps(post(brisk, path, **body, store=False))
+    await_gone(brisk, mark)

@@ -24,6 +24,8 @@ class Job:
         self.first = self.answer = answer
         """As it began, and as it stands now."""
         self.stopped_by: Failure | None = None
+        self.uploads: set[str] = set()
+        """The digests of the callers' files that the model was told about."""
         self.cancellation = Cancellation()
         self.done = threading.Event()
         self._events: list[Event] = [Started(answer)]

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 from cloche.agent import conclusion
@@ -30,7 +31,7 @@ from cloche.core.references import Evaluation
 from cloche.core.retention import Keep, Term
 from cloche.core.settings import Settings
 from cloche.core.transcript import Item
-from cloche.core.verdicts import Grounding, unquoted
+from cloche.core.verdicts import PROFILE, Grounding, unquoted
 from cloche.guard import structured
 from cloche.models.registry import Models
 from cloche.receipts.issuing import Receipts
@@ -250,7 +251,7 @@ class Agent:
                 turns.enter_context(self._queues.turn(tenant, task.container_id, job.cancellation))
                 answer, evaluation = self._answered(tenant, task, job)
                 answer = conclusion.signed(answer, tenant, task, self._receipts, evaluation)
-                self._record(tenant, task, answer)
+                self._record(tenant, task, answer, job.uploads)
         except Exception as error:  # noqa: BLE001 - whoever follows the job must get its end
             answer = conclusion.failed(job.answer, error)
             with suppress(Exception):  # the store may be what failed
@@ -287,6 +288,7 @@ class Agent:
             return Briefing()
         for notice in task.container.notices:
             job.emit(Noticed(notice))
+        job.uploads = {file.sha256 for file in task.container.files() if file.sha256 and file.source == "user"}
         return task.container.brief(self._profiles, task.policy.profile_rows, task.model.context_chars // 4)
 
     def _progress(self, tenant: str, task: Task, job: Job, event: Event) -> None:
@@ -302,10 +304,15 @@ class Agent:
         elif isinstance(event, Thinking | CodeStarted) and not self._store.answers.is_wanted(tenant, job.answer.id):
             job.cancellation.cancel()
 
-    def _record(self, tenant: str, task: Task, answer: Answer) -> None:
-        with self._store.database.write():
-            if not self._use_container(tenant, task.question, answer) and answer.grounding:
-                answer = replace(answer, grounding=unquoted(answer.grounding))
+    def _record(self, tenant: str, task: Task, answer: Answer, uploads: set[str]) -> None:
+        """What was deleted while the model wrote is not quoted in the record."""
+        with self._store.database.write() as connection:
+            is_gone = not self._use_container(tenant, task.question, answer)
+            if grounding := answer.grounding:
+                bare = unquoted(grounding, None if is_gone else {PROFILE})
+                is_stored = partial(self._store.blobs.lock, connection, tenant)
+                if bare != grounding and (is_gone or not all(map(is_stored, sorted(uploads)))):
+                    answer = replace(answer, grounding=bare)
             self._store.usage.add(tenant, input_tokens=answer.usage.input, output_tokens=answer.usage.output)
             if answer.items:  # otherwise the question can be sent again, and must not be there twice
                 self.conversations.record(tenant, answer, task.history.new + answer.items)
