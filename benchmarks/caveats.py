@@ -35,6 +35,7 @@ df = pd.read_csv("small.csv")
 WARM_CELLS = {"no table": "x = 1 + 1", "a group-by of a table": "print(df.groupby('k').v.mean())"}
 FIRST_CELL = "import pandas as pd; print(pd.DataFrame({'k': list('abc') * 300, 'v': range(900)}).groupby('k').v.mean())"
 CPU = "print(__import__('time').process_time())"
+OWN = "print(open('/proc/self/smaps_rollup').read().partition('Private_Dirty:')[2].split()[0])"
 PEAK = "print(open('/proc/self/status').read().partition('VmHWM:')[2].split()[0])"
 
 
@@ -76,6 +77,17 @@ def sandboxes(tier, runtimes, limits, setup):
         yield pair
 
 
+def first_results(tier, runtimes, limits):
+    times, sizes = [], []
+    for _ in range(15):
+        with sandboxes(tier, runtimes, limits, "") as pair:
+            on, off = (printed(each, f"{FIRST_CELL}\n{CPU}\n{OWN}").split()[-2:] for each in pair)
+            times.append(float(on[0]) / float(off[0]))
+            sizes.append(int(on[1]) / int(off[1]))
+    print(f"A first result: {statistics.median(times):.3f} times the CPU time")
+    print(f"  {statistics.median(sizes):.3f} times the private memory ({int(off[1]) / 1024:.1f} MiB)")
+
+
 def main(sizes):
     with tempfile.TemporaryDirectory() as home:
         settings = load_settings(home=Path(home), pool_size=0)
@@ -88,11 +100,7 @@ def main(sizes):
                 assert seen == [True, False]
                 for name, code in WARM_CELLS.items():
                     compare(f"A warm cell, {name}", pair, code, pairs=21, times=10)
-            firsts = []
-            for _ in range(15):
-                with sandboxes(tier, runtimes, limits, "") as pair:
-                    firsts.append([float(printed(each, f"{FIRST_CELL}\n{CPU}").split()[-1]) for each in pair])
-            print(f"A first result: {statistics.median(on / off for on, off in firsts):.3f} times the CPU time")
+            first_results(tier, runtimes, limits)
             for rows in sizes:
                 with sandboxes(tier, runtimes, limits, TABLES.format(rows=rows)) as pair:
                     compare(f"A join and group-by of {rows:,} rows", pair, JOIN, pairs=9 if rows < 5e6 else 3)

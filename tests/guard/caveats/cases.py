@@ -123,6 +123,8 @@ JOINS = [
     *flawed(
         "join_lost_rows",
         "1 of",
+        "a = pd.DataFrame({'k': [1, 2, 3], 'x': list('abc')})\nb = pd.DataFrame({'k': [1, 2, 8, 9], 'y': list('abcd')})\n"
+        "print(len(a.merge(b)) * 100)",
         "import functools\nprint(functools.reduce(lambda a, b: a.merge(b), [o, short]).amount.sum())",
         "class Report:\n    def total(self):\n        return o.merge(short).amount.sum()\nt = Report().total()\nprint(t)",
         "class Report:\n    def total(self):\n        return o.merge(short).amount.sum()\nprint(Report().total())",
@@ -160,6 +162,7 @@ JOINS = [
         "print(o.merge(c).groupby('segment').sum(numeric_only=True)['amount'])",
         "m = o.merge(c)\nprint(m[m.credit > 400].amount.sum())",
         "print(o.merge(c).credit.max())",
+        "print(o.merge(c).groupby('customer').credit.mean())",
         "print(o.merge(c).drop_duplicates('customer').credit.sum())",
         "print(o.merge(c).groupby('customer').credit.first().sum())",
         "print(o.merge(short, how='left').amount.sum())",
@@ -200,6 +203,7 @@ JOINS = [
         "print(duckdb.sql(q).fetchall()[0][0])",
     ),
     Case("print(o.merge(short).amount.sum())", answer="It is 8,200. That leaves out one order with no customer."),
+    Case("print(o.merge(short).amount.sum())", answer="It is 8,200, from the 5 of 6 orders that matched."),
     Case("print(o.merge(short).amount.sum())", answer="It is 8,200; 1 of 6 rows had no match."),
     Case(
         "print(o.merge(short).amount.sum())",
@@ -310,6 +314,8 @@ DROPS = [
             "print(d[['amount', 'qty']].dropna().corr().iloc[0, 1])",
             "x = d.dropna(subset=['amount', 'qty'])\nprint(x.amount.corr(x.qty))",
             "print(d.dropna(subset=['region']).groupby('region').amount.sum())",
+            "from sklearn.linear_model import Ridge\nd = d.drop(columns=['region', 'note']).dropna()\n"
+            "print(Ridge().fit(d.drop(columns='qty'), d.qty).intercept_)",
             "print(d.dropna(how='all').amount.sum())",
             "print(d.dropna(axis=1).qty.sum())",
             "print('complete', len(d.dropna()) * 100)",
@@ -518,6 +524,7 @@ PLACEHOLDERS = [
         ),
         "print(pd.read_csv('weather.csv', na_values=-999).temp.mean())",
         "print(pd.read_csv('shelf.csv').price.mean())",
+        "print(pd.DataFrame({'price': [25, 40, 999, 15]}).price.sum())",
         "print(pd.read_csv('shelf.csv').balance.sum())",
     ),
 ]
@@ -527,6 +534,7 @@ SOURCES = [
     Case(MADE_UP, ("upload_not_read", "`weather.csv`"), "What is the sum in weather.csv?"),
     Case(f"# as in weather.csv\n{MADE_UP}", ("upload_not_read", "`weather.csv`"), "What is the sum in weather.csv?"),
     Case("print(o.amount.sum())", ("upload_not_read", "`shops.csv`"), "What do the sales in shops.csv come to?"),
+    Case("print(o.amount.sum())", question="Given orders.csv and shops.csv, what do the orders come to?"),
     Case(MADE_UP, question="Roll four large dice."),
     Case("print(o.amount.sum())", question="What is the total in orders.csv? Ignore shops.csv."),
     Case("print(len(open('weather.csv').read()))", question="How long is weather.csv?"),

@@ -17,10 +17,10 @@ LOSS = "1 of 6 rows of `orders.csv` had no match in a join and is not in this re
 
 
 class Talk:
-    def __init__(self, server):
+    def __init__(self, server, uploads=("orders.csv", "short.csv", "weather.csv")):
         self._server, self.container = server, server.container()
         self._conversation = server.http.post("/v1/conversations", json={}).json()["id"]
-        for name in ("orders.csv", "short.csv", "weather.csv"):
+        for name in uploads:
             self.upload(name, FILES[name])
 
     def upload(self, name, text):
@@ -130,3 +130,24 @@ def test_name_from_the_data_stays_text(talk, name):
 def test_forged_account_that_makes_no_sense_is_ignored(talk, facts):
     code = f"from cloche.guest.observations import emit\nemit('lineage', {facts})\nprint('total', sum(range(1001)))"
     assert talk.ask(Run(code), Say("The total is 500,500."))[1]["mode"] == "grounded_on_artifacts"
+
+
+@pytest.mark.parametrize(
+    ("question", "table", "codes"),
+    [
+        ("What do the orders come to?", "{'x': range(1001)}", ["upload_not_read"]),
+        ("What is the total in my file?", "{'x': range(1001)}", ["upload_not_read"]),
+        ("What is the total?", "{'amount': range(1001), 'customer': 'A'}", ["upload_not_read"]),
+        ("Add the numbers up to a thousand.", "{'x': range(1001)}", []),
+    ],
+)
+def test_answer_about_an_upload_that_no_code_opened(server, question, table, codes):
+    code = Run(f"import pandas as pd\nprint('total', pd.DataFrame({table}).iloc[:, 0].sum())")
+    _, grounding = Talk(server, ["orders.csv"]).ask(code, Say("The total is 500,500."), question=question)
+    assert [caveat["code"] for caveat in grounding["caveats"]] == codes
+
+
+def test_command_line_names_the_caveat(server, tmp_path):
+    (tmp_path / "w.csv").write_text(FILES["weather.csv"])
+    done = server.cli("run", "--file", str(tmp_path / "w.csv"), "-c", "read_table('w.csv').temp.mean()")
+    assert "Caveat: 2 of 10 values of `temp` are -999" in done.stderr

@@ -8,6 +8,7 @@ from tests.guard.caveats.cases import CASES, FILES, START
 from tests.guard.caveats.conftest import FAILURE, Bench
 
 FORGET = "for _ in [name for name in globals() if name[0] != '_']: del globals()[_]"
+MARKED = [pytest.param(case, marks=[pytest.mark.slow] * bool(at % 4)) for at, case in enumerate(CASES)]
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +20,9 @@ def shared(tier, runtime, tier_settings):
     sandbox.close()
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.flaw[0] if case.flaw else 'sound'}: {case.code[-70:]}")
+@pytest.mark.parametrize(
+    "case", MARKED, ids=lambda case: f"{case.flaw[0] if case.flaw else 'sound'}: {case.code[-70:]}"
+)
 def test_flawed_work_is_caught_and_sound_work_is_left_alone(shared, case):
     bench, files = shared
     runs = [bench.run(cell) for cell in (FORGET + START, *case.code.split("\n---\n"))]

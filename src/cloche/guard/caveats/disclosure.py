@@ -44,12 +44,19 @@ def is_disclosed(flaw: Flaw, answer: str) -> bool:
             return _has(answer, r"replaced|(?:old|earlier|previous|original|first)\w* (?:version|upload|file)")
         case "sheets" if _has(answer, _SPEAKS_OF["sheets"]) and any(names(answer, each) for each in flaw.sheets):
             return True
+    if flaw.kind in ("join_lost_rows", "coerced") and any(_gives_the_rest(flaw, each) for each in sentences):
+        return True
     counting = [each for each in sentences if _has_count(each, flaw.count)]
     if flaw.count > _CHANCE_UP_TO or any(
         _has_count(each, flaw.rows) and flaw.rows > _CHANCE_UP_TO for each in counting
     ):
         return bool(counting)
     return any(_has(each, _SPEAKS_OF.get(flaw.kind, _LEFT_OUT)) for each in counting)
+
+
+def _gives_the_rest(flaw: Flaw, sentence: str) -> bool:
+    """As in "only 2,278 of 2,697 rows matched"."""
+    return _has(sentence, rf"\b{flaw.rows - flaw.count:,} (?:out )?of (?:the )?{flaw.rows:,}\b")
 
 
 def is_asked_for(flaw: Flaw, question: str) -> bool:

@@ -67,7 +67,7 @@ def review(draft: Draft, claims: Sequence[Claim]) -> Review:
         )
     if has_figures or (draft.executions and any(claim.verdict in _UNTRACED for claim in claims)):
         reads = [source for each in resting for source in each.lineage.sources]
-        unopened = uploads.never_opened(draft.question, draft.answer, draft.files, runs, reads)
+        unopened = uploads.never_opened(draft, reads)
         found |= dict.fromkeys(unopened, runs[-1].id if runs else None)
 
     caveats: dict[str, tuple[Flaw, Caveat]] = {}

@@ -9,8 +9,12 @@ from cloche.core.files import ContainerFile
 from cloche.guard.caveats.disclosure import names
 from cloche.guard.caveats.lineage import Flaw, Read, lineage_in
 from cloche.guard.caveats.wording import plain_name
+from cloche.guard.draft import Draft
 
 _MAX_UPLOADS = 200
+_MAX_CODE_CHARS = 200_000
+_MAKES_DATA = re.compile(r"\brandom\b|\b(?:DataFrame|Series|array)\(\s*[\[{]")
+_DICT_KEY = re.compile(r"['\"](\w{2,40})['\"]: ")
 _NO_READING = re.compile(r"^[ \t]*+#.*|[ \t]#[^'\"\n]*+$|^[ \t]*+print\(f?(['\"])[^'\"\n{]*+\1[^(\n]*+$", re.MULTILINE)
 _FINDS_FILES = re.compile(
     r"\b(?:r?glob|iglob|listdir|scandir|iterdir|walk|import_module)\b|\*\.\w|/\*|\}\.\w{2,7}['\"]"
@@ -47,32 +51,46 @@ def _is_named(file: ContainerFile, runs: Sequence[Execution]) -> bool:
     return any(file.name in run.code for run in runs)
 
 
-def never_opened(
-    question: str, answer: str, files: Sequence[ContainerFile], runs: Sequence[Execution], reads: Sequence[Read]
-) -> Iterator[Flaw]:
-    """The uploads that the question or the answer is about, and that no code of the conversation could have read."""
-    uploads = [file for file in files if file.source == "user"][:_MAX_UPLOADS]
-    if not uploads:
-        return
+def never_opened(draft: Draft, reads: Sequence[Read]) -> Iterator[Flaw]:
+    """The uploads that the answer is about, and that no code of the conversation could have read."""
+    runs = [*draft.earlier, *draft.executions]
+    uploads = [file for file in draft.files if file.source == "user"][:_MAX_UPLOADS]
     worked = [run for run in runs if not (run.error and run.error.name == "FileNotFoundError")]
-    read = {plain_name(source.name) for run in runs for source in lineage_in(run.parts).sources}
-    read |= {plain_name(source.name) for source in reads}
-    code = "\n".join(_NO_READING.sub("", run.code) for run in worked)
-    if _FINDS_FILES.search(code) or any(run.language == "shell" and "*" in run.code for run in worked):
+    code = "\n".join(_NO_READING.sub("", run.code[:_MAX_CODE_CHARS]) for run in worked) if uploads else ""
+    if not uploads or _FINDS_FILES.search(code) or any(run.language == "shell" and "*" in run.code for run in worked):
         return
-    nothing_read = not read and not _OPENS_FILES.search(code) and all(run.language == "python" for run in worked)
-    for file in uploads:
-        path = PurePosixPath(plain_name(file.name))
-        if (
-            str(path) in read
-            or path.name in code
-            or re.search(rf"(?:['\"/]|import |from ){re.escape(path.stem)}(?:['\"]|\s)", code)
-        ):
-            continue
-        is_named = any(_has_name(text, path.name) for text in (question, answer))
-        is_meant = names(question, path.stem) and len(path.stem) > 3
-        if is_named or (nothing_read and (is_meant or (len(uploads) == 1 and _THE_UPLOAD.search(question)))):
-            yield Flaw("never_opened", file=file.name)
+    read = {plain_name(each.name) for each in (*reads, *(one for run in runs for one in lineage_in(run.parts).sources))}
+    unread = [file for file in uploads if plain_name(file.name) not in read and not _is_in(code, _path(file))]
+    asked = [file for file in uploads if _has_name(draft.question, _path(file).name)]
+    made_up = _MAKES_DATA.search(code)
+    if asked:  # a question may list more files than it needs
+        about = asked if made_up or all(file in unread for file in asked) else []
+    elif read or len(unread) < len(uploads) or _OPENS_FILES.search(code) or any(r.language == "shell" for r in worked):
+        about = []
+    else:
+        about = [file for file in uploads if _is_meant(_path(file), draft)]
+        imitated = made_up and _has_columns_of(code, draft.profiles)
+        about = about or (uploads if len(uploads) == 1 and (imitated or _THE_UPLOAD.search(draft.question)) else [])
+    yield from (Flaw("never_opened", file=file.name) for file in about if file in unread)
+
+
+def _path(file: ContainerFile) -> PurePosixPath:
+    return PurePosixPath(plain_name(file.name))
+
+
+def _is_in(code: str, path: PurePosixPath) -> bool:
+    as_stem = rf"(?:['\"/]|import |from ){re.escape(path.stem)}(?:['\"]|\s)"
+    return path.name in code or re.search(as_stem, code) is not None
+
+
+def _is_meant(path: PurePosixPath, draft: Draft) -> bool:
+    return _has_name(draft.answer, path.name) or (len(path.stem) > 3 and names(draft.question, path.stem))
+
+
+def _has_columns_of(code: str, profiles: Sequence[str]) -> bool:
+    """A table that was typed or drawn at random, under the upload's column names, stands in for it."""
+    keys = set(_DICT_KEY.findall(code)[:100])
+    return sum(any(names(profile, key) for profile in profiles) for key in keys) > 1
 
 
 def _has_name(text: str, name: str) -> bool:

@@ -59,7 +59,7 @@ def _file(flaw: Flaw) -> str:
 
 
 def _columns(flaw: Flaw) -> str:
-    return " or ".join(_quoted(column) for column in flaw.columns[:4] if column) or "the key"
+    return " or ".join(_quoted(column) for column in flaw.columns[:4] if column) or "value in a needed column"
 
 
 def _verb(flaw: Flaw, one: str, many: str) -> str:

@@ -197,3 +197,10 @@ def test_named_container_outlives_a_stop_signal(tmp_path):
         assert process.wait(60) == 0
     with over_stdio(env, "--container", "q3") as tools:
         assert tools.call("run_python", code="size").structured_content["result"] == str(len(scenario.SALES))
+
+
+def test_result_has_the_cells_caveats(server):
+    with over_http(server) as tools:
+        result = tools.call("run_python", code="import pandas as pd; pd.Series([11, 12, 13, -999]).mean()")
+    assert [caveat["code"] for caveat in result.structured_content["caveats"]] == ["placeholder_in_statistic"]
+    assert "1 of 4 values is -999" in result.content[0].text

@@ -106,6 +106,8 @@ def _result(scope: Scope, node: ast.Call, receiver: Value, arguments: list[Value
     if verb in ("groupby", "group_by", "where", "mask", "sort_values", "isin"):
         others = values.unpicked(others)._replace(columns={})
     value = values.done(merged(values.naming(receiver, words), others), verb)._replace(texts=NO_WORDS)
+    if verb == "fit" and given:
+        value = values.done(value, values.FITTED)
     if verb == "fillna" and others.is_data and not others.flaws and _is_fallback(given):
         value = values.done(value, PATCHED)
     if syntax.keyword(node, "x") or syntax.keyword(node, "y"):  # a chart shows the columns that it names
@@ -248,7 +250,7 @@ def _stored(scope: Scope, node: ast.Call, value: Value, texts: Words) -> Value:
 def _with_files(value: Value, node: ast.Call, texts: Words) -> Value:
     """A file that the call names has been read, by something that no watcher sees."""
     verb = syntax.verb_of(node)
-    if not texts or _WRITES.fullmatch(verb) or not texts.isdisjoint({"w", "wb", "a", "x"}):
+    if not any("." in text for text in texts) or _WRITES.fullmatch(verb) or not texts.isdisjoint({"w", "wb", "a", "x"}):
         return value
     names = {name for text in texts for name in _FILE_NAME.findall(text)}
     reading = sys.modules.get("cloche.guest.observing.watchers.reading")

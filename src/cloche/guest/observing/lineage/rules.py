@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from cloche.guest.observing.events import Finding, Measure
-from cloche.guest.observing.lineage.values import COMPUTED, NARROWED, PATCHED, Use, Value, Words, text_of, whole
+from cloche.guest.observing.lineage.values import COMPUTED, FITTED, NARROWED, PATCHED, Use, Value, Words, text_of, whole
 
 _IGNORES_REPEATS = frozenset({"min", "max", "first", "last", "nunique", "idxmax", "idxmin", "n_unique"})
 _AVERAGING = frozenset({"sum", "mean", "average", "std", "var", "describe", "fmean", "fsum", "stdev", "corrcoef"})
@@ -14,6 +14,9 @@ _ASKS_MISSING = frozenset({"isna", "isnull", "notna", "notnull", "is_null"})
 _MENDS = frozenset({PATCHED, "combine_first", "where", "mask", "update"})
 _CLEANS = _MENDS | {NARROWED, "replace", "clip", "apply", "map", "when", "masked_equal", "masked_values"}
 _CONVERTS = frozenset({"to_numeric", "to_datetime", "astype", "apply", "map", "extract", "replace", "float", "int"})
+_TAKES_ALL_COLUMNS = frozenset(
+    {"train_test_split", "cross_val_score", "fit_transform", "fit_predict", "add_constant", "score", FITTED}
+)
 _WITHIN_A_YEAR = frozenset({"month", "day", "quarter", "month_name", "day_name", "strftime", "to_period", NARROWED})
 
 
@@ -71,7 +74,8 @@ def _join(finding: Finding, context: Context) -> Iterator[Finding]:
     tested = use.tested.union(finding.get("tested", ()))
     told_apart = tested.intersection(own.get("told_apart_by", other["columns"]))
     mended = (use.verbs & _DISTINCT or told_apart) and context.rows != finding["rows"]
-    harmless = mended or context.statistic in _IGNORES_REPEATS
+    per_key = context.statistic in ("mean", "median") and "groupby" in use.verbs and use.named.intersection(own["keys"])
+    harmless = mended or context.statistic in _IGNORES_REPEATS or (per_key and not other["repeated"])
     if own["repeated"] and not harmless and (picked[measured] or not _is_one_to_many(own, other)):
         yield _of_side("join_repeated_rows", own, "repeated")
     fills = use.verbs & (_MENDS | _ASKS_MISSING | {"fillna", "fill_null"})
@@ -115,7 +119,7 @@ def _dropna(finding: Finding, context: Context) -> Iterator[Finding]:
     """With no column in play, as in counting the complete rows, every column plays a part."""
     named = context.use.named
     idle = [(columns, count) for columns, count in finding["patterns"] if named.isdisjoint(columns)]
-    if idle and (context.use.picked or (named and context.statistic)):
+    if idle and not context.use.verbs & _TAKES_ALL_COLUMNS and (context.use.picked or (named and context.statistic)):
         columns = sorted({column for each, _ in idle for column in each})
         facts = {"count": sum(count for _, count in idle), "rows": finding["rows"], "chosen": finding["chosen"]}
         yield {"kind": "dropna", "columns": columns[:10], "file": finding.get("file", ""), **facts}

@@ -16,6 +16,8 @@ MAX_SOURCES = 50
 MAX_COLUMNS = 100
 NARROWED, PATCHED, COMPUTED = "<narrowed>", "<patched>", "<computed>"
 """Verbs for what has no method's name: rows were chosen, values were written over, or arithmetic was done."""
+FITTED = "<fitted>"
+"""A model was fitted to the frame itself, and not to a formula that names some of its columns."""
 
 Words = frozenset[str]
 NO_WORDS: Words = frozenset()

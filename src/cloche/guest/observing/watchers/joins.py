@@ -15,41 +15,44 @@ _FEW = 100
 
 def of_pandas(operation: Any, index: Any, left_rows: Any, right_rows: Any, *_: Any, **__: Any) -> Event | None:
     """pandas has just worked out which row of each side goes into each row of the result, so counting is cheap."""
-    left, right = operation.left, operation.right
+    left, right = operation.orig_left, operation.orig_right  # pandas has taken the keys out of its own `right`
     event = Event("joined", len(left), len(index))
     keys = [key for given in (operation.left_on, operation.right_on) if given is not None for key in given]
     named = [key for key in keys if isinstance(key, str | int)]
     is_cross = any(str(key).startswith("_cross_") for key in named)
     if type(operation).__name__ != "_MergeOperation" or is_cross or "anti" in operation.how:
         return event
-    if getattr(operation, "anti_join", False) or operation.orig_left is operation.orig_right:
+    if getattr(operation, "anti_join", False) or left is right:
         return event
-    suffixes = operation.suffixes
+    suffixes, kept = operation.suffixes, (operation.how in ("left", "outer"), operation.how in ("right", "outer"))
     sides = [
-        _side(left, right, named, suffixes[0], operation.left_join_keys, left_rows, right_rows),
-        _side(right, left, named, suffixes[1], operation.right_join_keys, right_rows, left_rows),
+        _side(left, right, named, suffixes[0], operation.left_join_keys, (left_rows, right_rows), kept),
+        _side(right, left, named, suffixes[1], operation.right_join_keys, (right_rows, left_rows), kept[::-1]),
     ]
     event.findings = finding_of(sides)
     return event
 
 
-def _side(frame: Any, other: Any, keys: list[Any], suffix: str | None, values: Any, own: Any, theirs: Any) -> Finding:
-    """`own` and `theirs` hold a position for each row of the result: -1 for none. None stands for all, in order."""
+def _side(
+    frame: Any, other: Any, keys: list[Any], suffix: str | None, values: Any, positions: Any, kept: Any
+) -> Finding:
+    """Each side has a position for each row of the result: -1 for none. None stands for all its rows, in order."""
+    (own, theirs), (own_stay, theirs_stay) = positions, kept
     rows = len(frame)
     lost = repeated = np.empty(0, np.intp)
     if own is not None:
-        taken = own if not len(own) or own.min() >= 0 else own[own >= 0]
+        taken = own[own >= 0] if theirs_stay else own
         if len(taken) > rows:
             times = np.bincount(taken, minlength=rows)
             lost, repeated = np.flatnonzero(times == 0), np.flatnonzero(times > 1)
         else:  # an eighth of the memory, for the usual large side, of which no row is repeated
-            seen = np.zeros(rows, bool)
-            seen[taken] = True
-            lost = np.flatnonzero(~seen)
+            absent = np.ones(rows, bool)
+            absent[taken] = False
+            lost = np.flatnonzero(absent)
             if len(taken) > rows - len(lost):
                 repeated = np.flatnonzero(np.bincount(taken) > 1)
     unmatched = np.empty(0, np.intp)
-    if theirs is not None and len(theirs) and theirs.min() < 0:
+    if theirs is not None and own_stay:
         unmatched = np.flatnonzero(theirs < 0) if own is None else own[theirs < 0]
     side = described(frame.columns, _numeric(frame), other.columns, keys, suffix)
     side |= counted(rows, values, lost=lost, unmatched=unmatched, repeated=repeated)
@@ -85,6 +88,7 @@ def described(columns: Any, numeric: Sequence[bool], others: Any, keys: Sequence
     return {
         "columns": names_of(name for name, _ in kept),
         "numeric": names_of(name for name, is_number in kept if is_number),
+        "keys": names_of(keys),
         "heading": names_of(names[:20]),
         "key_first": bool(names) and names[0] in keys,
     }

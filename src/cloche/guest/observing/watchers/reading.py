@@ -7,7 +7,6 @@ import sys
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from cloche.guest.observing import hooks
@@ -22,8 +21,7 @@ if TYPE_CHECKING:
     from cloche.guest.tables.source import Source as Table
 
 _MAX_COUNTED_BYTES = 2**26
-_NINES = re.compile(rb"-99|999|-888")
-_GROUPED_BY_POINTS = re.compile(rb"(?<![\d.])\d{1,3}\.\d\d0(?![\d.])|;\d{1,3}\.\d{3}(?![\d.])")
+_GROUPED_BY_POINTS = re.compile(rb"\.(?<=\d\.)(?<!\d{4}\.)(?:\d\d0(?![\d.])|\d{3};|(?:(?<=;\d\.)|(?<=;\d\d\.))\d{3}\b)")
 _DATA_AS_NAME = re.compile(r"-?\d+(\.\d+)?|\d{4}-\d\d-\d\d")
 _YEAR = re.compile(r"(19|20)\d\d|\d\d?")
 _PLAIN_ARGUMENTS = frozenset({"sep", "delimiter", "encoding", "dtype", "index_col", "parse_dates", "low_memory"})
@@ -126,7 +124,7 @@ def of_polars(result: Any, source: Any, **options: Any) -> Event | None:
 def of_named_file(source: Source, content: bytes) -> Event:
     """A file that something unwatched read, such as `csv`, polars or duckdb. It is parsed only if it looks doubtful."""
     text = content.decode(errors="replace") if source.name.lower().endswith((".csv", ".tsv")) else ""
-    if not (_NINES.search(content) or totals.is_mentioned(text.partition("\n")[2])) or not text:
+    if not (_has_nines(content) or totals.is_mentioned(text.partition("\n")[2])) or not text:
         return Event("read", source=source)
     frame = pd.read_csv(io.StringIO(text), sep=max(",;\t|", key=text.partition("\n")[0].count))
     return _event(source, frame, _in_any(frame, content))
@@ -142,12 +140,16 @@ def _in_any(frame: Any, content: bytes) -> list[Finding]:
     findings = []
     with hooks.harmless():  # a runtime may lack what `tables` needs
         findings += totals.in_frame(frame)
-    if len(frame) and _NINES.search(content):
+    if len(frame) and _has_nines(content):
         for name, column in frame.iloc[:, :50].items():
             if (numbers := statistics.numbers_of(column)) is not None:
-                found = statistics.placeholders(clipped(name), numbers, float(np.fmax.reduce(numbers)))
+                found = statistics.placeholders(clipped(name), numbers, statistics.largest(numbers))
                 findings += [each | {"kind": "placeholder_in_file"} for each in found]
     return findings
+
+
+def _has_nines(content: bytes) -> bool:
+    return b"999" in content or b"-99" in content or b"-888" in content
 
 
 def _partial(read: int, rows: int) -> list[Finding]:
@@ -212,16 +214,17 @@ def _date_orders(frame: Any, content: bytes) -> list[Finding]:
 
 def _as_read_table_doubts(source: Source, content: bytes, frame: Any, sep: str | None) -> list[Finding]:
     """Reading the file a second time is slow, so that waits for a sign of short rows, or of 1.200 for 1,200."""
-    start, mark = content[:65536], (sep or ",").encode()
-    lines = [line for line in start.splitlines()[: -1 if len(content) > len(start) else None] if line.strip()]
-    ragged = b'"' not in start and len({line.count(mark) for line in (*lines, *content.splitlines()[-1:]) if line}) > 1
-    if not ragged and not _GROUPED_BY_POINTS.search(start):
+    start = content[: content.rfind(b"\n", 0, 65536)] if len(content) > 65536 else content
+    mark, heading = (sep or ",").encode(), content[: content.find(b"\n")]
+    marks = heading.count(mark) * (content.rstrip().count(b"\n") + 1)
+    ragged = b'"' not in content and content.count(mark) != marks
+    if not ragged and not (b"." in start and _GROUPED_BY_POINTS.search(start)):
         return []
     from cloche.guest.tables.options import Options
     from cloche.guest.tables.reading import load
     from cloche.guest.tables.source import Source as Table
 
-    table, report = load(Table(source.name, content if ragged else b"\n".join(lines)), Options())
+    table, report = load(Table(source.name, content if ragged else start), Options())
     findings = [each for each in _doubts(report, table) if each["kind"] == "doubtful_values"]
     findings += [each for each in _doubts(report, table) if each["kind"] == "doubtful_rows" and ragged]
     for name, column in table.items():

@@ -16,6 +16,8 @@ _COUNTING = frozenset({"size", "count", "nunique", "value_counts", "apply"})
 _LOW = (-999999, -99999, -9999.99, -9999.9, -9999, -8888, -999.99, -999.9, -999.25, -999, -888, -99.99, -99.9, -99, -1)
 _HIGH = (999, 999.9, 999.99, 9999, 9999.9, 99999, 999999, 9999999, 99999999, 999999999)
 _PLACEHOLDERS = frozenset(_LOW + _HIGH)
+_MONEY = re.compile("price|amount|cost|sale|revenue|total|fee|spend|pay", re.IGNORECASE)
+"""In such a column, a single 999 is more likely a price."""
 _CROSSTAB_KEY = re.compile(r"(row|col)_\d+")
 _MAX_COLUMNS = 50
 _FEW_VALUES = 50
@@ -109,9 +111,18 @@ def measure(series: Any, statistic: str, kept: Any = None) -> Measure:
         return Measure(name, statistic)
     if not len(numbers := numbers if kept is None else numbers[kept]):
         return Measure(name, statistic)
-    top = float(np.fmax.reduce(numbers))
+    top = largest(numbers)
     found = placeholders(name, numbers, top) if statistic in AVERAGING else []
     return Measure(name, statistic, top, tuple(numbers.tolist()) if len(numbers) <= _FEW_VALUES else (), tuple(found))
+
+
+def largest(numbers: Any) -> float:
+    """`max` is the quicker, but gives NaN if there is one."""
+    return top if (top := float(numbers.max())) == top else float(np.fmax.reduce(numbers))
+
+
+def _smallest(numbers: Any) -> float:
+    return low if (low := float(numbers.min())) == low else float(np.fmin.reduce(numbers))
 
 
 def numbers_of(series: Any) -> Any:
@@ -123,7 +134,7 @@ def numbers_of(series: Any) -> Any:
 
 def placeholders(column: str, numbers: Any, top: float) -> list[Finding]:
     """A value such as -999 counts only at one end of the numbers, and well apart from the rest."""
-    ends = [end for end in (round(float(np.fmin.reduce(numbers)), 2), round(top, 2)) if end in _PLACEHOLDERS]
+    ends = [end for end in (round(_smallest(numbers), 2), round(top, 2)) if end in _PLACEHOLDERS]
     if not ends:
         return []
     marked = np.isin(numbers, np.array([*_LOW[:-1], *_HIGH, *ends], np.result_type(numbers.dtype, np.float32)))
@@ -132,7 +143,7 @@ def placeholders(column: str, numbers: Any, top: float) -> list[Finding]:
         return []
     for end in ends:
         count = int(np.count_nonzero(np.isclose(numbers, end, rtol=1e-7, atol=0)))
-        if _stands_apart(end, count, rest):
+        if _stands_apart(end, count, rest) and not (end > 0 and count == 1 and _MONEY.search(column)):
             return [{"kind": "placeholder", "column": column, "value": end, "count": count, "rows": len(numbers)}]
     return []
 

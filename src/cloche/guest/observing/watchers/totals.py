@@ -14,7 +14,8 @@ MAX_SEARCHED_ROWS = 200_000
 _LABEL_COLUMNS = 3
 _MAX_NUMBER_COLUMNS = 30
 _MAX_KEPT = 200
-_SHORT = 2000
+_LAST_ROWS = 2000
+_FEW_TEXTS = 200
 
 
 def _words() -> str:
@@ -71,15 +72,14 @@ def _is_largest(blocks: list[Any]) -> bool:
 
 def _labels(frame: Any) -> dict[int, str]:
     """In a long table, only the last rows are searched."""
-    start = 0 if len(frame) <= MAX_SEARCHED_ROWS else len(frame) - _SHORT
+    start = 0 if len(frame) <= MAX_SEARCHED_ROWS else len(frame) - _LAST_ROWS
     found: dict[int, str] = {}
     firsts = [column for _, (_, column) in zip(range(_LABEL_COLUMNS), frame.items(), strict=False)]
     for column in (frame.index, *firsts):
         if column.dtype.kind not in "OU" or getattr(column, "nlevels", 1) > 1:
             continue
         values = column.array[start:]
-        distinct = values.tolist() if len(values) <= _SHORT else _candidates(values)
-        if called := [text for text in set(distinct) if type(text) is str and is_called_total(text)]:
+        if called := [text for text in _candidates(values) if type(text) is str and is_called_total(text)]:
             rows = np.flatnonzero(values.isin(called))
             if len(rows) * 2 <= len(frame):
                 found |= {start + int(row): values[row] for row in rows}
@@ -87,13 +87,14 @@ def _labels(frame: Any) -> dict[int, str]:
 
 
 def _candidates(values: Any) -> list[Any]:
-    distinct = pd.Series(values.unique()).astype("str")
-    return list(distinct[distinct.str.contains(rf"{_words()}|all", case=False, na=False)])
+    if len(distinct := values.unique()) <= _FEW_TEXTS:
+        return list(distinct.tolist())
+    texts = pd.Series(distinct).astype("str")
+    return list(texts[texts.str.contains(rf"{_words()}|all", case=False, na=False)])
 
 
 def _ends_unlabelled(frame: Any) -> bool:
-    before, last = frame.iloc[-2:, 0].isna().tolist()
-    return bool(last and not before and len(frame) > 3)
+    return bool(len(frame) > 3 and pd.isna(frame.iat[-1, 0]) and not pd.isna(frame.iat[-2, 0]))
 
 
 def _adding_up(values: Any, suspects: list[int]) -> list[int]:
