@@ -15,6 +15,7 @@ _MANY_TEXTS = 1000
 _PICKLED_BY_NUMPY = ("numpy.ndarray", "numpy.ma.MaskedArray", "numpy.ma.core.MaskedArray")
 _advise = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)(("madvise", ctypes.CDLL(None)))
 
+_in_frames: set[int] = set()
 lenders: list[tuple[int, int, Any]] = []
 """While saving: where each array that is a variable, and can be written to, begins and ends."""
 
@@ -56,7 +57,8 @@ def _owned(array: Any, plain: Any, memory: Any, form: Recipe) -> Recipe:
     low, high = _extent(plain)
     content = memoryview((ctypes.c_char * (high - low)).from_address(low)).cast("B") if high > low else memoryview(b"")
     stored = Buffer(id(array), content, array)
-    if high - low == plain.nbytes and low == _address(plain):
+    is_hidden = id(array) in _in_frames and plain.nbytes > _STRIDE_BYTES
+    if high - low == plain.nbytes and low == _address(plain) and not is_hidden:
         return make_copy, stored if len(content) > 256 else bytes(content), form, plain.flags.writeable
     return make_over, stored, _address(plain) - low, form, plain.flags.writeable
 
@@ -142,6 +144,14 @@ def _move(content: bytearray, target: int) -> None:
             skipped = -(source + start) % mmap.PAGESIZE
             _advise(source + start + skipped, (size - skipped) // mmap.PAGESIZE * mmap.PAGESIZE, mmap.MADV_DONTNEED)
     content.clear()
+
+
+def note_block(values: Any) -> None:
+    """A frame's large array wakes on the part that it was read into, with no copy. Nobody asks whether it owns that."""
+    if origins.is_array(values):
+        root = _root(values)[0]
+        if not any(root is array for _, _, array in lenders):
+            _in_frames.add(id(root))
 
 
 def note_lenders(values: Iterable[Any]) -> None:

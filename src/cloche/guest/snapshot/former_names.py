@@ -23,6 +23,7 @@ MOVED = {
     "cloche.guest.syscalls": "cloche.linux.syscalls",
     "cloche.guest.tracebacks": "cloche.guest.cells.tracebacks",
 }
+_RENAMED = {("cloche.guest.mappings", "_WatchedMap"): "WatchedMap"}
 # The globals that the stored code of a module that is gone still reads.
 _GONE = {"cloche.guest.lettering": {"_answers": None}}
 _TAKE_A_MODULE = {
@@ -34,7 +35,7 @@ _TAKE_A_MODULE = {
 
 def find(module: str, name: str, find_class: Callable[[str, str], Any]) -> Any:
     """For a snapshot of format 1."""
-    found = find_class(MOVED.get(module, module), name)
+    found = find_class(MOVED.get(module, module), _RENAMED.get((module, name), name))
     return functools.partial(_with_module, found) if (module, name) in _TAKE_A_MODULE else found
 
 

@@ -27,6 +27,7 @@ def _reduce_references(references: Any) -> Recipe:
 
 
 def _reduce_block(block: Any) -> Recipe:
+    arrays.note_block(block.values)
     return make_block, (type(block), block.values, block.mgr_locs.indexer, block.ndim, block.refs)
 
 

@@ -13,7 +13,7 @@ from cloche.guest.snapshot.statements import Chain
 _WATCHED = re.compile(
     r"(?<![\w.])(id|hash)\(|(?:\b(?:map|apply|vectorize)\(|\bkey=)(id|hash)\b"
     r"|\b(addHandler|addFilter|finalize|mkstemp|os\.(?:open|pipe|dup)|set_random_seed|create_function|setseed|SETSEED"
-    r"|set_authorizer|set_progress_handler|set_trace_callback)\b"
+    r"|set_authorizer|set_progress_handler|set_trace_callback|get_named_colors_mapping)\b"
 )
 _INSTALLED = re.compile(r"""\bsys\.modules\[['"]([\w.]+)['"]\] *=(?!=)""")
 

@@ -241,6 +241,11 @@ def _write_rc(matplotlib: Any, changes: Values) -> None:
         matplotlib.use(backend)
 
 
+def _read_colours(colors: Any) -> Values:
+    known = colors.get_named_colors_mapping()
+    return dict(known) if "get_named_colors_mapping" in mentions.words else {code: known[code] for code in "bgrmyck"}
+
+
 def _write_colours(colors: Any, changes: Values) -> None:
     for name, colour in changes.items():
         if colour is not None:
@@ -313,7 +318,7 @@ GROUPS = (
     Group(
         "matplotlib colour codes",  # and names; seaborn's themes redefine some
         "matplotlib.colors",
-        lambda colors: dict(colors.get_named_colors_mapping()),
+        _read_colours,
         _write_colours,
     ),
     Group(
