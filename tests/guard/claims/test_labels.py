@@ -116,6 +116,20 @@ def test_a_number_near_another_rows_name_is_not_flagged(answer):
     assert not flagged(answer, ran(REGIONS))
 
 
+@pytest.mark.parametrize(
+    ("printed", "answer", "one", "other"),
+    [
+        ("cluster\n1    25.5\n2    61.5\n3    13.0", "Cluster 2 has {}, more than the {} of the rest.", "61.5", "25.5"),
+        ("East    76.02\nWest    65.20", "The highest is {}, and the other {}.", "76.02", "65.20"),
+        ("Avg: 3798.67 ft\nAvg: 56.32 mph", "They average {} ft and {} mph.", "3798.67", "56.32"),
+        ("4.92\n5.37", "They lie between {} and {}.", "4.92", "5.37"),
+    ],
+)
+def test_a_figure_whose_words_fit_another_number_better_is_weak(printed, answer, one, other):
+    assert verdicts(answer.format(one, other), ran(printed))[one] == "supported"
+    assert "weak" in verdicts(answer.format(other, one), ran(printed)).values()
+
+
 def test_a_mislabelled_figure_shows_the_line_that_it_is_from():
     (claim,) = judged("West had 230.", ran(REGIONS), interpreter_offered=False).grounding.claims
     assert (claim.source.line, claim.note) == ("East 230", "it is the value for 'East', not for 'West'")

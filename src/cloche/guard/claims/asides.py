@@ -74,13 +74,17 @@ def aside(placed: Placed, evidence: Evidence, quoted: Sequence[Operand]) -> Matc
     if size in _IN_A_LARGER_UNIT and stated.unit in CONVERSIONS:
         return Match(ClaimVerdict.WEAK, note="it may be a constant of its unit")
     hour = figure.readings[-1].value
-    if figure.form is Form.DURATION and not figure.parts and evidence.fresh.between(hour, hour):
+    if figure.form is Form.DURATION and evidence.fresh.between(hour - 1, hour):
         return Match(ClaimVerdict.WEAK, note="in the output it may only be a row's position")
     is_name = _NAME_BEFORE.search(stated.before) and figure.digits <= 4 and "," not in text[figure.start : figure.end]
     is_modifier = placed.is_top or (figure.digits == 1 and re.match(r"-[^\W\d_]", stated.after))  # "a 30-day window"
     if not figure.percent and ((is_name and not stated.prose.capitalises_nouns) or is_modifier):
         return Match(ClaimVerdict.WEAK, note="it may be part of a name")
-    if (figure.percent and size == 100) or _is_round_remark(placed, evidence, quoted):
+    if (
+        (figure.percent and size == 100)
+        or (stated.is_year and not size % 10)
+        or _is_round_remark(placed, evidence, quoted)
+    ):
         return Match(ClaimVerdict.WEAK, note="a round number, which may report no result")
     return None
 

@@ -14,6 +14,7 @@ from cloche.guard.claims.prose import Span
 from cloche.guard.claims.sentences import Sentence, Sentences
 from cloche.guard.claims.tables import Cell, Table
 from cloche.guard.claims.vocabulary import COMPARISON, QUALIFIED
+from cloche.guard.claims.words import STATISTICS
 
 MAX_COMPARISONS = 50
 _MAX_ROWS = 500
@@ -48,7 +49,11 @@ class _Comparison:
             for label in table.rows_named(self._said) if table.is_grid or len(table.columns) == 1 else ():
                 if not (label.is_faint or label.is_statistic) and len(self._named) < 60:
                     at = min(each.start for each in sentence.mentions(label.words))
-                    self._named |= {cell: at for cell in label.cells[:40] if not cell.is_key}
+                    is_measured = self._kind in ("most", "least") and 0 < at - word.end() < 12  # "highest mean age"
+                    is_measured = is_measured and any(
+                        cell.heading and cell.heading <= STATISTICS for cell in label.cells[:40]
+                    )
+                    self._named |= {cell: at for cell in label.cells[:40] if not (cell.is_key or is_measured)}
 
     def refutation(self) -> Match | None:
         if self._kind == "majority":
@@ -62,8 +67,9 @@ class _Comparison:
         meant = [(a, b) for a, b in pairs if id(a.column) in columns]
         if not meant or any(self._holds(a, b) for a, b in (meant if is_spelt_out else pairs)):
             return None
-        note = " and ".join(f"{cell.labels[0].text[:40]!r} has {cell.value.literal[:20]}" for cell in meant[0])
-        return Match(ClaimVerdict.MISMATCH, meant[0][1].value, note=note)
+        pair = min(meant, key=lambda pair: abs(self._named[pair[0]] - self._word.end()))
+        note = " and ".join(f"{cell.labels[0].text[:40]!r} has {cell.value.literal[:20]}" for cell in pair)
+        return Match(ClaimVerdict.MISMATCH, pair[1].value, note=note)
 
     def _holds(self, one: Cell, other: Cell) -> bool:
         """The "largest" of some changes or correlations may be the most negative, so those are let be."""

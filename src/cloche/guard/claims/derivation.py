@@ -52,7 +52,10 @@ def derive(placed: Placed, quoted: Sequence[Operand], evidence: Evidence) -> Mat
     tried: list[float] = []
     for step in _Working(placed, quoted, evidence).steps():
         window = next((window for low, high, window in ranges if low <= step.size <= high), None)
-        if window is None or not abs(step.size) < stated.width(window) * 1e13:  # a float holds no more digits
+        is_uneven = figure.is_integer and abs(figure.value) < 100 and step.size % 1 and not stated.hedged
+        if (
+            window is None or (is_uneven and not window.note) or not abs(step.size) < stated.width(window) * 1e13
+        ):  # a float holds no more digits
             tried.append(step.size)
             continue
         # The more steps had to be tried, the more invented figures would have been explained as well.
@@ -60,6 +63,7 @@ def derive(placed: Placed, quoted: Sequence[Operand], evidence: Evidence) -> Mat
         chance = sum(any(low <= size <= high for size in tried) for low, high in places) / max(1, len(places))
         if chance > 2 * MAX_CHANCE:
             return None
+        places += [(100 * low, 100 * high) for low, high in places if figure.percent]
         ties = (Search(placed, evidence).best_tie(place, evidence.fresh) for place in places)
         is_misquoted = any(tie >= _NAMED_FULLY for tie in ties)  # a number that it names, with a slip
         if chance > MAX_CHANCE or is_misquoted or (not step.placed and _has_its_own_subject(placed)):

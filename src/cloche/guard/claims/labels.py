@@ -13,9 +13,9 @@ from typing import NamedTuple
 from cloche.guard.claims.once import once
 from cloche.guard.claims.sentences import Sentence
 from cloche.guard.claims.tables import Cell, Label, Table
-from cloche.guard.claims.vocabulary import AND, RELATIVE
+from cloche.guard.claims.vocabulary import AND, QUALIFIED, RELATIVE
 from cloche.guard.claims.windows import Stated
-from cloche.guard.claims.words import Word, words
+from cloche.guard.claims.words import Word, is_faint, words
 
 _TIGHT_WORDS = 4
 """A label further than this from a figure may be about something else."""
@@ -129,6 +129,8 @@ class Placed:
     def fits_another(self, cell: Cell) -> bool:
         """Whether a like number fits its words clearly better: one of its row or column, or a neighbour's."""
         own = self._fit(cell)
+        if own < 1 and self._is_not_the_extreme(cell):
+            return True
         others = (each for each in (*cell.row[:30], *cell.column[:60]) if each.value.size != cell.value.size)
         if any(self._fit(x) >= own + _CLEARLY for x in others if are_alike(x, cell) and x not in self.claimed):
             return True
@@ -139,6 +141,14 @@ class Placed:
                 if min(gains) >= 0 and sum(gains) >= _CLEARLY:
                     return True
         return False
+
+    def _is_not_the_extreme(self, cell: Cell) -> bool:
+        """Whether it is called the highest or the lowest, but another row of its column is."""
+        sign = ("max" in self.close) - ("min" in self.close)
+        if not (sign and cell.table.is_grid) or QUALIFIED.search(self.stated.before):
+            return False
+        rows = [each for each in cell.column[:500] if not any(label.is_statistic for label in each.labels[:1])]
+        return cell in rows and any(sign * each.value.size > sign * cell.value.size for each in rows)
 
     def keeps_company(self, cell: Cell) -> bool:
         """Whether another figure of its sentence is a measure in the same row."""
@@ -181,8 +191,12 @@ class Placed:
                 return None
             gap = self.sentence.distance(min(self.end, peer.end), max(self.start, peer.start))
             if _CROSSED.search(order) or (_CROSSED_LISTS.search(order) and gap <= 3):
-                is_plain = bool(_CROSSED.search(order)) or gap <= 1
-                return Doubt(own, theirs, is_plain and len(pairs) == 1 and not (own.is_faint or theirs.is_faint))
+                sides = ((self, own.words, theirs.words), (peer, theirs.words, own.words))
+                is_beside = all((b - a) & each.close and not (a - b) & each.close for each, a, b in sides)
+                is_plain = is_beside or (gap <= 1 and not _CROSSED.search(order))
+                return Doubt(
+                    own, theirs, is_plain and len(pairs) == 1 and not (own.is_faint or _is_numbered(own, theirs))
+                )
         return None
 
     def _telling(self, label: Label, rival: Label, peer: "Placed") -> list[Word]:
@@ -198,20 +212,24 @@ class Placed:
                 theirs, mine = rival.words - own.words, own.words - rival.words
                 if rival is own or not theirs or not theirs <= self.close or not mine.isdisjoint(self.close):
                     continue
-                if not self.names(rival) or rival.is_faint or self._is_accounted_for(rival):
+                if not self.names(rival) or rival.is_faint:
+                    continue
+                takers = [] if self.table_cell else [peer for peer in self._others if peer._may_be_under(rival)]
+                if takers and (not mine.isdisjoint(self.said) or any(theirs <= peer.close for peer in takers)):
                     continue
                 if (other := self._counterpart(cell, own, rival)) and (mine or rival.words <= self.close):
-                    is_certain = bool(mine) and self._is_plainly(cell, mine, other, theirs, own.axis.is_rows)
+                    is_certain = bool(mine) and not takers and not _is_numbered(own, rival)
+                    is_certain = is_certain and self._is_plainly(cell, mine, other, theirs, own.axis.is_rows)
                     yield Doubt(own, rival, is_certain)
 
-    def _is_accounted_for(self, rival: Label) -> bool:
-        peers = () if self.table_cell else self._others
-        return any(rival in cell.labels and not cell.is_key for peer in peers for cell in peer.cells)
+    def _may_be_under(self, label: Label) -> bool:
+        return any(label in cell.labels and not cell.is_key for cell in self.cells)
 
     def _counterpart(self, cell: Cell, own: Label, rival: Label) -> Cell | None:
         """The number that has the rival label, and each other label that the sentence names."""
         kept = [label for label in cell.labels if label is not own and self.names(label)]
         others = [each for each in rival.cells[:200] if all(label in each.labels for label in kept)]
+        others = [each for each in others if not (each.value.size == 1 > abs(cell.value.size))]  # a self-correlation
         return max(others, key=lambda each: each.row is cell.row or each.column is cell.column, default=None)
 
     def _is_plainly(self, cell: Cell, mine: frozenset[str], other: Cell, theirs: frozenset[str], is_rows: bool) -> bool:
@@ -229,6 +247,11 @@ class Placed:
         reach = 1 if not mine.isdisjoint(self.sentence.background) or first > self.start else _TIGHT_WORDS
         start = min(self._beside[0].start, self.start)
         return gap <= reach and not RELATIVE.search(self.stated.prose.text, start, max(last, self.start))
+
+
+def _is_numbered(one: Label, other: Label) -> bool:
+    """Whether only a letter or a small number tells them apart, which may be in the sentence for another reason."""
+    return all(map(is_faint, one.words ^ other.words))
 
 
 def are_alike(one: Cell, other: Cell) -> bool:

@@ -39,22 +39,20 @@ class Layout:
 
     def _grid(self, grid: Grid) -> None:
         headings, columns = grid.headings, list(zip(*(row.fields for row in grid.rows), strict=True))
-        keys = [index for index in range(len(columns)) if _is_key(index, columns, headings)]
-        has_name = any(name.strip("#-") for name in headings[0]) or not (any(map(any, headings)) or 1 in keys)
-        counts_off = 0 in keys and not has_name and not "".join(columns[0]).strip("0123456789.-")
+        keys, counts_off, numbered = _naming_columns(columns, headings)
         earlier, self._wrapped = self._wrapped, {}
         self.tables += [] if earlier else [Table(" ".join(self._title))]
         table = self.tables[-1]
         table.is_whole &= not any(text in ("..", "...") for text in (*columns[0], *grid.rows[0].fields))
         table.title += "".join(f" {name}" for index in keys for name in headings[index])
-        names = {index: " ".join(headings[index] or self._title[-1:]) for index in keys}
-        axes = {index: table.axis(is_rows=True) for index in keys if index or not (counts_off or earlier)}
+        names = {index: " ".join(headings[index] or self._title[-1:]) for index in keys + numbered * (not earlier)}
+        axes = {index: table.axis(is_rows=True) for index in names if index or not (counts_off or earlier)}
         levels = [axis for axis in table.axes if not axis.is_rows]
         levels += [table.axis(is_rows=False) for _ in headings[-1][len(levels) :]]
         tops = [tuple(axis.label(name) for axis, name in zip(levels, each, strict=False) if name) for each in headings]
-        above = dict.fromkeys(keys, "")
+        above = dict.fromkeys(names, "")
         for line, fields, ends in grid.rows:
-            above |= {index: fields[index] for index in keys if fields[index]}
+            above |= {index: fields[index] for index in names if fields[index]}
             identity = fields[0] if counts_off else "\n".join(above[index] for index in keys[:2])
             row, labels = earlier.get(identity, ([], ()))
             table.rows += [] if identity in earlier else [row]
@@ -140,6 +138,15 @@ def _lines(passage: Passage) -> Iterator[Line]:
         start += len(text) + 1
 
 
+def _naming_columns(columns: list[tuple[str, ...]], headings: list[list[str]]) -> tuple[list[int], bool, list[int]]:
+    """The keys; whether the first only counts the rows off; and then a column of ids, which may name them instead."""
+    keys = [index for index in range(len(columns)) if _is_key(index, columns, headings)]
+    has_name = any(name.strip("#-") for name in headings[0]) or not (any(map(any, headings)) or 1 in keys)
+    counts_off = 0 in keys and not has_name and not "".join(columns[0]).strip("0123456789.-")
+    has_ids = counts_off and len(keys) == 1 and len(columns) > 2 and "".join(columns[1]).isdigit()
+    return keys, counts_off, [1] if has_ids and len(set(columns[1])) == len(columns[1]) else []
+
+
 def _is_key(index: int, columns: list[tuple[str, ...]], headings: list[list[str]]) -> bool:
     """Whether a column names the rows, and measures nothing."""
     texts, is_last = columns[index], index == len(columns) - 1
@@ -150,8 +157,11 @@ def _is_key(index: int, columns: list[tuple[str, ...]], headings: list[list[str]
 
 
 def _meanings(texts: set[str], name: str) -> dict[str, frozenset[str]]:
-    """True and False stand for their axis's name and its denial, and 1 to 12 for the months."""
+    """True and False stand for their axis's name and its denial, 1 to 12 for the months, and 3 for "cluster 3"."""
     if len(texts) == 2 and texts & _TRUE and texts & _FALSE and len(name) < 30:
         return {text: frozenset(NOT * (text in _FALSE) + word for word in label_words(name)) for text in texts}
     are_months = texts <= _MONTHS.keys() and (len(texts) == 12 or re.search(r"(?i)mon[ta]|mois|\bmes\b|月", name))
-    return _MONTHS if are_months else {}
+    if are_months:
+        return _MONTHS
+    noun = label_words(re.split("[ _]", name.strip())[0]) if len(name) < 30 and all(map(str.isdigit, texts)) else None
+    return {text: noun | {text} for text in texts if len(text) < 4} if noun else {}

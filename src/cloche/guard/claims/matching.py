@@ -15,6 +15,7 @@ from cloche.guard.claims.labels import Doubt, Placed
 from cloche.guard.claims.numerals import divide
 from cloche.guard.claims.tables import Cell
 from cloche.guard.claims.values import Pool, Role, Value
+from cloche.guard.claims.vocabulary import CONVERSIONS
 from cloche.guard.claims.windows import BOUND, Stated, Window
 from cloche.guard.claims.words import label_words
 
@@ -145,13 +146,16 @@ class Search:
             is_named = noun and not label_words(noun[1]).isdisjoint(placed.said)
             return None if is_named or (is_profile and self._figure.digits > 2) else untied
         if cell.is_key:
-            return None if self._is_named_key(cell, pool) else "in the output it only names a row"
+            is_named = self._is_named_key(cell, pool) and not self._stated.is_reversed
+            return None if is_named else "in the output it only names a row"
         is_inexact = self._figure.digits <= 2 or window.note not in (None, BOUND)
         if placed.is_top or (is_inexact and placed.tie(cell) < TIED and len(pool.values) > _CROWD):
             return untied
         if placed.tie(cell) < TIED and not self._shows_unit(hit):
             return "the output does not show it in this unit"
-        if placed.fits_another(cell):
+        units = {noun[1].lower() if noun else "", self._stated.unit} & CONVERSIONS.keys()
+        is_other_unit = window.note != "converted" and len({CONVERSIONS[unit] for unit in units}) > 1
+        if is_other_unit or self._stated.is_reversed or placed.fits_another(cell):
             return "its words fit another number of the output better"
         return untied if self._chance(hit, pool) > MAX_CHANCE else None
 

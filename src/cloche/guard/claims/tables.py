@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from cloche.guard.claims.once import once
 from cloche.guard.claims.values import Value
-from cloche.guard.claims.words import STATISTICS, label_words
+from cloche.guard.claims.words import STATISTICS, is_faint, label_words
 
 
 @dataclass(eq=False)
@@ -22,7 +22,7 @@ class Label:
     @once
     def is_faint(self) -> bool:
         """A letter or a small number may be in a sentence for any reason."""
-        return all(len(word) < (4 if word[0].isdigit() else 2) and word.isascii() for word in self.words)
+        return all(map(is_faint, self.words))
 
     @once
     def is_statistic(self) -> bool:

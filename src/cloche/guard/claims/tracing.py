@@ -159,16 +159,10 @@ class _Tracer:
             return
         if not self._evidence.runs and not self._evidence.turn.profiles:
             return  # arithmetic on the user's numbers with no run at all is an answer from memory
-        if (
-            earlier
-            and earlier.cell
-            and not earlier.cell.is_key
-            and not figure.percent
-            and len(figure.readings[0].value.as_tuple().digits) > 2 - (not figure.is_integer)
-        ):
-            return  # it is in the output, and arithmetic that also gives it is more likely chance
-        if earlier and earlier.verdict is ClaimVerdict.MISMATCH and figure.digits > 2:
-            return
+        if earlier and earlier.cell:  # it is in the output, so arithmetic that also gives it is more likely chance
+            is_exact = earlier.value == figure.value or not figure.is_integer
+            if (is_exact and not figure.percent) or (earlier.verdict is ClaimVerdict.MISMATCH and figure.digits > 2):
+                return
         found = derive(self._placed[figure], self._quoted, self._evidence)
         if found and earlier and earlier.verdict is ClaimVerdict.LAUNDERED:
             is_computed = found.origin is not None and bool(found.origin.passage.code)

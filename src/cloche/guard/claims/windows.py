@@ -22,6 +22,7 @@ _UNIT = re.compile(r"[*\s\\,$-]{0,4}(?:text\{ ?)?(?:full |whole )?([^\W\d_]+|[�
 _P_VALUE = re.compile(r"(?:(?<![A-Za-z])p(?![A-Za-z])|p-?val)[^\d]{0,30}$", re.IGNORECASE)
 _RANGE_START = re.compile(r"(?:[-–]| to )[$€£]?\d")
 _RANGE_END = re.compile(r"(?:\d%?(?:[-–]| to )|between \S+ and )[$€£]?$")
+_RANGE_FROM = re.compile(r"(?:between (\d+(?:\.\d+)?)%? and |(?<![\d.,-])(\d+(?:\.\d+)?)%?[-–])$")
 _SIGNED = re.compile(r"correl|\br ?=|slope|coeff", re.IGNORECASE)
 _ABSOLUTE = re.compile(r"\|\w{1,3}\| ?[=≈<>] ?$")
 _PER_UNIT = re.compile(r"\**(?: an? | per |/)([a-z]+)")
@@ -84,7 +85,8 @@ class Stated:
         figure = self.figure
         if value.role is Role.NAME:
             is_hour = figure.form is Form.DURATION and figure.readings[-1].value == value.exact
-            return is_hour or (figure.is_integer and value.exact == figure.value)
+            is_clock = value.passage.text.find(":", value.start, value.end) > 0
+            return is_hour or (not is_clock and figure.is_integer and value.exact == figure.value)
         if value.role is Role.PERCENT and (window.unit != 1 or figure.scaled):
             return False
         if value.role is Role.SCALED and (window.unscaled or (figure.percent and window.unit == 1)):
@@ -150,15 +152,22 @@ class Stated:
             factors = words.CONVERSIONS.get(earlier[1], ())  # "122 minutes for men and 133 for women"
         if per := _PER_UNIT.match(self.after):
             factors = tuple(divide(_ONE, factor) for factor in words.CONVERSIONS.get(per[1], ()))
-        # One digit and a choice of units fit almost anything, so such a conversion must come out even.
-        windows = [
-            w for w in (self.equal if self.figure.digits < 2 else self.rounded + self.loosened) if not w.unscaled
-        ]
+        windows = self.rounded + self.loosened
+        if self.figure.digits < 2:  # one digit and a choice of units fit almost anything, unless it comes out even
+            windows = self.equal + [window._replace(doubtful=True) for window in self.rounded if self.hedged]
+        windows = [window for window in windows if not window.unscaled]
         return [Window(w.low * by, w.high * by, by, False, "converted", w.doubtful) for by in factors for w in windows]
 
     @property
     def is_in_range(self) -> bool:
         return bool(_RANGE_START.match(self.after) or _RANGE_END.search(self.before))
+
+    @once
+    def is_reversed(self) -> bool:
+        """Whether it ends a range that starts above it."""
+        start, figure = _RANGE_FROM.search(self.before), self.figure
+        may_wrap = figure.scaled or (figure.is_integer and figure.value <= 31)  # as hours and days do
+        return start is not None and not may_wrap and Decimal(start[1] or start[2]) > figure.value > 0
 
     @once
     def is_bound(self) -> bool:

@@ -19,14 +19,14 @@ _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(
     rf"(?P<month>(?<=\b[12]\d{{3}}-)[01]\d\b|(?<!\d)[01]?\d(?=月))|(?P<number>\d++(?:[.,]\d++)*+)"
     rf"|(?P<unspaced>[{_UNSPACED}]++)|(?P<not>(?i:\b(?:non?|not|without|nicht|ohne|sans|sin)[ -]))?"
-    rf"(?P<letters>[QqHh][1-4]\b|[A-Z]++(?![^\W\d_])|[^\W\d_{_UNSPACED}][^\W\d_A-Z{_UNSPACED}]*+)"
+    rf"(?P<letters>[QqHh][1-4]\b|[A-Z]++(?:(?<=[A-Z]{{2}})s)?(?![^\W\d_])|[^\W\d_{_UNSPACED}][^\W\d_A-Z{_UNSPACED}]*+)"
 )
 _SAME = (
     "mean average avg averaged averaging durchschnitt durchschnittlich mittelwert moyenne moyen promedio média 平均",
     "median médiane mediana 中位 中央",
     "std sd stdev deviation standardabweichung écart desviación 标准 標準",
-    "min minimum minimal mínimo lowest smallest 最小 最低",
-    "max maximum maximal máximo highest largest 最大 最高",
+    "min minimum minimal mínimo lowest smallest least fewest 最小 最低",
+    "max maximum maximal máximo highest largest most 最大 最高",
     "count number num anzahl nombre número 数量 件数",
     "total sum overall altogether gesamt insgesamt summe somme suma 总 合计 合計",
     "row zeile zeilen ligne fila 行",
@@ -34,7 +34,7 @@ _SAME = (
     "percent pct percentage share proportion prozent anteil pourcentage porcentaje 占比 割合",
     "corr correlation correlated korrelation correlación 相关 相関",
     "top head nlargest nsmallest 前 上位",
-    "p pvalue pval",
+    "p pvalue pval", "female woman women 女性", "male man men 男性",
     "monday mon", "tuesday tue", "wednesday wed", "thursday thu", "friday fri", "saturday sat", "sunday sun",
 )  # fmt: skip
 """What libraries print, and what people call it."""
@@ -62,6 +62,7 @@ STATISTICS = frozenset(_stem(line.split()[0]) for line in _SAME[:10])
 
 @lru_cache(maxsize=4096)
 def stem(word: str) -> str:
+    word = word[:-1] if word[-1] == "s" and len(word) > 2 and word[:-1].isupper() else word
     lower = word.lower()
     if lower in MONTHS and word != "may":
         return month(MONTHS[lower])
@@ -97,6 +98,10 @@ def label_words(text: str) -> frozenset[str]:
         return frozenset((stem(text[:40]),))
     found = {word.stem for word in words(text, 0, 200)}
     return frozenset({each for each in found if not _is_slight(each)} or found)
+
+
+def is_faint(word: str) -> bool:
+    return len(word) < (4 if word[0].isdigit() else 2) and word.isascii()
 
 
 def _is_slight(word: str) -> bool:
