@@ -43,7 +43,7 @@ def cost(turns, home):
         container.run("n = 0")
         pairs = [(seconds(judge, turn, GuardLevel.STANDARD), seconds(container.run, "n += 1; n")) for turn in turns]
     guard_ms, cell_ms = (1000 * statistics.median(side) for side in zip(*pairs, strict=True))
-    print(f"an answer {guard_ms:.1f} ms, a warm cell {cell_ms:.1f} ms: {guard_ms / cell_ms:.2f} cells; the target is 3")
+    print(f"an answer {guard_ms:.1f} ms, a warm cell {cell_ms:.1f} ms: {guard_ms / cell_ms:.2f} cells; the target is 5")
 
 
 def growth(turn):

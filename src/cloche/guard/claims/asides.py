@@ -14,7 +14,7 @@ from cloche.guard.claims.evidence import Evidence
 from cloche.guard.claims.figure import Form
 from cloche.guard.claims.labels import Placed
 from cloche.guard.claims.matching import Match
-from cloche.guard.claims.vocabulary import CONVERSIONS, PER
+from cloche.guard.claims.vocabulary import CONVERSIONS, PER, RELATIVE
 
 _ORDINAL = re.compile(r"(?:st|nd|rd|th|er|ère|ème|e|º|ª|\^\{?(?:\\text\{)?th)\b|ᵗʰ")
 _NUMBERED_LINE = re.compile(r"(?:#{1,6} |\*\*)[*\s]*[^\W\d_]+ ")
@@ -80,11 +80,8 @@ def aside(placed: Placed, evidence: Evidence, quoted: Sequence[Operand]) -> Matc
     is_modifier = placed.is_top or (figure.digits == 1 and re.match(r"-[^\W\d_]", stated.after))  # "a 30-day window"
     if not figure.percent and ((is_name and not stated.prose.capitalises_nouns) or is_modifier):
         return Match(ClaimVerdict.WEAK, note="it may be part of a name")
-    if (
-        (figure.percent and size == 100)
-        or (stated.is_year and not size % 10)
-        or _is_round_remark(placed, evidence, quoted)
-    ):
+    is_era = stated.is_year and not size % 10 and RELATIVE.search(stated.before[-8:])  # "before 2000"
+    if (figure.percent and size == 100) or is_era or _is_round_remark(placed, evidence, quoted):
         return Match(ClaimVerdict.WEAK, note="a round number, which may report no result")
     return None
 
