@@ -38,6 +38,7 @@ def test_typed_figure_with_no_source_makes_the_answer_partial(code, text):
         ("df.hist(bins=45); c.drawString(12, 700, summary)", "East has 45% of 12 sales"),
         ("limit = 37.5\nn = (df.bmi > limit).sum()\nadd(f'{n} have a bmi over {limit}')", "81 have a bmi over 37.5"),
         ("n = len(df.query('age > 64'))\nadd(f'{n} are of age over 64')", "81 are of age over 64"),
+        ("d.add_paragraph('Orders in Q1 2025 were steady.')", "Orders in Q1 2025 were steady."),
         ("d.add_heading('1. Sales in Q3')", "1. Sales in Q3"),
         ("d.add_paragraph(df.note[0])", "Their template is {{=name}}."),
     ],

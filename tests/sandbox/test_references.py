@@ -121,6 +121,12 @@ def test_files_are_out_of_reach_even_when_open_or_mapped(notebook):
     assert (notebook.value(state), notebook.value("int(mapped.sum())")) == (before, "0")
 
 
+def test_memory_that_a_fork_shares_is_out_of_reach(sales):
+    sales.ok("shared = mmap.mmap(-1, 4)")
+    assert "crashed" in evaluate(sales, "total", "shared.write_byte(7)")[1].error
+    assert sales.value("shared[0]") == "0"
+
+
 def test_reference_that_fills_the_memory_is_the_one_that_ends(start):
     notebook = start(memory_bytes=256 * MIB)
     notebook.ok("total = 7982")
@@ -151,7 +157,7 @@ def test_other_libraries_tables_can_be_read(notebook):
         "db = sqlite3.connect('x.db'); db.execute('create table t as select 5'); db.commit()"
     )
     table, total, stored = evaluate(notebook, "sums", "frame['v'].sum()", "db.execute('select * from t').fetchone()[0]")
-    assert (table.table, total, stored) == ((("k", "v"), ("a", "4"), ("b", "2")), Value("6"), Value("5"))
+    assert (table.table, total.text, stored.text) == ((("k", "v"), ("a", "4"), ("b", "2")), "6", "5")
 
 
 def test_guest_that_was_rewritten_is_still_held_to_the_limits(notebook):

@@ -1,5 +1,6 @@
 """Traces the figures that were typed into a report. The document is what gets forwarded, so it is an answer too."""
 
+import copy
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,6 +8,7 @@ from dataclasses import replace
 from cloche.core.verdicts import Claim, ClaimVerdict
 from cloche.guard.claims.evidence import Evidence
 from cloche.guard.claims.tracing import trace_figures
+from cloche.guard.claims.values import Pool
 from cloche.guard.deliveries.typed import Typed
 from cloche.guard.draft import Document
 from cloche.guard.references.finding import find_references
@@ -20,8 +22,11 @@ def trace_documents(evidence: Evidence) -> Iterator[Claim]:
     The claims have no span, since they stand nowhere in the answer.
     """
     turn = evidence.turn
-    cells = [execution.code for execution in (*turn.earlier, *turn.executions)] if turn.documents else []
+    if not turn.documents:
+        return
+    cells = [execution.code for execution in (*turn.earlier, *turn.executions)]
     typed = Typed(cells)
+    evidence = _with_true_parameters(evidence, typed)
     for document in turn.documents:
         raw = [(found.start, found.end) for found in find_references(document.text)]
         for text in dict.fromkeys(document.text[start:end] for start, end in raw):
@@ -33,11 +38,12 @@ def trace_documents(evidence: Evidence) -> Iterator[Claim]:
 def _figures(document: Document, typed: Typed, evidence: Evidence, skip: list[tuple[int, int]]) -> Iterator[Claim]:
     computed = [line.span() for line in re.finditer(r".+", document.text) if not typed.may_be_in(line[0])]
     for finding in trace_figures(document.text, evidence, skip=[*skip, *computed]):
-        if not typed.has(document.text, *finding.span):
-            continue
-        claim = replace(finding.claim, start=None, end=None, document=document.name)
-        # To the matcher, whatever a library was given is a parameter. That would let the report vouch for itself.
-        rests_on_code = claim.execution_id and not claim.source and not finding.untraced and not finding.computed
-        if rests_on_code and not typed.is_parameter(claim.text):
-            claim = Claim(claim.text, ClaimVerdict.MISMATCH, claim.execution_id, document=document.name)
-        yield claim
+        if typed.has(document.text, *finding.span):
+            yield replace(finding.claim, start=None, end=None, document=document.name)
+
+
+def _with_true_parameters(evidence: Evidence, typed: Typed) -> Evidence:
+    """To the matcher, whatever a library was given is a parameter. That would let a report's text vouch for itself."""
+    narrowed = copy.copy(evidence)
+    narrowed.parameters = Pool(value for value in evidence.parameters.values if typed.computes_with(value.exact))
+    return narrowed

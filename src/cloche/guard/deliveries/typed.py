@@ -49,15 +49,15 @@ class Typed:
         """Whether that figure was typed. The words beside it in a string must be beside it here: 12px is not 12."""
         near = text[max(0, start - _REACH) : end + _REACH].lower()
         figure = text[start:end]
-        if self._is_used(figure, _Use.SHOWN) and not self.is_parameter(figure):
+        if self._is_used(figure, _Use.SHOWN) and not self._is_used(figure, _Use.COMPUTED_WITH):
             return True
         around = NUMBER.finditer(text, max(0, start - _REACH), end + _REACH)
         numbers = (number[0] for number in around if number.start() < end and start < number.end())
         beside = (words for number in numbers for words in self._neighbours.get(number, ()))
         return any(all(word in near for word in words) for words in beside)
 
-    def is_parameter(self, figure: str) -> bool:
-        return self._is_used(figure, _Use.COMPUTED_WITH)
+    def computes_with(self, number: Decimal) -> bool:
+        return number in self._numbers[_Use.COMPUTED_WITH]
 
     def _is_used(self, figure: str, use: _Use) -> bool:
         values = {value for number in NUMBER.findall(figure) for value in _values(number, "%" in figure)}

@@ -30,6 +30,10 @@ def watch() -> None:
     mmap.mmap = WatchedMap  # type: ignore[misc]
 
 
+def any_writable() -> bool:
+    return bool(_written)
+
+
 def touch_written_files() -> None:
     for _, path in _written:
         with contextlib.suppress(OSError):

@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from cloche.guest.libraries import mappings
 from cloche.guest.observing import observer
 from cloche.guest.references import purity
 from cloche.guest.references.wording import Limits, Unfit, worded
@@ -77,7 +78,6 @@ class _Batch:
 
     def _work(self, parent: child.Channel) -> None:
         """In the fork. A RESULT is the last value that it sends."""
-        _protect_shared_memory()
         syscalls.load_seccomp(bytes.fromhex(self._request["seccomp"]))
         waiting = self._request["references"][len(self.values) :]
         for number, (expression, spec) in enumerate(waiting, 1):
@@ -93,6 +93,8 @@ class _Batch:
         try:
             tree = ast.parse(f"({expression}\n)", "<reference>", "eval")
             is_clean = "{" not in spec and purity.changes_nothing(tree, self._namespace)
+            if not is_clean or mappings.any_writable():
+                _protect_shared_memory()
             seen: Message = {}
             body: list[ast.stmt] = [ast.copy_location(ast.Expr(tree.body), tree.body)]
             with observer.observed("<reference>", expression, body, self._namespace, seen.update):
@@ -109,7 +111,10 @@ class _Batch:
 
 
 def _protect_shared_memory() -> None:
-    """A fork shares such memory with the interpreter, and with the file behind a `numpy.memmap`."""
+    """A fork shares such memory with the interpreter, and with the file behind a `numpy.memmap`.
+
+    The kernel is slow to list it, so this is done only where there may be a write.
+    """
     with open("/proc/self/maps", "rb") as file:
         maps = file.read()
     for before in maps.split(b" rw-s ")[:-1]:

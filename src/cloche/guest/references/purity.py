@@ -6,7 +6,6 @@ Whatever is not listed merely costs another fork.
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import Any
 
 _BUILTINS = re.compile("abs|bool|float|format|int|len|list|max|min|repr|round|sorted|str|sum")
@@ -24,7 +23,8 @@ def changes_nothing(tree: ast.AST, namespace: dict[str, Any]) -> bool:
 def _only_reads(node: ast.AST, namespace: dict[str, Any]) -> bool:
     match node:
         case ast.Name(name):
-            return not isinstance(namespace.get(name), Iterator | defaultdict)
+            kind = type(namespace.get(name))
+            return not (hasattr(kind, "__next__") or issubclass(kind, defaultdict))
         case ast.Call(ast.Name(name)):
             return bool(_BUILTINS.fullmatch(name)) and name not in namespace
         case ast.Call(ast.Attribute(attr=name)):

@@ -29,6 +29,8 @@ class Unfit(Exception):
 
 
 def worded(value: Any, spec: str, limits: Limits) -> Message:
+    if isinstance(value, int | float) and abs(value) < 1e300:  # most are, and the checks below are slow in a new fork
+        return {"text": _checked(format(value, spec), limits)}
     if (columns := _columns_of(value, limits)) is not None:
         has_fractions = any(_is_fraction(cell) for _, cells, is_label in columns if not is_label for cell in cells)
         texts = [[name, *_cells(cells, "" if is_label else spec, has_fractions)] for name, cells, is_label in columns]
@@ -47,12 +49,12 @@ def worded(value: Any, spec: str, limits: Limits) -> Message:
 
 def _text(value: Any, spec: str, limits: Limits) -> str:
     """As an f-string gives it, except that a collection is written as a reader would list it."""
-    is_array = getattr(value, "ndim", 0) >= 1
-    if not (is_array or isinstance(value, list | tuple | set | frozenset | Mapping | KeysView | ValuesView)):
+    dimensions = len(getattr(value, "shape", ()))
+    if not (dimensions or isinstance(value, list | tuple | set | frozenset | Mapping | KeysView | ValuesView)):
         return format(value, spec) if spec else str(value)
     if not len(value):
         raise Unfit("It is empty. Find out why, or say in words that there is nothing.")
-    if getattr(value, "ndim", 0) > 1:
+    if dimensions > 1:
         raise Unfit("It is an array of several dimensions. Make it a frame with headings.")
     if len(value) > limits.rows:
         raise Unfit(f"It has {len(value):,} items; the limit is {limits.rows}. Show the first few.")
