@@ -38,6 +38,16 @@ def faulty(node, action, **options):
     assert (execution.result, execution.notices) == ("(3, 7)", ())
 
 
+@contextmanager
+def short_of_memory(around):
+    """The group around all of a template's sandboxes stands for the machine."""
+    around.set_memory_ceiling(around.memory_bytes() + 200 * MIB)
+    try:
+        yield
+    finally:
+        around.set_memory_ceiling(2**60)
+
+
 def signal_loaders(number):
     """As an operator might, from outside. Returns the pids of this test's interpreters that are loading `model`."""
     found = []
@@ -53,7 +63,7 @@ def signal_loaders(number):
     "action",
     [
         "raise OSError(errno.EIO, 'Input/output error')",
-        "resource.setrlimit(resource.RLIMIT_AS, (1, -1)); bytes(2**27)",
+        "resource.prlimit(0, resource.RLIMIT_AS, (1, -1)); bytes(2**27)",
         "util.module_from_spec(util.spec_from_file_location('absent', '/usr/lib/absent.so'))",
     ],
     ids=["disk", "memory", "library"],
@@ -78,12 +88,21 @@ def test_machine_that_has_less_memory_than_the_container_may_use_costs_nothing(n
     with faulty(node, "b'x' * 2**29") as box:
         around = tier._warm[runtime.id].source._cgroups
         require(around, "it takes a cgroup")
-        around.set_memory_ceiling(around.memory_bytes() + 200 * MIB)
-        try:
-            with pytest.raises(Unavailable, match="killed from outside"):
-                box.run("1")
-        finally:
-            around.set_memory_ceiling(2**60)
+        with short_of_memory(around), pytest.raises(Unavailable, match="killed from outside"):
+            box.run("1")
+
+
+@pytest.mark.slow
+def test_save_that_the_machine_has_no_memory_for_does_not_replace_the_snapshot(node, tier, runtime):
+    box = node.box("class Model:\n    def __getstate__(self): b'x' * 2**29; return vars(self)")
+    box.value("model = Model(); model.slope = 3")
+    around = tier._warm[runtime.id].source._cgroups
+    require(around, "it takes a cgroup")
+    box.fork()
+    with short_of_memory(around), pytest.raises(Unavailable, match="too short of memory"):
+        box.hibernate()
+    node.restart(crash=True)
+    assert box.value("model.slope") == "3"
 
 
 def test_time_that_the_machine_withholds_is_not_held_against_a_variable(node, monkeypatch):

@@ -98,11 +98,13 @@ class Driver:
         cancellation: Cancellation | None = None,
     ) -> SavedState:
         with self._request():
+            kills = self._enclosure.memory_kills()
             saving = snapshots.Saving(self._link, self._turn, cancellation or Cancellation(), self._patience_s)
             result = saving.receive(store_part, known, max_bytes)
         if isinstance(result, Exception):
             raise result
-        return replace(result, must_move=self._inexact)
+        was_short = self._enclosure.memory_kills() > kills and not self._enclosure.was_over_its_memory()
+        return replace(result, must_move=self._inexact, machine_was_short=was_short)
 
     def restore(
         self, parts: Iterable[tuple[int, Iterable[bytes]]], skip: Collection[str] = (), forget: Collection[str] = ()

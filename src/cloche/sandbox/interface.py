@@ -104,6 +104,8 @@ class SavedState:
     """Threads or processes were at work as it began."""
     must_move: bool = False
     """It comes from a standby that is fit for nothing more, as with `MustMove`."""
+    machine_was_short: bool = False
+    """While it was being made, a process was killed for the machine's memory and not for the sandbox's own."""
 
 
 @dataclass(frozen=True)

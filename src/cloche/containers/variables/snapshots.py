@@ -40,8 +40,11 @@ def take(
     )
     if snapshot.size > max_bytes:
         raise SnapshotFailed("The snapshot is too large.")
-    if previous and snapshot.lost.keys() & previous.names and sandbox.is_outdated():
-        raise SnapshotFailed("The runtime is damaged, so the previous snapshot holds more.")
+    if previous and snapshot.lost.keys() & previous.names:
+        if state.machine_was_short:
+            raise Unavailable("The machine is too short of memory to store the variables. They are kept. Try again.")
+        if sandbox.is_outdated():
+            raise SnapshotFailed("The runtime is damaged, so the previous snapshot holds more.")
     return snapshot, state
 
 
