@@ -104,6 +104,9 @@ JOINS = [
         "r = {}\nr['t'] = int(o.merge(short).amount.sum())\nr['n'] = 3\n---\nprint(r['t'])",
         "print(np.sum(o.merge(short).amount.to_numpy()))",
         "print(sum(o.merge(short)['amount']))",
+        "print(len(o))\nprint('by segment', o.merge(short).groupby('segment').amount.sum())",
+        "import duckdb\ncon = duckdb.connect()\ncon.execute('select sum(amount) from o join short using (customer)')\n"
+        "print(con.fetchall()[0][0])",
         "%%time\nm = o.merge(short)\n---\nprint(m.amount.sum())",
         "m = o.merge(short)\nraise ValueError\n---\nprint(m.amount.sum())",
         "print(o.merge(short.drop_duplicates().dropna()).amount.sum())",
@@ -189,6 +192,9 @@ JOINS = [
         "m = o.merge(short)\nif len(m) < len(o):\n    m = o.merge(short, how='left')\nprint(m.amount.sum())",
         "m = o.merge(short)\n---\nprint(o.amount.sum())",
         "print('matched', o.merge(short).amount.sum())\nprint('all', o.amount.sum())",
+        "print('matched', len(o.merge(short)))\nprint(o.amount.sum())",
+        "import duckdb\ncon = duckdb.connect()\ncon.execute('select * from o join short using (customer)')\n"
+        "con.execute('select sum(amount) from o')\nprint(con.fetchall()[0][0])",
         "def total(lookup):\n    return o.merge(lookup).amount.sum()\nbad = total(short)\ngood = total(c)\nprint(good)",
         "def both():\n    return o.merge(short), o.merge(c)\nbad, good = both()\nprint(good.amount.sum())",
         "import polars as pl\nprint(pl.read_csv('customers.csv').join(pl.read_csv('orders.csv'), on='customer')['amount'].sum())",

@@ -1,5 +1,7 @@
 """Each case runs in a real sandbox, and its answer is then judged."""
 
+from dataclasses import replace
+
 import pytest
 
 from cloche.core.policy import GuardLevel
@@ -25,7 +27,8 @@ def shared(tier, runtime, tier_settings):
 )
 def test_flawed_work_is_caught_and_sound_work_is_left_alone(shared, case):
     bench, files = shared
-    runs = [bench.run(cell) for cell in (FORGET + START, *case.code.split("\n---\n"))]
+    cells = (FORGET + START, *case.code.split("\n---\n"))
+    runs = [replace(bench.run(cell), number=number) for number, cell in enumerate(cells, 1)]
     assert runs[-1].error is None
     assert (failure := bench.run(FAILURE).stdout) == "", failure
     lines = (runs[-1].stdout or runs[-1].result or "").splitlines()

@@ -28,6 +28,8 @@ CELLS = {
     "missing file": "pd.read_csv('none.csv')",
     "query of a local": "def f(low):\n    return a.query('v > @low and t == \"x\"')\nf(1)",
     "an iterator": "a.t.isin(iter(['x']))",
+    "text that is no Unicode": "s = pd.Series(['1', '2', 'x\\udcff'], dtype=object, name='\\udcfe')\n"
+    "pd.to_numeric(s, errors='coerce').sum()",
     "a stream": "import io\ns = io.StringIO('a,b\\n1,2\\n3,4\\n')\nprint(pd.read_csv(s, nrows=1), s.tell())",
     "a function's calls": "seen = []\na.t.map(lambda t: seen.append(t))\nseen",
     "random numbers": "np.random.seed(1)\na.merge(a[:2], on='k').v_x.mean(), np.random.rand()",

@@ -1,5 +1,6 @@
 """Finds the flawed steps that an answer rests on, and which of them it leaves unsaid."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -13,6 +14,8 @@ from cloche.guard.draft import Draft
 from cloche.guard.outputs.quarantine import CAVEATS, is_picture
 
 MAX_CAVEATS = 10
+_MAX_SEARCHED_CHARS = 20_000
+_ONE_FIGURE = re.compile(r" ?[-$€£]{0,2}[\d,.]{1,30}%?\n")
 _FROM_OUTPUT = (ClaimVerdict.SUPPORTED, ClaimVerdict.DERIVED, ClaimVerdict.WEAK)
 _UNTRACED = (ClaimVerdict.MISMATCH, ClaimVerdict.LAUNDERED)
 
@@ -54,7 +57,8 @@ def review(draft: Draft, claims: Sequence[Claim]) -> Review:
     lineages = {key: lineage_in(by_id[key].parts) for key in {claim.execution_id for claim in claims} & by_id.keys()}
     referenced = {each.expression: _of_reference(each) for each in draft.written}
     supports = [
-        referenced.get(claim.expression) if claim.expression else _support_of(claim, lineages) for claim in claims
+        referenced.get(claim.expression) if claim.expression else _support_of(claim, lineages, by_id)
+        for claim in claims
     ]
     resting = [*filter(None, supports), *referenced.values()]
     has_figures = bool(resting)
@@ -91,22 +95,32 @@ def _of_reference(written: Written) -> _Support:
     return _Support(written.execution_id, lineage, lineage.outputs)
 
 
-def _support_of(claim: Claim, lineages: dict[str | None, Lineage]) -> _Support | None:
+def _support_of(
+    claim: Claim, lineages: dict[str | None, Lineage], runs: dict[str | None, Execution]
+) -> _Support | None:
     if claim.verdict not in _FROM_OUTPUT or claim.execution_id not in lineages:
         return None
     if claim.source and claim.source.artifact == CAVEATS:
         return None
     lineage = lineages[claim.execution_id]
-    return _Support(claim.execution_id, lineage, _outputs_behind(claim.source.line if claim.source else "", lineage))
+    line = claim.source.line.strip() if claim.source else ""
+    return _Support(claim.execution_id, lineage, _outputs_behind(line, lineage, runs[claim.execution_id].stdout))
 
 
-def _outputs_behind(line: str, lineage: Lineage) -> Sequence[Output]:
-    """A line that starts with the words of one `print` came from that. Any other line may have come from any."""
-    line = line.strip()
+def _outputs_behind(line: str, lineage: Lineage, stdout: str) -> Sequence[Output]:
+    """A line that starts with the words of one `print` came from that. Any other came from a table, or has no words."""
     starting = [each for each in lineage.outputs if each.label and line.startswith(each.label)]
     fitting = [each for each in starting if not (each.label[-1] + line[len(each.label) :][:1] + " ")[:2].isalpha()]
-    longest = max((len(each.label) for each in fitting), default=0)
-    return [each for each in fitting if len(each.label) == longest] or lineage.outputs
+    if fitting:
+        return [each for each in fitting if len(each.label) == max(len(one.label) for one in fitting)]
+    others = [each for each in lineage.outputs if not (line and each.label and _has_own_figure(each.label, stdout))]
+    return others or lineage.outputs
+
+
+def _has_own_figure(label: str, stdout: str) -> bool:
+    """The words are followed by one number, which ends their line. A table would start with its headings."""
+    start = stdout.find(label, 0, _MAX_SEARCHED_CHARS)
+    return start >= 0 and _ONE_FIGURE.match(stdout, start + len(label)) is not None
 
 
 def _unquoted_results(draft: Draft, has_figures: bool) -> Iterator[_Support]:

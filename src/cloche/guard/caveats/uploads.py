@@ -15,12 +15,14 @@ _MAX_UPLOADS = 200
 _MAX_CODE_CHARS = 200_000
 _MAKES_DATA = re.compile(r"\brandom\b|\b(?:DataFrame|Series|array)\(\s*[\[{]")
 _DICT_KEY = re.compile(r"['\"](\w{2,40})['\"]: ")
-_NO_READING = re.compile(r"^[ \t]*+#.*|[ \t]#[^'\"\n]*+$|^[ \t]*+print\(f?(['\"])[^'\"\n{]*+\1[^(\n]*+$", re.MULTILINE)
+_NO_READING = re.compile(
+    r"^[ \t]*+#.*|[ \t]#[^'\"\n]{0,300}+$|^[ \t]*+print\(f?(['\"])[^'\"\n{]*+\1[^(\n]*+$", re.MULTILINE
+)
 _FINDS_FILES = re.compile(
     r"\b(?:r?glob|iglob|listdir|scandir|iterdir|walk|import_module)\b|\*\.\w|/\*|\}\.\w{2,7}['\"]"
 )
 _OPENS_FILES = re.compile(
-    r"\b(?:open|read_\w+|scan_\w+|load\w*|genfromtxt|connect|\w*Reader|Document|\w+File)\(|^\s*[!%]", re.M
+    r"\b(?:open|read_\w+|scan_\w+|load\w*|genfromtxt|connect|\w*Reader|Document|\w+File)\(|^[ \t]*+[!%]", re.M
 )
 _THE_UPLOAD = re.compile(
     r"\b(?:upload|attach)\w*|\b(?:th(?:e|is)|my|our) (?:file|data ?set|data|spreadsheet|csv)\b", re.I
@@ -56,13 +58,17 @@ def never_opened(draft: Draft, reads: Sequence[Read]) -> Iterator[Flaw]:
     runs = [*draft.earlier, *draft.executions]
     uploads = [file for file in draft.files if file.source == "user"][:_MAX_UPLOADS]
     worked = [run for run in runs if not (run.error and run.error.name == "FileNotFoundError")]
-    code = "\n".join(_NO_READING.sub("", run.code[:_MAX_CODE_CHARS]) for run in worked) if uploads else ""
+    code = "\n".join(_NO_READING.sub("", run.code[: _MAX_CODE_CHARS + 1]) for run in worked) if uploads else ""
+    if len(code) > _MAX_CODE_CHARS:
+        return
     if not uploads or _FINDS_FILES.search(code) or any(run.language == "shell" and "*" in run.code for run in worked):
         return
     read = {plain_name(each.name) for each in (*reads, *(one for run in runs for one in lineage_in(run.parts).sources))}
     unread = [file for file in uploads if plain_name(file.name) not in read and not _is_in(code, _path(file))]
     asked = [file for file in uploads if _has_name(draft.question, _path(file).name)]
     made_up = _MAKES_DATA.search(code)
+    if not made_up and max((run.number for run in runs), default=0) > len(runs):
+        return  # the container has run code that is not here
     if asked:  # a question may list more files than it needs
         about = asked if made_up or all(file in unread for file in asked) else []
     elif read or len(unread) < len(uploads) or _OPENS_FILES.search(code) or any(r.language == "shell" for r in worked):

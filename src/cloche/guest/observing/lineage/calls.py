@@ -12,7 +12,10 @@ from cloche.guest.observing.lineage.values import NO_WORDS, NOTHING, PATCHED, St
 from cloche.guest.observing.sources import source_of
 
 PRINTS = frozenset({"print", "display", "pprint"})
-FILE_ENDING = re.compile(r"\.(?:[ct]sv|txt|jsonl?|xls[xmb]?|ods|parquet|feather|arrow|dat|gz|zip|db|sqlite)(?=['\"]|$)")
+FILE_ENDING = re.compile(
+    r"\.(?:[ct]sv|txt|jsonl?|xls[xmb]?|ods|parquet|feather|arrow|dat|gz|zip|db|sqlite"
+    r"|pdf|docx|pptx|xml|html|md|log|np[yz]|png|jpe?g)(?=['\"]|$)"
+)
 _FILE_NAME = re.compile(r"(?:^|(?<=['\"]))[^'\"\n]{1,200}" + FILE_ENDING.pattern)
 
 _MAX_DEPTH = 6
@@ -38,6 +41,8 @@ def value_of(scope: Scope, node: ast.Call) -> Value:
         return _timed(scope, str(syntax.constant(node.args[-1])))
     owner = node.func.value if isinstance(node.func, ast.Attribute) else None
     receiver = expressions.value_of(scope, owner) if owner else NOTHING
+    if verb in ("execute", "sql") and owner and not _is_frame(scope, owner):
+        receiver = NOTHING  # a connection holds only its last result
     given = [*node.args, *(each.value for each in node.keywords)]
     arguments = [expressions.value_of(scope, each) for each in given]
     if verb in PRINTS:

@@ -7,7 +7,7 @@ from cloche.guest.observing.lineage import calls, effects, expressions, rules, s
 from cloche.guest.observing.lineage.scope import Scope
 from cloche.guest.observing.lineage.values import NOTHING, PATCHED, Value, Words, merged
 
-_ADDS_TO = frozenset({"append", "extend", "add", "update", "insert", "setdefault", "fit"})
+_ADDS_TO = frozenset({"append", "extend", "add", "update", "insert", "setdefault", "fit", "execute"})
 
 
 def follow(scope: Scope, body: list[ast.stmt]) -> None:
