@@ -100,7 +100,7 @@ class Tally:
 
 def count_operations(settings, elsewhere):
     with Engine(settings, lasting=False) as engine:
-        containers, tally = engine.containers, Tally(engine.store)
+        containers, tally = engine.containers, Tally(engine._store)
         own = containers.create(TENANT).id
 
         def cell(code, container=own):

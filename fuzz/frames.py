@@ -19,9 +19,9 @@ from fuzz.sniffer import fuzz
 
 ERROR = {"name": "E", "message": "m", "traceback": "t"}
 FRAMES = [
-    encode({"type": "done", "turn": 1, "duration_ms": 1.5, "result": "é", "error": ERROR, "names": ["a"]}),
+    encode({"type": "done", "serial": 1, "duration_ms": 1.5, "result": "é", "error": ERROR, "names": ["a"]}),
     encode({"type": "display", "data": {"text/plain": "x"}}) + encode({"type": "chunk"}, 3) + b"abc",
-    encode({"type": "saved", "turn": 1, "names": [], "lost": {"a": "b"}, "variables": []}),
+    encode({"type": "saved", "serial": 1, "names": [], "lost": {"a": "b"}, "variables": []}),
 ]
 LISTING = json.dumps([["64", "folder", 493, 0, 0, "", None], ["642f61", "file", 420, 1, 2, "", [1, 2, 3, 4]]]).encode()
 

@@ -91,40 +91,40 @@ def test_sleeping_cell_gives_up_its_seat(start):
     running.result()
 
 
-def queue(gate, tenant):
-    before = gate.load()[1]
-    future = in_background(lambda: gate.enter(tenant, Cancellation()))
-    eventually(lambda: gate.load()[1] > before)
+def queue(cpu_queue, tenant):
+    before = cpu_queue.load()[1]
+    future = in_background(lambda: cpu_queue.enter(tenant, Cancellation()))
+    eventually(lambda: cpu_queue.load()[1] > before)
     return future
 
 
 def test_full_gate_refuses_after_a_short_wait_but_never_a_quiet_tenant():
-    gate = CpuQueue(seats=1, wait_s=0.01)
-    gate.enter("loud", Cancellation())
+    cpu_queue = CpuQueue(seats=1, wait_s=0.01)
+    cpu_queue.enter("loud", Cancellation())
     with pytest.raises(Overloaded, match="CLOCHE_MAX_RUNNING"):
-        gate.enter("loud", Cancellation())
-    assert gate.enter("quiet", Cancellation()).admitted
+        cpu_queue.enter("loud", Cancellation())
+    assert cpu_queue.enter("quiet", Cancellation()).admitted
 
 
 def test_free_seat_goes_to_the_tenant_with_the_fewest():
-    gate = CpuQueue(seats=4, wait_s=100)
-    tickets = [gate.enter(tenant, Cancellation()) for tenant in ("loud", "loud", "loud", "quiet")]
-    loud, quiet = queue(gate, "loud"), queue(gate, "quiet")
-    gate.leave(tickets[0])
+    cpu_queue = CpuQueue(seats=4, wait_s=100)
+    tickets = [cpu_queue.enter(tenant, Cancellation()) for tenant in ("loud", "loud", "loud", "quiet")]
+    loud, quiet = queue(cpu_queue, "loud"), queue(cpu_queue, "quiet")
+    cpu_queue.leave(tickets[0])
     assert (quiet.result().admitted, loud.done()) == (True, False)
-    gate.leave(tickets[1])
+    cpu_queue.leave(tickets[1])
     assert loud.result().admitted
 
 
 def test_full_queue_sheds_the_tenant_that_fills_it(monkeypatch):
     monkeypatch.setattr("cloche.containers.capacity.cpu_queue.WAITING_PER_SEAT", 2)
-    gate = CpuQueue(seats=1, wait_s=100)
-    tickets = [gate.enter(tenant, Cancellation()) for tenant in ("loud", "quiet")]
-    older, newer = queue(gate, "loud"), queue(gate, "loud")
-    quiet = in_background(lambda: gate.enter("quiet", Cancellation()))
+    cpu_queue = CpuQueue(seats=1, wait_s=100)
+    tickets = [cpu_queue.enter(tenant, Cancellation()) for tenant in ("loud", "quiet")]
+    older, newer = queue(cpu_queue, "loud"), queue(cpu_queue, "loud")
+    quiet = in_background(lambda: cpu_queue.enter("quiet", Cancellation()))
     assert isinstance(newer.exception(), Overloaded)
     for ticket in tickets:
-        gate.leave(ticket)
+        cpu_queue.leave(ticket)
     assert (older.result().admitted, quiet.result().admitted) == (True, True)
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cloche.containers.owned import lifecycle
+from cloche.containers.owned import states
 from tests.containers.node import SEGFAULT, lost
 from tests.support.server import eventually
 
@@ -60,7 +60,7 @@ def test_orphan_that_a_rollback_ends_is_named(box):
 
 
 def test_work_that_has_finished_is_saved_with_no_further_cell(start, monkeypatch):
-    monkeypatch.setattr(lifecycle, "BACKGROUND_SAVE_S", 0.1)
+    monkeypatch.setattr(states, "BACKGROUND_SAVE_S", 0.1)
     box = begin(node := start(snapshot_delay_s=0.1), "threading.Thread(target=work).start()")
     eventually(lambda: box.snapshot and "work" in box.snapshot.names)
     let_it_finish(box)

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from cloche.containers.owned import lifecycle
+from cloche.containers.owned import states
 from cloche.core.containers import State
 from cloche.core.errors import ContainerBusy, InvalidInput, NotFound, OutcomeUnknown, StorageFull
 from cloche.core.executions import Status
@@ -162,7 +162,7 @@ def test_snapshot_gives_way_to_a_cell(start):
 
 
 def test_container_that_is_never_idle_is_still_saved(node, box, monkeypatch):
-    monkeypatch.setattr(lifecycle, "OVERDUE_S", 0.1)
+    monkeypatch.setattr(states, "OVERDUE_S", 0.1)
     assert eventually(lambda: box.value("import time; time.sleep(0.05); 1") and box.snapshot)
 
 

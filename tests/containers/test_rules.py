@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cloche.containers.owned.lifecycle import Rules, Session, snapshot_is_overdue
+from cloche.containers.owned.states import Rules, Session, snapshot_is_overdue
 from cloche.containers.variables.staleness import possibly_changed, words_of
 from cloche.store.records.executions import Trace
 

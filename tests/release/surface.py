@@ -239,9 +239,9 @@ def metrics():
     with tempfile.TemporaryDirectory() as home, Engine(load_settings(environ={}, home=home), lasting=False) as engine:
         counted = create_app(engine, [PROBES]).state.metrics
         counted.record("GET", "/", 200, 0)
-        engine.store.usage.add("default", input_tokens=1)
+        engine._store.usage.add("default", input_tokens=1)
         for event in AuditEvent:
-            engine.store.audit.record("default", AuditEntry(event=event, outcome="accepted"))
+            engine._store.audit.record("default", AuditEntry(event=event, outcome="accepted"))
         families = [family for family in counted.registry.collect() if family.name.startswith("cloche_")]
     for family in families:
         labels = ", ".join(sorted(family.samples[-1].labels))

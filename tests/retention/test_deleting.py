@@ -145,7 +145,7 @@ def test_file_that_is_deleted_while_it_is_profiled_leaves_no_profile(settings, m
 
         monkeypatch.setattr(engine.containers, "run_once", look_then_delete)
         assert "1 row" in engine.profiles.of("t", upload.name, upload.sha256, rows=5).text
-        assert engine.store.documents.list("t", PROFILE_KIND, Window()).items == []
+        assert engine._store.documents.list("t", PROFILE_KIND, Window()).items == []
 
 
 def test_deleted_question_leaves_the_title(server):

@@ -22,7 +22,7 @@ time.time = lambda: clock() + float(sys.argv[1]) * 86_400
 from cloche.core.settings import load_settings
 from cloche.engine.engine import Engine
 with Engine(load_settings(), lasting=False) as engine:
-    while engine.store.containers.expired(time.time()):
+    while engine._store.containers.expired(time.time()):
         time.sleep(0.1)
 """
 

@@ -28,7 +28,7 @@ def sides(request, store, other):
 def test_copy_has_the_rows_in_order_and_the_held_bytes_and_no_owners(sides):
     source, target = sides
     containers = [add_container(source, name=f"nul\0 \ud800 {number}") for number in range(60)]
-    source.containers.claim("acme", containers[0].id)
+    source.containers.take("acme", containers[0].id)
     key, secret = source.keys.create("acme")
     source.usage.add("acme", executions=3)
     source.documents.put("", "ring", "one", {"from": "source"})
@@ -56,7 +56,7 @@ def test_what_changes_during_a_copy_does_not_reach_it(store, open_store, other, 
     early, blob = add_container(server), keep(server, "a", b"bytes")
 
     def open_after_changes(*place):
-        server.containers.delete(server.containers.claim("acme", early.id))
+        server.containers.delete(server.containers.take("acme", early.id))
         add_container(server)
         let_go(server, "a")
         return storage_open(*place)

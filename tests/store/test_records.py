@@ -50,7 +50,7 @@ def test_another_tenant_sees_nothing(store):
     assert store.documents.get("other", "note", "a") is None
     assert not store.documents.delete("other", "note", "a")
     assert store.containers.by_alias("other", "q3") is None
-    for reach in (store.containers.get, store.containers.claim):
+    for reach in (store.containers.get, store.containers.ownership):
         with pytest.raises(NotFound):
             reach("other", container.id)
 
@@ -89,7 +89,7 @@ def test_paging_carries_on_after_its_rows_were_deleted(store):
 def test_document_goes_with_its_container(store):
     container = add_container(store)
     store.documents.put("acme", "note", "a", {}, container_id=container.id)
-    store.containers.delete(store.containers.claim("acme", container.id))
+    store.containers.delete(store.containers.take("acme", container.id))
     assert store.documents.get("acme", "note", "a") is None
     with pytest.raises(NotFound):
         store.documents.put("acme", "note", "a", {}, container_id=container.id)
@@ -105,20 +105,20 @@ def test_alias_is_unique_in_a_tenant(store):
 def test_container_has_one_owner_until_that_one_ends(open_store):
     first, second = open_store(), open_store()
     container = add_container(first)
-    first.containers.claim("acme", container.id)
+    first.containers.take("acme", container.id)
     assert second.containers.get("acme", container.id).state is State.IDLE
     with pytest.raises(OwnedElsewhere):
-        second.containers.claim("acme", container.id)
+        second.containers.take("acme", container.id)
     first.close()
-    assert second.containers.claim("acme", container.id).container == container
+    assert second.containers.take("acme", container.id).container == container
 
 
 def test_former_owner_cannot_write(open_store):
     first, second = open_store(), open_store()
     container = add_container(first)
-    stale = first.containers.claim("acme", container.id)
+    stale = first.containers.take("acme", container.id)
     first.containers.release(stale)
-    second.containers.claim("acme", container.id)
+    second.containers.take("acme", container.id)
     with pytest.raises(Dispossessed):
         first.containers.delete(stale)
     assert second.containers.get("acme", container.id).id == container.id

@@ -32,11 +32,11 @@ from cloche.core.errors import ClocheError
 from cloche.core.settings import load_settings
 from cloche.store.store import Store
 store = Store(load_settings(lease_s=5))
-claim = store.containers.claim("acme", sys.argv[1])
+ownership = store.containers.take("acme", sys.argv[1])
 for pause in (True, False):
     try:
         with store.database.write() as connection:
-            store.containers.fenced(connection, claim, name="stale")
+            store.containers.fenced(connection, ownership, name="stale")
             if pause:
                 print(flush=True); os.kill(os.getpid(), signal.SIGSTOP)
     except ClocheError as error:
@@ -46,13 +46,13 @@ for pause in (True, False):
         try:
             owner.stdout.readline()
             with pytest.raises(OwnedElsewhere):
-                store.containers.claim("acme", container.id)
+                store.containers.take("acme", container.id)
             eventually(lambda: store.containers.holder("acme", container.id)[0] is None)
         finally:
             owner.send_signal(signal.SIGCONT)
         paused, later = owner.stdout.read().split()
     assert (paused in (b"502", b"503"), later) == (True, b"409")
-    assert store.containers.claim("acme", container.id).container.name == ""
+    assert store.containers.take("acme", container.id).container.name == ""
 
 
 def test_blobs_of_another_installation_are_refused(open_store, postgresql, s3):

@@ -46,7 +46,7 @@ def test_altering_a_table_keeps_the_rows_that_refer_to_it(open_store, next_revis
     )
     store = open_store()
     assert rows(store) == before
-    store.containers.delete(store.containers.claim("acme", container.id))
+    store.containers.delete(store.containers.take("acme", container.id))
     assert store.documents.get("acme", "note", "a") is None
 
 
@@ -70,7 +70,7 @@ def test_newer_database_is_left_untouched_by_a_process_that_starts_and_by_one_th
     before = rows(running), stored()
     for attempt in (
         open_store,
-        lambda: running.containers.claim("acme", container.id),
+        lambda: running.containers.take("acme", container.id),
         lambda: keep(running, "b", b"more"),
         running.blobs.collect,
         running.database.check_writable,

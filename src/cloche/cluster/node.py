@@ -28,7 +28,7 @@ from cloche.core.ids import new_id
 from cloche.core.references import Evaluation
 from cloche.core.settings import Settings
 from cloche.runtimes.catalog import Catalog
-from cloche.sandbox.interface import Tier
+from cloche.sandbox.tier import Tier
 from cloche.store.processes.leases import Door, Leases, Member, Report
 from cloche.store.sql.postgres import Postgres
 from cloche.store.store import Store
@@ -97,7 +97,7 @@ class Node(Containers):
         self._peers.close()
 
     def _report(self) -> Report:
-        busy = sum(self._gate.load()) / self._cpus
+        busy = sum(self._cpu_queue.load()) / self._cpus
         draining = self._node_owner.draining or self._node_owner.closing
         return Report(spare_bytes=self._admission.spare_bytes(), busy=busy, draining=draining)
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from cloche.cluster.calls import NotHere
 from cloche.containers.owned.container import OwnedContainer
 from cloche.containers.owned.owner import Owner, Slot
-from cloche.containers.owned.site import Site
+from cloche.containers.owned.shared import Shared
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import ClocheError, NotFound
 from cloche.store.processes.leases import Leases
@@ -19,8 +19,8 @@ _HANDED_OFF_AT_ONCE = 4
 
 
 class NodeOwner(Owner):
-    def __init__(self, site: Site, leases: Leases) -> None:
-        super().__init__(site)
+    def __init__(self, shared: Shared, leases: Leases) -> None:
+        super().__init__(shared)
         self._leases = leases
         self.draining = False
         leases.on_lapse = self._drop_all
@@ -38,24 +38,24 @@ class NodeOwner(Owner):
         """The fence would refuse a stale owner's write. Reading it first also keeps the code from running."""
         with super().hold(tenant, container_id, work, to_delete=to_delete) as (slot, owned):
             try:
-                if owned.sandbox and self._records.holder(tenant, container_id)[1] != owned.record.claim.fence:
+                if owned.sandbox and self._records.holder(tenant, container_id)[1] != owned.record.ownership.fence:
                     raise NotHere
             except (NotHere, NotFound):
                 owned.drop()
                 raise
             yield slot, owned
 
-    def _claim(self, slot: Slot) -> Ownership:
+    def _take(self, slot: Slot) -> Ownership:
         try:
-            claim = self._records.claim(slot.tenant, slot.id)
+            ownership = self._records.take(slot.tenant, slot.id)
         except OwnedElsewhere as busy:
             if (member := self._leases.member(busy.owner)) is None or member.door:
                 raise NotHere from None
-            claim = super()._claim(slot)  # a command takes no calls, but hands a container over when asked
+            ownership = super()._take(slot)  # a command takes no calls, but hands a container over when asked
         if self.leaving:
-            self._records.release(claim)
+            self._records.release(ownership)
             raise NotHere
-        return claim
+        return ownership
 
     def elsewhere(self, tenant: str) -> int:
         return sum(owner != self._leases.id for owner in self._records.holders(tenant))

@@ -11,9 +11,9 @@ from functools import partial
 from cloche.containers.capacity.cpu_weights import BACKGROUND_SHARE, IDLE_SHARE, CpuWeights
 from cloche.containers.capacity.memory import Admission
 from cloche.containers.owned.container import OwnedContainer
-from cloche.containers.owned.lifecycle import background_save_is_due, snapshot_is_overdue
 from cloche.containers.owned.owner import Owner, Slot
-from cloche.containers.owned.site import Site
+from cloche.containers.owned.shared import Shared
+from cloche.containers.owned.states import background_save_is_due, snapshot_is_overdue
 from cloche.core.cancellation import Cancellation
 from cloche.core.containers import Container, State
 from cloche.core.errors import ClocheError
@@ -34,9 +34,9 @@ _IDLE_AFTER_S = 1
 
 
 class Housekeeping:
-    def __init__(self, site: Site, owner: Owner, admission: Admission, shares: CpuWeights, savers: int) -> None:
-        self._site, self._store = site, site.store
-        self._owner, self._admission, self._shares, self._savers = owner, admission, shares, savers
+    def __init__(self, shared: Shared, owner: Owner, admission: Admission, weights: CpuWeights, savers: int) -> None:
+        self._shared, self._store = shared, shared.store
+        self._owner, self._admission, self._weights, self._savers = owner, admission, weights, savers
         self._stop = threading.Event()
         self._jobs: dict[Hashable, threading.Thread] = {}
         self._to_save: dict[Slot, None] = {}
@@ -57,7 +57,7 @@ class Housekeeping:
         if slots and self._admission.is_short():
             self._spawn("relief", self._admission.relieve)
             self._admission.stop_largest_if_critical()
-        self._shares.review(slots)
+        self._weights.review(slots)
         for slot in slots[tick::_TICKS_PER_ROUND]:
             _logged(partial(self._visit, slot))
         for saver in range(min(self._savers, len(self._to_save))):
@@ -79,7 +79,7 @@ class Housekeeping:
         if (owned := slot.owned) is None:
             return
         self._last_cell_at = max(self._last_cell_at, owned.used_at)
-        if not owned.frozen:
+        if owned.state is not State.FROZEN:
             with self._owner.chore(slot) as idle:
                 if idle:
                     self._tend(idle)
@@ -91,21 +91,21 @@ class Housekeeping:
 
     def _tend(self, owned: OwnedContainer) -> None:
         try:
-            if owned.sandbox and not owned.frozen:
+            if owned.sandbox and owned.state is not State.FROZEN:
                 owned.sandbox.police()
                 if time.monotonic() - owned.used_at > _IDLE_AFTER_S:
                     owned.set_cpu_share(IDLE_SHARE)
                 is_due = background_save_is_due(owned.saved_at, owned.last_save_s, time.monotonic())
                 if is_due and owned.record.ledger.background is not None:
                     owned.notice_background_work()
-            if not self._site.rules.is_open(owned.record.session, time.time()):
+            if not self._shared.rules.is_open(owned.record.session, time.time()):
                 owned.notice_background_work(assume=True)
                 owned.freeze()
         except SandboxLost:
             owned.salvage()
 
     def _is_due(self, owned: OwnedContainer, now: float) -> bool:
-        due = owned.frozen or self._site.rules.snapshot_is_due(owned.used_at, now)
+        due = owned.state is State.FROZEN or self._shared.rules.snapshot_is_due(owned.used_at, now)
         return due and owned.unsaved_since is not None
 
     def _is_wanted(self, saver: int) -> bool:
@@ -182,8 +182,8 @@ class Housekeeping:
         return False
 
     def remove(self, slot: Slot, owned: OwnedContainer, *, expired: bool = False) -> None:
-        """Delete a container whose turn the caller holds."""
-        self._store.deletion.container(owned.record.claim, expired=expired)
+        """Delete a container whose lock the caller holds."""
+        self._store.deletion.container(owned.record.ownership, expired=expired)
         slot.owned = None
         owned.drop()
 

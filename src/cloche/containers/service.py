@@ -1,4 +1,4 @@
-"""Containers, as every way in sees them. Each call names the tenant first, and may block while it waits its turn."""
+"""Containers, as every way in sees them. Each call names the tenant first, and may wait for the container's lock."""
 
 import os
 import time
@@ -18,9 +18,9 @@ from cloche.containers.files.service import ContainerFiles
 from cloche.containers.housekeeping import Housekeeping
 from cloche.containers.owned import waking
 from cloche.containers.owned.container import OwnedContainer
-from cloche.containers.owned.lifecycle import Rules
 from cloche.containers.owned.owner import Abandoned, Owner, Slot
-from cloche.containers.owned.site import Site
+from cloche.containers.owned.shared import Shared
+from cloche.containers.owned.states import Rules
 from cloche.core.cancellation import Cancellation
 from cloche.core.containers import NAMED, STANDARD_RUNTIME, Container, State
 from cloche.core.delivery import Delivery, deliver
@@ -35,7 +35,8 @@ from cloche.core.settings import Settings
 from cloche.core.sizes import MIB, format_size
 from cloche.runtimes.catalog import Catalog
 from cloche.runtimes.runtime import Runtime
-from cloche.sandbox.interface import Entry, Kind, Outcome, SandboxLost, SnapshotFailed, Tier
+from cloche.sandbox.interface import Entry, Kind, Outcome, SandboxLost, SnapshotFailed
+from cloche.sandbox.tier import Tier
 from cloche.store.records.containers import no_such_container
 from cloche.store.records.hearings import StoredHearing
 from cloche.store.records.ledgers import Ledger
@@ -67,16 +68,16 @@ class Containers(ContainerFiles):
         tier: Tier,
         catalog: Catalog,
         headroom: Headroom | None = None,
-        owner: Callable[[Site], Owner] = Owner,
+        owner: Callable[[Shared], Owner] = Owner,
     ) -> None:
         rules = Rules(settings.idle_timeout_s, settings.session_lifetime_s, settings.snapshot_delay_s)
-        site, cpus = Site(settings, store, tier, catalog, rules), len(os.sched_getaffinity(0))
-        super().__init__(site, owner(site))
+        shared, cpus = Shared(settings, store, tier, catalog, rules), len(os.sched_getaffinity(0))
+        super().__init__(shared, owner(shared))
         self._tier, self._catalog, self._records = tier, catalog, store.containers
-        self._gate = CpuQueue(settings.max_running or _SEATS_PER_CPU * cpus, settings.queue_wait_s)
+        self._cpu_queue = CpuQueue(settings.max_running or _SEATS_PER_CPU * cpus, settings.queue_wait_s)
         self._admission = Admission(settings, self._owner, headroom or Headroom())
-        self._shares = CpuWeights(self._gate)
-        self._housekeeping = Housekeeping(site, self._owner, self._admission, self._shares, max(2, cpus // 2))
+        self._weights = CpuWeights(self._cpu_queue)
+        self._housekeeping = Housekeeping(shared, self._owner, self._admission, self._weights, max(2, cpus // 2))
 
     def close(self) -> None:
         """A clean stop: running cells are cancelled, and every container is stored. Safe to call twice."""
@@ -124,7 +125,7 @@ class Containers(ContainerFiles):
                 told = (*told, notice)
             if told:
                 self._store.ledgers.put(connection, container, Ledger(notices=told))
-                self._records.release(self._records.claim(tenant, container.id))  # or its first owner reads no ledger
+                self._records.release(self._records.take(tenant, container.id))  # or its first owner reads no ledger
         return container
 
     def notice_of_expiry(self, tenant: str, alias: str) -> Notice | None:
@@ -177,9 +178,8 @@ class Containers(ContainerFiles):
         if slot is None or (owned := slot.owned) is None:
             return container
         meter = owned.meter
-        resting = State.STORED if meter is None else State.FROZEN if owned.frozen else State.IDLE
         memory_bytes = meter.look().memory_bytes if meter else 0
-        return replace(container, state=State.RUNNING if slot.ticket else resting, memory_bytes=memory_bytes)
+        return replace(container, state=State.RUNNING if slot.ticket else owned.state, memory_bytes=memory_bytes)
 
     def set_metadata(self, tenant: str, container_id: str, metadata: Mapping[str, str]) -> Container:
         self._records.set_metadata(tenant, container_id, _checked_metadata(metadata))
@@ -259,7 +259,7 @@ class Containers(ContainerFiles):
     def evaluate(
         self, tenant: str, container_id: str, references: Sequence[Reference], cancellation: Cancellation | None = None
     ) -> Evaluation:
-        """Waits its turn as a cell does, but leaves no trace. It is empty if it was cancelled before it began."""
+        """Waits for the lock as a cell does, but leaves no trace. It is empty if it was cancelled before it began."""
         work = Cancellation()
         with (
             suppress(Abandoned),
@@ -278,10 +278,10 @@ class Containers(ContainerFiles):
             try:
                 if owned.sandbox is None:
                     # Cells in the queue hold sandboxes that nobody can take, so one that waits for room lets them by.
-                    waiting = partial(self._gate.set_asleep, slot.ticket)
+                    waiting = partial(self._cpu_queue.set_asleep, slot.ticket)
                     with self._admission.room(slot.tenant, owned.wake_bytes, work, waiting), suppress(SandboxLost):
                         owned.wake()
-                owned.set_cpu_share(self._shares.for_new_cell(slot.tenant))
+                owned.set_cpu_share(self._weights.for_new_cell(slot.tenant))
                 if work.cancelled or self._owner.closing:
                     raise Abandoned
                 yield
@@ -290,12 +290,12 @@ class Containers(ContainerFiles):
 
     @contextmanager
     def _ticket(self, tenant: str, work: Cancellation) -> Iterator[Ticket]:
-        if (ticket := self._gate.enter(tenant, work)) is None:
+        if (ticket := self._cpu_queue.enter(tenant, work)) is None:
             raise Abandoned
         try:
             yield ticket
         finally:
-            self._gate.leave(ticket)
+            self._cpu_queue.leave(ticket)
 
     def run_once(self, cell: Cell, files: Mapping[str, tuple[str, str]], runtime: str = STANDARD_RUNTIME) -> Outcome:
         """Run a cell in a throwaway sandbox, with stored files (name to tenant and digest). Nothing is recorded."""
@@ -367,8 +367,8 @@ class Containers(ContainerFiles):
 
     def load(self) -> Load:
         live = [owned for slot in self._owner.all() if (owned := slot.owned) and owned.sandbox]
-        frozen = sum(owned.frozen for owned in live)
-        return Load(len(live) - frozen, frozen, *self._gate.load())
+        frozen = sum(owned.state is State.FROZEN for owned in live)
+        return Load(len(live) - frozen, frozen, *self._cpu_queue.load())
 
 
 def never_started(execution_id: str, container_id: str, cell: Cell) -> Execution:

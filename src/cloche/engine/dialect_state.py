@@ -29,7 +29,7 @@ class DialectState(Generic[T]):
 
     def __init__(self, engine: Engine, tenant: str, kind: str, record: type[T]) -> None:
         self.containers, self.tenant = engine.containers, tenant
-        self._store, self._kind, self._record = engine.store, kind, record
+        self._store, self._kind, self._record = engine._store, kind, record
 
     def add(self, record: T) -> T:
         """A container that has one keeps it, as when a request is repeated."""

@@ -17,7 +17,8 @@ from cloche.core.settings import Settings
 from cloche.core.sizes import GIB, format_size
 from cloche.runtimes.catalog import Catalog
 from cloche.runtimes.runtime import Runtime
-from cloche.sandbox.interface import Finding, Outcome, SandboxLost, Tier
+from cloche.sandbox.interface import Finding, Outcome, SandboxLost
+from cloche.sandbox.tier import Tier
 
 
 def examine(settings: Settings) -> Iterator[Finding]:

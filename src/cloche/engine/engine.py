@@ -33,27 +33,27 @@ class Engine(Home):
 
         self._lock = threading.Lock()
         self._agent: Agent | None = None
-        self.catalog = Catalog(settings)
+        self._catalog = Catalog(settings)
         with ExitStack() as parts:
-            self.tier = open_tier(settings, lasting=lasting)
-            parts.callback(self.tier.close)
+            self._tier = open_tier(settings, lasting=lasting)
+            parts.callback(self._tier.close)
             if warm == STANDARD_RUNTIME:
-                self.tier.prepare(self.catalog.get(warm))
+                self._tier.prepare(self._catalog.get(warm))
 
             from cloche.containers.service import Containers
 
             super().__init__(settings)
-            parts.callback(self.store.close)
-            self.kept_longer = self.store.retention.serve() if lasting else 0
+            parts.callback(self._store.close)
+            self.kept_longer = self._store.retention.serve() if lasting else 0
             """The containers and conversations that were promised longer than this server's retention."""
-            self.catalog.use(self.store)
+            self._catalog.use(self._store)
             self.node: Node | None = None
             """Where the database is shared, this process's place in the cluster. It is also `containers`."""
             if settings.database_url:
                 from cloche.cluster import node
 
-                self.node = node.Node(settings, self.store, self.tier, self.catalog)
-            self.containers = self.node or Containers(settings, self.store, self.tier, self.catalog)
+                self.node = node.Node(settings, self._store, self._tier, self._catalog)
+            self.containers = self.node or Containers(settings, self._store, self._tier, self._catalog)
             parts.callback(self.containers.close)
             self._parts = parts.pop_all()
 
@@ -62,25 +62,25 @@ class Engine(Home):
     def runtimes(self) -> "Runtimes":
         from cloche.engine.runtimes import Runtimes
 
-        return Runtimes(self.settings, self.store, self.tier, self.catalog, self.containers)
+        return Runtimes(self.settings, self._store, self._tier, self._catalog, self.containers)
 
     @cached_property
     def files(self) -> "Files":
         from cloche.engine.files import Files
 
-        return Files(self.store, self.containers)
+        return Files(self._store, self.containers)
 
     @cached_property
     def questions(self) -> "Questions":
         from cloche.engine.questions import Questions
 
-        return Questions(self.store, self.containers, self.agent)
+        return Questions(self._store, self.containers, self.agent)
 
     @cached_property
     def profiles(self) -> "Profiles":
         from cloche.agent.context.profiles import Profiles
 
-        return Profiles(self.store, self.containers)
+        return Profiles(self._store, self.containers)
 
     @property
     def agent(self) -> "Agent":
@@ -88,7 +88,7 @@ class Engine(Home):
             if self._agent is None:
                 from cloche.agent.service import Agent
 
-                self._agent = Agent(self.settings, self.store, self.containers, self.receipts, self.profiles)
+                self._agent = Agent(self.settings, self._store, self.containers, self.receipts, self.profiles)
                 self._parts.callback(self._agent.close)
             return self._agent
 
@@ -96,7 +96,7 @@ class Engine(Home):
         """A server that could run no code does not start. One that can joins its cluster, if it has one."""
         from cloche.engine.doctor import trial_run
 
-        if not (trial := trial_run(self.settings, self.catalog, self.tier)).ok:
+        if not (trial := trial_run(self.settings, self._catalog, self._tier)).ok:
             raise IsolationUnavailable(f"{trial.detail} {trial.fix}".strip())
         if self.node:
             self.node.join()
@@ -112,16 +112,16 @@ class Engine(Home):
         """What people know the container as, if anything, and its history as a notebook."""
         from cloche.engine.notebooks import export_notebook
 
-        conversation = self.store.conversations.of_container(tenant, container_id)
+        conversation = self._store.conversations.of_container(tenant, container_id)
         name = chosen_alias(self.containers.get(tenant, container_id)) or (conversation.title if conversation else "")
         return name, export_notebook(self.containers, tenant, container_id)
 
     def check(self) -> None:
         """Raise what would keep a cell from being run and recorded now. It starts the mending of a damaged runtime."""
-        self.store.keys.get("")
-        self.store.database.check_writable()
-        self.store.blobs.storage.check()
-        self.tier.check(self.catalog.get())
+        self._store.keys.get("")
+        self._store.database.check_writable()
+        self._store.blobs.storage.check()
+        self._tier.check(self._catalog.get())
 
     def close(self) -> None:
         """A clean stop: variables are stored and sandboxes ended. Safe to call twice."""

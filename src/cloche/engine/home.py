@@ -17,21 +17,21 @@ class Home:
     def __init__(self, settings: Settings) -> None:
         from cloche.store.store import Store  # slow to import, and an engine warms its sandbox meanwhile
 
-        self.settings, self.store = settings, Store(settings)
-        self.keys, self.reports = Keys(self.store), Reports(self.store)
-        self.sign_ins, self.retention = SignIns(settings, self.store), self.store.retention
+        self.settings, self._store = settings, Store(settings)
+        self.keys, self.reports = Keys(self._store), Reports(self._store)
+        self.sign_ins, self.retention = SignIns(settings, self._store), self._store.retention
 
     @cached_property
     def receipts(self) -> "Receipts":
         from cloche.receipts.issuing import Receipts
 
-        return Receipts(self.settings, self.store)
+        return Receipts(self.settings, self._store)
 
     def presets(self, tenant: str, dialect: str, noun: str, project: str = "") -> Versions:
-        return Versions(self.store, tenant, dialect, noun, project)
+        return Versions(self._store, tenant, dialect, noun, project)
 
     def close(self) -> None:
-        self.store.close()
+        self._store.close()
 
     def __enter__(self) -> Self:
         return self

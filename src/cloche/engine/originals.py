@@ -19,7 +19,7 @@ class Originals:
     """Looks among the `given` files first, then in the home, if there is one."""
 
     def __init__(self, record: Record, given: Iterable[Path], home: "Home | None") -> None:
-        self._record, self._store = record, home.store if home else None
+        self._record, self._store = record, home._store if home else None
         self._given = {path: _sha256(path.open("rb")) for path in given}
         self._names = {record.question_sha256: "the question", record.answer_sha256: "the answer's text"}
         self._files = {one.sha256: one.path for one in record.inputs}

@@ -81,10 +81,10 @@ class _Run:
         self._containers = engine.containers
         self._cited = {(c.execution_id, c.source.artifact if c.source else None) for c in record.grounding.claims}
         if (recipe := originals.recipe(runtime.id)) and recipe.version:  # a custom one, which this home has yet to know
-            registry = Registry(engine.store)
+            registry = Registry(engine._store)
             registry.keep(recipe)
             registry.point(runtime.name, recipe)
-        limits = engine.catalog.get(runtime.name).limits(engine.settings.limits)
+        limits = engine.runtimes.get(runtime.name).limits(engine.settings.limits)
         self._timeout_s, memory_bytes = limits.timeout_s, min(runtime.memory_limit_bytes, limits.memory_bytes)
         container = self._containers.create(DEFAULT_TENANT, runtime=runtime.name, memory_limit_bytes=memory_bytes)
         self._id = container.id

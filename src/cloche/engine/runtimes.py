@@ -25,7 +25,7 @@ from cloche.runtimes.description import Description, read_description, read_requ
 from cloche.runtimes.registry import Registry
 from cloche.runtimes.runtime import Package, Runtime
 from cloche.runtimes.workshop import Workshop
-from cloche.sandbox.interface import Tier
+from cloche.sandbox.tier import Tier
 from cloche.sandbox.tiers import open_tier
 from cloche.store.store import Store
 

@@ -1,6 +1,6 @@
 """Serves the host's requests, one at a time: run a cell, evaluate references, list variables, save or restore.
 
-Each request has a `turn`, which its one final reply repeats. Output goes to descriptors 1 and 2, not the channel.
+Each request has a `serial` number, which its final reply repeats. Output goes to descriptors 1 and 2, not the channel.
 """
 
 import contextlib
@@ -82,16 +82,16 @@ class Interpreter:
                 if request["type"] == "evaluate":
                     self._evaluate(request)
                     continue
-                self._channel.send(handlers[request["type"]](request) | {"turn": request["turn"]})
+                self._channel.send(handlers[request["type"]](request) | {"serial": request["serial"]})
                 if request["type"] in ("run", "restore"):
-                    changed_at = request["turn"]
+                    changed_at = request["serial"]
                 # After a save too, or the old standby would keep a second copy of each page that saving touched.
                 if changed_at and request["type"] != "variables":
                     self._checkpoint(changed_at)
         finally:
             os._exit(1)
 
-    def _checkpoint(self, turn: int) -> None:
+    def _checkpoint(self, serial: int) -> None:
         own = {self._channel.fileno(), self._control, *self._streams.spares.values()}
         exact = not self._work
         while takeover := self._standby.renew(own | self._cells.loop_fds):
@@ -101,7 +101,7 @@ class Interpreter:
             interrupts.reset()
             self._channel.resume()
             os.write(self._control, b"%d" % self._pid)
-            self._channel.send({"type": "resumed", "turn": turn, "exact": exact, "lost": takeover.lost})
+            self._channel.send({"type": "resumed", "serial": serial, "exact": exact, "lost": takeover.lost})
         # Freeing the old standby's pages takes milliseconds, which should not be those in which the host replies.
         self._channel.has_input(_REPLY_S)
         self._standby.dismiss_old()
@@ -191,7 +191,7 @@ class Interpreter:
 
     def _evaluate(self, request: Message) -> None:
         with evaluated(self._namespace, request, self._channel.has_input) as values:
-            self._channel.send({"type": "evaluated", "turn": request["turn"], "values": values})
+            self._channel.send({"type": "evaluated", "serial": request["serial"], "values": values})
 
     def _variables(self, request: Message) -> Message:
         return {"type": "variables", "variables": summary.describe(self._namespace)}

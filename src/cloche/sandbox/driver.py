@@ -1,4 +1,4 @@
-"""A `Sandbox` on any tier. The host decides every time-out and every cause of death; the guest is only asked."""
+"""Drives a sandbox on any tier. The host decides every time-out and every cause of death; the guest is only asked."""
 
 import contextlib
 import time
@@ -23,8 +23,11 @@ PATIENCE_S = 20
 """How long the interpreter may take over a small task of its own."""
 
 
-class Driver:
-    """`slowness` stretches those waits on a tier that emulates its processor."""
+class Sandbox:
+    """One live, isolated interpreter. `slowness` stretches its waits on a tier that emulates its processor.
+
+    One thread uses it at a time; only `usage`, `set_cpu_share` and `close` may be called beside that one.
+    """
 
     def __init__(
         self,
@@ -41,7 +44,7 @@ class Driver:
         self._grace_s, self._patience_s = GRACE_S * slowness, PATIENCE_S * slowness
         self._slowness = slowness
         self._link = Link(enclosure)
-        self._turn = 0
+        self._serial = 0
         self._checkpoint = 0
         self._inexact = False
         self._restarted = False
@@ -56,6 +59,7 @@ class Driver:
     def run(
         self, cell: Cell, on_output: Callable[[Output], None] | None = None, cancellation: Cancellation | None = None
     ) -> Outcome:
+        """Every way that a cell can end is an outcome. `SandboxLost` and `MustMove` mean that it never started."""
         capture = Capture(self._limits.max_output_bytes, on_output)
         self._replace_if_dead()
         if self._inexact:
@@ -73,9 +77,10 @@ class Driver:
         return endings.with_fatal_stack(outcome)
 
     def evaluate(self, references: Sequence[Reference], cancellation: Cancellation) -> tuple[Value, ...]:
+        """One value for each. Nothing in the sandbox changes. Raises `SandboxLost` only if none was begun."""
         with self._request():
             try:
-                return evaluation.ask(self._link, self._turn, references, cancellation, self._slowness)
+                return evaluation.ask(self._link, self._serial, references, cancellation, self._slowness)
             except (SandboxLost, TimeoutError):
                 self._kill()  # the standby serves the next request
                 return (Value(error="The interpreter ended while it was evaluated."),) * len(references)
@@ -83,10 +88,10 @@ class Driver:
     def variables(self) -> tuple[Variable, ...]:
         with self._request():
             deadline_s = time.monotonic() + self._patience_s
-            self._link.send(deadline_s, type="variables", turn=self._turn)
+            self._link.send(deadline_s, type="variables", serial=self._serial)
             while time.monotonic() < deadline_s:
                 match self._link.receive():
-                    case Listed(turn=self._turn, variables=variables), _:
+                    case Listed(serial=self._serial, variables=variables), _:
                         return variables
             raise TimeoutError
 
@@ -97,9 +102,10 @@ class Driver:
         max_bytes: int,
         cancellation: Cancellation | None = None,
     ) -> SavedState:
+        """`store_part` keeps one part and returns the digest that it computed. Parts in `known` are not sent again."""
         with self._request():
             kills = self._enclosure.memory_kills()
-            saving = snapshots.Saving(self._link, self._turn, cancellation or Cancellation(), self._patience_s)
+            saving = snapshots.Saving(self._link, self._serial, cancellation or Cancellation(), self._patience_s)
             result = saving.receive(store_part, known, max_bytes)
         if isinstance(result, Exception):
             raise result
@@ -109,14 +115,19 @@ class Driver:
     def restore(
         self, parts: Iterable[tuple[int, Iterable[bytes]]], skip: Collection[str] = (), forget: Collection[str] = ()
     ) -> dict[str, str]:
+        """Load a snapshot, given as the size and chunks of each part. Returns the names lost, with reasons.
+
+        Values in `skip` are never touched. Names in `forget` are loaded and unbound, so what shares their value stays.
+        """
         # What unpickling prints belongs to no cell.
         with self._request(Capture(0)):
-            lost = restoring.restore(self._link, self._enclosure, self._turn, parts, skip, forget, self._patience_s)
+            lost = restoring.restore(self._link, self._enclosure, self._serial, parts, skip, forget, self._patience_s)
             self._link.drain_output()
-        self._checkpoint = self._turn
+        self._checkpoint = self._serial
         return lost
 
     def is_outdated(self, thorough: bool = False) -> bool:
+        """Whether its runtime's files have been damaged since it started. A `thorough` look takes seconds."""
         return self._is_outdated(thorough)
 
     def freeze(self) -> None:
@@ -126,15 +137,18 @@ class Driver:
         self._enclosure.thaw()
 
     def police(self) -> None:
+        """Hold background work to the limits. Call it about once a second while the sandbox is idle."""
         self._enclosure.police()
 
     def set_cpu_share(self, share: float) -> None:
+        """Its weight, from 0 to 1, against its runtime's other sandboxes. Only a jail with a cgroup has one."""
         self._enclosure.set_cpu_share(share)
 
     def usage(self) -> Usage:
         return self._enclosure.usage()
 
     def close(self) -> None:
+        """End everything in it, frozen or not. Safe to call twice."""
         self._lost = True
         self._enclosure.close()
         with contextlib.suppress(IndexError):
@@ -144,7 +158,7 @@ class Driver:
     def _request(self, capture: Capture | None = None) -> Iterator[None]:
         """A request that is abandoned half way costs the interpreter, and the standby serves the next one."""
         self._replace_if_dead()
-        self._turn += 1
+        self._serial += 1
         self._enclosure.make_room()
         self._link.listen(capture)
         try:
@@ -171,7 +185,7 @@ class Driver:
         elapsed_ms = (time.monotonic() - started_s) * 1000
         if done:
             self._link.drain_output()
-            self._checkpoint = self._turn
+            self._checkpoint = self._serial
             if done.result is not None:
                 capture.result(done.result)
             outcome = endings.finished(done, elapsed_ms)
@@ -199,10 +213,12 @@ class Driver:
         uploads = [(file.path, file.bytes, file.sha256) for file in cell.uploads]
         request = {"code": cell.code, "language": cell.language, "env": dict(cell.env), "uploads": uploads}
         try:
-            self._link.send(deadline_s, type="run", turn=self._turn, max_chars=self._limits.max_output_bytes, **request)
+            self._link.send(
+                deadline_s, type="run", serial=self._serial, max_chars=self._limits.max_output_bytes, **request
+            )
             while not stopped or time.monotonic() < deadline_s:
                 match self._link.receive():
-                    case Done(turn=self._turn) as done, _:
+                    case Done(serial=self._serial) as done, _:
                         return done, stopped
                     case Displayed(data=data), _:
                         capture.display(data)
@@ -229,7 +245,7 @@ class Driver:
         self._link.listen(None)
         self._link.discard_frames()
         resumed = self._resume() if self._checkpoint else None
-        if not resumed or resumed.turn != self._checkpoint:
+        if not resumed or resumed.serial != self._checkpoint:
             self._lost = True
             return Memory.LOST
         self._moved_on |= resumed.lost

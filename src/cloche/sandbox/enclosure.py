@@ -1,4 +1,4 @@
-"""What a tier must supply so that `driver.Driver` can make a `Sandbox` of it: a running guest, and control over it."""
+"""What a tier must supply for a `Sandbox`: a running guest, and control over it."""
 
 from typing import Protocol
 

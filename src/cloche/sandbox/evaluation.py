@@ -15,14 +15,14 @@ _GRACE_S = 10
 
 
 def ask(
-    link: Link, turn: int, references: Sequence[Reference], cancellation: Cancellation, slowness: float
+    link: Link, serial: int, references: Sequence[Reference], cancellation: Cancellation, slowness: float
 ) -> tuple[Value, ...]:
     """Raises `TimeoutError` if no fitting reply comes."""
     deadline_s = time.monotonic() + (limits.TOTAL_TIMEOUT_S + _GRACE_S) * slowness
     link.send(
         deadline_s,
         type="evaluate",
-        turn=turn,
+        serial=serial,
         references=[(reference.expression, reference.format) for reference in references],
         seccomp=compile_read_only_filter().hex(),
         timeout_s=limits.TIMEOUT_S * slowness,
@@ -33,7 +33,7 @@ def ask(
     was_told = False
     while time.monotonic() < deadline_s:
         match link.receive():
-            case Evaluated() as reply, _ if reply.turn == turn and len(reply.values) == len(references):
+            case Evaluated() as reply, _ if reply.serial == serial and len(reply.values) == len(references):
                 return tuple(_checked(reply.values))
         if cancellation.cancelled and not was_told:
             was_told = True

@@ -1,23 +1,17 @@
-"""What every isolation tier offers. It speaks of running, freezing and moving files, never of host paths or pids.
+"""What a sandbox gives and raises, the same on every tier.
 
-Everything that a sandbox returns has been checked for shape and size, but its content is the guest's word.
-One thread uses a sandbox at a time; only `usage`, `set_cpu_share` and `close` may be called beside it.
+All of it has been checked for shape and size, but its content is the guest's word.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import BinaryIO, Protocol
 
-from cloche.core.cancellation import Cancellation
-from cloche.core.containers import Limits
-from cloche.core.executions import Cell, CellResult, Output, Variable
-from cloche.core.references import Reference, Value
+from cloche.core.executions import CellResult, Variable
 from cloche.linux.workspace import Entry as Entry
 from cloche.linux.workspace import Kind as Kind
 from cloche.linux.workspace import Scan as Scan
-from cloche.runtimes.runtime import Runtime
 
 
 class SandboxLost(Exception):
@@ -114,58 +108,6 @@ class Usage:
     memory_bytes: int
 
 
-class Sandbox(Protocol):
-    """One live, isolated interpreter. It is never reused between containers."""
-
-    @property
-    def workspace(self) -> Workspace: ...
-
-    def run(
-        self, cell: Cell, on_output: Callable[[Output], None] | None = None, cancellation: Cancellation | None = None
-    ) -> Outcome:
-        """Every way that a cell can end is an outcome. `SandboxLost` and `MustMove` mean that it never started."""
-
-    def evaluate(self, references: Sequence[Reference], cancellation: Cancellation) -> tuple[Value, ...]:
-        """One value for each. Nothing in the sandbox changes. Raises `SandboxLost` only if none was begun."""
-
-    def variables(self) -> tuple[Variable, ...]: ...
-
-    def save(
-        self,
-        store_part: Callable[[Iterator[bytes]], str],
-        known: Collection[str],
-        max_bytes: int,
-        cancellation: Cancellation | None = None,
-    ) -> SavedState:
-        """`store_part` keeps one part and returns the digest that it computed. Parts in `known` are not sent again."""
-
-    def restore(
-        self, parts: Iterable[tuple[int, Iterable[bytes]]], skip: Collection[str] = (), forget: Collection[str] = ()
-    ) -> dict[str, str]:
-        """Load a snapshot, given as the size and chunks of each part. Returns the names lost, with reasons.
-
-        Values in `skip` are never touched. Names in `forget` are loaded and unbound, so what shares their value stays.
-        """
-
-    def is_outdated(self, thorough: bool = False) -> bool:
-        """Whether its runtime's files have been damaged since it started. A `thorough` look takes seconds."""
-
-    def freeze(self) -> None: ...
-
-    def thaw(self) -> None: ...
-
-    def police(self) -> None:
-        """Hold background work to the limits. Call it about once a second while the sandbox is idle."""
-
-    def set_cpu_share(self, share: float) -> None:
-        """Its weight, from 0 to 1, against its runtime's other sandboxes. Only a jail with a cgroup has one."""
-
-    def usage(self) -> Usage: ...
-
-    def close(self) -> None:
-        """End everything in it, frozen or not. Safe to call twice."""
-
-
 @dataclass(frozen=True)
 class Finding:
     """One line of `cloche doctor`. Without a `required` one, no code runs."""
@@ -175,20 +117,3 @@ class Finding:
     detail: str
     fix: str = ""
     required: bool = False
-
-
-class Tier(Protocol):
-    """Makes sandboxes of one isolation tier. Safe to share between threads."""
-
-    def prepare(self, runtime: Runtime) -> None:
-        """Build again whatever of the runtime is damaged, and start warming what `start` needs."""
-
-    def check(self, runtime: Runtime) -> None:
-        """Raise `Unavailable` while a runtime that was warm can start no sandbox, and have it mended meanwhile."""
-
-    def start(self, runtime: Runtime, limits: Limits) -> Sandbox:
-        """A fresh sandbox, or `IsolationUnavailable`."""
-
-    def diagnose(self) -> list[Finding]: ...
-
-    def close(self) -> None: ...

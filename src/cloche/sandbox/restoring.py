@@ -18,7 +18,7 @@ _MAX_CAUSE_CHARS = 300
 def restore(
     link: Link,
     enclosure: Enclosure,
-    turn: int,
+    serial: int,
     parts: Iterable[tuple[int, Iterable[bytes]]],
     skip: Collection[str],
     forget: Collection[str],
@@ -27,7 +27,7 @@ def restore(
     end_s = time.monotonic() + patience_s * _LONGEST_WAIT
     variable: str | None = None
     try:
-        link.send(end_s, type="restore", turn=turn, skip=list(skip), forget=list(forget))
+        link.send(end_s, type="restore", serial=serial, skip=list(skip), forget=list(forget))
         for size, chunks in parts:
             _send_part(link, size, chunks, end_s)
         link.send(end_s, type="end")
@@ -36,7 +36,7 @@ def restore(
             match link.receive():
                 case Loading() as loading, _:
                     variable, began_s = loading.name, clock.read()
-                case Restored(failure=None) as restored, _ if restored.turn == turn:
+                case Restored(failure=None) as restored, _ if restored.serial == serial:
                     return restored.lost
                 case Restored(failure=str(failure), of_the_machine=True), _:
                     raise MachineFault(failure[:_MAX_CAUSE_CHARS])

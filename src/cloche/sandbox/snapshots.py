@@ -15,9 +15,9 @@ _WHOLE_TRANSFER = 15
 
 
 class Saving:
-    def __init__(self, link: Link, turn: int, cancellation: Cancellation, patience_s: float) -> None:
+    def __init__(self, link: Link, serial: int, cancellation: Cancellation, patience_s: float) -> None:
         self._link = link
-        self._turn = turn
+        self._serial = serial
         self._cancellation = cancellation
         self._patience_s = patience_s
         self._deadline_s = time.monotonic() + patience_s * _WHOLE_TRANSFER
@@ -29,7 +29,7 @@ class Saving:
         self, store_part: Callable[[Iterator[bytes]], str], known: Collection[str], max_bytes: int
     ) -> SavedState | Exception:
         """A failure that leaves the interpreter in good order, such as a full disk, is returned and not raised."""
-        self._link.send(self._deadline_s, type="save", turn=self._turn, known=list(known), max_bytes=max_bytes)
+        self._link.send(self._deadline_s, type="save", serial=self._serial, known=list(known), max_bytes=max_bytes)
         try:
             return self._receive(store_part, known, max_bytes)
         except (SandboxLost, TimeoutError):
@@ -76,7 +76,7 @@ class Saving:
         if time.monotonic() > self._deadline_s:
             raise TimeoutError
         frame = self._link.receive()
-        if frame and isinstance(frame[0], Saved | Unsaved) and frame[0].turn == self._turn:
+        if frame and isinstance(frame[0], Saved | Unsaved) and frame[0].serial == self._serial:
             self._ending = frame[0]
         return frame
 

@@ -5,7 +5,7 @@ import sys
 
 from cloche.core.errors import IsolationUnavailable
 from cloche.core.settings import Settings
-from cloche.sandbox.interface import Tier
+from cloche.sandbox.tier import Tier
 
 
 def open_tier(settings: Settings, *, lasting: bool) -> Tier:

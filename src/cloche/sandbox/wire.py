@@ -31,7 +31,7 @@ class Observed(_Message, tag="observation"):
 
 
 class Done(_Message, tag="done"):
-    turn: int
+    serial: int
     duration_ms: Annotated[float, msgspec.Meta(ge=0)]
     result: str | None = None
     error: ExecutionError | None = None
@@ -43,18 +43,18 @@ class Done(_Message, tag="done"):
 
 
 class Resumed(_Message, tag="resumed"):
-    turn: int
+    serial: int
     exact: bool
     lost: _Reasons
 
 
 class Listed(_Message, tag="variables"):
-    turn: int
+    serial: int
     variables: _Variables
 
 
 class Evaluated(_Message, tag="evaluated"):
-    turn: int
+    serial: int
     values: Annotated[tuple[Value, ...], msgspec.Meta(max_length=MAX_REFERENCES)]
 
 
@@ -75,7 +75,7 @@ class KnownPart(_Message, tag="known_part"):
 
 
 class Saved(_Message, tag="saved"):
-    turn: int
+    serial: int
     names: _Names
     lost: _Reasons
     variables: _Variables
@@ -83,7 +83,7 @@ class Saved(_Message, tag="saved"):
 
 
 class Unsaved(_Message, tag="unsaved"):
-    turn: int
+    serial: int
 
 
 class Loading(_Message, tag="loading"):
@@ -91,7 +91,7 @@ class Loading(_Message, tag="loading"):
 
 
 class Restored(_Message, tag="restored"):
-    turn: int
+    serial: int
     lost: _Reasons = {}
     failure: str | None = None
     of_the_machine: bool = False

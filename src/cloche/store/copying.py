@@ -26,7 +26,7 @@ _ROWS_AT_ONCE = 50
 _LASTING = ~holds.c.holder.startswith(STAGING, autoescape=True)
 _HELD = exists().where(holds.c.tenant == blobs.c.tenant, holds.c.sha256 == blobs.c.sha256, _LASTING)
 # These describe running processes, or the store itself.
-_LEFT_OUT = (schema.leases, schema.turns, schema.discards)
+_LEFT_OUT = (schema.leases, schema.locks, schema.discards)
 _ONLY: dict[Table, ColumnElement[bool]] = {holds: _LASTING, documents: documents.c.kind != PAIRING_KIND}
 _WORK = (containers, schema.uploads, schema.conversations, schema.answers)
 # A server that has only started has made rows in these. The copy's take their place.

@@ -45,10 +45,10 @@ class Deletion:
         self._containers, self._answers, self._documents = container_records, answer_records, document_records
         self._unscrubbed = threading.Event()
 
-    def container(self, claim: Ownership, *, expired: bool = False) -> None:
-        tenant, container_id = claim.container.tenant, claim.container.id
+    def container(self, ownership: Ownership, *, expired: bool = False) -> None:
+        tenant, container_id = ownership.container.tenant, ownership.container.id
         with self._database.write() as connection:
-            self._containers.fenced(connection, claim)
+            self._containers.fenced(connection, ownership)
             container = self._containers.locked(connection, tenant, container_id)
             _bequeath_receipts(connection, tenant, container_id)
             own = (conversations.c.container_id == container_id) & (conversations.c.term == Term.ATTACHED)
@@ -57,7 +57,7 @@ class Deletion:
                 unstored = answers.c.id.in_(uses.users(tenant, container_id)) & _IS_TRACE
                 used |= _remove(connection, answers, unstored)
             self._answers.unquote(connection, tenant, container_id)
-            self._containers.delete(claim)
+            self._containers.delete(ownership)
             self._let_go(connection, tenant, used | uses.drop(connection, [container_id]))
             if expired and container.alias and not container.has_ended(now := time.time()):
                 until = now + self._settings.audit_retention_days * DAY_S

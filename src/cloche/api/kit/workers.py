@@ -28,7 +28,6 @@ T = TypeVar("T")
 Emit = Callable[[bytes], None]
 
 MAX_WORKERS = 2048
-_UNWATCHED_S = 0.05
 KEEP_ALIVE_S = 5.0
 MAX_UNREAD_BYTES = 4 * MIB
 MAX_STALL_S = 60.0
@@ -56,7 +55,7 @@ class Workers:
             if not future.done():
                 report(outcome)
 
-        # `run_in_executor` would need a shield around it, and the two take three more turns of the loop.
+        # Not `run_in_executor`: the request may settle the future first, and the work must then run on unheard.
         def run() -> None:
             try:
                 loop.call_soon_threadsafe(settle, future.set_result, context.run(work, cancellation))
@@ -76,21 +75,16 @@ async def folded(request: Request, work: Callable[[Cancellation], T]) -> T:
     """What `work` returns. The request's body must have been read, or be of no interest."""
     cancellation = Cancellation()
     future: asyncio.Future[T] = request.app.state.workers.start(work, cancellation)
-    watchers: list[asyncio.Task[None]] = []
 
     async def refuse_once_revoked() -> None:
         _refuse(future, await until_revoked(request.scope), cancellation)
 
-    def watch() -> None:
-        watching = (_cancel_on_disconnect(request.receive, cancellation), refuse_once_revoked())
-        watchers.extend(map(asyncio.create_task, watching))
-
-    # Most cells end before watching would be worth its cost.
-    timer = asyncio.get_running_loop().call_later(_UNWATCHED_S, watch)
+    watchers = [
+        *map(asyncio.create_task, (_cancel_on_disconnect(request.receive, cancellation), refuse_once_revoked()))
+    ]
     try:
         return await future
     finally:
-        timer.cancel()
         for watcher in watchers:
             watcher.cancel()
         if future.cancelled() or not future.done():

@@ -27,8 +27,8 @@ class _Reading:
 class CpuWeights:
     """A cell is quick until `review` has met it twice. A tenant's quick cells divide one whole share among them."""
 
-    def __init__(self, gate: CpuQueue) -> None:
-        self._gate = gate
+    def __init__(self, cpu_queue: CpuQueue) -> None:
+        self._cpu_queue = cpu_queue
         self._readings: dict[Ticket, _Reading] = {}
         self._quick: Counter[str] = Counter()
 
@@ -44,7 +44,9 @@ class CpuWeights:
             if (ticket := slot.ticket) and (owned := slot.owned) and (meter := owned.meter):
                 now = readings[ticket] = _Reading(time.monotonic(), meter.look().cpu_s)
                 if before := self._readings.get(ticket):
-                    self._gate.set_asleep(ticket, now.cpu_s - before.cpu_s < _ASLEEP_CPU_SHARE * (now.at - before.at))
+                    self._cpu_queue.set_asleep(
+                        ticket, now.cpu_s - before.cpu_s < _ASLEEP_CPU_SHARE * (now.at - before.at)
+                    )
                     long.append((slot, ticket, owned))
                 else:
                     quick[slot.tenant] += 1

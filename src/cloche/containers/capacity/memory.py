@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from cloche.containers.capacity.headroom import Headroom
 from cloche.containers.owned.owner import Abandoned, Owner, Slot
 from cloche.core.cancellation import Cancellation
+from cloche.core.containers import State
 from cloche.core.errors import ClocheError, Overloaded
 from cloche.core.settings import Settings
 from cloche.core.sizes import GIB, MIB, format_size
@@ -136,4 +137,4 @@ class Admission:
 
 def _last_to_be_missed(slot: Slot) -> tuple[bool, float]:
     owned = slot.owned
-    return (not owned.frozen, owned.used_at) if owned else (True, 0)
+    return (owned.state is not State.FROZEN, owned.used_at) if owned else (True, 0)

@@ -3,7 +3,8 @@
 import time
 
 from cloche.core.sizes import MIB
-from cloche.sandbox.interface import Sandbox, SandboxLost, Usage
+from cloche.sandbox.driver import Sandbox
+from cloche.sandbox.interface import SandboxLost, Usage
 
 
 class Meter:

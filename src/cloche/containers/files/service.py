@@ -9,7 +9,7 @@ from cloche.containers.files.auditing import audit_acceptance, auditing_refusal
 from cloche.containers.files.uploads import Content, Uploads, through_the_gate
 from cloche.containers.owned.container import OwnedContainer
 from cloche.containers.owned.owner import Owner
-from cloche.containers.owned.site import Site
+from cloche.containers.owned.shared import Shared
 from cloche.core.errors import Forbidden, InvalidInput
 from cloche.core.filenames import checked_path
 from cloche.core.files import WORKSPACE, ContainerFile
@@ -27,9 +27,9 @@ _FILE_MODE = 0o644
 class ContainerFiles:
     """The part of `Containers` that deals in files."""
 
-    def __init__(self, site: Site, owner: Owner) -> None:
-        self._settings, self._store, self._owner = site.settings, site.store, owner
-        self.uploads = Uploads(site.settings, site.store)
+    def __init__(self, shared: Shared, owner: Owner) -> None:
+        self._settings, self._store, self._owner = shared.settings, shared.store, owner
+        self.uploads = Uploads(shared.settings, shared.store)
 
     def put_file(self, tenant: str, container_id: str, name: str, content: Content) -> ContainerFile:
         """`name` may have folders. A file that is already there is replaced, and its old version stays."""

@@ -1,4 +1,4 @@
-"""A container that this process owns, and its sandbox if it has one. Only the holder of its turn may call it."""
+"""A container that this process owns, and its sandbox if it has one. Only the holder of its lock may call it."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -11,12 +11,14 @@ from cloche.containers.files.charts import with_charts
 from cloche.containers.files.scanning import Changes, find_changes
 from cloche.containers.owned import waking
 from cloche.containers.owned.record import Record
-from cloche.containers.owned.site import Site
+from cloche.containers.owned.shared import Shared
+from cloche.containers.owned.states import NEXT_STATE, Change
 from cloche.containers.variables import ledger as ledgers
 from cloche.containers.variables import snapshots
 from cloche.containers.variables.listing import with_the_rest
 from cloche.containers.variables.staleness import words_of
 from cloche.core.cancellation import Cancellation
+from cloche.core.containers import State
 from cloche.core.errors import ClocheError, InvalidInput, OutcomeUnknown, StorageFull, Unavailable
 from cloche.core.executions import Cell, Execution, Notice, Output, Status, Variable
 from cloche.core.files import ContainerFile
@@ -25,7 +27,8 @@ from cloche.core.references import Evaluation, Reference
 from cloche.guard.budget import held_to
 from cloche.guard.caveats.lineage import without_examples
 from cloche.guard.outputs.quarantine import screen_displays
-from cloche.sandbox.interface import Memory, MustMove, Outcome, Sandbox, SandboxLost, SnapshotFailed
+from cloche.sandbox.driver import Sandbox
+from cloche.sandbox.interface import Memory, MustMove, Outcome, SandboxLost, SnapshotFailed
 from cloche.store.blobs.blobs import Staging
 from cloche.store.records.containers import Dispossessed, Ownership
 from cloche.store.records.executions import Trace
@@ -41,25 +44,28 @@ class _Effects:
 
 
 class OwnedContainer:
-    def __init__(self, site: Site, claim: Ownership) -> None:
-        self._site, self._store = site, site.store
-        self.record = Record(site.store, claim, site.settings.disk_limit)
-        self.id, self.tenant = claim.container.id, claim.container.tenant
+    def __init__(self, shared: Shared, ownership: Ownership) -> None:
+        self._shared, self._store = shared, shared.store
+        self.record = Record(shared.store, ownership, shared.settings.disk_limit)
+        self.id, self.tenant = ownership.container.id, ownership.container.tenant
         self.sandbox: Sandbox | None = None
         self.meter: Meter | None = None
-        self.frozen = False
+        self.state = State.STORED
         self.used_at = time.monotonic()
         self.unsaved_since: float | None = None
         self.last_save_s = self.saved_at = 0.0
         self.stopped_for_memory = False
         self._saved_cpu_s = 0.0
         self._uploads_told = False
-        self._timeout_s = site.settings.timeout_s
-        self._memory_bytes = claim.container.memory_limit_bytes
+        self._timeout_s = shared.settings.timeout_s
+        self._memory_bytes = ownership.container.memory_limit_bytes
         # Files that background work wrote, found by a save. The next execution lists them.
         self._unreported: dict[str, ContainerFile] = {}
         # What cells did to variables. If a commit fails, this goes into the next one.
         self._unrecorded: _Effects | None = None
+
+    def _change(self, change: Change) -> None:
+        self.state = NEXT_STATE[self.state][change]
 
     @property
     def wake_bytes(self) -> int:
@@ -69,25 +75,26 @@ class OwnedContainer:
 
     def wake(self) -> Sandbox:
         if self.sandbox is None:
-            self.sandbox, limits = waking.wake(self._site, self.record)
+            self.sandbox, limits = waking.wake(self._shared, self.record)
             self._timeout_s, self._uploads_told = limits.timeout_s, False
+            self._change("wake")
             self.meter = Meter(self.sandbox)
             self._saved_cpu_s = self.meter.look().cpu_s
-        elif self.frozen:
+        elif self.state is State.FROZEN:
             self.sandbox.thaw()
             self._metered()
-            self.frozen = False
+            self._change("wake")
         self.place_files()
         return self.sandbox
 
     def set_cpu_share(self, share: float) -> None:
-        """Safe without the turn."""
+        """Safe without the lock."""
         if sandbox := self.sandbox:
             sandbox.set_cpu_share(share)
 
     def place_files(self) -> None:
         """Give an awake sandbox what callers added, and take away what they deleted."""
-        if self.sandbox and not self.frozen and self.record.manifest.unplaced:
+        if self.sandbox and self.state is not State.FROZEN and self.record.manifest.unplaced:
             self._uploads_told = False
             waking.place_files(self.record, self.sandbox, self._store.blobs)
 
@@ -132,7 +139,7 @@ class OwnedContainer:
         """A sandbox may have died while idle. The cell never started then, so it is safe to try another."""
         if self.sandbox and self.sandbox.is_outdated():
             # Its imports would fail. The runtime is mended first, since saving needs it too.
-            self._site.tier.prepare(waking.runtime_for(self._site.catalog, self.record.container))
+            self._shared.tier.prepare(waking.runtime_for(self._shared.catalog, self.record.container))
             self.hibernate()
         for _ in range(3):
             try:
@@ -143,7 +150,11 @@ class OwnedContainer:
                         param="timeout_s",
                     )
                 self.unsaved_since = self.unsaved_since or time.monotonic()
-                outcome = sandbox.run(replace(cell, uploads=self._untold_uploads()), on_output, cancellation)
+                self._change("run")
+                try:
+                    outcome = sandbox.run(replace(cell, uploads=self._untold_uploads()), on_output, cancellation)
+                finally:
+                    self._change("finish")
                 self._uploads_told |= outcome.status in (Status.OK, Status.ERROR)
                 return outcome
             except SandboxLost as error:
@@ -167,7 +178,7 @@ class OwnedContainer:
         record, ledger = self.record, ledgers.rolled_back(self.record.ledger, outcome.moved_on)
         changes = self._scan(staging)
         parts, dropped = screen_displays(outcome.parts)
-        if not self._site.settings.policy_of(self.tenant).profile_rows:
+        if not self._shared.settings.policy_of(self.tenant).profile_rows:
             parts = without_examples(parts)
         told: tuple[Notice, ...] = (*_fate_of_variables(outcome), *changes.notices, *dropped)
         if self.stopped_for_memory and outcome.status is Status.CANCELLED:
@@ -192,7 +203,7 @@ class OwnedContainer:
             duration_ms=outcome.duration_ms,
         )
         if cell.budget_bytes is not None:
-            policy = self._site.settings.policy_of(self.tenant)
+            policy = self._shared.settings.policy_of(self.tenant)
             execution = with_charts(held_to(cell.budget_bytes, execution), staging, policy)
         trace = Trace(undone=True)
         if self._unrecorded:
@@ -201,7 +212,7 @@ class OwnedContainer:
             trace = Trace(made=tuple(made), words=self._unrecorded.words)
             if self._unrecorded.starts_work:
                 ledger = ledgers.at_work(ledger, trace.words)
-        session, began = self._site.rules.after_cell(record.session, started_at, time.time())
+        session, began = self._shared.rules.after_cell(record.session, started_at, time.time())
         counters = self._metered() | {"sessions": began}
         record.add_execution(execution, trace, ledger, changes.revision, session, counters, staging)
         self._unreported, self._unrecorded = {}, None
@@ -218,7 +229,7 @@ class OwnedContainer:
     def _scan(self, staging: Staging) -> Changes:
         if self.sandbox is None:
             return Changes()
-        policy = self._site.settings.policy_of(self.tenant)
+        policy = self._shared.settings.policy_of(self.tenant)
         return find_changes(self.record.manifest, self.sandbox.workspace, self._store.blobs, staging, policy)
 
     def _accept(self, changes: Changes) -> None:
@@ -226,7 +237,7 @@ class OwnedContainer:
         self.record.manifest.complete = changes.complete
 
     def _metered(self) -> dict[str, float]:
-        return self.meter.read(frozen=self.frozen) if self.meter else {}
+        return self.meter.read(frozen=self.state is State.FROZEN) if self.meter else {}
 
     def evaluate(self, references: Sequence[Reference], cancellation: Cancellation) -> Evaluation:
         """It changes nothing, so nothing is recorded. What waking has to tell waits for the next cell."""
@@ -261,7 +272,7 @@ class OwnedContainer:
 
         That misses only what they finished during the last save, so where one more save is cheap, `assume` it.
         """
-        awake = self.meter is not None and not self.frozen
+        awake = self.state is State.IDLE
         if self.unsaved_since is None and awake and (assume or self._cpu_s() > self._saved_cpu_s):
             self.unsaved_since = time.monotonic()
 
@@ -272,7 +283,7 @@ class OwnedContainer:
         """Store the files and variables. A snapshot that fails leaves the previous one."""
         if self.sandbox is None or self.unsaved_since is None:
             return
-        record, was_frozen, started = self.record, self.frozen, time.monotonic()
+        record, was_frozen, started = self.record, self.state is State.FROZEN, time.monotonic()
         try:
             sandbox = self.wake()
             sandbox.set_cpu_share(1 if cancellation and cancellation.cancelled else cpu_share)
@@ -311,9 +322,10 @@ class OwnedContainer:
         return changes.no_room
 
     def freeze(self) -> None:
-        if self.sandbox and not self.frozen:
+        if self.sandbox and self.state is not State.FROZEN:
             self.sandbox.freeze()
-            counters, self.frozen = self._metered(), True
+            counters = self._metered()
+            self._change("freeze")
             self.record.mark(counters, frozen=True)
 
     def hibernate(self, *, in_a_crowd: bool = False) -> None:
@@ -336,7 +348,8 @@ class OwnedContainer:
             return
         counters = self._metered()
         sandbox, self.sandbox, self.meter = self.sandbox, None, None
-        self.frozen, self.unsaved_since, self._unrecorded = False, None, None
+        self.unsaved_since, self._unrecorded = None, None
+        self._change("drop")
         sandbox.set_cpu_share(1)  # dying takes CPU too, and is waited for
         sandbox.close()
         self.record.manifest.detach()

@@ -20,7 +20,7 @@ class ContainerLock:
     def take(
         self, cancellation: Cancellation | None = None, timeout_s: float | None = None, *, bounded: bool = True
     ) -> bool:
-        """False when cancelled or out of time before the turn came."""
+        """False when cancelled or out of time before the lock came."""
         with self._lock:
             if not self._taken:
                 self._taken = True
@@ -41,7 +41,7 @@ class ContainerLock:
         return not self._withdraw(called)
 
     def _withdraw(self, called: threading.Event) -> bool:
-        """False when it is too late, for the turn has been handed over."""
+        """False when it is too late, for the lock has been handed over."""
         with self._lock:
             if waiting := called in self._waiting:
                 self._waiting.remove(called)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from cloche.containers.capacity.cpu_queue import Ticket
 from cloche.containers.owned.container import OwnedContainer
 from cloche.containers.owned.lock import ContainerLock
-from cloche.containers.owned.site import Site
+from cloche.containers.owned.shared import Shared
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import ClocheError, Unavailable
 from cloche.store.records.containers import Dispossessed, Handover, OwnedElsewhere, Ownership, no_such_container
@@ -24,12 +24,12 @@ _POLL_S = 0.02
 
 
 class Abandoned(Exception):
-    """The wait for a turn was cancelled, or ran out."""
+    """The wait for the lock was cancelled, or ran out."""
 
 
 @dataclass(eq=False)
 class Slot:
-    """A container that is owned here, or that someone here is waiting for. `work` stops what holds its turn."""
+    """A container that is owned here, or that someone here is waiting for. `work` stops what holds its lock."""
 
     tenant: str
     id: str
@@ -49,8 +49,8 @@ class Slot:
 class Owner:
     """A container is owned while it has a sandbox or a piece of work in hand, and no longer."""
 
-    def __init__(self, site: Site) -> None:
-        self._site, self._records = site, site.store.containers
+    def __init__(self, shared: Shared) -> None:
+        self._shared, self._records = shared, shared.store.containers
         self._lock = threading.Lock()
         self._slots: dict[tuple[str, str], Slot] = {}
         self.closing = False
@@ -93,14 +93,14 @@ class Owner:
                 if slot.doomed and not to_delete:
                     raise no_such_container(container_id)
                 if slot.owned is None:
-                    slot.owned = self._admit(self._claim(slot))
+                    slot.owned = self._admit(self._take(slot))
                 yield slot, slot.owned
 
     @contextmanager
     def chore(
         self, slot: Slot, *, wait_s: float | None = 0, work: Cancellation | None = None
     ) -> Iterator[OwnedContainer | None]:
-        """A turn for background work, or None. Without a wait, `work` gives way to whoever arrives."""
+        """The container, locked for background work, or None. Without a wait, `work` gives way to whoever arrives."""
         with self.visiting(slot.tenant, slot.id) as slot:
             if slot.lock.take_if_free(work) if wait_s == 0 else slot.lock.take(None, wait_s, bounded=False):
                 with self._holding(slot, work):
@@ -121,27 +121,27 @@ class Owner:
             try:
                 slot.work = None
                 if (owned := slot.owned) and owned.record.in_doubt:
-                    owned.drop()  # the next turn starts from what the store really has
+                    owned.drop()  # the next holder starts from what the store really has
                 if (owned := slot.owned) and owned.sandbox is None:
                     slot.owned = None
                     with suppress(ClocheError):  # then it stays in our name until someone asks for it
-                        self._records.release(owned.record.claim)
+                        self._records.release(owned.record.ownership)
             finally:
                 slot.lock.leave()
 
-    def _admit(self, claim: Ownership) -> OwnedContainer:
+    def _admit(self, ownership: Ownership) -> OwnedContainer:
         try:
-            return OwnedContainer(self._site, claim)
+            return OwnedContainer(self._shared, ownership)
         except BaseException:
-            self._records.release(claim)
+            self._records.release(ownership)
             raise
 
-    def _claim(self, slot: Slot) -> Ownership:
+    def _take(self, slot: Slot) -> Ownership:
         started = agreed_at = time.monotonic()
         asks = 0
         while True:
             try:
-                return self._records.claim(slot.tenant, slot.id)
+                return self._records.take(slot.tenant, slot.id)
             except OwnedElsewhere as busy:
                 now = time.monotonic()
                 agreed_at = now if busy.handover is Handover.AGREED else agreed_at
@@ -159,7 +159,7 @@ class Owner:
 
     def hand_over(self, tenant: str, container_id: str) -> None:
         """Give a container to the process that asked for it, unless it stays busy."""
-        me = self._site.store.owners.id
+        me = self._shared.store.owners.id
         with self.visiting(tenant, container_id) as slot:
             if not slot.lock.take(None, _AGREEMENT_WAIT_S, bounded=False):
                 return
@@ -167,12 +167,12 @@ class Owner:
                 if not self._records.move_handover(container_id, me, Handover.ASKED, Handover.AGREED):
                     return
                 try:
-                    owned = slot.owned = slot.owned or self._admit(self._records.claim(tenant, container_id))
+                    owned = slot.owned = slot.owned or self._admit(self._records.take(tenant, container_id))
                     owned.hibernate()
                 except BaseException:
                     self._records.move_handover(container_id, me, Handover.AGREED, None)
                     raise
                 slot.owned = None
-                self._records.release(owned.record.claim)
+                self._records.release(owned.record.ownership)
                 # Or else a request that is queued here would take it back before the other process looks again.
                 time.sleep(3 * _POLL_S)

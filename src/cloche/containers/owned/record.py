@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from cloche.containers import telling
 from cloche.containers.files.manifest import Manifest
-from cloche.containers.owned.lifecycle import Session
+from cloche.containers.owned.states import Session
 from cloche.containers.variables import ledger as ledgers
 from cloche.core.containers import Container
 from cloche.core.errors import ClocheError, NewerData
@@ -35,13 +35,13 @@ class Record:
     After a commit that may or may not have happened, it is `in_doubt`, and writes no more.
     """
 
-    def __init__(self, store: Store, claim: Ownership, disk_bytes: int) -> None:
-        self._store, self.claim = store, claim
-        self.container, self.in_doubt = claim.container, False
-        self.executions, self._history_bytes = claim.executions, claim.history_bytes
-        started_at, active_at = claim.session_started_at, claim.session_active_at
+    def __init__(self, store: Store, ownership: Ownership, disk_bytes: int) -> None:
+        self._store, self.ownership = store, ownership
+        self.container, self.in_doubt = ownership.container, False
+        self.executions, self._history_bytes = ownership.executions, ownership.history_bytes
+        started_at, active_at = ownership.session_started_at, ownership.session_active_at
         self.session = Session(started_at, active_at) if started_at and active_at else None
-        untouched = claim.fence == 1
+        untouched = ownership.fence == 1
         self.ledger, self.snapshot = (Ledger(), None) if untouched else store.ledgers.get(self.container.id)
         self.manifest = Manifest(
             self.container, [] if untouched else store.files.manifest(self.container.id), disk_bytes
@@ -53,7 +53,7 @@ class Record:
             raise Dispossessed(f"Container {self.container.id} must be read from the store again. Try again.")
         try:
             with staging.commit() if staging else self._store.database.write() as connection:
-                self._store.containers.fenced(connection, self.claim, **row)
+                self._store.containers.fenced(connection, self.ownership, **row)
                 yield connection
         except CommitUnknown:
             self.in_doubt = True
@@ -150,13 +150,13 @@ class Record:
             store.files.revise(connection, child, Revision(new=rows))
             store.ledgers.put(connection, child, ledger)
             store.ledgers.put_snapshot(connection, child, self.snapshot)
-            claim = store.containers.claim(child.tenant, child.id)
-            store.containers.fenced(connection, claim, executions=self.executions)
+            ownership = store.containers.take(child.tenant, child.id)
+            store.containers.fenced(connection, ownership, executions=self.executions)
         try:
             store.forks.copy_executions(parent.id, child)
-            store.containers.release(claim)
+            store.containers.release(ownership)
         except ClocheError:
             with suppress(ClocheError):
-                store.deletion.container(claim)
+                store.deletion.container(ownership)
             raise
         return child

@@ -4,27 +4,27 @@ from dataclasses import replace
 
 from cloche.containers import notices
 from cloche.containers.owned.record import Record
-from cloche.containers.owned.site import Site
+from cloche.containers.owned.shared import Shared
 from cloche.containers.variables import ledger as ledgers
 from cloche.containers.variables import snapshots
 from cloche.core.containers import Container, Limits
 from cloche.core.errors import NotFound
 from cloche.runtimes.catalog import Catalog
 from cloche.runtimes.runtime import Runtime
-from cloche.sandbox.interface import Sandbox
+from cloche.sandbox.driver import Sandbox
 from cloche.store.blobs.blobs import Blobs
 from cloche.store.records.files import Revision
 
 
-def wake(site: Site, record: Record) -> tuple[Sandbox, Limits]:
+def wake(shared: Shared, record: Record) -> tuple[Sandbox, Limits]:
     record.note(record.settled_ledger())
-    runtime, container, blobs = _runtime(site, record), record.container, site.store.blobs
-    limits = runtime.limits(site.settings.limits)
+    runtime, container, blobs = _runtime(shared, record), record.container, shared.store.blobs
+    limits = runtime.limits(shared.settings.limits)
     limits = replace(limits, memory_bytes=min(limits.memory_bytes, container.memory_limit_bytes))
     record.manifest.disk_bytes = limits.disk_bytes
 
     def start() -> Sandbox:
-        sandbox = site.tier.start(runtime, limits)
+        sandbox = shared.tier.start(runtime, limits)
         try:
             record.manifest.detach()
             place_files(record, sandbox, blobs)  # first, because a snapshot may import the user's own modules
@@ -62,8 +62,8 @@ def runtime_for(catalog: Catalog, container: Container) -> Runtime:
         return catalog.get()
 
 
-def _runtime(site: Site, record: Record) -> Runtime:
-    runtime = runtime_for(site.catalog, record.container)
+def _runtime(shared: Shared, record: Record) -> Runtime:
+    runtime = runtime_for(shared.catalog, record.container)
     if runtime.id != record.container.runtime_id:
         record.move_to(runtime, notices.runtime_changed(record.container.runtime_id, runtime.name, runtime.id))
     return runtime

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import Damaged, Unavailable
-from cloche.sandbox.interface import MachineFault, RestoreFailed, Sandbox, SandboxLost, SavedState, SnapshotFailed
+from cloche.sandbox.driver import Sandbox
+from cloche.sandbox.interface import MachineFault, RestoreFailed, SandboxLost, SavedState, SnapshotFailed
 from cloche.store.blobs.blobs import Blobs, Staging
 from cloche.store.records.ledgers import Snapshot
 
@@ -30,7 +31,7 @@ def take(
     try:
         state = sandbox.save(store_part, frozenset(parts), max_bytes, cancellation)
     except SandboxLost as error:
-        sandbox.variables()  # raises in its turn, unless a standby has taken over with the variables intact
+        sandbox.variables()  # raises too, unless a standby has taken over with the variables intact
         raise SnapshotFailed("Saving cost the interpreter.") from error
     snapshot = Snapshot(
         parts=tuple(parts[sha256] for sha256 in state.parts),

@@ -14,9 +14,9 @@ from cloche.runtimes.runtime import Mount, Runtime
 from cloche.sandbox import world
 from cloche.sandbox.confine import doctor
 from cloche.sandbox.confine.process import Program
-from cloche.sandbox.interface import Finding, Tier
-from cloche.sandbox.pooled import PooledTier
+from cloche.sandbox.interface import Finding
 from cloche.sandbox.relayed.machines import RELAY, Machines, Monitor
+from cloche.sandbox.tier import Tier
 
 MAX_POOL_SIZE = 2
 _INSTALL = "Install gVisor: `sudo apt install runsc`."
@@ -34,7 +34,7 @@ def open_tier(settings: Settings, lasting: bool) -> Tier:
     # No preloading: gVisor copies most of an interpreter at each fork, so every import makes every cell dearer.
     monitor = Monitor(program=functools.partial(_program, settings), diagnose=diagnose, preload=False, slowness=3)
     machines = functools.partial(Machines, settings=settings, monitor=monitor)
-    return PooledTier(settings, machines, diagnose, min(settings.pool_size, MAX_POOL_SIZE) if lasting else 0)
+    return Tier(settings, machines, diagnose, min(settings.pool_size, MAX_POOL_SIZE) if lasting else 0)
 
 
 def diagnose() -> list[Finding]:

@@ -17,10 +17,10 @@ from cloche.runtimes.runtime import Mount, Runtime
 from cloche.sandbox import world
 from cloche.sandbox.confine import doctor
 from cloche.sandbox.confine.process import Program
-from cloche.sandbox.interface import Finding, Tier
+from cloche.sandbox.interface import Finding
 from cloche.sandbox.microvm import images, kernel
-from cloche.sandbox.pooled import PooledTier
 from cloche.sandbox.relayed.machines import RELAY, Machines, Monitor, machine_bytes
+from cloche.sandbox.tier import Tier
 
 MAX_POOL_SIZE = 2
 _KVM = "/dev/kvm"
@@ -41,7 +41,7 @@ def open_tier(settings: Settings, lasting: bool) -> Tier:
     )
     machines = functools.partial(Machines, settings=settings, monitor=monitor)
     pool_size = min(settings.pool_size, MAX_POOL_SIZE) if lasting else 0
-    return PooledTier(settings, machines, monitor.diagnose, pool_size, lambda runtime: [_disk(settings, runtime)])
+    return Tier(settings, machines, monitor.diagnose, pool_size, lambda runtime: [_disk(settings, runtime)])
 
 
 def _disk(settings: Settings, runtime: Runtime) -> Built:

@@ -5,17 +5,17 @@ from sqlalchemy import bindparam, exists, select, tuple_
 from cloche.store.blobs.disk import BlobStorage, name_of, side_by_side
 from cloche.store.records.usage import Usage
 from cloche.store.sql.database import BATCH, Database
-from cloche.store.sql.schema import blobs, discards, documents, holds, turns
+from cloche.store.sql.schema import blobs, discards, documents, holds, locks
 
 PROFILE_KIND = "profile"
 """Documents of this kind describe the blob whose digest is their scope, and go with it."""
 COPYING = "copying"
-"""The turn that a copy of the store holds. Nothing is collected meanwhile."""
+"""The lock that a copy of the store holds. Nothing is collected meanwhile."""
 
 _IS_DOUBTED = blobs.c.doubted == True  # noqa: E712
 _ANY_WORK = select(exists().where(_IS_DOUBTED), select(discards).exists())
 _LOCK_DOUBTED = select(blobs.c.tenant, blobs.c.sha256).where(_IS_DOUBTED).limit(BATCH).with_for_update(skip_locked=True)
-_COPYING = select(turns.c.name).where(turns.c.name == COPYING)
+_COPYING = select(locks.c.name).where(locks.c.name == COPYING)
 _THESE = _IS_DOUBTED & tuple_(blobs.c.tenant, blobs.c.sha256).in_(bindparam("these", expanding=True))
 _IS_HELD = exists().where(holds.c.tenant == blobs.c.tenant, holds.c.sha256 == blobs.c.sha256)
 _REMOVE_UNHELD = blobs.delete().where(_THESE, ~_IS_HELD).returning(blobs)

@@ -1,4 +1,4 @@
-"""Named turns that one thread holds at a time among all the processes that share a store. They end with their owner."""
+"""Named locks that one thread holds at a time among all the processes that share a store. They end with their owner."""
 
 import threading
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from cloche.core.errors import ClocheError
 from cloche.core.ids import new_id
 from cloche.store.processes.owners import Owners
 from cloche.store.sql.database import Database
-from cloche.store.sql.schema import turns
+from cloche.store.sql.schema import locks
 
 _POLL_S = 0.1
 _RETRY_S = 1
@@ -24,7 +24,7 @@ class SharedLocks:
 
     @contextmanager
     def taking(self, name: str, cancellation: Cancellation) -> Iterator[None]:
-        """Cancellation ends the wait, and the block then runs without the turn."""
+        """Cancellation ends the wait, and the block then runs without the lock."""
         ticket = new_id("")
         try:
             while not self._take(name, ticket) and not cancellation.wait(_POLL_S):
@@ -32,12 +32,12 @@ class SharedLocks:
             yield
         finally:
             if not self._leave(name, ticket):
-                threading.Thread(target=self._insist, args=(name, ticket), name="cloche-turn", daemon=True).start()
+                threading.Thread(target=self._insist, args=(name, ticket), name="cloche-lock", daemon=True).start()
 
     def _take(self, name: str, ticket: str) -> bool:
-        take = self._database.insert(turns).on_conflict_do_nothing().returning(turns.c.name)
+        take = self._database.insert(locks).on_conflict_do_nothing().returning(locks.c.name)
         with self._database.write(synced=False) as connection:
-            holder = connection.scalar(select(turns.c.owner).where(turns.c.name == name))
+            holder = connection.scalar(select(locks.c.owner).where(locks.c.name == name))
             if holder and not self._owners.is_alive(holder):
                 self.release_all(connection, holder)
             return connection.scalar(take, {"name": name, "owner": self._owners.id, "ticket": ticket}) is not None
@@ -45,7 +45,7 @@ class SharedLocks:
     def _leave(self, name: str, ticket: str) -> bool:
         with suppress(ClocheError):
             with self._database.write(synced=False) as connection:
-                connection.execute(turns.delete().where(turns.c.name == name, turns.c.ticket == ticket))
+                connection.execute(locks.delete().where(locks.c.name == name, locks.c.ticket == ticket))
             return True
         return False
 
@@ -54,7 +54,7 @@ class SharedLocks:
             pass
 
     def release_all(self, connection: Connection, owner: str) -> None:
-        connection.execute(turns.delete().where(turns.c.owner == owner))
+        connection.execute(locks.delete().where(locks.c.owner == owner))
 
     def close(self) -> None:
         self._closed.set()

@@ -158,7 +158,7 @@ class ContainerRecords:
         with self._database.read() as connection:
             return list(connection.scalars(query))
 
-    def claim(self, tenant: str, container_id: str) -> Ownership:
+    def take(self, tenant: str, container_id: str) -> Ownership:
         """Become the owner, unless a live process is: then raises `OwnedElsewhere`."""
         while True:
             with self._database.write(synced=False) as connection:
@@ -170,17 +170,17 @@ class ContainerRecords:
                 session = (new.session_started_at, new.session_active_at)
                 return Ownership(self._container(new), new.fence, new.executions, new.history_bytes, *session)
 
-    def fenced(self, connection: Connection, claim: Ownership, **values: object) -> None:
+    def fenced(self, connection: Connection, ownership: Ownership, **values: object) -> None:
         """Begin every transaction on a container with this. It also sets `values` in the row."""
-        values = {"of": claim.container.id, "held": claim.fence, **(values or {"fence": claim.fence})}
+        values = {"of": ownership.container.id, "held": ownership.fence, **(values or {"fence": ownership.fence})}
         if not connection.execute(_FENCED, values).rowcount:
             raise Dispossessed(
-                f"Another process took over container {claim.container.id}, so this change was not stored. Try again."
+                f"Another process took container {ownership.container.id}. This change was not stored. Try again."
             )
 
-    def release(self, claim: Ownership) -> None:
+    def release(self, ownership: Ownership) -> None:
         with self._database.write(synced=False) as connection:
-            self.fenced(connection, claim, owner=None, handover=None, frozen=False, fence=claim.fence + 1)
+            self.fenced(connection, ownership, owner=None, handover=None, frozen=False, fence=ownership.fence + 1)
 
     def release_all(self, connection: Connection, owner: str) -> None:
         free = {"owner": None, "handover": None, "frozen": False, "fence": _c.fence + 1}
@@ -210,13 +210,13 @@ class ContainerRecords:
                     connection.execute(_named(container.id).where(unchanged).values(due_at=container.expires_at))
         return [container for container in due if container.has_expired(now) and container.state is State.STORED]
 
-    def delete(self, claim: Ownership) -> None:
+    def delete(self, ownership: Ownership) -> None:
         """Its other rows go with it. Its blobs go at the next collection, unless something else holds them."""
         with self._database.write() as connection:
-            self.fenced(connection, claim)
-            self._blobs.release_kept(connection, claim.container.id)
-            history_bytes = connection.execute(_REMOVE, {"of": claim.container.id}).scalar_one()
-            self._usage.grow(connection, claim.container.tenant, -history_bytes)
+            self.fenced(connection, ownership)
+            self._blobs.release_kept(connection, ownership.container.id)
+            history_bytes = connection.execute(_REMOVE, {"of": ownership.container.id}).scalar_one()
+            self._usage.grow(connection, ownership.container.tenant, -history_bytes)
 
     def _container(self, row: Row[Any]) -> Container:
         awake = row.owner not in (None, self._owners.id) and self._owners.is_alive(row.owner)

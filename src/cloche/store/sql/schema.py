@@ -94,7 +94,7 @@ leases = Table(
     _required("report", LargeBinary),
 )
 
-turns = Table(
+locks = Table(
     "turns",
     metadata,
     Column("name", Words, primary_key=True),

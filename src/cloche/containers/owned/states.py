@@ -1,6 +1,23 @@
-"""When sessions begin and end, and when a snapshot is due. Pure rules, with the clock passed in."""
+"""A container's states, and when it leaves them. Pure rules, with the clock passed in.
+
+A container is `stored` until code needs it. A process then takes ownership and wakes it: a fresh sandbox gets its files
+and its last snapshot. Between cells it is `idle`, and a snapshot is made soon after each change. When its session ends
+it is `frozen`, which keeps everything and uses no CPU. Dropping the sandbox makes it `stored` again, and gives up the
+ownership: hibernation saves first, and a crash cannot. Only the holder of the container's lock changes its state.
+"""
 
 from dataclasses import dataclass
+from typing import Literal
+
+from cloche.core.containers import State
+
+Change = Literal["wake", "run", "finish", "freeze", "drop"]
+NEXT_STATE: dict[State, dict[Change, State]] = {
+    State.STORED: {"wake": State.IDLE},
+    State.IDLE: {"run": State.RUNNING, "freeze": State.FROZEN, "drop": State.STORED},
+    State.RUNNING: {"finish": State.IDLE},
+    State.FROZEN: {"wake": State.IDLE, "drop": State.STORED},
+}
 
 # A container that is never idle is still saved this often, or else a crash could cost any amount of work.
 OVERDUE_S = 60
@@ -46,5 +63,5 @@ def background_save_is_due(saved_at: float, last_save_s: float, now: float) -> b
 
 
 def snapshot_is_overdue(unsaved_since: float, last_save_s: float, now: float) -> bool:
-    """Such a snapshot takes its turn between cells, and they wait for it."""
+    """Such a snapshot is taken between cells, and they wait for it."""
     return now - unsaved_since >= max(OVERDUE_S, _OVERDUE_PER_SAVE * last_save_s)

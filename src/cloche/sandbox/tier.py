@@ -1,4 +1,4 @@
-"""A `Tier` made from any source of enclosures: one source and one pool for each runtime in use."""
+"""Makes the sandboxes of one isolation tier, with one source and one pool for each runtime in use. Thread-safe."""
 
 import logging
 import resource
@@ -15,9 +15,9 @@ from cloche.core.settings import Settings
 from cloche.runtimes.building import Built, Edition
 from cloche.runtimes.runtime import Runtime
 from cloche.sandbox import world
-from cloche.sandbox.driver import Driver
+from cloche.sandbox.driver import Sandbox
 from cloche.sandbox.enclosure import Enclosure
-from cloche.sandbox.interface import Finding, Sandbox
+from cloche.sandbox.interface import Finding
 from cloche.sandbox.pool import Pool
 
 _log = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ class _Warm:
         self.pool.close()
 
 
-class PooledTier:
+class Tier:
     """`also_cached` gives what a tier keeps in the cache for a runtime, besides the runtime itself and the guest."""
 
     def __init__(
@@ -97,9 +97,11 @@ class PooledTier:
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
     def prepare(self, runtime: Runtime) -> None:
+        """Build again whatever of the runtime is damaged, and start warming what `start` needs."""
         self._release(self._hold(runtime))
 
     def start(self, runtime: Runtime, limits: Limits) -> Sandbox:
+        """A fresh sandbox, or `IsolationUnavailable`."""
         warm = self._hold(runtime)
         try:
             fits = self._fits_pool(runtime, limits)
@@ -107,9 +109,10 @@ class PooledTier:
         except BaseException:
             self._release(warm)
             raise
-        return Driver(enclosure, limits, warm.source.slowness, warm.is_outdated, on_close=lambda: self._release(warm))
+        return Sandbox(enclosure, limits, warm.source.slowness, warm.is_outdated, on_close=lambda: self._release(warm))
 
     def check(self, runtime: Runtime) -> None:
+        """Raise `Unavailable` while a runtime that was warm can start no sandbox, and have it mended meanwhile."""
         warm = self._warm.get(runtime.id)
         if warm and (warm.is_outdated() or not warm.source.is_alive() or warm.pool.is_failing):
             self._ailing.add(runtime.id)

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 
-from cloche.containers.owned.lifecycle import Rules
+from cloche.containers.owned.states import Rules
 from cloche.core.settings import Settings
 from cloche.runtimes.catalog import Catalog
-from cloche.sandbox.interface import Tier
+from cloche.sandbox.tier import Tier
 from cloche.store.store import Store
 
 
 @dataclass(frozen=True)
-class Site:
+class Shared:
     settings: Settings
     store: Store
     tier: Tier
