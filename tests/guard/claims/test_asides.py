@@ -37,6 +37,7 @@ OUTPUT = "region\nEast     4065\nNorth    3502\nSouth    2334\nWest     1769\n"
         "Note: 1 = yes, 0 = no.",
         "It is a B2B store, open 24/7.",
         "East is #1.",
+        "It is listed above (Table 1).",
         "I'd start with 5-fold cross-validation.",
     ],
 )

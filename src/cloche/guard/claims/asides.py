@@ -25,7 +25,7 @@ _OPERATOR_AFTER = re.compile(
     r" ?(?:[+×*/·]|\\times|\\cdot) ?[A-Za-zπσ(\\]| - [A-Za-z]\b|[πσ(]|[a-z]{1,2}\}|\\pi|\}\{| ?= ?[a-z]{2}"
 )
 _SCALE = re.compile(r"(?<![\d.,])(?:0|-?1)%?(?: ?[-–] ?| [^\W\d_]{1,3} )\+?(?:1|5|10|100)%?(?![.,]?\d)")
-_NAME_BEFORE = re.compile(r"(?<=[a-z,(] )(?:[A-Z][\w&]*|pandas|numpy) $")
+_NAME_BEFORE = re.compile(r"(?:(?<=[a-z,] )|(?<=\())(?:[A-Z][\w&]*|pandas|numpy) $")
 _CUSTOMARY_LEVELS = frozenset(map(Decimal, ("0.9", "0.95", "0.99", "0.1", "0.05", "0.01", "0.001")))
 _SIGNS_OF_A_TEST = re.compile(r"1\.96|\.975|\.025|\b0?\.95\b|scipy|statsmodels|(?i:p_?val)")
 _IN_A_LARGER_UNIT = frozenset(map(Decimal, ("7", "12", "24", "52", "60", "365", "365.25", "366", "1024", "3600")))
