@@ -45,7 +45,7 @@ function Shell() {
         : html`<${PAGES[place.page].Page} menu=${menu} />`}
     </div>
     <${Confirmation} />
-    <${DownloadNote} />
+    <${DownloadNote} key=${place.page ?? place.thread.key} />
   </div>`;
 }
 
