@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from cloche.guest.tables import bulk, delimited
+from cloche.guest.tables import delimited
 
 HEADER = "id,code,day,word,price,note\n"
 ROWS = "".join(f"{n},{1000 + n},01/02/2024,w{n % 3},{n}.25,{'x' * (n % 2)}\n" for n in range(1, 300))
@@ -31,6 +31,10 @@ LAST_ROWS = [
     '300,1300,01/02/2024,w,1.5,"cut',
     '300,1300,01/02/2024,"a,b",1.5,',
     ",,,,,",
+    "300,0x1F,01/02/2024,w,1.5,x",
+    "300,+49170,01/02/2024,w,inf,x",
+    "300,NA,01/02/2024,w,NaN,x\n301,1,01/02/2024,w,1,x",
+    "300,1.5,01/02/2024,w,1e3,x",
     "Total,,,,44924.75,",
     "\nSource: us",
     "\nname,size,a,b,c,d\nx,1,2,3,4,5",
@@ -39,23 +43,20 @@ LAST_ROWS = [
 
 
 @pytest.mark.parametrize("last", LAST_ROWS, ids=range(len(LAST_ROWS)))
-@pytest.mark.parametrize("above", ["", '\ufeff"Report, 01"\n\n'], ids=["plain", "title"])
+@pytest.mark.parametrize("above", ["", '\ufeff"Report,\n01"\n\n'], ids=["plain", "title"])
 def test_last_row_counts_as_much_as_the_first(read, monkeypatch, above, last):
     content = (above.lstrip("\ufeff") if "\udcf6" in last else above) + HEADER + ROWS + last + "\n"
     content = content.encode(errors="surrogateescape")
     wanted, said = read(content)
     monkeypatch.setattr(delimited, "BULK_FROM_BYTES", 0)
-    monkeypatch.setattr(bulk, "_BLOCK_BYTES", 1001)
     frame, line = read(content)
     pd.testing.assert_frame_equal(frame, wanted)
     assert line == said
 
 
-def test_clean_large_file_is_parsed_once(read, monkeypatch):
-    calls, parse = [], pd.read_csv
-    monkeypatch.setattr(pd, "read_csv", lambda *args, **kwargs: calls.append(args) or parse(*args, **kwargs))
+def test_clean_large_file_is_read_in_bulk_and_can_be_edited(read, monkeypatch):
+    monkeypatch.delattr(delimited, "_gathered")
     frame, _ = read(HEADER + ROWS * 700)
-    assert len(calls) == 1
     assert frame.code.sum() == sum(range(1001, 1300)) * 700
     frame.loc[0, ["code", "price", "day"]] = [1, 2.0, pd.Timestamp("2020-01-01")]
     assert frame.code[0] == 1
@@ -73,3 +74,13 @@ def test_leading_zero_and_number_like_text_far_into_a_file_read_in_parallel(read
     frame, _ = read(HEADER + ROWS * 400 + ROWS.replace(",w", ",0") * 600 + "1,01067,01/02/2024,00,1.5,x\n")
     assert frame.code.iloc[[0, -1]].tolist() == ["1001", "01067"]
     assert frame.word.iloc[[0, -2, -1]].tolist() == ["w1", "02", "00"]
+
+
+def test_file_cut_inside_a_quoted_field_is_a_doubt(read):
+    assert "truncated" in read(HEADER + ROWS * 40 + '300,1300,01/02/2024,w,1.5,"cut')[1]
+
+
+def test_reading_leaves_no_thread_behind(server):
+    container = server.container()
+    code = f"open('a.csv', 'w').write({HEADER!r} + {ROWS!r} * 700); import os; read_table('a.csv')"
+    assert server.run(container, f"{code}; len(os.listdir('/proc/self/task'))")["result"] == "1"
