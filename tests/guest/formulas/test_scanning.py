@@ -108,6 +108,10 @@ def test_text_is_known_after_ordinary_cleaning():
     assert holds(b"a,b\n  =sum(a1) ,x;=b1\n", cleaned) == [True] * 4
 
 
+def test_text_on_several_lines_is_found():
+    assert holds(b'a\n"=\r\nSUM(A1,\r\nB1)"\n', ["=\nSUM(A1,\nB1)", "=\nA1"]) == [True, False]
+
+
 def test_a_sign_inside_a_value_or_a_script_starts_no_text():
     assert holds(b"url,note\nhttp://x/?q=A1,x==A1\n", ["=A1"]) == [False]
     assert holds(b'sheet["B1"] = "=A1"\n', ["=A1"], "report.py") == [False]

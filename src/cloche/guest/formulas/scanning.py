@@ -28,7 +28,7 @@ _IGNORED = re.compile(r"""[^!-~]|["'\\]""")
 
 def keys_of_text(text: str) -> Iterator[str]:
     """A string is uploaded text if one of these is among a file's keys."""
-    text = _unescaped(text[:_TAIL_CHARS])
+    text = _first_line(text[:_TAIL_CHARS])
     yield _key(text)
     # Code may have put words after a whole cell: name + " (copy)".
     yield from (_key(text[: space.start()], whole=True) for space in re.finditer(" ", text))
@@ -37,7 +37,7 @@ def keys_of_text(text: str) -> Iterator[str]:
 def keys_in(file: IO[bytes], name: str) -> Iterator[str]:
     """The file's dialect is not known, so each place where a value could end gives a key."""
     for tail in _tails(file, name):
-        tail = _unescaped(tail)
+        tail = _first_line(tail)
         for end in _END.finditer(tail):
             value = _reduced(tail[: end.start()])
             if len(value) >= MAX_COMPARED_CHARS:
@@ -78,10 +78,12 @@ def _reduced(text: str) -> str:
     return _IGNORED.sub("", text).lower()
 
 
-def _unescaped(text: str) -> str:
+def _first_line(text: str) -> str:
+    """With JSON's and XML's escapes undone. Line breaks straight after the sign do not count."""
     import html
 
-    return html.unescape(_ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else "\n", text))
+    text = html.unescape(_ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else "\n", text))
+    return re.split(r"[\r\n\t]", "=" + text[1:].lstrip(), maxsplit=1)[0]
 
 
 def _tails(file: IO[bytes], name: str) -> Iterator[str]:
