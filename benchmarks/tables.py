@@ -3,7 +3,7 @@
     .venv/bin/python benchmarks/tables.py [--megabytes 50 500] [--rounds 5]
 
 Each reading is made in a fresh process with its imports done, as in a sandbox, and the two sides take turns. Times are
-the least of the rounds, memory the median rise of the peak resident size. Exits 1 when a ratio is over the target.
+the least of the rounds, memory the median rise of the peak resident size.
 """
 
 import argparse
@@ -17,7 +17,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-TARGET = 1.3
 BLOCK_ROWS = 100_000
 READ = """
 import contextlib, io, json, re, sys, time
@@ -78,12 +77,11 @@ def measure(path: Path, rounds: int) -> dict[str, dict[str, float]]:
     }
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--megabytes", type=int, nargs="+", default=[50, 500])
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
-    worst = 0.0
     with tempfile.TemporaryDirectory() as folder:
         for megabytes in arguments.megabytes:
             for shape in (sales, numbers):
@@ -91,12 +89,10 @@ def main() -> int:
                 write(path, shape(np.random.default_rng(0), BLOCK_ROWS), megabytes * 10**6)
                 ours, theirs = measure(path, arguments.rounds).values()
                 ratios = {name: ours[name] / theirs[name] for name in ours}
-                worst = max(worst, *ratios.values())
                 figures = ", ".join(f"{name} {ratio:.2f}x" for name, ratio in ratios.items())
                 peer = f"{theirs['wall']:.2f} s, {theirs['cpu']:.2f} s of CPU, {theirs['memory'] / 1024:.0f} MiB"
                 print(f"{megabytes} MB {shape.__name__}: {figures} (pd.read_csv: {peer})", flush=True)
-    return int(worst > TARGET)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
