@@ -111,6 +111,8 @@ def test_image_answers_over_mcp_and_is_rebuilt_from_the_store(server, tmp_path):
     (tmp_path / "image.tar").unlink()
     code = "import os, pebble; print(pebble.VERSION, os.path.exists('/usr/share/doc'))"
     assert over_mcp(server, "boxed", code) == "image False\n"
+    guess = "import cloche_chardet; print(cloche_chardet.detect('Москва и Новосибирск'.encode('koi8-r'))['encoding'])"
+    assert over_mcp(server, "boxed", guess) == "KOI8-R\n"  # the guest brings what read_table needs
 
     cache = tmp_path / "other-cache"
     done = cloche("run", "--runtime", "boxed", "-c", code, env=server.env | {"CLOCHE_CACHE": str(cache)})
