@@ -1,4 +1,4 @@
-"""Reads a large, regular file with Arrow's parser, which refuses ragged rows and leaves every cell as it was written."""
+"""Reads a large, regular file with Arrow's parser, which refuses ragged rows and leaves each cell as written."""
 
 from typing import Any
 
