@@ -40,7 +40,7 @@ def test_what_was_removed_stays_removed(box):
 
 
 def test_they_are_neither_listed_nor_reachable(box):
-    assert (box.run(WRITE).files, box.current_files()) == ((), [])
+    assert (box.run(WRITE).files, box.current_files(), box.entries()) == ((), [], [])
     for path in ("/dev/shm/a.csv", "../../dev/shm/a.csv", "/mnt/data//dev/shm/a.csv"):
         with pytest.raises(NotFound):
             box.file_at(path)

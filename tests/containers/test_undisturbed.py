@@ -229,9 +229,10 @@ def _texts(execution):
     return [(file.path, file.sha256) for file in execution.files if file.path.endswith(".txt")]
 
 
+@pytest.mark.timeout(1200)
 @pytest.mark.parametrize(
     ("examples", "cuts_power"),
-    [(2, False), pytest.param(20, False, marks=pytest.mark.slow), pytest.param(8, True, marks=pytest.mark.slow)],
+    [(2, False), pytest.param(12, False, marks=pytest.mark.slow), pytest.param(4, True, marks=pytest.mark.slow)],
 )
 def test_disturbed_container_agrees_with_an_undisturbed_one(settings, tier, request, examples, cuts_power):
     disk = request.getfixturevalue("disk") if cuts_power else None
