@@ -92,7 +92,7 @@ def main(sizes):
     with tempfile.TemporaryDirectory() as home:
         settings = load_settings(home=Path(home), pool_size=0)
         on = Catalog(settings).get()
-        runtimes = [on, replace(on, id=f"{on.id}-off", env={**on.env, "CLOCHE_CAVEATS": "false"})]
+        runtimes = [on, replace(on, id=f"{on.id}-off", env={**on.env, "OBSERVE_DATA": "false"})]
         limits = replace(settings.limits, memory_bytes=3 * GIB)
         with contextlib.closing(open_tier(settings, lasting=True)) as tier:
             with sandboxes(tier, runtimes, limits, SMALL) as pair:
@@ -103,7 +103,7 @@ def main(sizes):
             first_results(tier, runtimes, limits)
             for rows in sizes:
                 with sandboxes(tier, runtimes, limits, TABLES.format(rows=rows)) as pair:
-                    compare(f"A join and group-by of {rows:,} rows", pair, JOIN, pairs=9 if rows < 5e6 else 3)
+                    compare(f"A join and group-by of {rows:,} rows", pair, JOIN, pairs=9)
                     on_kib, off_kib = (int(printed(sandbox, PEAK)) for sandbox in pair)
                     print(f"  {on_kib / off_kib:.3f} times the peak memory ({off_kib // 1024} MiB)")
 

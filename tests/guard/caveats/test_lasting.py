@@ -79,6 +79,12 @@ def test_rows_are_counted_at_each_step(node):
     ]
 
 
+def test_table_from_no_file_is_called_by_its_variable(node):
+    tables = "a, b = pd.DataFrame({'k': [1, 2], 'v': [3, 4]}), pd.DataFrame({'k': [1], 'w': ['x']})"
+    (message,) = said(node.box().run(f"import pandas as pd\n{tables}\na.merge(b).v.sum()"))
+    assert message.startswith("1 of 2 rows of `a` had no match")
+
+
 def test_join_too_large_to_check_is_said_to_be(node):
     code = "import polars as pl\na = pl.DataFrame({'k': range(300_000)})\nprint(a.join(a.clone(), on='k').height)"
     assert "too large or too slow to be checked" in present(node.box().run(code), max_chars=2000).text

@@ -53,7 +53,7 @@ CELLS = {
 
 @pytest.fixture(scope="module")
 def pair(tier, runtime, tier_settings):
-    unobserved = replace(runtime, id=f"{runtime.id}-off", env={**runtime.env, "CLOCHE_CAVEATS": "false"})
+    unobserved = replace(runtime, id=f"{runtime.id}-off", env={**runtime.env, "OBSERVE_DATA": "false"})
     sandboxes = [tier.start(each, tier_settings.limits) for each in (runtime, unobserved)]
     assert [bool(each.run(Cell(f"{START}a.v.sum()")).observations) for each in sandboxes] == [True, False]
     yield sandboxes

@@ -18,7 +18,7 @@ from cloche.guest.observing.lineage.values import Value
 
 Report = dict[str, Any]
 
-ENABLED = os.environ.get("CLOCHE_CAVEATS") != "false"
+ENABLED = os.environ.get("OBSERVE_DATA") != "false"
 MAX_VARIABLES = 500
 MAX_FLAWS = 20
 _FORMAT = 1

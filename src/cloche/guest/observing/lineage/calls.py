@@ -117,7 +117,7 @@ def _result(scope: Scope, node: ast.Call, receiver: Value, arguments: list[Value
         value = values.done(value, PATCHED)
     if syntax.keyword(node, "x") or syntax.keyword(node, "y"):  # a chart shows the columns that it names
         value = values.naming(value, texts, pick=True)._replace(columns={})
-    if value.is_data or value.narrowed:
+    if value.is_data or value.narrowed or verb in ("DataFrame", "Series", "LazyFrame"):
         return value
     return Value(texts=texts | receiver.texts)  # a path keeps its file's name, and a polars expression its columns'
 
