@@ -40,6 +40,7 @@ def labels_in(text):
             "254",
             ["Oban", "price"],
         ),
+        ("            sales\n2025-01-31    140\n2025-02-28    155", "155", ["2025-02-28", "sales"]),
         ("region,n\nEast,230\nWest,118", "118", ["West", "n"]),
         ("| region | n |\n|:--|--:|\n| East | 230 |\n| West | 118 |", "230", ["East", "n"]),
         ("{'East': 230, 'West': np.int64(118)}", "118", ["West"]),

@@ -40,6 +40,24 @@ def test_a_reference_with_two_keys_or_none_is_not_mislabelled():
     assert set(traced(text, REGIONS).values()) == {"supported"}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'By sex it is <t.loc["female", "mean"] / t.loc["male", "mean"]|3.9> times.',
+        "Students average <st.Income.mean()|47.3>.",
+        "For a student it is <gap / non.Balance.mean()|83%>.",
+        'Male passengers are <len(df[df.sex != "female"])|577>.',
+    ],
+)
+def test_a_reference_is_not_mislabelled_by_a_column_or_a_statistic(text):
+    printed = ran(
+        "         Sex  mean  Income\nfemale   314  0.74    45.2\nmale     577  0.19    47.3\n\n"
+        "Balance  0.5\nStudent  0.2"
+    )
+    profiles = ['columns: "Balance" int, "Student" str']
+    assert set(traced(text, printed, profiles=profiles).values()) == {"supported"}
+
+
 def test_a_typed_figure_may_be_derived_from_references():
     assert traced('East has <s["East"]|230> and West <s["West"]|118>, 112 fewer.', ran())["112"] == "derived"
 

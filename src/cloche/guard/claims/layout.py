@@ -142,7 +142,7 @@ def _naming_columns(columns: list[tuple[str, ...]], headings: list[list[str]]) -
     """The keys; whether the first only counts the rows off; and then a column of ids, which may name them instead."""
     keys = [index for index in range(len(columns)) if _is_key(index, columns, headings)]
     has_name = any(name.strip("#-") for name in headings[0]) or not (any(map(any, headings)) or 1 in keys)
-    counts_off = 0 in keys and not has_name and not "".join(columns[0]).strip("0123456789.-")
+    counts_off = 0 in keys and not has_name and all(x.isdigit() or not x.strip(".-") for x in columns[0])
     has_ids = counts_off and len(keys) == 1 and len(columns) > 2 and "".join(columns[1]).isdigit()
     return keys, counts_off, [1] if has_ids and len(set(columns[1])) == len(columns[1]) else []
 

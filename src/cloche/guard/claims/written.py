@@ -1,7 +1,7 @@
 """The parts of an answer that cloche wrote itself. Their digits are right, but they can still be mislabelled.
 
-The keys in an expression are its labels: `sales["West"]` is under "West". Its rivals are the other keys that the answer
-uses in the same place, and the labels that are printed or profiled beside that one.
+The keys by which an expression picks a row are its labels: `sales["West"]` is under "West". Its rivals are the other
+keys that the answer uses in the same place, and the rows that are printed or profiled beside that one.
 """
 
 import re
@@ -14,9 +14,12 @@ from cloche.guard.claims.figures import find_figures
 from cloche.guard.claims.prose import Prose
 from cloche.guard.claims.tables import Axis, Cell, Table
 from cloche.guard.claims.values import Passage, value_of
+from cloche.guard.claims.words import STATISTICS, label_words
 
 _KEY = re.compile(r"""(["'])([^"'\n]{1,100})\1|(?<=\[)(\d{4})(?=[\],])|(?<=\.)([A-Z][a-z]\w*)(?![\w(])""")
 _CHOICES = re.compile(r"\(([^()|\n]*+(?:\|[^()|\n]*+)++)\)")
+_DENIAL = re.compile(r"!=|~|[<>]|\bdrop|\bnot\b")
+_ARITHMETIC = re.compile(r"[-+*/]")
 _MAX_RIVALS = 200
 
 
@@ -35,6 +38,8 @@ class WrittenCells:
 
     def __init__(self, printed: Sequence[Table], profiles: Sequence[str]) -> None:
         self._printed, self._profiles = printed, profiles
+        axes = (axis for table in printed if table.is_grid for axis in table.axes if not axis.is_rows)
+        self._columns = {name for axis in axes for name in axis.labels if not name.isdigit()}
         self.tables: dict[str, Table] = {}
 
     def read(self, each: Written, prose: Prose) -> tuple[Figure, Cell] | None:
@@ -43,18 +48,27 @@ class WrittenCells:
         if len(found) != 1 or not found[0].readings:
             return None
         expression = each.expression[:1_000]
-        keys = [key[2] or key[3] or key[4] for key in _KEY.finditer(expression)]
-        table = self.tables.setdefault(_KEY.sub("", expression).partition(":")[0], Table(""))
+        keys = [key for lookup in _KEY.finditer(expression) if self._names_a_row(key := lookup[lookup.lastindex or 0])]
+        shape = _KEY.sub(lambda x: "" if x[x.lastindex or 0] in keys else x[0], expression)
+        if _DENIAL.search(shape) or (len(keys) > 1 and _ARITHMETIC.search(shape)):
+            keys = []  # it is the value of no one row
+        table = self.tables.setdefault(shape.partition(":")[0], Table(""))
         table.axes += [Axis(is_rows=True) for _ in keys[len(table.axes) :]]
         labels = tuple(axis.label(key) for axis, key in zip(table.axes, keys, strict=False))
         value = value_of(found[0].value, Passage("", "reference", each.execution_id))
         for label in labels:
             for name in self._beside(label.text) if len(label.axis.labels) < _MAX_RIVALS else ():
-                if name not in keys and not (rival := label.axis.label(name)).cells:
+                is_rival = name.lower() not in expression.lower() and self._names_a_row(name)
+                if is_rival and not (rival := label.axis.label(name)).cells:
                     rival.cells.append(Cell(value, table, tuple(rival if x is label else x for x in labels), [], []))
         return replace(found[0], start=each.start, end=each.end, parts=()), table.add(value, labels, [], None)
 
+    def _names_a_row(self, key: str) -> bool:
+        """A column or a statistic is no such key: a sentence has many ways to speak of one, and names others freely."""
+        is_column = key in self._columns or any(f'"{key}" ' in profile for profile in self._profiles)
+        return not is_column and label_words(key).isdisjoint(STATISTICS)
+
     def _beside(self, key: str) -> Iterator[str]:
-        printed = (axis.labels for table in self._printed for axis in table.axes if table.is_grid)
+        printed = (axis.labels for table in self._printed for axis in table.axes if table.is_grid and axis.is_rows)
         profiled = (found.split("|") for profile in self._profiles for found in _CHOICES.findall(profile))
         return (name for names in (*printed, *profiled) if key in names for name in list(names)[:_MAX_RIVALS])
