@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cloche.api.kit.results import MAX_LITERAL_CHARS, value_of
+from cloche.api.kit.outputs import MAX_LITERAL_CHARS, value_of
 
 TEXT = st.text("ab'\"\\\n\0é\u2028😀")
 VALUES = st.recursive(

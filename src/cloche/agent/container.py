@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from cloche.agent.context.briefing import briefing
 from cloche.agent.context.history import History, attached
@@ -27,14 +27,6 @@ from cloche.models.port import Briefed
 MAX_PROFILES = 8
 """Each new file costs a sandbox to profile, and room in the model's context."""
 _MIN_TIMEOUT_S = 0.1
-
-
-@dataclass(frozen=True)
-class Briefing:
-    """`profiles` are the texts within `entry` that the service measured, which count as evidence."""
-
-    entry: Briefed | None = None
-    profiles: tuple[str, ...] = ()
 
 
 class AnswerContainer:
@@ -71,7 +63,7 @@ class AnswerContainer:
                 if file_id in asked_for:
                     raise
 
-    def brief(self, profiles: Profiles, rows: int, max_chars: int) -> Briefing:
+    def brief(self, profiles: Profiles, rows: int, max_chars: int) -> Briefed | None:
         if self.container_id:
             self.open()
         files = self.files()
@@ -81,8 +73,7 @@ class AnswerContainer:
             with contextlib.suppress(ClocheError):  # the model can still look for itself
                 known[file.path] = profiles.of(self._tenant, file.name, file.sha256 or "", rows=rows)
         variables = self._containers.variables(self._tenant, self.container_id) if self.container_id else ()
-        entry = briefing(files, known, variables, self.notices, max_chars=max_chars)
-        return Briefing(entry, tuple(profile.text for profile in known.values()))
+        return briefing(files, known, variables, self.notices, max_chars=max_chars)
 
     def files(self) -> list[ContainerFile]:
         """What code would find in /mnt/data."""

@@ -1,7 +1,9 @@
-"""An answer in progress: the events so far, which any number of listeners can follow from the start."""
+"""An answer in progress: its events so far, which listeners can follow from the start, and its wait in line."""
 
 import threading
+from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
 from cloche.core.answers import Answer, Failure
@@ -17,6 +19,7 @@ from cloche.core.events import (
     Started,
 )
 from cloche.core.transcript import CodeRun, FunctionCall, Item, Message
+from cloche.store.processes.locks import SharedLocks
 
 
 class Job:
@@ -100,3 +103,41 @@ def _after(answer: Answer, event: Event) -> Answer:
         case Finished():
             return event.answer
     return answer
+
+
+class Queues:
+    """One answer at a time in a conversation or a container, so that the cells of two never interleave.
+
+    With `shared`, the first in each process's line also waits for those of other processes.
+    """
+
+    def __init__(self, shared: SharedLocks | None = None) -> None:
+        self._shared = shared
+        self._changed = threading.Condition()
+        self._lines: dict[tuple[str, str], deque[object]] = {}
+
+    @contextmanager
+    def turn(self, tenant: str, key: str | None, cancellation: Cancellation) -> Iterator[None]:
+        """Wait for those who came earlier with this key. Cancellation ends the wait; no key means no wait."""
+        if key is None:
+            yield
+            return
+        ticket = object()
+        with self._changed:
+            line = self._lines.setdefault((tenant, key), deque())
+            line.append(ticket)
+        try:
+            with cancellation.calling(self._wake), self._changed:
+                self._changed.wait_for(lambda: line[0] is ticket or cancellation.cancelled)
+            with self._shared.taking(key, cancellation) if self._shared else nullcontext():
+                yield
+        finally:
+            with self._changed:
+                line.remove(ticket)
+                if not line:
+                    del self._lines[tenant, key]
+                self._changed.notify_all()
+
+    def _wake(self) -> None:
+        with self._changed:
+            self._changed.notify_all()

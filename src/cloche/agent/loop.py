@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from cloche.agent.container import AnswerContainer, Briefing
+from cloche.agent.container import AnswerContainer
 from cloche.agent.context.history import History
 from cloche.agent.context.prompt import Prompt, last_question
 from cloche.agent.review import Reviewed, Reviewer
@@ -22,6 +22,7 @@ from cloche.guard import structured
 from cloche.guard.budget import Budget
 from cloche.models.instructions import instructions
 from cloche.models.port import (
+    Briefed,
     Called,
     ContextTooLong,
     Model,
@@ -98,10 +99,10 @@ class Loop:
         self._closed = self._choice == "none"
         self._shortened = self._paused = False
 
-    def run(self, briefing: Briefing) -> Ending:
-        self._reviewer = replace(self._reviewer, profiles=briefing.profiles)
+    def run(self, briefing: Briefed | None) -> Ending:
+        self._reviewer = replace(self._reviewer, profiles=briefing.profiles if briefing else ())
         self._budget = replace(self._budget, started_s=time.monotonic())
-        self._prompt = Prompt(self._task.history.items, briefing.entry, self._max_chars, self._task.model.read_chars)
+        self._prompt = Prompt(self._task.history.items, briefing, self._max_chars, self._task.model.read_chars)
         draft = self._draft(repairing=False)
         if isinstance(draft, Ending):
             return draft

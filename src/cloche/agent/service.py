@@ -11,13 +11,12 @@ from functools import partial
 from typing import cast
 
 from cloche.agent import conclusion
-from cloche.agent.container import AnswerContainer, Briefing
+from cloche.agent.container import AnswerContainer
 from cloche.agent.context.history import attached, recall
 from cloche.agent.context.profiles import Profiles
 from cloche.agent.conversations import Conversations, check_room
-from cloche.agent.jobs import Job, closing_events, events_of_items
+from cloche.agent.jobs import Job, Queues, closing_events, events_of_items
 from cloche.agent.loop import Loop, Stopped, Task
-from cloche.agent.queues import Queues
 from cloche.agent.tools import Tools
 from cloche.containers.service import Containers
 from cloche.core.answers import Answer, AnswerStatus, Question
@@ -33,6 +32,7 @@ from cloche.core.settings import Settings
 from cloche.core.transcript import Item
 from cloche.core.verdicts import PROFILE, Grounding, unquoted
 from cloche.guard import structured
+from cloche.models.port import Briefed
 from cloche.models.registry import Models
 from cloche.receipts.issuing import Receipts
 from cloche.store.records.answers import SERVER_STOPPED
@@ -281,11 +281,11 @@ class Agent:
         answer = replace(answer, container_id=task.container_id, file_ids=task.file_ids)
         return replace(answer, usage=loop.usage, finished_at=time.time()), evaluation
 
-    def _briefed(self, task: Task, job: Job) -> Briefing:
+    def _briefed(self, task: Task, job: Job) -> Briefed | None:
         if job.cancellation.cancelled:
             raise Stopped
         if task.container is None:
-            return Briefing()
+            return None
         for notice in task.container.notices:
             job.emit(Noticed(notice))
         job.uploads = {file.sha256 for file in task.container.files() if file.sha256 and file.source == "user"}

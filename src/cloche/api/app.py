@@ -23,7 +23,6 @@ from cloche.api.kit.dialect import Dialect
 from cloche.api.kit.workers import MAX_WORKERS, Workers
 from cloche.api.native.console import CONSOLE
 from cloche.api.native.dialect import NATIVE, PROBES
-from cloche.api.server.guard_metrics import GuardMetrics
 from cloche.api.server.health import Health
 from cloche.api.server.metrics import Metrics
 from cloche.api.server.middleware import Edge
@@ -72,7 +71,6 @@ def create_app(engine: Engine, dialects: Sequence[Dialect] = DIALECTS) -> FastAP
     )
     app.state.engine, app.state.authenticator = engine, Authenticator(engine)
     app.state.workers, app.state.metrics = Workers(), Metrics(engine)
-    engine.reports.on_audit(GuardMetrics(app.state.metrics.registry).count)
     app.state.health = Health(engine)
     app.add_middleware(Edge, dialects, app.state.metrics)
     app.add_exception_handler(HTTPException, _leave_to_the_edge)

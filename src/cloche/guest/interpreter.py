@@ -24,7 +24,7 @@ from cloche.guest.snapshot import background, faults, loading, names, saving, su
 from cloche.guest.standby import Standby
 from cloche.guest.streams import Streams, set_aside
 from cloche.protocol.account import WORKSPACE
-from cloche.protocol.frames import MAX_MESSAGE_BYTES, MAX_PAYLOAD_BYTES, Message
+from cloche.protocol.frames import MAX_MESSAGE_BYTES, Message
 
 _MAX_DISPLAY_CHARS = MAX_MESSAGE_BYTES * 2 // 3
 _REPLY_S = 0.004
@@ -198,9 +198,8 @@ class Interpreter:
 
     def _save(self, request: Message) -> Message:
         self._look_for_new_work()
-        sink, known = _Sink(self._channel), set(request["known"])
         try:
-            saved = saving.save(self._namespace, sink, known, request["max_bytes"], self._channel.has_input)
+            saved = saving.save(self._namespace, self._channel, set(request["known"]), request["max_bytes"])
         except OSError:  # no process or descriptor was left for the writer; the variables are unharmed
             saved = None
         if saved is None:
@@ -227,27 +226,6 @@ class Interpreter:
         self._streams.flush()
         self._names = names.user_names(self._namespace)
         return {"type": "restored", "lost": lost}
-
-
-class _Sink:
-    """Sends a snapshot's parts to the host."""
-
-    def __init__(self, channel: Channel) -> None:
-        self._channel = channel
-
-    def begin(self) -> None:
-        self._channel.send({"type": "part"})
-
-    def write(self, data: bytes | bytearray | memoryview) -> None:
-        view = memoryview(data).cast("B")
-        for start in range(0, len(view), MAX_PAYLOAD_BYTES):
-            self._channel.send({"type": "chunk"}, view[start : start + MAX_PAYLOAD_BYTES])
-
-    def end(self) -> None:
-        self._channel.send({"type": "part_end"})
-
-    def refer(self, sha256: str) -> None:
-        self._channel.send({"type": "known_part", "sha256": sha256})
 
 
 @contextlib.contextmanager

@@ -31,12 +31,14 @@ class Called:
 class Briefed(Said):
     """What the container holds, as words and as facts. `short_text` leaves out what a slow model can do without.
 
-    `table_calls` has the line of code that loads each table, and `columns` the names in all of them.
+    `table_calls` has the line of code that loads each table, and `columns` the names in all of them. `profiles` count
+    as evidence.
     """
 
     short_text: str = ""
     table_calls: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
+    profiles: tuple[str, ...] = ()
     variables: frozenset[str] = frozenset()
 
 

@@ -14,8 +14,11 @@ from prometheus_client import (
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from cloche.core.audit import AuditEntry, AuditEvent
 from cloche.core.sizes import MIB
+from cloche.core.verdicts import ArtifactVerdict, ClaimVerdict, Mode
 from cloche.engine.engine import Engine
+from cloche.guard.caveats.wording import CODES
 
 _BUCKETS_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 300)
 _USAGE = {
@@ -35,6 +38,7 @@ class Metrics:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
         self.registry.register(_EngineCollector(engine))
+        engine.reports.on_audit(_Verdicts(self.registry).count)
         ProcessCollector(registry=self.registry)
         self.in_flight = Gauge("cloche_http_requests_in_flight", "Requests being served.", registry=self.registry)
         self._requests = Counter(
@@ -79,3 +83,41 @@ def _by_state(name: str, about: str, **counts: int) -> Metric:
     for state, count in counts.items():
         family.add_metric([state], count)
     return family
+
+
+class _Verdicts:
+    """Counts the entries that go to the audit log."""
+
+    def __init__(self, registry: CollectorRegistry) -> None:
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(f"cloche_{name}", meaning, labels, registry=registry)
+
+        self._answers = counter("answers", "Answers, by mode.", "mode")
+        self._idle = counter("answers_without_rounds", "Answers that were offered the interpreter and ran no code.")
+        self._claims = counter("claims", "Figures and file references in answers, by verdict.", "verdict")
+        self._artifacts = counter("artifacts", "Outputs of answers, by verdict.", "verdict")
+        self._caveats = counter("caveats", "Flawed steps that answers rest on, by code.", "code")
+        self._uploads = counter("uploads", "Uploads, by `accepted` or the refusal's code.", "outcome")
+        self._blocked = counter("blocked_files", "Files that any code wrote and may not be downloaded.", "verdict")
+        # A series must exist at zero, or the first refusal is invisible to `increase()`.
+        for metric, values in ((self._answers, Mode), (self._claims, ClaimVerdict), (self._artifacts, ArtifactVerdict)):
+            for value in values:
+                metric.labels(value)
+        for code in CODES:
+            self._caveats.labels(code)
+
+    def count(self, entry: AuditEntry) -> None:
+        by_event = {
+            AuditEvent.ANSWER: self._answers,
+            AuditEvent.UPLOAD: self._uploads,
+            AuditEvent.OUTPUT: self._blocked,
+        }
+        if metric := by_event.get(entry.event):
+            metric.labels(entry.outcome).inc()
+        if entry.rounds == 0:
+            self._idle.inc()
+        for metric, counts in ((self._claims, entry.claims), (self._artifacts, entry.artifacts)):
+            for verdict, count in counts.items():
+                metric.labels(verdict).inc(count)
+        for code, count in entry.caveats.items():
+            self._caveats.labels(code).inc(count)

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from dataclasses import replace
 from typing import BinaryIO
 
 from cloche.containers.files import paths
@@ -108,39 +109,18 @@ class ContainerFiles:
         file = self.file(tenant, file_id)
         if file.container_id != container_id:
             raise no_such_file(file_id)
-        with self.open_file(tenant, file_id) as content:
+        with self.open_file(tenant, file_id) as content, self._store.blobs.staging(tenant) as staging:
             if file.media_type not in formulas.MEDIA_TYPES:
                 raise InvalidInput(f"{file.id} is {file.media_type}; only CSV and TSV are escaped.", param="file_id")
+            blob = staging.add(formulas.escaped(Extent(content, file.bytes).chunks()), 2 * file.bytes)
             stem, _, suffix = file.name.rpartition(".")
-            name, chunks = f"{stem}.escaped.{suffix}", formulas.escaped(Extent(content, file.bytes).chunks())
-            return self._keep_loose(tenant, container_id, name, chunks, 2 * file.bytes, file.media_type, file.verdict)
-
-    def _keep_loose(
-        self,
-        tenant: str,
-        container_id: str,
-        name: str,
-        content: Content,
-        max_bytes: int,
-        media_type: str,
-        verdict: ArtifactVerdict,
-    ) -> ContainerFile:
-        with self._store.blobs.staging(tenant) as staging:
-            blob = staging.add(content, max_bytes)
-            file = ContainerFile(
-                id=new_id("cfile_"),
-                container_id=container_id,
-                path=paths.shown(checked_path(name)),
-                bytes=blob.size,
-                media_type=media_type,
-                sha256=blob.sha256,
-                verdict=verdict,
-                created_at=time.time(),
-            )
+            path = paths.shown(checked_path(f"{stem}.escaped.{suffix}"))
+            copy = replace(file, id=new_id("cfile_"), path=path, bytes=blob.size, sha256=blob.sha256)
+            copy = replace(copy, source="assistant", created_at=time.time())
             with staging.commit() as connection:
                 self._store.containers.lock(connection, tenant, container_id)
-                self._store.files.add_loose(connection, tenant, file)
-        return file
+                self._store.files.add_loose(connection, tenant, copy)
+        return copy
 
     def files(self, tenant: str, container_id: str, window: Window) -> Page[ContainerFile]:
         """The current version of each file."""

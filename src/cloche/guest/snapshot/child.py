@@ -18,13 +18,14 @@ from enum import IntEnum
 from typing import NoReturn
 
 from cloche.guest import processes
+from cloche.protocol.frames import MAX_PAYLOAD_BYTES
 
 # Deadlines are in the child's CPU time, and in polls, so that neither a busy machine nor a pause loses anything.
 STALLED_CPU_S = 3.0
 ITEM_CPU_S = 20.0
 BLOCKED_S = 3.0
 _BYTES_PER_ALLOWANCE = 400 * 1024 * 1024  # a larger interpreter has larger values, and gets that much more CPU time
-CHUNK_BYTES = 1024 * 1024
+CHUNK_BYTES = MAX_PAYLOAD_BYTES
 _POLL_MS = 10
 _MAX_POLLS_FOR_END = 200
 _TICK_S = 0.2

@@ -1,11 +1,12 @@
 """Writes the state of the interpreter as the parts of a snapshot, and names what it had to leave out."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from json import dumps, loads  # bound now: the user may patch the module
 from types import ModuleType
-from typing import Any, Protocol
+from typing import Any
 
+from cloche.guest.channel import Channel
 from cloche.guest.snapshot import arrays, child, mentions, origins, places, results, settings
 from cloche.guest.snapshot.child import Message
 from cloche.guest.snapshot.graph import Graph, Item, fixtures, too_large
@@ -13,28 +14,17 @@ from cloche.guest.snapshot.layout import Chunks, Role, size_of
 from cloche.guest.snapshot.names import user_names
 from cloche.guest.snapshot.recipes import part_of
 
+_FRAMES = {Message.BEGIN: "part", Message.DATA: "chunk", Message.END: "part_end"}
 _GIVEN_UP_FIRST = {Role.RESULT: 0, Role.VARIABLE: 1}
 
 
-class Sink(Protocol):
-    def begin(self) -> None: ...
-
-    def write(self, data: bytes | bytearray | memoryview, /) -> None: ...
-
-    def end(self) -> None: ...
-
-    def refer(self, sha256: str, /) -> None: ...
-
-
-def save(
-    namespace: dict[str, Any], sink: Sink, known: set[str], max_bytes: int, cancelled: Callable[[], bool]
-) -> dict[str, Any] | None:
-    """Returns the names saved and the reasons for those lost, or None when cancelled.
+def save(namespace: dict[str, Any], host: Channel, known: set[str], max_bytes: int) -> dict[str, Any] | None:
+    """Returns the names saved and the reasons for those lost, or None when the host has sent another request.
 
     A part whose digest is in `known` is referred to, not written. Raises `OSError` when no snapshot can be made,
-    because no process can be forked or the copy died while writing; what the sink has by then is to be thrown away.
+    because no process can be forked or the copy died while writing; what the host has by then is to be thrown away.
     """
-    if cancelled():
+    if host.has_input():
         return None
     origins.survey()
     variables = {name: namespace[name] for name in user_names(namespace) if name in namespace}
@@ -45,7 +35,7 @@ def save(
     items = [*early, *_items(variables), *late, *results.items(namespace)]
     job = _Job(fixed, items, list(variables), lost, known, max_bytes)
     try:
-        lost = job.run(sink, cancelled)
+        lost = job.run(host)
     except child.Cancelled:
         return None
     told = {name: reason for name, reason in lost.items() if not results.is_result(name)}
@@ -73,7 +63,7 @@ class _Job:
         self.fixed, self.items, self.order = fixed, items, order
         self.lost, self.known, self.max_bytes = lost, known, max_bytes
 
-    def run(self, sink: Sink, cancelled: Callable[[], bool]) -> dict[str, str]:
+    def run(self, host: Channel) -> dict[str, str]:
         """Each value that stops a child is left out, and another child starts over.
 
         One kill may be the machine's doing, so only the second is held against a value.
@@ -82,12 +72,15 @@ class _Job:
         while True:
             current = None
             try:
-                with child.forked(self._work, cancelled) as messages:
+                with child.forked(self._work, host.has_input) as messages:
                     for message, payload in messages:
                         if message is Message.RESULT:
                             return dict(loads(bytes(payload)))
                         current = loads(bytes(payload)) if message is Message.ITEM else None
-                        _deliver(sink, message, payload)
+                        if message is Message.REFER:
+                            host.send({"type": "known_part", "sha256": bytes(payload).decode()})
+                        elif message in _FRAMES:
+                            host.send({"type": _FRAMES[message]}, payload)
             except child.ChildFailed as failure:
                 if isinstance(failure, child.ChildKilled) and current and current not in killed_at:
                     killed_at.append(current)
@@ -160,14 +153,3 @@ def _bounded(part: Chunks) -> Iterator[bytearray | memoryview]:
             yield memoryview(chunk)[start : start + child.CHUNK_BYTES]
     if gathered:
         yield gathered
-
-
-def _deliver(sink: Sink, message: Message, payload: Any) -> None:
-    if message is Message.BEGIN:
-        sink.begin()
-    elif message is Message.DATA:
-        sink.write(payload)
-    elif message is Message.END:
-        sink.end()
-    elif message is Message.REFER:
-        sink.refer(bytes(payload).decode())

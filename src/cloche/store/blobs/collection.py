@@ -1,6 +1,6 @@
 """Removes the blobs that nothing holds: first their rows, then their bytes."""
 
-from sqlalchemy import bindparam, exists, select, tuple_
+from sqlalchemy import exists, select, tuple_
 
 from cloche.store.blobs.disk import BlobStorage, name_of, side_by_side
 from cloche.store.records.usage import Usage
@@ -13,16 +13,7 @@ COPYING = "copying"
 """The lock that a copy of the store holds. Nothing is collected meanwhile."""
 
 _IS_DOUBTED = blobs.c.doubted == True  # noqa: E712
-_ANY_WORK = select(exists().where(_IS_DOUBTED), select(discards).exists())
-_LOCK_DOUBTED = select(blobs.c.tenant, blobs.c.sha256).where(_IS_DOUBTED).limit(BATCH).with_for_update(skip_locked=True)
-_COPYING = select(locks.c.name).where(locks.c.name == COPYING)
-_THESE = _IS_DOUBTED & tuple_(blobs.c.tenant, blobs.c.sha256).in_(bindparam("these", expanding=True))
 _IS_HELD = exists().where(holds.c.tenant == blobs.c.tenant, holds.c.sha256 == blobs.c.sha256)
-_REMOVE_UNHELD = blobs.delete().where(_THESE, ~_IS_HELD).returning(blobs)
-_TRUST = blobs.update().where(_THESE).values(doubted=False)
-_REMOVE_PROFILES = documents.delete().where(
-    documents.c.kind == PROFILE_KIND, documents.c.tenant == bindparam("of"), documents.c.scope == bindparam("digest")
-)
 
 
 class Collector:
@@ -34,7 +25,9 @@ class Collector:
 
     def collect(self) -> None:
         with self._database.read() as connection:
-            doubted, discarded = connection.execute(_ANY_WORK).one()
+            doubted, discarded = connection.execute(
+                select(exists().where(_IS_DOUBTED), select(discards).exists())
+            ).one()
         while doubted and self._judge_some():
             pass
         while (discarded or (doubted and self._editions)) and self._remove_some():
@@ -43,15 +36,18 @@ class Collector:
     def _judge_some(self) -> bool:
         """Whether there may be more."""
         with self._database.write() as connection:
-            batch = [tuple(row) for row in connection.execute(_LOCK_DOUBTED)]
+            doubted = select(blobs.c.tenant, blobs.c.sha256).where(_IS_DOUBTED).limit(BATCH)
+            batch = [tuple(row) for row in connection.execute(doubted.with_for_update(skip_locked=True))]
             # Asked once the rows are locked: a copy that begins later sees the same holds on them as this does.
-            if not batch or connection.scalar(_COPYING):
+            if not batch or connection.scalar(select(locks.c.name).where(locks.c.name == COPYING)):
                 return False
-            gone = connection.execute(_REMOVE_UNHELD, {"these": batch}).all()
-            connection.execute(_TRUST, {"these": batch})
+            these = _IS_DOUBTED & tuple_(blobs.c.tenant, blobs.c.sha256).in_(batch)
+            gone = connection.execute(blobs.delete().where(these, ~_IS_HELD).returning(blobs)).all()
+            connection.execute(blobs.update().where(these).values(doubted=False))
             for row in gone:
                 # A profile quotes its file, so it must not outlive it.
-                connection.execute(_REMOVE_PROFILES, {"of": row.tenant, "digest": row.sha256})
+                of_it = (documents.c.tenant == row.tenant, documents.c.scope == row.sha256)
+                connection.execute(documents.delete().where(documents.c.kind == PROFILE_KIND, *of_it))
                 self._usage.grow(connection, row.tenant, -row.bytes)
                 name = name_of(row.sha256, row.edition)
                 if self._editions:

@@ -10,8 +10,8 @@ from pydantic.alias_generators import to_camel
 
 from cloche.api.dialects.aca.sessions import Session, TheSession
 from cloche.api.kit.fields import Json
+from cloche.api.kit.outputs import remarks, value_of
 from cloche.api.kit.replies import reply
-from cloche.api.kit.results import remarks, value_of
 from cloche.api.kit.routing import TheEngine, new_router
 from cloche.api.kit.workers import folded
 from cloche.core.cancellation import Cancellation

@@ -6,7 +6,7 @@ from itertools import count
 
 from cloche.api.dialects.anthropic.errors import error_detail
 from cloche.api.kit.fields import Json
-from cloche.api.kit.printed import arguments_of, stderr_of, stdout_of, unfinished
+from cloche.api.kit.outputs import arguments_of, stderr_of, stdout_of, unfinished
 from cloche.api.kit.replies import timestamp
 from cloche.api.kit.run_tokens import token_of
 from cloche.core.answers import Answer, AnswerStatus

@@ -11,8 +11,8 @@ from pydantic import BaseModel
 from cloche.api.dialects.e2b.access import TheSandbox, by_token
 from cloche.api.kit.bodies import parse_json
 from cloche.api.kit.fields import Json
+from cloche.api.kit.outputs import remarks, value_of
 from cloche.api.kit.replies import reply
-from cloche.api.kit.results import remarks, value_of
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
 from cloche.api.kit.workers import Emit, pushed
 from cloche.core.cancellation import Cancellation

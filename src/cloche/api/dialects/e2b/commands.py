@@ -17,8 +17,8 @@ from cloche.api.dialects.e2b.access import TheSandbox, by_token
 from cloche.api.dialects.e2b.files import absolute
 from cloche.api.kit.bodies import parse_json
 from cloche.api.kit.fields import Json, checked
+from cloche.api.kit.outputs import remarks
 from cloche.api.kit.replies import encode, reply
-from cloche.api.kit.results import remarks
 from cloche.api.kit.routing import Body, Tenant, TheEngine, new_router
 from cloche.api.kit.workers import Emit, pushed
 from cloche.core.cancellation import Cancellation

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from cloche.api.dialects.gemini.files import name_of
 from cloche.api.kit.fields import Json
-from cloche.api.kit.printed import arguments_of, logs_of, unfinished
+from cloche.api.kit.outputs import arguments_of, logs_of, unfinished
 from cloche.api.kit.run_tokens import token_of
 from cloche.core.answers import Answer, AnswerStatus
 from cloche.core.errors import ClocheError

@@ -4,7 +4,7 @@ import json
 
 from cloche.api.kit.attachments import basename
 from cloche.api.kit.fields import Json
-from cloche.api.kit.printed import logs_of, unfinished
+from cloche.api.kit.outputs import logs_of, unfinished
 from cloche.api.kit.replies import timestamp
 from cloche.core.answers import Answer
 from cloche.core.executions import Notice

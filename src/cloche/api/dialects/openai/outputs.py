@@ -7,7 +7,7 @@ from fastapi import Response
 
 from cloche.api.kit.attachments import basename
 from cloche.api.kit.fields import Json
-from cloche.api.kit.printed import logs_of
+from cloche.api.kit.outputs import logs_of
 from cloche.api.kit.shapes import heavy_listing
 from cloche.core.answers import Answer, AnswerStatus, Failure
 from cloche.core.errors import InvalidInput
