@@ -161,8 +161,10 @@ def test_a_comparison_is_checked_against_its_column(printed, answer, right, wron
         "North has the second highest revenue.",
         "East and North have the highest revenue.",
         "North has the highest potential.",
+        "The highest, by far, is a shop in the North.",
         "North is not the highest in orders.",
     ],
 )
 def test_a_comparison_that_is_not_plainly_about_a_whole_column_is_let_be(answer):
     assert not flagged(answer, ran(FRAME))
+    assert not flagged(answer, ran(REGIONS))

@@ -114,7 +114,8 @@ class _Comparison:
         near = [each for each in self._figures if self._is_near(min(end, each.end), max(start, each.start))]
         if columns := {id(cell.column) for each in near for cell in each.cells if cell in self._named}:
             return columns, False
-        columns = {id(cell.column) for cell in self._named}
+        # With nothing else to go by, only the subject of a bare comparison will do: "North is higher than East".
+        columns = {id(cell.column) for cell, at in self._named.items() if self._start <= at < start}
         has_no_noun = not self._sentence.distance(end, self._word.end() - 1 if self._word.end() > end else self._end)
         is_titled = any((cell.table.words - cell.labels[0].words) & stems for cell in self._named)
         return (columns if len(columns) == 1 and (has_no_noun or is_titled) else set()), False
