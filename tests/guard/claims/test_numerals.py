@@ -48,6 +48,10 @@ def test_any_text_is_judged_and_its_claims_lie_in_order_within_it(answer, output
     assert [claim.start for claim in claims] == sorted(claim.start for claim in claims)
 
 
+def test_a_part_of_a_figure_may_have_parts_of_its_own():
+    assert flagged("It is 72 345/9.", ran("1")) == ["72 345/9"]
+
+
 def test_an_ambiguous_number_has_both_readings_until_the_mark_is_known():
     assert [reading.value for reading in read("12.481")] == [Decimal("12.481"), 12481]
     assert [reading.value for reading in read("12.481", ",")] == [12481]

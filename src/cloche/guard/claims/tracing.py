@@ -69,6 +69,11 @@ def trace_figures(
     return sorted(findings, key=lambda finding: finding.span)
 
 
+def _with_parts(figures: Iterable[Figure]) -> Iterator[Figure]:
+    for figure in figures:
+        yield from (figure, *_with_parts(figure.parts))
+
+
 class _Tracer:
     def __init__(self, prose: Prose, evidence: Evidence) -> None:
         self._prose, self._evidence = prose, evidence
@@ -85,7 +90,7 @@ class _Tracer:
         figures = sorted([*whole, *find_figures(prose, blank_notation(rest))], key=lambda figure: figure.start)
         cells = WrittenCells(evidence.tables if written else (), evidence.turn.profiles)
         read = {each.start: found for each in written if (found := cells.read(each, prose))}
-        self._place([*figures, *(part for each in figures for part in each.parts)], dict(read.values()))
+        self._place(list(_with_parts(figures)), dict(read.values()))
         for each in written:
             if any(map(str.isdigit, prose.text[each.start : each.end])):
                 yield self._written_finding(each, read[each.start][0] if each.start in read else None)
