@@ -124,7 +124,7 @@ def _be_child(work: Callable[[Channel], None], descriptor: int) -> NoReturn:
 def _detach_descriptors(keep: int) -> None:
     """Nothing done here may move the live process's file offsets, flush its buffers or speak on its sockets."""
     try:
-        descriptors = [int(name) for name in os.listdir("/proc/self/fd")]
+        descriptors = list(processes.descriptors())
     except OSError:
         descriptors = list(range(1024))
     null = os.open(os.devnull, os.O_RDWR)
