@@ -2,8 +2,11 @@
 
 import time
 
+from cloche.core.cancellation import Cancellation
 from cloche.core.executions import Status
+from cloche.core.references import Reference
 from cloche.core.sizes import MIB
+from cloche.sandbox.interface import Memory
 
 
 def test_memory_is_limited(start):
@@ -46,8 +49,9 @@ def test_processes_are_limited_yet_rollback_still_works(start):
     notebook = start(max_processes=20)
     outcome = notebook.run("import os, time\nfor n in range(60):\n    if not os.fork(): time.sleep(30); os._exit(0)")
     assert outcome.error.name == "BlockingIOError"
-    notebook.run("os._exit(1)")
-    assert 15 < int(notebook.value("n")) < 20
+    assert notebook.run("n = 0; os._exit(1)").memory is Memory.NEEDS_MOVING
+    (n,) = notebook.sandbox.evaluate([Reference("n")], Cancellation())
+    assert 15 < int(n.text) < 20
 
 
 def test_cpu_is_limited(start):
