@@ -52,7 +52,7 @@ def growth(turn):
 
     def with_rows(count):
         rows = "".join(f"item {generator.randrange(10**6)} {generator.random() * 1e4:.2f}\n" for _ in range(count))
-        last = replace(turn.executions[-1], parts=(*turn.executions[-1].parts, *parts_of(stdout=rows)))
+        last = replace(turn.executions[-1], parts=parts_of(stdout=turn.executions[-1].stdout + rows))
         return replace(turn, executions=[*turn.executions[:-1], last], max_chars=10**7)
 
     sides = [with_rows(count) for count in (100, 1_000, 10_000)]
