@@ -28,6 +28,13 @@ def test_clean_stop_keeps_everything_and_says_nothing(node):
     assert (execution.result, execution.notices) == ("([1, 2], 'a')", ())
 
 
+def test_last_result_that_was_not_kept_is_named_to_the_cell_that_reads_it(node):
+    box = node.box("(n for n in [1])")
+    node.restart()
+    assert box.run("n = 1").notices == ()
+    assert [(notice.code, notice.lost) for notice in box.run("next(_)").notices] == [("state_restored", ("_",))]
+
+
 def test_loss_is_named_once_and_the_notice_outlives_a_crash(node):
     box = node.box("import socket; line = socket.socket(); kept = 7")
     box.hibernate()
