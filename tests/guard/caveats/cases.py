@@ -322,6 +322,7 @@ DROPS = [
             "print(d.dropna(subset=['region']).groupby('region').amount.sum())",
             "from sklearn.linear_model import Ridge\nd = d.drop(columns=['region', 'note']).dropna()\n"
             "print(Ridge().fit(d.drop(columns='qty'), d.qty).intercept_)",
+            "x = d.dropna(subset=['amount', 'region'])\nprint(x.groupby('region').amount.sum())\nprint('all', x.qty.sum())",
             "print(d.dropna(how='all').amount.sum())",
             "print(d.dropna(axis=1).qty.sum())",
             "print('complete', len(d.dropna()) * 100)",
