@@ -303,7 +303,6 @@ DROPS = [
             "holes.csv",
             "print(d.dropna().amount.sum())",
             "d.dropna(inplace=True)\n---\nprint(d['amount'].mean())",
-            "print(d.dropna(subset=['note']).amount.sum())",
             "print(d.dropna().groupby('region').amount.sum())",
         ),
     ),
@@ -322,7 +321,7 @@ DROPS = [
             "print(d.dropna(subset=['region']).groupby('region').amount.sum())",
             "from sklearn.linear_model import Ridge\nd = d.drop(columns=['region', 'note']).dropna()\n"
             "print(Ridge().fit(d.drop(columns='qty'), d.qty).intercept_)",
-            "x = d.dropna(subset=['amount', 'region'])\nprint(x.groupby('region').amount.sum())\nprint('all', x.qty.sum())",
+            "print(d.dropna(subset=['note']).amount.sum())",
             "print(d.dropna(how='all').amount.sum())",
             "print(d.dropna(axis=1).qty.sum())",
             "print('complete', len(d.dropna()) * 100)",
@@ -330,7 +329,7 @@ DROPS = [
         ),
         "print(o.dropna().amount.sum())",
     ),
-    Case(read("holes.csv", "print(d.dropna(subset=['note']).amount.sum())")[0], question="Total of rows with a note?"),
+    Case(read("holes.csv", "print(d.dropna().amount.sum())")[0], question="Total of the complete rows?"),
 ]
 
 FILTERS = [

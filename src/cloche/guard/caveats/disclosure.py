@@ -65,8 +65,6 @@ def is_asked_for(flaw: Flaw, question: str) -> bool:
             return _has(question, _ORDERS[flaw.day_first])
         case "partial":
             return _has_count(question, flaw.count) and _has(question, "first|top")
-        case "dropna" if flaw.chosen:
-            return any(names(question, column) for column in flaw.columns)
         case "dropna":
             return _has(
                 question, r"complete (?:rows|cases|records)|(?:drop|remov|exclud|ignor)\w*\b.{0,40}(?:missing|null|nan)"

@@ -30,7 +30,6 @@ class Flaw(msgspec.Struct, frozen=True):
     about: _Text = ""
     value: float = 0
     day_first: bool = False
-    chosen: bool = False
     doubt: _Text = ""
     sheets: _Texts = ()
     what: _Text = ""

@@ -86,8 +86,7 @@ def _followed(scope: Scope, body: list[ast.stmt], sites: list[Site]) -> Report:
         if event.finish:
             with hooks.harmless():
                 event.finish(event)
-    for at, statement in enumerate(body):
-        scope.ahead = body[at:]
+    for statement in body:
         lines = range(statement.lineno, (statement.end_lineno or 0) + 1)
         scope.expect(site for site in sites if site.cell_line in lines)
         statements.follow(scope, [statement])

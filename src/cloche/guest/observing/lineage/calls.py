@@ -65,8 +65,6 @@ def value_of(scope: Scope, node: ast.Call) -> Value:
         call = effects.Call(
             verb, operands, syntax.texts_in(scope.statement) if events[0].findings else texts, by_column
         )
-        if verb == "dropna":
-            call = call._replace(texts=syntax.named_apart_from(verb, [*scope.ahead, scope.statement]))
         value = scope.after(value, events, call)
     if not any(event.step == "read" for event in events):
         value = _with_files(value, node, texts)

@@ -12,7 +12,7 @@ _MAX_EVENTS = 20
 
 
 class Call(NamedTuple):
-    """`operands` are the tables that went in, each with its variable's name. `texts` are the strings around it."""
+    """`operands` are the tables that went in, each with its variable's name. `texts` are the statement's strings."""
 
     verb: str = ""
     operands: Sequence[tuple[Value, str]] = ()
@@ -101,8 +101,6 @@ def _completed(finding: Finding, event: Event, value: Value, call: Call) -> Find
         return None
     if kind == "unmapped" and any(operand.narrowed for operand, _ in call.operands[1:]):
         return None
-    if kind == "dropna" and finding["chosen"]:  # one sample for several statistics, each on some of its columns
-        finding = finding | {"patterns": [each for each in finding["patterns"] if call.texts.isdisjoint(each[0])]}
     if kind in ("missing_key", "dropna"):  # rows of totals often have no key, and are rightly left out
         totals = [each for each in map(json.loads, value.marks) if each["kind"] == "totals"]
         if any(

@@ -121,7 +121,7 @@ def _dropna(finding: Finding, context: Context) -> Iterator[Finding]:
     idle = [(columns, count) for columns, count in finding["patterns"] if named.isdisjoint(columns)]
     if idle and not context.use.verbs & _TAKES_ALL_COLUMNS and (context.use.picked or (named and context.statistic)):
         columns = sorted({column for each, _ in idle for column in each})
-        facts = {"count": sum(count for _, count in idle), "rows": finding["rows"], "chosen": finding["chosen"]}
+        facts = {"count": sum(count for _, count in idle), "rows": finding["rows"]}
         yield {"kind": "dropna", "columns": columns[:10], "file": finding.get("file", ""), **facts}
 
 

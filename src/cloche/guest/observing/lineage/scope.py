@@ -31,8 +31,6 @@ class Scope:
         self.returned: list[Value] = []
         self.functions: dict[str, tuple[syntax.Function, str]] = {}
         self.statement: ast.stmt = ast.Pass()
-        self.ahead: list[ast.stmt] = []
-        """The cell's statements, from the one that is being followed."""
         self.depth = self.loops = 0
         self.outputs: list[tuple[str, Value]] = []
         self.fresh: list[Value] = []

@@ -4,7 +4,7 @@ import ast
 import functools
 import linecache
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from types import FunctionType
 
 from cloche.guest.observing.hooks import is_users
@@ -26,19 +26,6 @@ def texts_in(node: ast.AST) -> Words:
 def words_in(texts: Words) -> Words:
     """The names within a query, a formula or SQL."""
     return frozenset("".join(groups) for text in texts for groups in _WORD.findall(text[:_MAX_TEXT_CHARS]))
-
-
-def named_apart_from(verb: str, nodes: Iterable[ast.AST]) -> Words:
-    """The attributes and strings in the code, without those that are only arguments of that method."""
-    found, pending = set(), list(nodes)
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ast.Attribute):
-            found.add(node.attr)
-        elif isinstance(node, ast.Constant) and type(node.value) is str:
-            found.add(node.value)
-        pending += [node.func] if isinstance(node, ast.Call) and verb_of(node) == verb else ast.iter_child_nodes(node)
-    return frozenset(found)
 
 
 def verb_of(call: ast.Call) -> str:

@@ -91,7 +91,10 @@ def _became_missing(kind: str, before: Any, after: Any) -> list[Finding]:
 
 
 def of_dropna(frame: Any, *, axis: Any = 0, how: Any = "any", subset: Any = None, **kwargs: Any) -> Event | None:
-    """Which columns each dropped row lacks. Whether those play a part is known only at the statistic."""
+    """Which columns each dropped row lacks. Whether those play a part is known only at the statistic.
+
+    A `subset` is a choice, so those rows are only counted.
+    """
     if axis not in (0, "index") or how == "all" or "thresh" in kwargs:
         return None
     looked_at = frame if subset is None else frame[list(subset) if pd.api.types.is_list_like(subset) else [subset]]
@@ -108,5 +111,5 @@ def of_dropna(frame: Any, *, axis: Any = 0, how: Any = "any", subset: Any = None
         [names_of(name for bit, name in enumerate(names) if int(bits) >> bit & 1), count]
         for bits, count in counts.most_common(_MAX_PATTERNS)
     ]
-    finding = {"kind": "dropna", "rows": len(frame), "patterns": patterns, "chosen": subset is not None}
-    return Event("dropped", len(frame), len(frame) - counts.total(), [finding])
+    finding = {"kind": "dropna", "rows": len(frame), "patterns": patterns}
+    return Event("dropped", len(frame), len(frame) - counts.total(), [finding] if subset is None else [])
