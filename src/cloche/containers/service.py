@@ -18,7 +18,7 @@ from cloche.containers.files.service import ContainerFiles
 from cloche.containers.housekeeping import Housekeeping
 from cloche.containers.owned import waking
 from cloche.containers.owned.container import OwnedContainer
-from cloche.containers.owned.owner import Abandoned, Owner, Slot
+from cloche.containers.owned.owner import Abandoned, Owner
 from cloche.containers.owned.shared import Shared
 from cloche.containers.owned.states import Rules
 from cloche.core.cancellation import Cancellation
@@ -125,7 +125,6 @@ class Containers(ContainerFiles):
                 told = (*told, notice)
             if told:
                 self._store.ledgers.put(connection, container, Ledger(notices=told))
-                self._records.release(self._records.take(tenant, container.id))  # or its first owner reads no ledger
         return container
 
     def notice_of_expiry(self, tenant: str, alias: str) -> Notice | None:
@@ -180,10 +179,6 @@ class Containers(ContainerFiles):
         meter = owned.meter
         memory_bytes = meter.look().memory_bytes if meter else 0
         return replace(container, state=State.RUNNING if slot.ticket else owned.state, memory_bytes=memory_bytes)
-
-    def set_metadata(self, tenant: str, container_id: str, metadata: Mapping[str, str]) -> Container:
-        self._records.set_metadata(tenant, container_id, _checked_metadata(metadata))
-        return self.get(tenant, container_id)
 
     def delete_ended(self, tenant: str, container_ids: Sequence[str]) -> None:
         """Those that a deletion left with no user. Housekeeping gets any that cannot be deleted now."""
@@ -242,13 +237,8 @@ class Containers(ContainerFiles):
         self._store.database.check_writable()
         self._store.blobs.storage.check()
         self._store.blobs.check_quota(tenant)
-        work = Cancellation()
         try:
-            with (
-                cancellation.calling(work.cancel) if cancellation else nullcontext(),
-                self._owner.hold(tenant, container_id, work) as (slot, owned),
-                self._seated(slot, owned, work),
-            ):
+            with self._ready_to_run(tenant, container_id, cancellation) as (owned, work):
                 execution = owned.run(cell, execution_id, on_output, work)
             if execution.files:
                 audit_blocked(self._store, tenant, execution.id, execution.files)
@@ -260,21 +250,23 @@ class Containers(ContainerFiles):
         self, tenant: str, container_id: str, references: Sequence[Reference], cancellation: Cancellation | None = None
     ) -> Evaluation:
         """Waits for the lock as a cell does, but leaves no trace. It is empty if it was cancelled before it began."""
-        work = Cancellation()
-        with (
-            suppress(Abandoned),
-            cancellation.calling(work.cancel) if cancellation else nullcontext(),
-            self._owner.hold(tenant, container_id, work) as (slot, owned),
-            self._seated(slot, owned, work),
-        ):
+        with suppress(Abandoned), self._ready_to_run(tenant, container_id, cancellation) as (owned, work):
             evaluation, record = owned.evaluate(references, work), owned.record
             heard = max(self._store.hearings.noted(container_id), record.heard())
             return replace(evaluation, doubted=telling.doubted(record.ledger, record.executions + 1, heard))
         return Evaluation()
 
     @contextmanager
-    def _seated(self, slot: Slot, owned: OwnedContainer, work: Cancellation) -> Iterator[None]:
-        with self._ticket(slot.tenant, work) as slot.ticket:
+    def _ready_to_run(
+        self, tenant: str, container_id: str, cancellation: Cancellation | None
+    ) -> Iterator[tuple[OwnedContainer, Cancellation]]:
+        """The container, locked and admitted to the CPUs, and what stops the work in it. Raises `Abandoned`."""
+        work = Cancellation()
+        with (
+            cancellation.calling(work.cancel) if cancellation else nullcontext(),
+            self._owner.hold(tenant, container_id, work) as (slot, owned),
+            self._ticket(tenant, work) as slot.ticket,
+        ):
             try:
                 if owned.sandbox is None:
                     # Cells in the queue hold sandboxes that nobody can take, so one that waits for room lets them by.
@@ -284,7 +276,7 @@ class Containers(ContainerFiles):
                 owned.set_cpu_share(self._weights.for_new_cell(slot.tenant))
                 if work.cancelled or self._owner.closing:
                     raise Abandoned
-                yield
+                yield owned, work
             finally:
                 slot.ticket = None
 

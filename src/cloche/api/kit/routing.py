@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
-from starlette.types import Receive, Scope
 
 from cloche.api.kit.auth import presented_key
 from cloche.api.kit.bodies import parse_json, read_body
@@ -46,39 +45,33 @@ def new_router(identify: Identify | None = by_key, **options: Any) -> APIRouter:
     A route may take a pydantic model as its body, or await `request.json()` or `request.body()`: all are bounded.
     """
 
-    class Route(CheckedRoute):
-        def identifier(self) -> Identify | None:
-            return identify
+    class Route(APIRoute):
+        def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+            handle = super().get_route_handler()
+
+            async def after_checks(request: Request) -> Response:
+                return await handle(await _checked(request, identify, takes_json=bool(self.body_field)))
+
+            return after_checks
 
     return APIRouter(route_class=Route, **options)
 
 
-class CheckedRoute(APIRoute):
-    def identifier(self) -> Identify | None:
-        return by_key
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def after_checks(request: Request) -> Response:
-            return await handle(await self.checked(request.scope, request.receive))
-
-        return after_checks
-
-    async def checked(self, scope: Scope, receive: Receive) -> Request:
-        if self.body_field:
-            # `curl -d` labels JSON as a form.
-            others = [header for header in scope["headers"] if header[0] != b"content-type"]
-            scope["headers"] = [*others, (b"content-type", b"application/json")]
-        request = BoundedRequest(scope, receive)
-        if identify := self.identifier():
-            request.app.state.authenticator.admit(request, await identify(request))
-        if "\0" in scope["path"] or b"%00" in scope["query_string"]:
-            raise InvalidInput("The URL holds a NUL character. Remove it.")
-        # The framework would hide the cause of a failure to parse, so parse first.
-        if self.body_field and await request.body():
-            await request.json()
-        return request
+async def _checked(request: Request, identify: Identify | None, *, takes_json: bool) -> Request:
+    scope = request.scope
+    if takes_json:
+        # `curl -d` labels JSON as a form.
+        others = [header for header in scope["headers"] if header[0] != b"content-type"]
+        scope["headers"] = [*others, (b"content-type", b"application/json")]
+    request = BoundedRequest(scope, request.receive)
+    if identify:
+        request.app.state.authenticator.admit(request, await identify(request))
+    if "\0" in scope["path"] or b"%00" in scope["query_string"]:
+        raise InvalidInput("The URL holds a NUL character. Remove it.")
+    # The framework would hide the cause of a failure to parse, so parse first.
+    if takes_json and await request.body():
+        await request.json()
+    return request
 
 
 class BoundedRequest(Request):

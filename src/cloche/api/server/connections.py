@@ -1,7 +1,7 @@
 """Bounds what a connection can cost before its key is seen. uvicorn's parser limits neither size nor time."""
 
 import asyncio
-from typing import Any, cast
+from typing import cast
 
 from starlette.types import Scope
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -12,33 +12,6 @@ from cloche.core.sizes import KIB, format_size
 MAX_HEAD_BYTES = 64 * KIB
 HEAD_TIMEOUT_S = 75
 """Longer than clients and load balancers keep an idle connection, so that we never close one as they reuse it."""
-
-
-class _Corked:
-    """Holds a reply's head until its body follows, or the loop turns. Sent apart, each wakes the client."""
-
-    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
-        self._transport, self._loop = transport, loop
-        self._head: bytes | None = None
-
-    def write(self, data: bytes) -> None:
-        if self._head is None:
-            self._head = data
-            self._loop.call_soon(self._send)
-        else:
-            self._send(data)
-
-    def _send(self, body: bytes = b"") -> None:
-        pieces, self._head = [piece for piece in (self._head, body) if piece], b""
-        if pieces and not self._transport.is_closing():
-            self._transport.writelines(pieces)
-
-    def close(self) -> None:
-        self._send()
-        self._transport.close()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)
 
 
 class BoundedConnection(HttpToolsProtocol):
@@ -75,10 +48,7 @@ class BoundedConnection(HttpToolsProtocol):
         self._peer = cast(Scope, self.scope)[PEER] = Peer(self.transport)
         self._head_bytes = 0
         self._stop_waiting()
-        earlier = self.cycle
         super().on_headers_complete()
-        if self.cycle is not earlier:
-            self.cycle.transport = cast(asyncio.Transport, _Corked(self.transport, self.loop))
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0

@@ -29,8 +29,7 @@ class Headroom:
         self.total_bytes = min([machine_bytes, *(cgroup.limit_bytes for cgroup in self._cgroups)])
 
     def available_bytes(self) -> int:
-        with open(self._meminfo, "rb", buffering=0) as file:
-            machine_bytes = int(file.read(256).partition(b"MemAvailable:")[2].split()[0]) * 1024
+        machine_bytes = _fields(self._meminfo)["MemAvailable:"] * 1024
         return min([machine_bytes, *(cgroup.available_bytes() for cgroup in self._cgroups)])
 
 

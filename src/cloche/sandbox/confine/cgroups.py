@@ -210,11 +210,8 @@ def _own_folders() -> dict[str, str]:
 
 
 def _read(path: str) -> str:
-    fd = os.open(path, os.O_RDONLY)
-    try:
-        return os.read(fd, 16384).decode()
-    finally:
-        os.close(fd)
+    with open(path) as file:
+        return file.read()
 
 
 def _write(path: str, text: str) -> None:

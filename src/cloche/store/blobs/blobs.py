@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from sqlalchemy import Connection, UpdateBase, bindparam, select
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, select
 
 from cloche.core.errors import ClocheError, NotFound, QuotaExceeded, TooLarge
 from cloche.core.ids import new_id
@@ -70,12 +70,12 @@ class Blobs:
         if not self._editions:
             return sha256
         with self._database.read() as connection:
-            return name_of(sha256, connection.scalar(_PLACE, {"of": tenant, "digest": sha256}))
+            return name_of(sha256, connection.scalar(_row_of(tenant, sha256)))
 
     def open(self, tenant: str, sha256: str) -> BinaryIO:
         """Checked against its hash: a small one now, and a large one as `Checked` says. Raises `Damaged`."""
         with self._database.read() as connection:
-            row = connection.execute(_PLACE, {"of": tenant, "digest": sha256}).first()
+            row = connection.execute(_row_of(tenant, sha256)).first()
         with suppress(FileNotFoundError), reading():
             if row:
                 stored = self.storage.open(tenant, name_of(sha256, row.edition))
@@ -96,8 +96,7 @@ class Blobs:
 
     def lock(self, connection: Connection, tenant: str, sha256: str) -> bool:
         """Keep a blob from being collected until the transaction ends. False when it is gone already."""
-        query = _PLACE.with_for_update(read=True)
-        return connection.scalar(query, {"of": tenant, "digest": sha256}) is not None
+        return connection.scalar(_row_of(tenant, sha256).with_for_update(read=True)) is not None
 
     def hold(
         self, connection: Connection, tenant: str, wanted: Iterable[tuple[str, str]], keeper: str | None = None
@@ -109,13 +108,13 @@ class Blobs:
 
     def release(self, connection: Connection, holders: Sequence[str]) -> None:
         for batch in batches(holders):
-            self._release(connection, _RELEASE_HELD, batch)
+            self._release(connection, holds.c.holder.in_(batch))
 
     def release_kept(self, connection: Connection, keeper: str) -> None:
-        self._release(connection, _RELEASE_KEPT, keeper)
+        self._release(connection, holds.c.keeper == keeper)
 
-    def _release(self, connection: Connection, release: UpdateBase, by: object) -> None:
-        rows = connection.execute(release, {"by": by}).all()
+    def _release(self, connection: Connection, which: ColumnElement[bool]) -> None:
+        rows = connection.execute(holds.delete().where(which).returning(holds.c.tenant, holds.c.sha256)).all()
         if rows:
             self._database.last(connection, _DOUBT, [{"of": tenant, "digest": sha256} for tenant, sha256 in set(rows)])
 
@@ -148,12 +147,10 @@ class Blobs:
 _DOUBT = (
     blobs.update().where(blobs.c.tenant == bindparam("of"), blobs.c.sha256 == bindparam("digest")).values(doubted=True)
 )
-_RELEASE = holds.delete().returning(holds.c.tenant, holds.c.sha256)
-_RELEASE_HELD = _RELEASE.where(holds.c.holder.in_(bindparam("by", expanding=True)))
-_RELEASE_KEPT = _RELEASE.where(holds.c.keeper == bindparam("by"))
-_PLACE = select(blobs.c.edition, blobs.c.bytes).where(
-    blobs.c.tenant == bindparam("of"), blobs.c.sha256 == bindparam("digest")
-)
+
+
+def _row_of(tenant: str, sha256: str) -> Select[str, int]:
+    return select(blobs.c.edition, blobs.c.bytes).where(blobs.c.tenant == tenant, blobs.c.sha256 == sha256)
 
 
 class Staging:

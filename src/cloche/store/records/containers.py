@@ -4,9 +4,9 @@ import builtins
 import time
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
 
-from sqlalchemy import Connection, Row, Update, bindparam, select
+from sqlalchemy import Connection, Row, Select, Update, select
 
 from cloche.core.containers import Container, State
 from cloche.core.errors import Conflict, ContainerBusy, NotFound
@@ -21,11 +21,6 @@ from cloche.store.sql.listing import Listing
 from cloche.store.sql.schema import containers
 
 _c = containers.c
-_BY_ID = select(containers).where(_c.id == bindparam("of"), _c.tenant == bindparam("within"))
-_HOLDER = _BY_ID.with_only_columns(_c.owner, _c.fence)
-_FENCED = containers.update().where(_c.id == bindparam("of"), _c.fence == bindparam("held"))
-_REMOVE = containers.delete().where(_c.id == bindparam("of")).returning(_c.history_bytes)
-_TAKE = _FENCED.values(fence=_c.fence + 1, handover=None, frozen=False).returning(containers)
 
 
 class Handover(StrEnum):
@@ -106,31 +101,19 @@ class ContainerRecords:
         with self._database.read() as connection:
             return set(connection.scalars(select(_c.runtime_id).distinct()))
 
-    def set_metadata(self, tenant: str, container_id: str, metadata: dict[str, str]) -> None:
-        """Labels are no part of a container's state, so any process may set them."""
-        with self._database.write() as connection:
-            change = containers.update().where(_c.id == container_id, _c.tenant == tenant)
-            if not connection.execute(change, {"metadata": codec.encode(metadata)}).rowcount:
-                raise no_such_container(container_id)
-
     def lock(self, connection: Connection, tenant: str, container_id: str) -> None:
         """Keep a container from being deleted until the transaction ends, without owning it."""
-        query = select(_c.id).where(_c.id == container_id, _c.tenant == tenant).with_for_update(read=True)
-        if connection.scalar(query) is None:
-            raise no_such_container(container_id)
+        _row(connection, tenant, container_id, lock="shared")
 
     def locked(self, connection: Connection, tenant: str, container_id: str) -> Container:
         """As it is now, and stays until the transaction ends."""
-        row = connection.execute(_BY_ID.with_for_update(), {"of": container_id, "within": tenant}).first()
-        if row is None:
-            raise no_such_container(container_id)
-        return self._container(row)
+        return self._container(_row(connection, tenant, container_id, lock="exclusive"))
 
     def use(self, tenant: str, container_id: str, keep: Keep, *, automatic: bool = False) -> bool:
         """Count this moment as a use, by something that is kept for `keep`. False when the container is gone."""
         now = time.time()
         with self._database.write() as connection:
-            row = connection.execute(_BY_ID.with_for_update(), {"of": container_id, "within": tenant}).first()
+            row = connection.execute(_selected(tenant, container_id).with_for_update()).first()
             if row is None or (old := self._container(row)).has_ended(now):
                 return False
             new = replace(old, last_active_at=now, keep=old.keep.raised_to(keep))
@@ -147,9 +130,7 @@ class ContainerRecords:
     def holder(self, tenant: str, container_id: str) -> tuple[str | None, int]:
         """Its owner, who may be dead, and its fence."""
         with self._database.read() as connection:
-            row = connection.execute(_HOLDER, {"of": container_id, "within": tenant}).first()
-        if row is None:
-            raise no_such_container(container_id)
+            row = _row(connection, tenant, container_id)
         return row.owner, row.fence
 
     def holders(self, tenant: str) -> builtins.list[str]:
@@ -165,15 +146,17 @@ class ContainerRecords:
                 row = _row(connection, tenant, container_id)
                 if row.owner not in (None, self._owners.id) and self._owners.is_alive(row.owner):
                     raise OwnedElsewhere(container_id, row.owner, Handover(row.handover) if row.handover else None)
-                new = connection.execute(_TAKE, {"of": row.id, "held": row.fence, "owner": self._owners.id}).first()
+                mine = {"owner": self._owners.id, "handover": None, "frozen": False, "fence": row.fence + 1}
+                take = _named(row.id).where(_c.fence == row.fence).values(mine)
+                new = connection.execute(take.returning(containers)).first()
             if new:
                 session = (new.session_started_at, new.session_active_at)
                 return Ownership(self._container(new), new.fence, new.executions, new.history_bytes, *session)
 
     def fenced(self, connection: Connection, ownership: Ownership, **values: object) -> None:
         """Begin every transaction on a container with this. It also sets `values` in the row."""
-        values = {"of": ownership.container.id, "held": ownership.fence, **(values or {"fence": ownership.fence})}
-        if not connection.execute(_FENCED, values).rowcount:
+        change = _named(ownership.container.id).where(_c.fence == ownership.fence)
+        if not connection.execute(change.values(values or {"fence": ownership.fence})).rowcount:
             raise Dispossessed(
                 f"Another process took container {ownership.container.id}. This change was not stored. Try again."
             )
@@ -194,8 +177,9 @@ class ContainerRecords:
 
     def asked_for(self) -> builtins.list[tuple[str, str]]:
         """Tenants and ids of this process's containers that another is waiting for."""
+        query = select(_c.tenant, _c.id).where(_c.owner == self._owners.id, _c.handover == Handover.ASKED.value)
         with self._database.read() as connection:
-            return [(row.tenant, row.id) for row in connection.execute(_ASKED_FOR, {"me": self._owners.id})]
+            return [(row.tenant, row.id) for row in connection.execute(query)]
 
     def expired(self, now: float) -> builtins.list[Container]:
         """Those that are past their time, but for any that another live process owns: that one sees to them."""
@@ -215,7 +199,8 @@ class ContainerRecords:
         with self._database.write() as connection:
             self.fenced(connection, ownership)
             self._blobs.release_kept(connection, ownership.container.id)
-            history_bytes = connection.execute(_REMOVE, {"of": ownership.container.id}).scalar_one()
+            remove = containers.delete().where(_c.id == ownership.container.id).returning(_c.history_bytes)
+            history_bytes = connection.execute(remove).scalar_one()
             self._usage.grow(connection, ownership.container.tenant, -history_bytes)
 
     def _container(self, row: Row[Any]) -> Container:
@@ -238,9 +223,6 @@ class ContainerRecords:
         )
 
 
-_ASKED_FOR = select(_c.tenant, _c.id).where(_c.owner == bindparam("me"), _c.handover == Handover.ASKED.value)
-
-
 def _named(container_id: str) -> Update:
     return containers.update().where(_c.id == container_id)
 
@@ -255,8 +237,15 @@ def _expiry(container: Container) -> dict[str, object]:
     }
 
 
-def _row(connection: Connection, tenant: str, container_id: str) -> Row[Any]:
-    row = connection.execute(_BY_ID, {"of": container_id, "within": tenant}).first()
+def _selected(tenant: str, container_id: str) -> Select[Any]:
+    return select(containers).where(_c.id == container_id, _c.tenant == tenant)
+
+
+def _row(
+    connection: Connection, tenant: str, container_id: str, lock: Literal["shared", "exclusive"] | None = None
+) -> Row[Any]:
+    query = _selected(tenant, container_id)
+    row = connection.execute(query.with_for_update(read=lock == "shared") if lock else query).first()
     if row is None:
         raise no_such_container(container_id)
     return row

@@ -5,7 +5,7 @@ import re
 import secrets
 import time
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import select
 
 from cloche.core.callers import Key
 from cloche.core.errors import InvalidInput, NotFound
@@ -15,7 +15,6 @@ from cloche.store.sql.schema import keys
 
 _TENANT = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.@-]{0,63}")
 _ALL = select(keys.c.id, keys.c.tenant, keys.c.operator, keys.c.created_at)
-_BY_DIGEST = _ALL.where(keys.c.digest == bindparam("digest"))
 
 
 class Keys:
@@ -37,7 +36,7 @@ class Keys:
 
     def authenticate(self, secret: str) -> Key | None:
         with self._database.read() as connection:
-            row = connection.execute(_BY_DIGEST, {"digest": _digest(secret)}).first()
+            row = connection.execute(_ALL.where(keys.c.digest == _digest(secret))).first()
         return Key(*row) if row else None
 
     def get(self, key_id: str) -> Key | None:

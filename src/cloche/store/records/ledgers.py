@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, select
 
 from cloche.core.containers import Container
 from cloche.core.executions import Notice, Variable
@@ -13,7 +13,6 @@ from cloche.store.sql.schema import ledgers
 
 SNAPSHOT_VERSION = 2
 """Covers this record and the parts. It rises with `guest.snapshot.layout.VERSION`."""
-_BY_CONTAINER = select(ledgers.c.body, ledgers.c.snapshot).where(ledgers.c.container_id == bindparam("of"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +68,7 @@ class Ledgers:
 
     def get(self, container_id: str) -> tuple[Ledger, Snapshot | None]:
         with self._database.read() as connection:
-            row = connection.execute(_BY_CONTAINER, {"of": container_id}).first()
+            row = connection.execute(select(ledgers).where(ledgers.c.container_id == container_id)).first()
         if row is None:
             return Ledger(), None
         return codec.decode(row.body, Ledger), None if row.snapshot is None else _snapshot(row.snapshot)
