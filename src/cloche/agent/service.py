@@ -3,7 +3,6 @@
 import contextvars
 import threading
 import time
-from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
@@ -55,7 +54,6 @@ class Agent:
         self._queues = Queues(store.locks if settings.database_url else None)
         self._lock = threading.Lock()
         self._jobs: dict[tuple[str, str], Job] = {}
-        self._running: Counter[str] = Counter()
         self._closing = False
 
     def ask(self, tenant: str, question: Question, cancellation: Cancellation | None = None) -> Iterator[Event]:
@@ -158,9 +156,7 @@ class Agent:
             jobs = list(self._jobs.values())
         for job in jobs:
             job.stop_for(SERVER_STOPPED)
-        deadline = time.monotonic() + _STOP_WAIT_S
-        for job in jobs:
-            job.done.wait(deadline - time.monotonic())
+        self.await_answers(time.monotonic() + _STOP_WAIT_S)
         self.models.close()
 
     def _start(self, tenant: str, question: Question) -> Job:
@@ -230,14 +226,12 @@ class Agent:
         with self._lock:
             if self._closing:
                 raise Unavailable("The server is stopping. Ask again shortly.")
-            if self._running[tenant] >= MAX_RUNNING_PER_TENANT:
+            if sum(of == tenant for of, _ in self._jobs) >= MAX_RUNNING_PER_TENANT:
                 raise Overloaded(f"This tenant has {MAX_RUNNING_PER_TENANT} answers in progress. Try again shortly.")
-            self._running[tenant] += 1
             self._jobs[tenant, job.answer.id] = job
 
     def _dismiss(self, tenant: str, job: Job) -> None:
         with self._lock:
-            self._running[tenant] -= 1
             del self._jobs[tenant, job.answer.id]
 
     def _work(self, tenant: str, task: Task, job: Job) -> None:

@@ -1,7 +1,7 @@
 """Puts the dialects together as one application."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from importlib.metadata import version
 from typing import Any, NoReturn
 
@@ -52,11 +52,7 @@ def create_app(engine: Engine, dialects: Sequence[Dialect] = DIALECTS) -> FastAP
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         # The default of 40 would let a few routes that wait on busy containers hold up all the others.
         anyio.to_thread.current_default_thread_limiter().total_tokens = MAX_WORKERS
-        async with AsyncExitStack() as started:
-            for dialect in dialects:
-                if dialect.lifespan:
-                    await started.enter_async_context(dialect.lifespan(engine))
-            yield
+        yield
 
     app = FastAPI(
         title="cloche",

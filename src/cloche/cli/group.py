@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-# Each is `command` in the module cloche.cli.NAME.
+# Each is `command` in the module cloche.cli.NAME, but for the last three, which share cloche.cli.copies.
 COMMANDS = {
     "ask": "Ask a question of some files, and get a computed answer.",
     "run": "Run Python in a sandbox, with no model.",
@@ -46,7 +46,8 @@ class _Lazy(click.Group):
             raise click.ClickException(
                 "cloche's sandbox needs Linux. Use WSL 2 or a virtual machine, or reach a server with cloche.connect()."
             )
-        command: click.Command = importlib.import_module(f"cloche.cli.{cmd_name}").command
+        module, name = ("copies", cmd_name) if cmd_name in ("backup", "restore", "copy") else (cmd_name, "command")
+        command: click.Command = getattr(importlib.import_module(f"cloche.cli.{module}"), name)
         return command
 
     def resolve_command(

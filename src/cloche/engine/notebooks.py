@@ -15,7 +15,7 @@ from cloche.containers.service import Containers
 from cloche.core.errors import TooLarge
 from cloche.core.executions import Execution, Status
 from cloche.core.files import WORKSPACE, ContainerFile
-from cloche.core.paging import Window
+from cloche.core.paging import Window, every
 from cloche.core.parts import Display
 from cloche.core.sizes import MIB, format_size
 
@@ -40,7 +40,9 @@ from cloche_tables import read_table"""
 
 def export_notebook(containers: Containers, tenant: str, container_id: str) -> bytes:
     uploads = [file for file in containers.current_files(tenant, container_id) if file.source == "user"]
-    cells = list(_cells(_history(containers, tenant, container_id)))
+    # Small pages: an execution can hold megabytes of output.
+    history = every(functools.partial(containers.executions, tenant, container_id), Window(None, 20, "asc"))
+    cells = list(_cells(history))
     if any("read_table" in cell["source"] for cell in cells):
         cells.insert(
             0, _code("read-table", _SETUP.format(zipped=_zipped_reader()), {"jupyter": {"source_hidden": True}})
@@ -56,17 +58,6 @@ def export_notebook(containers: Containers, tenant: str, container_id: str) -> b
         "cells": [_markdown("about", _introduction(container_id, uploads)), *cells],
     }
     return json.dumps(notebook, indent=1, ensure_ascii=False).encode(errors="replace")
-
-
-def _history(containers: Containers, tenant: str, container_id: str) -> Iterator[Execution]:
-    after = None
-    while True:
-        # Small pages: an execution can hold megabytes of output.
-        page = containers.executions(tenant, container_id, Window(after, 20, "asc"))
-        yield from page.items
-        if not page.has_more:
-            return
-        after = page.items[-1].id
 
 
 def _introduction(container_id: str, uploads: Sequence[ContainerFile]) -> str:

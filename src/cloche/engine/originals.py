@@ -1,13 +1,13 @@
 """Finds the files and executions that a receipt names by hash, and believes none without hashing it again."""
 
 import hashlib
+import io
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, cast
 
 from cloche.core.errors import Damaged, NotFound, Unavailable
 from cloche.core.executions import Execution
-from cloche.core.sizes import MIB
 from cloche.guard.signing.statement import Record
 
 if TYPE_CHECKING:
@@ -63,8 +63,5 @@ class Originals:
 
 
 def _sha256(content: BinaryIO) -> str:
-    digest = hashlib.sha256()
     with content:
-        while chunk := content.read(MIB):
-            digest.update(chunk)
-    return digest.hexdigest()
+        return hashlib.file_digest(cast(io.BufferedIOBase, content), "sha256").hexdigest()

@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import io
 import json
 import os
 import platform
@@ -10,7 +11,7 @@ import shutil
 import tarfile
 import zlib
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from cloche.core.errors import InvalidInput
 from cloche.core.sizes import GIB, MIB, format_size
@@ -161,11 +162,8 @@ def _choose(descriptors: list[dict[str, Any]]) -> dict[str, Any]:
 
 def _blob(image: tarfile.TarFile, descriptor: dict[str, Any]) -> str:
     algorithm, digest = descriptor["digest"].split(":")
-    name, hasher = f"blobs/{algorithm}/{digest}", hashlib.new(algorithm)
-    content = _member(image, name)
-    while chunk := content.read(MIB):
-        hasher.update(chunk)
-    if hasher.hexdigest() != digest:
+    name = f"blobs/{algorithm}/{digest}"
+    if hashlib.file_digest(cast(io.BufferedIOBase, _member(image, name)), algorithm).hexdigest() != digest:
         raise ValueError(f"{name} does not match its digest")
     return name
 

@@ -1,25 +1,19 @@
 """What a dialect gives the server: where it lives, its routes, and the shape of its errors."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
 from fastapi import APIRouter, Response
 
 from cloche.core.errors import ClocheError
-from cloche.engine.engine import Engine
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
-    """`error` renders every failure under `prefix`, unknown routes and bad keys included; `Retry-After` is added.
-
-    `lifespan` is for a dialect that has something to start and stop with the server.
-    """
+    """`error` renders every failure under `prefix`, unknown routes and bad keys included; `Retry-After` is added."""
 
     prefix: str
     routers: Sequence[APIRouter]
     error: Callable[[ClocheError], Response]
     documented: bool = False
     """Whether its routes are in the OpenAPI document. Vendors document their own."""
-    lifespan: Callable[[Engine], AbstractAsyncContextManager[object]] | None = None

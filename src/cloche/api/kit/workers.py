@@ -95,7 +95,6 @@ def streamed(
     produce: Callable[[Cancellation], Iterable[bytes]],
     *,
     failure: Callable[[ClocheError], bytes],
-    media_type: str = SSE,
     keep_alive: bytes = SSE_KEEP_ALIVE,
 ) -> Response:
     """A reply made of what `produce` yields. It is called, and iterated, in one thread.
@@ -108,18 +107,7 @@ def streamed(
         for chunk in produce(cancellation):
             emit(chunk)
 
-    return pushed(work, failure=failure, media_type=media_type, keep_alive=keep_alive)
-
-
-def pushed(
-    work: Callable[[Emit, Cancellation], object],
-    *,
-    failure: Callable[[ClocheError], bytes],
-    media_type: str = SSE,
-    keep_alive: bytes = SSE_KEEP_ALIVE,
-) -> Response:
-    """As `streamed`, for work that reports through a callback."""
-    return _Stream(work, failure, media_type, keep_alive)
+    return PushedStream(work, failure=failure, keep_alive=keep_alive)
 
 
 class _Backlog:
@@ -160,13 +148,16 @@ class _Backlog:
             self._room.notify_all()
 
 
-class _Stream(Response):
+class PushedStream(Response):
+    """As `streamed`, for work that reports through a callback."""
+
     def __init__(
         self,
         work: Callable[[Emit, Cancellation], object],
+        *,
         failure: Callable[[ClocheError], bytes],
-        media_type: str,
-        keep_alive: bytes,
+        media_type: str = SSE,
+        keep_alive: bytes = SSE_KEEP_ALIVE,
     ) -> None:
         self._work, self._failure, self._keep_alive = work, failure, keep_alive
         self.status_code, self.media_type, self.background = 200, media_type, None

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from cloche.api.kit.replies import SSE, reply
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
 from cloche.api.kit.shapes import ERRORS
-from cloche.api.kit.workers import Emit, folded, pushed
+from cloche.api.kit.workers import Emit, PushedStream, folded
 from cloche.api.native.events import error_event, native_event, relayed
 from cloche.api.native.executions import ExecutionObject
 from cloche.core.cancellation import Cancellation
@@ -54,5 +54,5 @@ async def ask(container_id: str, body: NewQuestion, request: Request, engine: Th
         emit(native_event("answer", answer=answer_document(answer)))
 
     if body.stream:
-        return pushed(live, failure=error_event)
+        return PushedStream(live, failure=error_event)
     return await folded(request, lambda stop: reply(answer_document(answer_of(fold(events(stop))))))

@@ -12,7 +12,7 @@ from cloche.api.kit.paging import Paging
 from cloche.api.kit.replies import SSE, reply
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
 from cloche.api.kit.shapes import ERRORS, Listing, heavy_listing
-from cloche.api.kit.workers import Emit, folded, pushed
+from cloche.api.kit.workers import Emit, PushedStream, folded
 from cloche.api.native.events import error_event, execution_event, output_event
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import NotFound
@@ -54,7 +54,7 @@ async def run_code(
         )
         emit(execution_event(execution))
 
-    return pushed(live, failure=error_event) if body.stream else await folded(request, whole)
+    return PushedStream(live, failure=error_event) if body.stream else await folded(request, whole)
 
 
 @router.get("/containers/{container_id}/executions", response_model=Listing[ExecutionObject])

@@ -12,7 +12,7 @@ from cloche.api.kit.paging import Paging
 from cloche.api.kit.replies import SSE, reply
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
 from cloche.api.kit.shapes import ERRORS, Listing, heavy_listing
-from cloche.api.kit.workers import Emit, folded, pushed
+from cloche.api.kit.workers import Emit, PushedStream, folded
 from cloche.api.native.events import error_event, native_event, output_event, relayed
 from cloche.api.native.executions import NewExecution
 from cloche.core.cancellation import Cancellation
@@ -57,7 +57,7 @@ async def follow_turn(turn_id: str, engine: TheEngine, tenant: Tenant) -> Respon
             if isinstance(event, Finished):
                 emit(_turn_event(engine.questions.turn_of(tenant, event.answer)))
 
-    return pushed(live, failure=error_event)
+    return PushedStream(live, failure=error_event)
 
 
 @router.post(
@@ -74,7 +74,7 @@ async def run_cell(
         return engine.questions.run_cell(tenant, conversation_id, cell, on_output, stop)
 
     if body.stream:
-        return pushed(lambda emit, stop: emit(_turn_event(run(stop, emit))), failure=error_event)
+        return PushedStream(lambda emit, stop: emit(_turn_event(run(stop, emit))), failure=error_event)
     return await folded(request, lambda stop: reply(_show(run(stop))))
 
 

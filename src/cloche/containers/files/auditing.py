@@ -27,11 +27,13 @@ def auditing_refusal(store: Store, tenant: str, name: str, container_id: str | N
 
 
 def audit_refusal(store: Store, tenant: str, name: str, error: ClocheError, container_id: str | None = None) -> None:
-    _record_upload(store, tenant, name, container_id, error.code, detail=error.message)
+    entry = AuditEntry(event=AuditEvent.UPLOAD, outcome=error.code, name=_shown(name), container_id=container_id)
+    _record(store, tenant, replace(entry, detail=error.message))
 
 
 def audit_acceptance(store: Store, tenant: str, name: str, sha256: str, container_id: str | None = None) -> None:
-    _record_upload(store, tenant, name, container_id, "accepted", sha256=sha256)
+    entry = AuditEntry(event=AuditEvent.UPLOAD, outcome="accepted", name=_shown(name), container_id=container_id)
+    _record(store, tenant, replace(entry, sha256=sha256))
 
 
 def audit_blocked(store: Store, tenant: str, execution_id: str, files: Sequence[ContainerFile]) -> None:
@@ -51,26 +53,6 @@ def audit_blocked(store: Store, tenant: str, execution_id: str, files: Sequence[
             if named[file.verdict] == _MAX_NAMED and (more := totals[file.verdict] - _MAX_NAMED):
                 entry = replace(entry, detail=f"{entry.name} and {more:,} more")
             _record(store, tenant, entry)
-
-
-def _record_upload(
-    store: Store,
-    tenant: str,
-    name: str,
-    container_id: str | None,
-    outcome: str,
-    detail: str | None = None,
-    sha256: str | None = None,
-) -> None:
-    entry = AuditEntry(
-        event=AuditEvent.UPLOAD,
-        outcome=outcome,
-        name=_shown(name),
-        detail=detail,
-        sha256=sha256,
-        container_id=container_id,
-    )
-    _record(store, tenant, entry)
 
 
 def _shown(name: str) -> str:

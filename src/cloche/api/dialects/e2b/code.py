@@ -14,7 +14,7 @@ from cloche.api.kit.fields import Json
 from cloche.api.kit.outputs import remarks, value_of
 from cloche.api.kit.replies import reply
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
-from cloche.api.kit.workers import Emit, pushed
+from cloche.api.kit.workers import Emit, PushedStream
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import ClocheError, NotFound, Unsupported
 from cloche.core.executions import Execution, Language, Output
@@ -72,7 +72,7 @@ async def execute(body: NewExecution, sandbox: TheSandbox, engine: TheEngine, te
         emit(b"".join(map(_line, _ending(execution))))
 
     # The SDK's `timeout` is a limit on silence, so a keep-alive would defeat it.
-    return pushed(work, failure=_failure, media_type="application/x-ndjson", keep_alive=b"")
+    return PushedStream(work, failure=_failure, media_type="application/x-ndjson", keep_alive=b"")
 
 
 def _line(event: Json) -> bytes:

@@ -20,7 +20,7 @@ from cloche.api.kit.fields import Json, checked
 from cloche.api.kit.outputs import remarks
 from cloche.api.kit.replies import encode, reply
 from cloche.api.kit.routing import Body, Tenant, TheEngine, new_router
-from cloche.api.kit.workers import Emit, pushed
+from cloche.api.kit.workers import Emit, PushedStream
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import ClocheError, InvalidInput, NotFound, Overloaded, Unsupported
 from cloche.core.executions import Execution, Output, Status
@@ -124,7 +124,7 @@ def start(
             )
         emit(_ending(execution, late=command.late.is_set()))
 
-    return pushed(work, failure=_failure, media_type="application/connect+json", keep_alive=_event(keepalive={}))
+    return PushedStream(work, failure=_failure, media_type="application/connect+json", keep_alive=_event(keepalive={}))
 
 
 @router.post("/List")

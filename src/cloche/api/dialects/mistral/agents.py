@@ -8,12 +8,13 @@ from typing import Annotated
 from fastapi import Depends, Query, Response
 
 from cloche.api.dialects.mistral.setups import Setup
-from cloche.api.dialects.mistral.shapes import ThePage, newest_first
+from cloche.api.dialects.mistral.shapes import NEWEST_FIRST, ThePage
 from cloche.api.kit.fields import Json, Label, checked, refuse
 from cloche.api.kit.replies import reply, timestamp
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
 from cloche.core.errors import InvalidInput, NotFound, Unsupported
 from cloche.core.ids import new_id
+from cloche.core.paging import every
 from cloche.engine.engine import Engine
 from cloche.engine.presets import checked_name
 
@@ -115,7 +116,9 @@ async def _matching(
     sources: Annotated[list[str] | None, Query()] = None,
 ) -> Iterator[Json]:
     """Lazily, so that the route's thread does the reading."""
-    heads = () if deployment_chat or "api" not in (sources or ["api"]) else newest_first(agents.versions.heads, _id)
+    heads = (
+        () if deployment_chat or "api" not in (sources or ["api"]) else every(agents.versions.heads, NEWEST_FIRST, _id)
+    )
     found = (agents.get(_id(head)) for head in heads if id in (None, _id(head)))
     return (a for a in found if name in (None, a["name"]) and search.lower() in f"{a['name']} {a['id']}".lower())
 

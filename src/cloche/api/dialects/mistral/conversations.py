@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from fastapi import Request, Response
 
 from cloche.api.dialects.mistral.entries import show_entry, show_response
-from cloche.api.dialects.mistral.shapes import ThePage, newest_first
+from cloche.api.dialects.mistral.shapes import NEWEST_FIRST, ThePage
 from cloche.api.dialects.mistral.stream import Stream, failure
 from cloche.api.dialects.mistral.turns import ECHO, Append, Asking, Restart, Start, Turn, Turns
 from cloche.api.kit.fields import Json
@@ -16,6 +16,7 @@ from cloche.core.answers import Conversation
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import Unsupported
 from cloche.core.events import fold
+from cloche.core.paging import every
 from cloche.core.transcript import Item, Message
 from cloche.engine.engine import Engine
 
@@ -39,7 +40,7 @@ async def restart(conversation_id: str, body: Restart, request: Request, engine:
 
 @router.get("/conversations")
 def list_conversations(page: ThePage, engine: TheEngine, tenant: Tenant) -> Response:
-    found = newest_first(lambda window: engine.agent.conversations.list(tenant, window), lambda each: each.id)
+    found = every(lambda window: engine.agent.conversations.list(tenant, window), NEWEST_FIRST)
     return reply(page.of(_show(conversation) for conversation in found if ECHO in conversation.echo))
 
 

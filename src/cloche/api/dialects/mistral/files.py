@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import Query, Request, Response
 
-from cloche.api.dialects.mistral.shapes import ThePage, newest_first
+from cloche.api.dialects.mistral.shapes import NEWEST_FIRST, ThePage
 from cloche.api.kit.attachments import AnyFile, Files, basename, expiry_of, period_s
 from cloche.api.kit.fields import Json
 from cloche.api.kit.replies import own_url, reply
@@ -13,6 +13,7 @@ from cloche.api.kit.routing import Tenant, TheEngine, new_router
 from cloche.api.kit.uploads import Multipart
 from cloche.core.errors import Unsupported
 from cloche.core.files import Upload
+from cloche.core.paging import every
 
 router = new_router(prefix="/v1/files")
 _HOUR_S = 3600
@@ -49,7 +50,7 @@ def list_files(
     source: Annotated[list[str] | None, Query()] = None,
     sample_type: Annotated[list[str] | None, Query()] = None,
 ) -> Response:
-    uploads = newest_first(lambda window: engine.containers.uploads.list(tenant, window, purpose), lambda each: each.id)
+    uploads = every(lambda window: engine.containers.uploads.list(tenant, window, purpose), NEWEST_FIRST)
     among = {"mimetype": mimetypes, "source": source, "sample_type": sample_type}
     files = (_show(upload) for upload in uploads if search.lower() in upload.name.lower())
     kept = (file for file in files if all(not values or file[name] in values for name, values in among.items()))

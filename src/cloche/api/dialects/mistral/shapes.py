@@ -1,10 +1,10 @@
 """What all of Mistral's routes share: errors, and pages by number."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from fastapi import Depends, Query, Response
 
@@ -12,11 +12,10 @@ from cloche.api.kit.bodies import parse_json
 from cloche.api.kit.fields import Json
 from cloche.api.kit.replies import reply
 from cloche.core.errors import ClocheError, InvalidInput
-from cloche.core.paging import MAX_PAGE, Page, Window
+from cloche.core.paging import MAX_PAGE, Window
 
-T = TypeVar("T")
 _MALFORMED = ("missing_required_parameter", "unknown_parameter", "invalid_value")
-_ROWS_AT_ONCE = 200
+NEWEST_FIRST = Window(limit=200)
 _UNSET = '"~?~unset~?~sentinel~?~"'
 """What the SDK sends as `metadata` when it was given none."""
 
@@ -28,14 +27,6 @@ def error_reply(error: ClocheError) -> Response:
     kind = "server_error" if error.status >= 500 else "invalid_request_error"
     fields = {"message": error.message, "type": kind, "param": error.param, "code": error.code}
     return reply({"object": "error", **fields}, error.status)
-
-
-def newest_first(list_page: Callable[[Window], Page[T]], id_of: Callable[[T], str]) -> Iterator[T]:
-    page = list_page(Window(None, _ROWS_AT_ONCE))
-    yield from page.items
-    while page.has_more:
-        page = list_page(Window(id_of(page.items[-1]), _ROWS_AT_ONCE))
-        yield from page.items
 
 
 @dataclass(frozen=True)
