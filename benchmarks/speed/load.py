@@ -13,7 +13,7 @@ from benchmarks.container import Refused, Tenant
 from benchmarks.speed import cells
 from benchmarks.speed.figures import Figure, elapsed_ms, p99, shown
 from benchmarks.speed.machine import census, database_descriptors, held_mib, resident_mib, serving, settle, together
-from cloche.containers.capacity.cpu_queue import WAITING_PER_SEAT
+from cloche.containers.capacity.cpu_queue import WAITING_PER_RUNNING
 
 _CORES = len(os.sched_getaffinity(0))
 _PAUSE_S = 0.02
@@ -121,10 +121,10 @@ def _repeating(containers, code):
 
 
 def overload(scale):
-    """Twice as many clients as there are seats and places in the queue, and as sandboxes that may be live."""
-    seats = scale(2 * _CORES)
-    capacity = seats * (1 + WAITING_PER_SEAT)
-    with serving(max_running=seats, max_sandboxes=capacity) as server:
+    """Twice as many clients as may run and wait, and as sandboxes that may be live."""
+    max_running = scale(2 * _CORES)
+    capacity = max_running * (1 + WAITING_PER_RUNNING)
+    with serving(max_running=max_running, max_sandboxes=capacity) as server:
         tenant = Tenant(server)
         containers = [tenant.container("n = 0") for _ in range(2 * capacity)]
         probe = tenant.container("n = 0")

@@ -17,7 +17,7 @@ def test_listener_outlives_a_moment_without_threads(monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(threading.Thread, "start", refuse)
             with pytest.raises((ConnectionError, ssl.SSLError)):
-                _connect(listener.door)
-        with closing(_connect(listener.door)) as connection:
+                _connect(listener.contact)
+        with closing(_connect(listener.contact)) as connection:
             connection.send(Call("fork", {"tenant": "acme", "container_id": "cntr_1"}))
             assert connection.receive(Reply, None).value == "cntr_1"

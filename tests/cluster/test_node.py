@@ -139,17 +139,17 @@ def test_first_cells_through_several_nodes_at_once_share_one_interpreter(start):
 def test_only_who_has_read_the_database_can_call_a_node_or_pass_for_it(start):
     owner, other = start(), start()
     box, me = owner.box("x = 1"), owner.store.owners.id
-    door, peers = other.store.owners.member(me).door, Peers(other.store.owners)
+    contact, peers = other.store.owners.member(me).contact, Peers(other.store.owners)
     call = Call("delete", {"tenant": TENANT, "container_id": box.id}, node=me)
-    strange = owner.store.owners.member(other.store.owners.id).door
-    for wrong in (replace(door, token=strange.token), replace(door, certificate=strange.certificate)):
+    strange = owner.store.owners.member(other.store.owners.id).contact
+    for wrong in (replace(contact, token=strange.token), replace(contact, certificate=strange.certificate)):
         with pytest.raises(Unreachable):
             peers.call(wrong, call)
     with pytest.raises(NotHere):
-        peers.call(door, replace(call, node="owner_before"))
-    context = ssl.create_default_context(cadata=door.certificate)
+        peers.call(contact, replace(call, node="owner_before"))
+    context = ssl.create_default_context(cadata=contact.certificate)
     context.check_hostname = False
-    with context.wrap_socket(socket.create_connection((door.host, door.port), 60)) as link:
+    with context.wrap_socket(socket.create_connection((contact.host, contact.port), 60)) as link:
         link.sendall(b"\xff\xff\xff\xff")
         assert link.recv(1) == b""
     peers.close()

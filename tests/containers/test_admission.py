@@ -81,7 +81,7 @@ def test_tenant_at_its_quota_displaces_only_its_own(start):
     running.result()
 
 
-def test_sleeping_cell_gives_up_its_seat(start):
+def test_sleeping_cell_lets_another_run(start):
     node = start(max_running=1, queue_wait_s=100)
     sleeper = node.box()
     running = sleeper.begin()
@@ -99,15 +99,15 @@ def queue(cpu_queue, tenant):
 
 
 def test_full_gate_refuses_after_a_short_wait_but_never_a_quiet_tenant():
-    cpu_queue = CpuQueue(seats=1, wait_s=0.01)
+    cpu_queue = CpuQueue(max_running=1, wait_s=0.01)
     cpu_queue.enter("loud", Cancellation())
     with pytest.raises(Overloaded, match="CLOCHE_MAX_RUNNING"):
         cpu_queue.enter("loud", Cancellation())
     assert cpu_queue.enter("quiet", Cancellation()).admitted
 
 
-def test_free_seat_goes_to_the_tenant_with_the_fewest():
-    cpu_queue = CpuQueue(seats=4, wait_s=100)
+def test_tenant_with_the_fewest_running_goes_next():
+    cpu_queue = CpuQueue(max_running=4, wait_s=100)
     tickets = [cpu_queue.enter(tenant, Cancellation()) for tenant in ("loud", "loud", "loud", "quiet")]
     loud, quiet = queue(cpu_queue, "loud"), queue(cpu_queue, "quiet")
     cpu_queue.leave(tickets[0])
@@ -117,8 +117,8 @@ def test_free_seat_goes_to_the_tenant_with_the_fewest():
 
 
 def test_full_queue_sheds_the_tenant_that_fills_it(monkeypatch):
-    monkeypatch.setattr("cloche.containers.capacity.cpu_queue.WAITING_PER_SEAT", 2)
-    cpu_queue = CpuQueue(seats=1, wait_s=100)
+    monkeypatch.setattr("cloche.containers.capacity.cpu_queue.WAITING_PER_RUNNING", 2)
+    cpu_queue = CpuQueue(max_running=1, wait_s=100)
     tickets = [cpu_queue.enter(tenant, Cancellation()) for tenant in ("loud", "quiet")]
     older, newer = queue(cpu_queue, "loud"), queue(cpu_queue, "loud")
     quiet = in_background(lambda: cpu_queue.enter("quiet", Cancellation()))

@@ -108,7 +108,7 @@ class AnswerContainer:
         )
 
     def evaluate(self, references: Sequence[Reference], cancellation: Cancellation) -> Evaluation:
-        """None has a value while a variable may be out of date and the model has not been told: any could use it."""
+        """Every reference fails while a variable may be out of date and the model has not been told so."""
         evaluation = self._containers.evaluate(self._tenant, self.open(), references, cancellation)
         told_up_to = delivery.carries_up_to(self.open()) if (delivery := Delivery.current()) else 0
         if names := sorted(name for name, number in evaluation.doubted.items() if number > told_up_to):

@@ -117,7 +117,7 @@ class Queues:
         self._lines: dict[tuple[str, str], deque[object]] = {}
 
     @contextmanager
-    def turn(self, tenant: str, key: str | None, cancellation: Cancellation) -> Iterator[None]:
+    def first_in_line(self, tenant: str, key: str | None, cancellation: Cancellation) -> Iterator[None]:
         """Wait for those who came earlier with this key. Cancellation ends the wait; no key means no wait."""
         if key is None:
             yield

@@ -257,7 +257,7 @@ class Loop:
         return Returned(call_id, self._steer(execution), execution, self._max_chars)
 
     def _may_pause(self) -> bool:
-        """Only rounds are given again, and only so often."""
+        """A pause renews only the budget of rounds, and at most `MAX_PAUSES` times for one question."""
         items = self._task.history.items
         earlier = sum(isinstance(item, CodeRun) for item in items[last_question(items) :])
         has_pauses_left = earlier < MAX_PAUSES * self._budget.rounds

@@ -48,7 +48,7 @@ class Reviewer:
         given = [item.text for item in self.items if isinstance(item, Message) and item.role != "assistant"]
         given += [item.output for item in self.items if isinstance(item, FunctionResult)]
         asked = [item.text for item in self.items if isinstance(item, Message) and item.role == "user"]
-        turn = Draft(
+        draft = Draft(
             answer=filled.text,
             question=asked[-1] if asked else "",
             written=filled.written,
@@ -66,7 +66,7 @@ class Reviewer:
             structured=self.question.output_schema is not None,
             max_chars=self.max_chars,
         )
-        return Reviewed(judge(turn, level), filled.text, evaluation, bool(filled.failed))
+        return Reviewed(judge(draft, level), filled.text, evaluation, bool(filled.failed))
 
     def _filled(self, text: str, container: AnswerContainer) -> tuple[Filled, Evaluation]:
         found = find_references(text, structured=self.question.output_schema is not None, quotable=self._quotable())

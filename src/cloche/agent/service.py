@@ -87,7 +87,7 @@ class Agent:
                 yield event
 
     def _hand_out(self, tenant: str, answer: Answer) -> None:
-        """Only of an answer that was completed is it sure that the model heard its notices, and the reader will."""
+        """Marks notices as delivered, but only for a completed answer: the model may not have read another's."""
         for execution in answer.executions if answer.status is AnswerStatus.COMPLETED else ():
             self._containers.hand_out(tenant, execution)
 
@@ -238,11 +238,13 @@ class Agent:
         try:
             if self._settings.database_url and task.question.background:
                 threading.Thread(target=self._watch, args=(tenant, job), name="answer-watch", daemon=True).start()
-            with ExitStack() as turns, Delivery().opened():  # never confirmed: see `_hand_out`
+            with ExitStack() as held, Delivery().opened():  # never confirmed: see `_hand_out`
                 if task.question.conversation_id:
-                    turns.enter_context(self._queues.turn(tenant, task.question.conversation_id, job.cancellation))
+                    held.enter_context(
+                        self._queues.first_in_line(tenant, task.question.conversation_id, job.cancellation)
+                    )
                     task = self._prepare(tenant, task.question)  # earlier turns may have ended since it was checked
-                turns.enter_context(self._queues.turn(tenant, task.container_id, job.cancellation))
+                held.enter_context(self._queues.first_in_line(tenant, task.container_id, job.cancellation))
                 answer, evaluation = self._answered(tenant, task, job)
                 answer = conclusion.signed(answer, tenant, task, self._receipts, evaluation)
                 self._record(tenant, task, answer, job.uploads)

@@ -25,7 +25,7 @@ from cloche.api.native.console import CONSOLE
 from cloche.api.native.dialect import NATIVE, PROBES
 from cloche.api.server.health import Health
 from cloche.api.server.metrics import Metrics
-from cloche.api.server.middleware import Edge
+from cloche.api.server.middleware import RequestMiddleware
 from cloche.engine.engine import Engine
 
 # Routes are tried in this order.
@@ -68,9 +68,9 @@ def create_app(engine: Engine, dialects: Sequence[Dialect] = DIALECTS) -> FastAP
     app.state.engine, app.state.authenticator = engine, Authenticator(engine)
     app.state.workers, app.state.metrics = Workers(), Metrics(engine)
     app.state.health = Health(engine)
-    app.add_middleware(Edge, dialects, app.state.metrics)
-    app.add_exception_handler(HTTPException, _leave_to_the_edge)
-    app.add_exception_handler(RequestValidationError, _leave_to_the_edge)
+    app.add_middleware(RequestMiddleware, dialects, app.state.metrics)
+    app.add_exception_handler(HTTPException, _leave_to_the_middleware)
+    app.add_exception_handler(RequestValidationError, _leave_to_the_middleware)
     for dialect in dialects:
         for router in dialect.routers:
             app.include_router(router, prefix=dialect.prefix, include_in_schema=dialect.documented)
@@ -91,5 +91,5 @@ def _document_the_key(app: FastAPI) -> None:
     app.openapi = with_security  # type: ignore[method-assign]
 
 
-async def _leave_to_the_edge(_: object, error: Exception) -> NoReturn:
+async def _leave_to_the_middleware(_: object, error: Exception) -> NoReturn:
     raise error

@@ -76,7 +76,7 @@ class Connection:
         return b"".join(pieces)
 
     def is_open(self) -> bool:
-        """For an idle connection, on which the other end says nothing but goodbye."""
+        """For an idle connection, which becomes readable only when the other end closes it."""
         return not wait_for(self._link.fileno(), 0)
 
     def close(self) -> None:

@@ -1,6 +1,6 @@
 """Takes calls from other nodes. Its certificate and token are made at each start and published in the database.
 
-So whoever can read the database can call a node and know it, nobody else can, and there is no secret to hand out.
+So only those who can read the database can call a node and check its identity, and no secret has to be handed out.
 """
 
 import datetime
@@ -22,7 +22,7 @@ from cloche.cluster.calls import Call, Fault, Reply
 from cloche.cluster.connection import Connection, for_at_most, tune
 from cloche.core.errors import ClocheError, InvalidInput, explain_os_error
 from cloche.linux import syscalls
-from cloche.store.processes.leases import Door
+from cloche.store.processes.leases import Contact
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ class Listener:
                 "Set CLOCHE_NODE_HOST to an address of this machine, and CLOCHE_NODE_PORT to a free port."
             ) from None
         self._context, certificate = _identity()
-        self.door = Door(host, self._socket.getsockname()[1], certificate, secrets.token_hex(32))
+        self.contact = Contact(host, self._socket.getsockname()[1], certificate, secrets.token_hex(32))
         self._strangers = threading.BoundedSemaphore(_MAX_STRANGERS)
         self._changed = threading.Condition()
         self._links: set[ssl.SSLSocket] = set()
@@ -89,7 +89,7 @@ class Listener:
             link = self._context.wrap_socket(plain, server_side=True)
             try:
                 token = Connection(link).receive(str, for_at_most(_GREETING_S), _MAX_GREETING_BYTES)
-                if not hmac.compare_digest(token.encode(errors="replace"), self.door.token.encode()):
+                if not hmac.compare_digest(token.encode(errors="replace"), self.contact.token.encode()):
                     raise PermissionError
             except BaseException:
                 link.close()

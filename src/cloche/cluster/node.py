@@ -29,7 +29,7 @@ from cloche.core.references import Evaluation
 from cloche.core.settings import Settings
 from cloche.runtimes.catalog import Catalog
 from cloche.sandbox.tier import Tier
-from cloche.store.processes.leases import Door, Leases, Member, Report
+from cloche.store.processes.leases import Contact, Leases, Member, Report
 from cloche.store.sql.postgres import Postgres
 from cloche.store.store import Store
 
@@ -51,7 +51,7 @@ _LOCAL = ("self", "on_output", "cancellation", "staging")
 
 
 class Node(Containers):
-    """A command is one too, but it takes no calls: only a server `join`s."""
+    """One process in a cluster. A command only calls other nodes; a server also takes calls, after `join`."""
 
     def __init__(self, settings: Settings, store: Store, tier: Tier, catalog: Catalog) -> None:
         self._leases = cast(Leases, store.owners)
@@ -73,7 +73,7 @@ class Node(Containers):
         host = self._settings.node_host or cast(Postgres, self._store.database).local_address()
         self._listener = Listener(host, self._settings.node_port, self._answer)
         self._leases.advertise(
-            self._listener.door, lambda: replace(self._report(), requests_per_s=self.shares.reading())
+            self._listener.contact, lambda: replace(self._report(), requests_per_s=self.shares.reading())
         )
 
     def is_in_touch(self) -> bool:
@@ -112,8 +112,8 @@ class Node(Containers):
             try:
                 if member is None:
                     return self._perform(call, on_output, cancellation)
-                assert member.door
-                return self._forward(member.door, replace(call, node=member.id), on_output, cancellation)
+                assert member.contact
+                return self._forward(member.contact, replace(call, node=member.id), on_output, cancellation)
             except (NotHere, Unreachable):
                 deadline = deadline or time.monotonic() + _PATIENCE_LEASES * self._settings.lease_s
                 if time.monotonic() > deadline or self._node_owner.closing:
@@ -134,11 +134,11 @@ class Node(Containers):
         if owner == self._leases.id:
             return None
         if owner and (member := self._leases.member(owner)):
-            return member if member.door else None
-        # What starts no sandbox needs no room.
+            return member if member.contact else None
+        # A call that starts no sandbox needs no memory, so this node can serve it.
         if self._listener is None or not (call.method in _RUNS_CODE or self._node_owner.draining):
             return None
-        nodes = [member for member in self._leases.others.values() if member.door]
+        nodes = [member for member in self._leases.others.values() if member.contact]
         quota = self._settings.policy_of(tenant).max_sandboxes
         if quota is not None and len(holders := self._records.holders(tenant)) >= quota:
             # One of the tenant's sandboxes must make way, which only the node that has it can see to.
@@ -147,9 +147,9 @@ class Node(Containers):
         untried = [member for member in nodes if member.id not in shunned]
         return placement.choose(self._report(), untried or (nodes if self._node_owner.draining else []))
 
-    def _forward(self, door: Door, call: Call, on_output: OnOutput, cancellation: Cancellation | None) -> Any:
+    def _forward(self, contact: Contact, call: Call, on_output: OnOutput, cancellation: Cancellation | None) -> Any:
         try:
-            reply = self._peers.call(door, call, on_output, cancellation)
+            reply = self._peers.call(contact, call, on_output, cancellation)
             return msgspec.convert(reply.value, _annotations(call.method)["return"])
         except Severed:
             if call.method in _REPEATABLE:

@@ -14,7 +14,7 @@ from cloche.core.errors import ClocheError, NotFound
 from cloche.store.processes.leases import Leases
 from cloche.store.records.containers import OwnedElsewhere, Ownership
 
-_TURN_WAIT_S = 0.2
+_LOCK_WAIT_S = 0.2
 _HANDED_OFF_AT_ONCE = 4
 
 
@@ -27,9 +27,9 @@ class NodeOwner(Owner):
 
     @property
     def leaving(self) -> bool:
-        """The last node to stop has nobody to leave its work to, and finishes it."""
+        """Whether it is draining and another node can take over. The last node to stop finishes its own work."""
         others = self._leases.others.values()
-        return self.draining and any(member.door and not member.report.draining for member in others)
+        return self.draining and any(member.contact and not member.report.draining for member in others)
 
     @contextmanager
     def hold(
@@ -49,7 +49,7 @@ class NodeOwner(Owner):
         try:
             ownership = self._records.take(slot.tenant, slot.id)
         except OwnedElsewhere as busy:
-            if (member := self._leases.member(busy.owner)) is None or member.door:
+            if (member := self._leases.member(busy.owner)) is None or member.contact:
                 raise NotHere from None
             ownership = super()._take(slot)  # a command takes no calls, but hands a container over when asked
         if self.leaving:
@@ -68,7 +68,7 @@ class NodeOwner(Owner):
 
     def _drop(self, lost: list[tuple[Slot, OwnedContainer]]) -> None:
         for slot, stale in lost:
-            with self.chore(slot, wait_s=None) as owned:
+            with self.hold_for_upkeep(slot, wait_s=None) as owned:
                 if owned is stale:
                     stale.drop()
 
@@ -80,9 +80,9 @@ class NodeOwner(Owner):
 
     def _hand_off(self, share: int) -> None:
         while not self.closing:
-            time.sleep(_TURN_WAIT_S)
+            time.sleep(_LOCK_WAIT_S)
             for slot in self.all():
                 if self.leaving and not self.closing and hash(slot.id) % _HANDED_OFF_AT_ONCE == share:
-                    with suppress(ClocheError), self.chore(slot, wait_s=_TURN_WAIT_S) as owned:
+                    with suppress(ClocheError), self.hold_for_upkeep(slot, wait_s=_LOCK_WAIT_S) as owned:
                         if owned:
                             owned.hibernate(in_a_crowd=True)

@@ -14,7 +14,7 @@ from cloche.cluster.connection import Connection, for_at_most, tune
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import ClocheError, Unavailable
 from cloche.core.executions import Output
-from cloche.store.processes.leases import Door, Leases
+from cloche.store.processes.leases import Contact, Leases
 
 _CONNECT_S = 5
 _MAX_IDLE_CONNECTIONS = 8
@@ -39,17 +39,17 @@ class Peers:
     def __init__(self, leases: Leases) -> None:
         self._leases = leases
         self._lock = threading.Lock()
-        self._idle: defaultdict[Door, list[Connection]] = defaultdict(list)
+        self._idle: defaultdict[Contact, list[Connection]] = defaultdict(list)
 
     def call(
         self,
-        door: Door,
+        contact: Contact,
         call: Call,
         on_output: Callable[[Output], None] | None = None,
         cancellation: Cancellation | None = None,
     ) -> Reply:
         """Raises what the other node raised. Waits for as long as that node has its lease."""
-        connection, remind_at = self._connection(door), 0.0
+        connection, remind_at = self._connection(contact), 0.0
 
         def watch() -> None:
             nonlocal remind_at
@@ -59,7 +59,7 @@ class Peers:
             # It is sent until the cell ends, because the first may overtake the cell.
             if cancellation and cancellation.cancelled and time.monotonic() >= remind_at:
                 with suppress(ClocheError, Severed):
-                    self.call(door, replace(call, method=CANCEL, arguments={}))
+                    self.call(contact, replace(call, method=CANCEL, arguments={}))
                 remind_at = time.monotonic() + _REMINDER_S
 
         try:
@@ -75,34 +75,34 @@ class Peers:
         except BaseException:
             connection.close()
             raise
-        self._keep(door, connection)
+        self._keep(contact, connection)
         if reply.fault:
             raise reply.fault.error()
         return reply
 
-    def _connection(self, door: Door) -> Connection:
+    def _connection(self, contact: Contact) -> Connection:
         with self._lock:
-            idle = self._idle[door]
+            idle = self._idle[contact]
             while idle:
                 if (connection := idle.pop()).is_open():
                     return connection
                 connection.close()
-            self._close_idle(keep={door, *(member.door for member in self._leases.others.values())})
+            self._close_idle(keep={contact, *(member.contact for member in self._leases.others.values())})
         try:
-            return _connect(door)
+            return _connect(contact)
         except OSError:
             raise Unreachable from None
 
-    def _keep(self, door: Door, connection: Connection) -> None:
+    def _keep(self, contact: Contact, connection: Connection) -> None:
         with self._lock:
-            if len(self._idle[door]) < _MAX_IDLE_CONNECTIONS:
-                self._idle[door].append(connection)
+            if len(self._idle[contact]) < _MAX_IDLE_CONNECTIONS:
+                self._idle[contact].append(connection)
                 return
         connection.close()
 
-    def _close_idle(self, keep: set[Door | None]) -> None:
-        for door in [door for door in self._idle if door not in keep]:
-            for connection in self._idle.pop(door):
+    def _close_idle(self, keep: set[Contact | None]) -> None:
+        for contact in [contact for contact in self._idle if contact not in keep]:
+            for connection in self._idle.pop(contact):
                 connection.close()
 
     def close(self) -> None:
@@ -117,15 +117,15 @@ def _next_reply(connection: Connection, watch: Callable[[], None]) -> Reply:
         raise Severed from None
 
 
-def _connect(door: Door) -> Connection:
+def _connect(contact: Contact) -> Connection:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False  # only this node's own certificate is trusted
-    context.load_verify_locations(cadata=door.certificate)
-    with socket.create_connection((door.host, door.port), _CONNECT_S) as plain:
+    context.load_verify_locations(cadata=contact.certificate)
+    with socket.create_connection((contact.host, contact.port), _CONNECT_S) as plain:
         tune(plain)
         connection = Connection(context.wrap_socket(plain))
     try:
-        connection.send(door.token)
+        connection.send(contact.token)
         connection.receive(bool, for_at_most(_CONNECT_S))
     except BaseException:
         connection.close()

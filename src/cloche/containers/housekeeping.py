@@ -71,7 +71,7 @@ class Housekeeping:
 
     def _spawn(self, name: Hashable, job: Callable[[], None]) -> None:
         if name not in self._jobs:
-            thread = threading.Thread(target=_logged, args=(job,), name="cloche-chore", daemon=True)
+            thread = threading.Thread(target=_logged, args=(job,), name="cloche-upkeep", daemon=True)
             thread.start()
             self._jobs[name] = thread
 
@@ -80,7 +80,7 @@ class Housekeeping:
             return
         self._last_cell_at = max(self._last_cell_at, owned.used_at)
         if owned.state is not State.FROZEN:
-            with self._owner.chore(slot) as idle:
+            with self._owner.hold_for_upkeep(slot) as idle:
                 if idle:
                     self._tend(idle)
                 elif not slot.ticket:  # a snapshot that drags on must not starve
@@ -133,7 +133,7 @@ class Housekeeping:
         if not (overdue or self._is_due(owned, now)):
             return
         try:
-            with self._owner.chore(slot, wait_s=_OVERDUE_WAIT_S if overdue else 0, work=work) as idle:
+            with self._owner.hold_for_upkeep(slot, wait_s=_OVERDUE_WAIT_S if overdue else 0, work=work) as idle:
                 if idle and not self._stop.is_set():
                     with work.calling(partial(idle.set_cpu_share, 1)):  # a cell is waiting for it to stop
                         idle.save(work, 1 if overdue else BACKGROUND_SHARE)
@@ -216,7 +216,7 @@ class Housekeeping:
     def _retire_one(self, slot: Slot) -> None:
         if slot.ticket:
             slot.interrupt()
-        with self._owner.chore(slot, wait_s=None) as owned:
+        with self._owner.hold_for_upkeep(slot, wait_s=None) as owned:
             if owned:
                 try:
                     owned.hibernate(in_a_crowd=True)
@@ -230,7 +230,7 @@ def _is_overdue(owned: OwnedContainer, now: float) -> bool:
 
 
 def _logged(job: Callable[[], object]) -> None:
-    """One failed chore must not end the others."""
+    """One failed job must not end the others."""
     try:
         job()
     except ClocheError as error:

@@ -47,7 +47,7 @@ MAX_CODE_CHARS = 4 * MIB
 MAX_LABEL_CHARS = 512
 MAX_METADATA_KEYS = 64
 # Most cells are short or wait on something, so a CPU serves several.
-_SEATS_PER_CPU = 8
+_RUNNING_PER_CPU = 8
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Containers(ContainerFiles):
         shared, cpus = Shared(settings, store, tier, catalog, rules), len(os.sched_getaffinity(0))
         super().__init__(shared, owner(shared))
         self._tier, self._catalog, self._records = tier, catalog, store.containers
-        self._cpu_queue = CpuQueue(settings.max_running or _SEATS_PER_CPU * cpus, settings.queue_wait_s)
+        self._cpu_queue = CpuQueue(settings.max_running or _RUNNING_PER_CPU * cpus, settings.queue_wait_s)
         self._admission = Admission(settings, self._owner, headroom or Headroom())
         self._weights = CpuWeights(self._cpu_queue)
         self._housekeeping = Housekeeping(shared, self._owner, self._admission, self._weights, max(2, cpus // 2))
@@ -97,7 +97,7 @@ class Containers(ContainerFiles):
         automatic: bool = False,
         told: tuple[Notice, ...] = (),
     ) -> Container:
-        """Starts nothing: the first cell does, and it carries what is `told`."""
+        """Starts no sandbox: the first cell does. That cell's execution carries the notices in `told`."""
         term = Term.LASTING if alias and alias.startswith(NAMED) else Term.ORDINARY
         _check_label("name", name)
         _check_label("alias", alias or "")
@@ -144,7 +144,7 @@ class Containers(ContainerFiles):
         return asked_bytes or most
 
     def runtime_of(self, tenant: str, container_id: str) -> Runtime:
-        """The one that its next cell runs on."""
+        """The runtime that the container's next cell runs on."""
         return waking.runtime_for(self._catalog, self._records.get(tenant, container_id))
 
     def by_alias(self, tenant: str, alias: str, **options: Any) -> Container:
@@ -165,7 +165,7 @@ class Containers(ContainerFiles):
         return self._as_now(found)
 
     def _expire_if_due(self, container: Container) -> bool:
-        """No process may have been running at its time."""
+        """Housekeeping misses a container that expired while no process was running, so a look-up deletes it."""
         return container.has_expired(time.time()) and self._housekeeping.expire(container)
 
     def list(self, tenant: str, window: Window, name: str | None = None) -> Page[Container]:
@@ -181,7 +181,7 @@ class Containers(ContainerFiles):
         return replace(container, state=State.RUNNING if slot.ticket else owned.state, memory_bytes=memory_bytes)
 
     def delete_ended(self, tenant: str, container_ids: Sequence[str]) -> None:
-        """Those that a deletion left with no user. Housekeeping gets any that cannot be deleted now."""
+        """Delete containers that a deletion left with no user. Housekeeping retries any that fail."""
         for container_id in container_ids:
             with suppress(ClocheError):
                 self.delete(tenant, container_id)
@@ -269,7 +269,7 @@ class Containers(ContainerFiles):
         ):
             try:
                 if owned.sandbox is None:
-                    # Cells in the queue hold sandboxes that nobody can take, so one that waits for room lets them by.
+                    # Queued cells hold sandboxes that cannot be evicted, so they may run while this waits for memory.
                     waiting = partial(self._cpu_queue.set_asleep, slot.ticket)
                     with self._admission.room(slot.tenant, owned.wake_bytes, work, waiting), suppress(SandboxLost):
                         owned.wake()
@@ -343,7 +343,7 @@ class Containers(ContainerFiles):
     def variables(self, tenant: str, container_id: str) -> tuple[Variable, ...]:
         """Starts no sandbox. For a stored container, these are the variables that its snapshot holds."""
         if self._records.get(tenant, container_id).state is not State.STORED:
-            # Another process has it awake, and a look must not cost it its generators and connections.
+            # Another process has it awake, and taking it over would lose its generators and connections.
             ledger, snapshot = self._store.ledgers.get(container_id)
             described = {variable.name: variable for variable in snapshot.variables} if snapshot else {}
             return tuple(described.get(name) or Variable(name, "", "") for name in ledger.names)

@@ -35,7 +35,7 @@ class Files:
         return self._once(tenant, file_id, copy)
 
     def audit_refusal(self, tenant: str, name: str, refusal: TooLarge, container_id: str | None) -> None:
-        """`container_id` is the caller's word, so it is recorded only if the tenant has such a container."""
+        """`container_id` comes from the request, so it is recorded only if the tenant has such a container."""
         try:
             known = self._containers.get(tenant, container_id).id if container_id else None
         except ClocheError:
@@ -47,7 +47,7 @@ class Files:
             self.partial.append(upload, content)
 
     def finish_partial(self, upload: PartialUpload, last: BinaryIO) -> Upload:
-        """An error that passes leaves the parts, for the last one to be sent again. A refusal removes them."""
+        """A temporary error keeps the parts, so the last can be sent again. A refusal removes them."""
         try:
             file = self._uploads.add(upload.tenant, upload.name, self.partial.chunks(upload, last))
         except (InvalidInput, TooLarge):

@@ -15,7 +15,7 @@ class Keys:
         self.authenticate, self.get, self.list = store.keys.authenticate, store.keys.get, store.keys.list
 
     def create(self, tenant: str, *, operator: bool) -> tuple[Key, str]:
-        """With its secret."""
+        """The new key, and its secret."""
         key, secret = self._store.keys.create(tenant, operator)
         self._store.audit.record(tenant, AuditEntry(event=AuditEvent.KEY, outcome="created", name=key.id))
         return key, secret

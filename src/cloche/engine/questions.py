@@ -32,7 +32,7 @@ class Questions:
         instructions: str | None = None,
         cancellation: Cancellation | None = None,
     ) -> Iterator[Event]:
-        """Name a conversation, or a container for its own. Without `cancellation` it goes on when nobody listens."""
+        """Asks in a conversation, or in a container's own one. Without `cancellation` it runs in the background."""
         question = Question(
             items=(user_message(text),),
             model=model,
@@ -53,7 +53,7 @@ class Questions:
         on_output: Callable[[Output], None] | None,
         stop: Cancellation,
     ) -> Turn:
-        """The model will see it, as if it had run it itself."""
+        """Run the caller's cell as a turn. The model later sees it as a run of its own."""
         container_id = self._conversations.container(tenant, conversation_id).id
         execution = self._containers.run(tenant, container_id, cell, on_output=on_output, cancellation=stop)
         ran = CodeRun(

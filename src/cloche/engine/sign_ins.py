@@ -55,7 +55,7 @@ class SignIns:
         self._documents.delete(_NO_TENANT, _SIGN_IN, _digest(token))
 
     def _seal(self, token: str) -> str:
-        """Changes with CLOCHE_API_KEY, which has no record to revoke, and says nothing about it."""
+        """An HMAC of CLOCHE_API_KEY. That key cannot be revoked, so changing it is what ends its sign-ins."""
         configured = (self._settings.api_key or "").encode(errors="replace")
         return hmac.new(token.encode(), configured, "sha256").hexdigest()
 

@@ -36,7 +36,7 @@ class HostedAnswer:
     files: tuple[HostedFile, ...]
     executions: tuple[Execution, ...]
     responses: tuple[Any, ...] = field(repr=False)
-    _turn: Draft = field(repr=False)
+    _draft: Draft = field(repr=False)
     _response_id: str | None = field(repr=False)
 
     def __str__(self) -> str:
@@ -101,10 +101,10 @@ class GuardedInterpreter:
         if isinstance(files, str | bytes) or hasattr(files, "__fspath__"):
             raise InvalidInput("files must be a list, even of one file.", param="files")
         request = {name: value for name, value in request.items() if value is not None}
-        before = previous._turn if previous else Draft(answer="")
+        before = previous._draft if previous else Draft(answer="")
         held_bytes = sum(file.bytes for file in before.files if file.source == "user")
         uploads = upload_all(self._client, files, self._policy, held_bytes, self._audit)
-        turn = Draft(
+        draft = Draft(
             answer="",
             earlier=(*before.earlier, *before.executions),
             given=(*before.given, question, request.get("instructions") or ""),
@@ -112,8 +112,8 @@ class GuardedInterpreter:
             structured=(request.get("text", {}).get("format") or {}).get("type", "text") != "text",
             max_chars=_EVIDENCE_CHARS,
         )
-        exchange = _Exchange(self._client, self._policy, turn, previous._response_id if previous else None, download)
-        fixed = self._fixed(request, turn)
+        exchange = _Exchange(self._client, self._policy, draft, previous._response_id if previous else None, download)
+        fixed = self._fixed(request, draft)
         judgement = exchange.send(fixed | {"input": self._input(question, uploads)})
         may_repair = request.get("store") is not False and self._policy.guard is not GuardLevel.REPORT
         if judgement.repair and may_repair and not exchange.budget.exhausted(time.monotonic()):
@@ -123,13 +123,13 @@ class GuardedInterpreter:
         self._audit(answer_entry(answer.grounding, container_id, len(answer.executions)))
         return answer
 
-    def _fixed(self, request: dict[str, Any], turn: Draft) -> dict[str, Any]:
+    def _fixed(self, request: dict[str, Any], draft: Draft) -> dict[str, Any]:
         # Without this the vendor leaves the outputs out, and no figure could be traced.
         request = request | {"include": [*dict.fromkeys([*request.get("include", ()), OUTPUTS])]}
         if self._agent:
             reference = {"agent_reference": {"type": "agent_reference", "name": self._agent}}
             return request | {"extra_body": request.get("extra_body", {}) | reference}
-        container = {"type": "auto", "file_ids": [file.id for file in turn.files if file.source == "user"]}
+        container = {"type": "auto", "file_ids": [file.id for file in draft.files if file.source == "user"]}
         return request | {"model": self._model, "tools": [{"type": "code_interpreter", "container": container}]}
 
     def _input(self, question: str, uploads: list[ContainerFile]) -> object:
@@ -142,8 +142,8 @@ class GuardedInterpreter:
 class _Exchange:
     """The requests of one answer, and what they have spent and made."""
 
-    def __init__(self, client: Any, policy: Policy, turn: Draft, response_id: str | None, downloads: bool) -> None:
-        self._client, self._policy, self._turn = client, policy, turn
+    def __init__(self, client: Any, policy: Policy, draft: Draft, response_id: str | None, downloads: bool) -> None:
+        self._client, self._policy, self._draft = client, policy, draft
         self._response_id, self._downloads = response_id, downloads
         self._responses: list[Any] = []
         self._contents: dict[str, HostedFile] = {}
@@ -158,14 +158,14 @@ class _Exchange:
         except Exception:
             if not (reason := self.budget.overdrawn(time.monotonic())):
                 raise
-            self._turn = replace(self._turn, budget_reason=reason)
+            self._draft = replace(self._draft, budget_reason=reason)
         else:
             self._responses.append(response)
             document = response.to_dict(warnings=False)
             if error := document.get("error"):
                 raise ModelError(f"The vendor's response failed: {error.get('message')}")
             self._take(read_reply(document))
-        return judge(self._turn, self._policy.guard)
+        return judge(self._draft, self._policy.guard)
 
     def answer(self, judgement: Judgement) -> HostedAnswer:
         cited = dict.fromkeys(citation.file.id for citation in judgement.citations)
@@ -173,9 +173,9 @@ class _Exchange:
             text=judgement.text,
             grounding=judgement.grounding,
             files=tuple(self._contents[file_id] for file_id in cited if file_id in self._contents),
-            executions=tuple(map(execution_of, self._turn.executions)),
+            executions=tuple(map(execution_of, self._draft.executions)),
             responses=tuple(self._responses),
-            _turn=self._turn,
+            _draft=self._draft,
             _response_id=self._response_id,
         )
 
@@ -186,7 +186,7 @@ class _Exchange:
     def _take(self, reply: Reply) -> None:
         self._response_id = reply.id
         made, told = self._fetch(reply)
-        executions = list(self._turn.executions)
+        executions = list(self._draft.executions)
         for execution in reply.executions:
             # A vendor does not say which call wrote a file.
             files, notices = (made, told) if execution is reply.executions[-1] else ((), ())
@@ -197,17 +197,17 @@ class _Exchange:
         made = executions[-1].files if reply.executions else made
         now_s = time.monotonic()
         wanted_more = self.budget.rounds > self._policy.max_rounds or not reply.text
-        self._turn = replace(
-            self._turn,
+        self._draft = replace(
+            self._draft,
             answer=reply.text,
             executions=tuple(executions),
-            files=tuple({file.path: file for file in (*self._turn.files, *made)}.values()),
+            files=tuple({file.path: file for file in (*self._draft.files, *made)}.values()),
             budget_reason=self.budget.exhausted(now_s) if wanted_more else self.budget.overdrawn(now_s),
         )
 
     def _fetch(self, reply: Reply) -> tuple[tuple[ContainerFile, ...], tuple[Notice, ...]]:
-        known = {file.id for file in self._turn.files}
-        known |= {file.id for execution in (*self._turn.earlier, *self._turn.executions) for file in execution.files}
+        known = {file.id for file in self._draft.files}
+        known |= {file.id for execution in (*self._draft.earlier, *self._draft.executions) for file in execution.files}
         containers = {execution.container_id for execution in reply.executions} - {""}
         room_bytes = self._policy.budget_bytes - self.budget.spent_bytes
         deadline_s = self.budget.started_s + self._policy.budget_s

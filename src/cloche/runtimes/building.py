@@ -63,11 +63,11 @@ class Built:
         if self.edition() is None:
             with self._explained():
                 self.folder.parent.mkdir(parents=True, exist_ok=True)
-                with self.folder.with_name(f"{self.folder.name}.lock").open("w") as turn:
-                    fcntl.flock(turn, fcntl.LOCK_EX)
+                with self.folder.with_name(f"{self.folder.name}.lock").open("w") as lock:
+                    fcntl.flock(lock, fcntl.LOCK_EX)
                     self._look_again_at = 0
                     if self.edition() is None:
-                        self._build_anew(turn.fileno())
+                        self._build_anew(lock.fileno())
         return self.folder
 
     def _stamp(self) -> Edition | None:
@@ -88,15 +88,15 @@ class Built:
         self._look_again_at = time.monotonic() + _UNWATCHED_FOR_S
         return items is not None and inventory.matches(self.folder, items)
 
-    def _build_anew(self, turn_fd: int) -> None:
+    def _build_anew(self, lock_fd: int) -> None:
         staging = self.folder.with_name(f"{self.folder.name}.partial")
         shutil.rmtree(staging, ignore_errors=True)
         try:
             staging.mkdir()
             staging.chmod(0o755)
-            self._build(staging, turn_fd)
+            self._build(staging, lock_fd)
             items = inventory.write(staging)
-            syscalls.syncfs(turn_fd)  # or a power cut could leave files that have their size but not their bytes
+            syscalls.syncfs(lock_fd)  # or a power cut could leave files that have their size but not their bytes
             _move_in(staging, self.folder, items)
         finally:
             shutil.rmtree(staging, ignore_errors=True)

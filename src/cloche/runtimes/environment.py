@@ -39,7 +39,7 @@ def realise(cache: Path, recipe: Recipe) -> Runtime:
     built = Built(
         cache / "runtimes" / name,
         f"the {recipe.name} runtime",
-        lambda staging, turn_fd: _build(staging, python, recipe, turn_fd),
+        lambda staging, lock_fd: _build(staging, python, recipe, lock_fd),
     )
     folder = built.make_whole()
     # Python keeps its own path, which is compiled into it.
@@ -81,11 +81,11 @@ def find_python(minor: str) -> Path:
         ) from None
 
 
-def _build(folder: Path, python: Path, recipe: Recipe, turn_fd: int) -> None:
+def _build(folder: Path, python: Path, recipe: Recipe, lock_fd: int) -> None:
     print(f"Building the {recipe.name} runtime. This happens once.", file=sys.stderr, flush=True)
     try:
-        uv.run("venv", "--quiet", "--relocatable", "--python", python, folder, keep_fds=[turn_fd])
-        uv.install(recipe.lock, "--python", folder, turn_fd=turn_fd)
+        uv.run("venv", "--quiet", "--relocatable", "--python", python, folder, keep_fds=[lock_fd])
+        uv.install(recipe.lock, "--python", folder, lock_fd=lock_fd)
     except uv.UvFailed as failure:
         raise Unavailable(
             f"The runtime {recipe.name} could not be built: {failure}\nCheck that uv can reach a package index."
@@ -93,4 +93,4 @@ def _build(folder: Path, python: Path, recipe: Recipe, turn_fd: int) -> None:
     print("Compiling it.", file=sys.stderr, flush=True)
     # Not with the environment's own Python, which would run the packages' .pth files on the host.
     options = ("-I", "-S", "-W", "ignore", "-m", "compileall", "-qq", "-j0", "-x", "/tests/")
-    subprocess.run([python, *options, folder / "lib"], pass_fds=[turn_fd], umask=0o022, cwd="/")
+    subprocess.run([python, *options, folder / "lib"], pass_fds=[lock_fd], umask=0o022, cwd="/")

@@ -39,11 +39,11 @@ def realise(cache: Path, recipe: Recipe, open_archive: OpenArchive) -> Runtime:
     folder = unpacked.make_whole()
     root, facts = folder / "root", _facts(folder)
 
-    def build(staging: Path, turn_fd: int) -> None:
+    def build(staging: Path, lock_fd: int) -> None:
         target = examine(cache, recipe.image or "", open_archive)[1]
         where = ("--target", staging, f"--python-version={recipe.python}", f"--python-platform={target}")
         try:
-            uv.install(recipe.lock, "--python", sys.executable, *where, turn_fd=turn_fd)
+            uv.install(recipe.lock, "--python", sys.executable, *where, lock_fd=lock_fd)
         except uv.UvFailed as failure:
             raise Unavailable(f"The interpreter's own packages could not be added to the image: {failure}") from None
 

@@ -37,7 +37,7 @@ def run(*arguments: str | Path, text: str = "", keep_fds: Sequence[int] = (), pr
     return done.stdout
 
 
-def install(lock: str, *where: str | Path, turn_fd: int) -> None:
+def install(lock: str, *where: str | Path, lock_fd: int) -> None:
     """Copies, not links: a link would let a change to uv's cache alter an immutable runtime."""
     options = ("--require-hashes", WHEELS_ONLY, "--link-mode=copy", "--no-python-downloads")
-    run("pip", "sync", *options, *where, "-", text=lock, keep_fds=[turn_fd], progress=True)
+    run("pip", "sync", *options, *where, "-", text=lock, keep_fds=[lock_fd], progress=True)

@@ -10,7 +10,7 @@ from cloche.sandbox.wire import Done
 from cloche.sandbox.world import GUEST_PATH
 
 _FATAL = "Fatal Python error: "
-# The guest shortens its errors to less than these, but its word is not taken for that.
+# The guest shortens its errors to less than these, but code can rewrite the guest.
 _MAX_NAME_CHARS, _MAX_TEXT_CHARS = 200, 64_000
 
 

@@ -1,6 +1,6 @@
 """What a sandbox gives and raises, the same on every tier.
 
-All of it has been checked for shape and size, but its content is the guest's word.
+All of it has been checked for shape and size, but its content comes from the guest and is untrusted.
 """
 
 from contextlib import AbstractContextManager

@@ -14,8 +14,8 @@ from cloche.sandbox.wire import FrameReader, Message
 TICK_S = 0.025
 # Past this many pieces of output in one request, pause between them: a flood then comes in few large ones, cheaply.
 _EAGER_PIECES, _FLOOD_PAUSE_S = 64, 0.0005
-# Floods take turns to pause, so that any number of them cost the host no more than one does.
-_FLOOD_TURN = threading.Lock()
+# Floods pause one at a time, so that any number of them cost the host no more than one does.
+_FLOOD_LOCK = threading.Lock()
 
 
 class Died(SandboxLost):
@@ -73,7 +73,7 @@ class Link:
         before = self._pieces
         self._deliver(self._wires.read(TICK_S, output=self._capture is not None, writing=writing))
         if self._pieces > max(before, _EAGER_PIECES):
-            with _FLOOD_TURN:
+            with _FLOOD_LOCK:
                 time.sleep(_FLOOD_PAUSE_S)
         if time.monotonic() > self._next_police_s:
             self._enclosure.police()

@@ -1,4 +1,4 @@
-"""What the model is told about a file before it writes code. A throwaway sandbox looks; the host words it."""
+"""What the model is told about a file before it writes code. A throwaway sandbox reads the file."""
 
 import csv
 import io
@@ -23,8 +23,8 @@ MAX_REPLY_CHARS = 256_000
 MAX_TEXT_CHARS = 8000
 # Raise it when `read_table` or the guest's profiles change what they say of a file.
 _VERSION = 1
-# A time-out may be the machine's fault. It is remembered for a while, or every turn would wait for it again.
 _DAMAGED = "No profile: the stored file is damaged. It must be uploaded again."
+# A time-out may be the machine's fault. It is remembered for a while, or every turn would wait for it again.
 _RETRY_AFTER_S = 3600
 _SUFFIXES = re.compile(r"(\.[a-z0-9]{1,8}(?=\.(gz|bz2|xz)$))?\.[a-z0-9]{1,8}$")
 _TEXT_CALL = "text = open({path}, encoding={encoding}).read()"
@@ -180,5 +180,5 @@ def _table_call(table: _Table, path: str) -> str:
 
 
 def _literal(value: str | int) -> str:
-    """As Python source. A name is the file's word, so it must not be able to end its string or its line."""
+    """As Python source. A name comes from the file, so it must not be able to end its string or its line."""
     return json.dumps(value, ensure_ascii=False) if str(value).isprintable() else repr(value)

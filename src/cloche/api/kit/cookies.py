@@ -28,7 +28,7 @@ def cookie_name(request: Request) -> str:
 
 
 def check_host(request: Request, settings: Settings) -> None:
-    """Anyone can point a name of their own at this server. An address, or `localhost`, is nobody's to point."""
+    """Anyone can point a name of their own at this server. Nobody can do so with an address or `localhost`."""
     found = _HOST.fullmatch(host_of(request))
     name = (found["v6"] or found["name"]) if found else ""
     if name not in ("localhost", *settings.console_hosts.lower().replace(",", " ").split()) and not _is_address(name):

@@ -11,13 +11,13 @@ from cloche.core.executions import Execution, shown_texts
 from cloche.core.transcript import FunctionCall
 
 MAX_LITERAL_CHARS = 100_000
-"""A result is the sandbox's word, and its syntax tree takes some hundred times its size."""
+"""A result is untrusted, and its syntax tree takes some hundred times its size."""
 _NUMPY_NUMBER = re.compile(r"np\.(?:float|u?int)\d+\(([^()]*)\)|np\.(True|False)_")
 _QUIET_ESCAPE = re.compile(r"\\[\\'\"nrtxuU]")
 
 
 def logs_of(execution: Execution) -> str:
-    """All of it as one text."""
+    """Standard output and error, displays, the result and the error, as one text."""
     return _lines(
         [execution.stdout, execution.stderr, *shown_texts(execution.displays, execution.result), _failure(execution)]
     )

@@ -29,7 +29,7 @@ def timestamp(unix_s: float) -> str:
 
 
 def own_url(request: Request, path: str) -> str:
-    """A URL of this server for this caller. A proxy's word on TLS is taken, since it changes only this reply."""
+    """A URL of this server for this caller. X-Forwarded-Proto is trusted, since it changes only this reply."""
     is_tls = request.headers.get("x-forwarded-proto", "").startswith("https")
     return f"{request.base_url.replace(scheme='https') if is_tls else request.base_url}{path}"
 

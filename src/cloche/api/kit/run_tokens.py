@@ -10,7 +10,7 @@ _TOKEN = re.compile(r"(exec_[0-9a-f]{32})_(cntr_[0-9a-f]{32})")
 
 
 def token_of(run: CodeRun) -> str:
-    """It names the container too, so that a turn can say so when that is gone, and the run's record with it."""
+    """The run's id and its container's. A later turn can then report a deleted container, whose runs are gone."""
     return f"{run.id}_{run.container_id}"
 
 

@@ -27,7 +27,7 @@ _START_S = 0.5
 
 @dataclass(frozen=True)
 class FilePart:
-    """`filename` and `media_type` are the sender's word, and may be empty. `content` is seekable, and at its start."""
+    """`filename` and `media_type` are as sent: unchecked, maybe empty. `content` is seekable, and at its start."""
 
     field: str
     filename: str
@@ -124,7 +124,7 @@ async def _pour(request: Request, write: Callable[[bytes], object], framing_byte
 async def _start_of(request: Request, unread: bool) -> bytes:
     """What soon arrives of a body that was refused by its length. It holds the file's name, for the audit log."""
     start = b""
-    # A client that waits for leave to send would take the first read for that.
+    # A read would send `100 Continue`, which tells a waiting client to send the whole refused body.
     if unread and "expect" not in request.headers:
         with suppress(TimeoutError, ClientDisconnect):
             async with asyncio.timeout(_START_S):

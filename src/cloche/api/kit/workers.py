@@ -55,7 +55,7 @@ class Workers:
             if not future.done():
                 report(outcome)
 
-        # Not `run_in_executor`: the request may settle the future first, and the work must then run on unheard.
+        # Not `run_in_executor`: the request may settle the future first, and the work must still run to its end.
         def run() -> None:
             try:
                 loop.call_soon_threadsafe(settle, future.set_result, context.run(work, cancellation))

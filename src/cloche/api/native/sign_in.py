@@ -52,8 +52,8 @@ async def sign_in(request: Request, engine: TheEngine) -> Response:
     request.app.state.authenticator.admit(request, caller)
     token = await run_in_threadpool(sign_ins.start, caller, host_of(request), now)
     if replaced := request.cookies.get(cookie_name(request)):
-        await run_in_threadpool(sign_ins.end, replaced)  # and with it, the streams that its pages have open
-    # Behind a proxy that ends TLS, only the browser's own word tells the scheme.
+        await run_in_threadpool(sign_ins.end, replaced)  # this also ends the streams that its pages have open
+    # Behind a proxy that ends TLS, only the browser's Origin header tells the scheme.
     secure = request.headers.get("origin", request.url.scheme).startswith("https")
     response = _shown(caller)
     response.set_cookie(

@@ -21,7 +21,7 @@ class Peer:
         self.on_reset: Callable[[], object] = lambda: None
 
     def has_left(self) -> bool:
-        """Asks the kernel, for the loop may not have looked yet."""
+        """Polls the socket, because the event loop may not have seen the hang-up yet."""
         if self._transport.is_closing():
             return True
         poller = select.poll()

@@ -1,4 +1,4 @@
-"""Where a server listens. Claimed before the slow part of a start, so that a mistake is reported at once."""
+"""Where a server listens. Bound before the slow part of a start, so that a mistake is reported at once."""
 
 import errno
 import socket

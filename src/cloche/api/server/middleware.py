@@ -19,8 +19,8 @@ _log = logging.getLogger("cloche.access")
 _PROBES = ("/healthz", "/metrics")
 
 
-class Edge:
-    """The first dialect also speaks for paths that belong to none."""
+class RequestMiddleware:
+    """A path that belongs to no dialect gets the first dialect's shape of error."""
 
     def __init__(self, app: ASGIApp, dialects: Sequence[Dialect], metrics: Metrics) -> None:
         self._app, self._metrics = Confirming(app), metrics

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import Overloaded
 
-WAITING_PER_SEAT = 8
+WAITING_PER_RUNNING = 8
 # Cells that sleep need no CPU, but each holds a thread.
-_SLEEPING_PER_SEAT = 16
+_SLEEPING_PER_RUNNING = 16
 
 
 @dataclass(eq=False)
@@ -23,8 +23,8 @@ class Ticket:
 class CpuQueue:
     """A tenant with nothing running never waits, so busy neighbours cannot shut it out."""
 
-    def __init__(self, seats: int, wait_s: float) -> None:
-        self._seats, self._wait_s = seats, wait_s
+    def __init__(self, max_running: int, wait_s: float) -> None:
+        self._max_running, self._wait_s = max_running, wait_s
         self._lock = threading.Lock()
         self._running: Counter[str] = Counter()
         self._awake = 0
@@ -34,7 +34,7 @@ class CpuQueue:
         """None when cancelled while waiting. Otherwise `leave` must follow."""
         ticket = Ticket(tenant)
         with self._lock:
-            if not self._running[tenant] or self._has_seat():
+            if not self._running[tenant] or self._has_room():
                 self._admit(ticket)
                 return ticket
             self._waiting.append(ticket)
@@ -53,7 +53,7 @@ class CpuQueue:
         if cancellation.cancelled:
             return None
         raise Overloaded(
-            f"The server is running all the code that it may ({self._seats} cells, CLOCHE_MAX_RUNNING). "
+            f"The server is running all the code that it may ({self._max_running} cells, CLOCHE_MAX_RUNNING). "
             "Nothing ran. Try again shortly."
         )
 
@@ -68,7 +68,7 @@ class CpuQueue:
                 self._call_next()
 
     def set_asleep(self, ticket: Ticket, asleep: bool) -> None:
-        """A cell that is using no CPU gives up its seat until it does."""
+        """A cell that is using no CPU does not count toward `max_running` until it does."""
         with self._lock:
             if ticket.admitted:
                 self._awake += ticket.asleep - asleep
@@ -80,8 +80,8 @@ class CpuQueue:
         with self._lock:
             return self._running.total(), len(self._waiting)
 
-    def _has_seat(self) -> bool:
-        return self._awake < self._seats and self._running.total() < self._seats * _SLEEPING_PER_SEAT
+    def _has_room(self) -> bool:
+        return self._awake < self._max_running and self._running.total() < self._max_running * _SLEEPING_PER_RUNNING
 
     def _admit(self, ticket: Ticket) -> None:
         ticket.admitted = True
@@ -91,7 +91,7 @@ class CpuQueue:
     def _call_next(self) -> None:
         while self._waiting:
             ticket = min(self._waiting, key=lambda ticket: self._running[ticket.tenant])
-            if self._running[ticket.tenant] and not self._has_seat():
+            if self._running[ticket.tenant] and not self._has_room():
                 return
             self._waiting.remove(ticket)
             self._admit(ticket)
@@ -99,7 +99,7 @@ class CpuQueue:
 
     def _shed(self) -> None:
         """A full queue turns away the newest request of the tenant that has the most in it."""
-        if len(self._waiting) > self._seats * WAITING_PER_SEAT:
+        if len(self._waiting) > self._max_running * WAITING_PER_RUNNING:
             counts = Counter(ticket.tenant for ticket in self._waiting)
             ticket = max(reversed(self._waiting), key=lambda ticket: counts[ticket.tenant])
             self._waiting.remove(ticket)

@@ -25,7 +25,7 @@ class _Reading:
 
 
 class CpuWeights:
-    """A cell is quick until `review` has met it twice. A tenant's quick cells divide one whole share among them."""
+    """A cell counts as quick until two reviews have seen it running. A tenant's quick cells divide one share."""
 
     def __init__(self, cpu_queue: CpuQueue) -> None:
         self._cpu_queue = cpu_queue
@@ -36,7 +36,7 @@ class CpuWeights:
         return 1 / max(1, self._quick[tenant])
 
     def review(self, slots: list[Slot]) -> None:
-        """Call it several times a second. It also frees the seats of cells that are using no CPU."""
+        """Call it several times a second. It also tells the queue which cells are using no CPU."""
         readings: dict[Ticket, _Reading] = {}
         quick: Counter[str] = Counter()
         long: list[tuple[Slot, Ticket, OwnedContainer]] = []

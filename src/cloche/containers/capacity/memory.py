@@ -57,7 +57,7 @@ class Admission:
                 self._available_bytes -= size  # until the next reading shows it
 
     def _promise(self, tenant: str, size: int) -> str | None:
-        """None when room was set aside; otherwise what is wanting."""
+        """None when room was set aside. Otherwise what is lacking: "quota" or "memory"."""
         quota = self._settings.policy_of(tenant).max_sandboxes
         elsewhere = 0 if quota is None else self._owner.elsewhere(tenant)
         with self._lock:
@@ -100,7 +100,7 @@ class Admission:
                 continue
             work = Cancellation()
             try:
-                with self._owner.chore(slot, work=work) as owned:
+                with self._owner.hold_for_upkeep(slot, work=work) as owned:
                     if owned is None:
                         continue
                     owned.notice_background_work()

@@ -23,7 +23,7 @@ from cloche.sandbox.interface import Entry, Kind, Scan, Workspace
 from cloche.store.blobs.blobs import CHUNK_BYTES, Blob, Blobs, Staging
 from cloche.store.records.files import Kept, Revision
 
-# Below this, reading a file's holes costs less than losing it.
+# A sparse file up to this size is read and stored anyway, since reading its holes is cheap.
 _MAX_HOLLOW_BYTES = 128 * MIB
 # Each archive is capped, but a cell can write thousands that each unpack a thousandfold, and the host pays for that.
 MAX_JUDGING_S = 30

@@ -55,7 +55,7 @@ class ContainerFiles:
         path = checked_path(paths.prefixed(upload.id, upload.name) if prefixed else upload.name)
 
         def attached() -> ContainerFile | None:
-            # Under the upload's own id, what code has since made of the file is work to keep.
+            # A file whose name has the upload's id is not replaced, because code may have changed it.
             file = self._store.files.at(tenant, container_id, paths.shown(path))
             return file if file and (prefixed or file.sha256 == upload.sha256) else None
 
@@ -173,7 +173,7 @@ class ContainerFiles:
         self._store.blobs.collect()
 
     def delete_versions(self, tenant: str, container_id: str, name: str) -> None:
-        """What is kept of a file, or of all in a folder, that is no longer in the workspace."""
+        """Delete the earlier versions of a file, or of the files in a folder, after its removal from the workspace."""
         with self._store.database.write() as connection:
             self._store.containers.locked(connection, tenant, container_id)
             gone = self._store.files.superseded(container_id, paths.shown(checked_path(name)))

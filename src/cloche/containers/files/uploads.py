@@ -65,7 +65,7 @@ class Uploads:
         keep_s: float | None = None,
         automatic: bool = False,
     ) -> Upload:
-        """Of a name with folders, the last part is kept. An `automatic` one goes with the last record to use it."""
+        """Of a name with folders, the last part is kept. An `automatic` one is deleted with its last user."""
         keep_s = _UNUSED_S if automatic else keep_s
         name = checked_path(name).decode().rpartition("/")[2]
         with auditing_refusal(self._store, tenant, name), self._store.blobs.staging(tenant) as staging:

@@ -167,7 +167,7 @@ class OwnedContainer:
         raise Unavailable(f"The sandbox keeps ending before the code starts ({failure}). Run `cloche doctor`.")
 
     def _untold_uploads(self) -> tuple[ContainerFile, ...]:
-        """The sandbox keeps their text from becoming formulas."""
+        """The uploads that the sandbox does not know of yet. It keeps their text from becoming formulas."""
         if self._uploads_told or not self.record.manifest.kept:
             return ()
         return tuple(file for file in self._store.files.current(self.id) if file.source == "user")
@@ -240,7 +240,7 @@ class OwnedContainer:
         return self.meter.read(frozen=self.state is State.FROZEN) if self.meter else {}
 
     def evaluate(self, references: Sequence[Reference], cancellation: Cancellation) -> Evaluation:
-        """It changes nothing, so nothing is recorded. What waking has to tell waits for the next cell."""
+        """It changes nothing, so nothing is recorded. Notices from waking wait for the next cell."""
         for _ in range(3):
             try:
                 values = self.wake().evaluate(references, cancellation)

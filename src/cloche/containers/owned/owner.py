@@ -97,7 +97,7 @@ class Owner:
                 yield slot, slot.owned
 
     @contextmanager
-    def chore(
+    def hold_for_upkeep(
         self, slot: Slot, *, wait_s: float | None = 0, work: Cancellation | None = None
     ) -> Iterator[OwnedContainer | None]:
         """The container, locked for background work, or None. Without a wait, `work` gives way to whoever arrives."""

@@ -33,7 +33,7 @@ from cloche.store.sql.schema import blobs, holds
 
 CHUNK_BYTES = MIB
 STAGING = "staging_"
-"""How the holders of blobs that are still on their way in begin."""
+"""The prefix of the holder's name while a blob is being staged."""
 _ZEROS = bytes(CHUNK_BYTES)
 # Up to this size a damaged file is refused with its cause. A larger one's download is broken off before its end.
 _CHECKED_AT_ONCE_BYTES = 4 * MIB
@@ -66,7 +66,7 @@ class Blobs:
         return Staging(self, self._database, self._owners, tenant)
 
     def name(self, tenant: str, sha256: str) -> str:
-        """On the storage. It stays the same for as long as the blob is held."""
+        """The blob's name on the storage. It stays the same for as long as the blob is held."""
         if not self._editions:
             return sha256
         with self._database.read() as connection:
@@ -203,12 +203,12 @@ class Staging:
             self._blobs.hold(connection, self._tenant, [(pin, blob.sha256) for blob in self._spooled], self._owners.id)
         self._pin = pin
 
-        def shelve(blob: Blob) -> None:
+        def put(blob: Blob) -> None:
             name = names.get(blob.sha256) or self._blobs.name(self._tenant, blob.sha256)
             self._blobs.storage.put(self._tenant, name, self._spooled[blob])
             self._spooled.pop(blob).unlink(missing_ok=True)
 
-        side_by_side(self._blobs.storage, shelve, list(self._spooled))
+        side_by_side(self._blobs.storage, put, list(self._spooled))
         self._blobs.storage.settle([self._tenant])
 
     def discard(self) -> None:

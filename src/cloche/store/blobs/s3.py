@@ -96,7 +96,7 @@ class S3Storage:
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
-        """Only the store's own word that a key is absent counts as a lost blob. Any other failure may pass."""
+        """Only S3's NoSuchKey counts as a lost blob. Any other failure may be temporary."""
         try:
             yield
         except (ClientError, BotoCoreError, Boto3Error, HTTPError) as error:

@@ -37,7 +37,7 @@ _SESSIONS = table("pg_stat_activity", column("pid"), column("application_name"))
 
 
 @dataclass(frozen=True)
-class Door:
+class Contact:
     """How to call a node. `certificate` proves the node to a caller, and `token` the caller to the node."""
 
     host: str
@@ -58,10 +58,10 @@ class Report:
 
 @dataclass(frozen=True)
 class Member:
-    """A server has a door. A command, which takes no calls, has none."""
+    """A process with a lease. Only a server has a `contact`, because a command takes no calls."""
 
     id: str
-    door: Door | None
+    contact: Contact | None
     report: Report
 
 
@@ -75,7 +75,7 @@ class Leases:
         self.others: dict[str, Member] = {}
         """As of the last renewal."""
         self.on_lapse: Callable[[], None] = lambda: None
-        self._door: Door | None = None
+        self._contact: Contact | None = None
         self._report: Callable[[], Report] = Report
         self._expired: list[str] = []
         self._lock = threading.Lock()
@@ -113,10 +113,10 @@ class Leases:
         self.id = self._database.writer = owner
 
     def _news(self) -> dict[str, bytes]:
-        return {"door": codec.encode(self._door), "report": codec.encode(self._report())}
+        return {"door": codec.encode(self._contact), "report": codec.encode(self._report())}
 
-    def advertise(self, door: Door, report: Callable[[], Report]) -> None:
-        self._door, self._report = door, report
+    def advertise(self, contact: Contact, report: Callable[[], Report]) -> None:
+        self._contact, self._report = contact, report
         self.renew()
 
     def renew(self) -> None:
@@ -156,8 +156,8 @@ class Leases:
                     self.others = {name: member for name, member in self.others.items() if name != owner}
 
     def member(self, owner: str) -> Member | None:
-        """A node's door never changes, so only a stranger or a process that had none is looked up."""
-        if (known := self.others.get(owner)) and known.door:
+        """A node's contact never changes, so the database is read only for a process with no known contact."""
+        if (known := self.others.get(owner)) and known.contact:
             return known
         with self._database.read() as connection:
             row = connection.execute(_MEMBERS.where(leases.c.owner == owner), {"term_s": self._term_s}).first()
@@ -184,5 +184,5 @@ class Leases:
 
 
 def _member(row: Row[Any, Any, Any, bool]) -> Member:
-    door = None if row.door == b"null" else codec.decode(row.door, Door)
-    return Member(row.owner, door, codec.decode(row.report, Report))
+    contact = None if row.door == b"null" else codec.decode(row.door, Contact)
+    return Member(row.owner, contact, codec.decode(row.report, Report))

@@ -36,7 +36,7 @@ class _Judged:
 
 @dataclass(frozen=True)
 class Ended:
-    """The little of an answer that statistics need. Decoding skips the rest."""
+    """The few fields of an answer that statistics need. Decoding skips the rest."""
 
     status: AnswerStatus
     created_at: float

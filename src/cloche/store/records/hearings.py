@@ -21,7 +21,7 @@ class Hearings:
         self._noting, self._storing = threading.Lock(), threading.Lock()
 
     def noted(self, container_id: str) -> int:
-        """What this process knows and has yet to store."""
+        """The last execution that this process delivered but has not yet stored as such, or 0."""
         return self._unstored.get(container_id, 0)
 
     def stored(self, tenant: str, container_id: str) -> int:

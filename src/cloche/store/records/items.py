@@ -37,7 +37,7 @@ def read(connection: Connection, tenant: str, holder: str, *, output: bool = Fal
 
 
 def find(connection: Connection, tenant: str, item_id: str) -> Item | None:
-    """The first that had this id. Later ones are a caller's replays of it."""
+    """The first item with this id. Later ones are copies from a caller's replayed history."""
     query = select(items).where(items.c.tenant == tenant, items.c.id == item_id).order_by(items.c.seq).limit(1)
     return next(map(_item, connection.execute(query).all()), None)
 

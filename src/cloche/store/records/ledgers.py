@@ -1,4 +1,4 @@
-"""What is known of a container's variables: which ones its caller believes in, and the last snapshot of them."""
+"""What is known of a container's variables: which ones its caller expects, and the last snapshot of them."""
 
 from dataclasses import dataclass, field
 
@@ -46,7 +46,7 @@ class Unheard:
 @dataclass(frozen=True, kw_only=True)
 class Ledger:
     names: tuple[str, ...] = ()
-    """The variables that the caller has reason to believe in. None leaves unless code removes it or a notice does."""
+    """The variables that the caller expects to exist. A name leaves when code deletes it or a notice calls it lost."""
     settled: int = 0
     """The executions up to this number are in the snapshot, or a notice has said that they are not."""
     forgotten: tuple[str, ...] = ()

@@ -90,7 +90,7 @@ leases = Table(
     metadata,
     Column("owner", Text, primary_key=True),
     _required("expires_at", Double),
-    _required("door", LargeBinary),
+    _required("door", LargeBinary),  # how to call the node: a `Contact`
     _required("report", LargeBinary),
 )
 

@@ -61,7 +61,7 @@ class Sqlite:
         self._writing = False
         with ExitStack() as opened, self._explained():
             opened.callback(self.engine.dispose)
-            self._turn = opened.enter_context(path.with_name("writing.lock").open("a"))
+            self._lock_file = opened.enter_context(path.with_name("writing.lock").open("a"))
             self._writer = opened.enter_context(self.engine.connect())
             self._driver = cast(sqlite3.Connection, self._writer.connection.driver_connection)
             self._driver.execute("PRAGMA query_only=OFF")
@@ -155,17 +155,17 @@ class Sqlite:
             raise Unavailable("cloche is stopping. Try again when it is back.")
         deadline_s = time.monotonic() + _BUSY_TIMEOUT_MS / 1000
         try:
-            while not self._take_turn():
+            while not self._try_file_lock():
                 if time.monotonic() > deadline_s:
                     raise self._locked()
                 time.sleep(_POLL_S)
             yield
         finally:
-            fcntl.flock(self._turn, fcntl.LOCK_UN)
+            fcntl.flock(self._lock_file, fcntl.LOCK_UN)
 
-    def _take_turn(self) -> bool:
+    def _try_file_lock(self) -> bool:
         with suppress(BlockingIOError):
-            fcntl.flock(self._turn, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(self._lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             return True
         return False
 

@@ -122,7 +122,7 @@ def _streams(execution: Execution) -> Json:
 
 
 def _result(execution: Execution) -> object:
-    """There is room for one: the last expression, or the last chart if that expression only drew it."""
+    """A reply has one result: the last expression, or the last chart if that expression only drew it."""
     if execution.result is None or _PLOT_HANDLE.match(execution.result):
         for display in reversed(execution.displays):
             if kind := picture_type(display):

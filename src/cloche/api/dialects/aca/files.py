@@ -106,7 +106,7 @@ def _find(session: Session, path: str, name: str) -> ContainerFile:
 
 
 def _folder(path: str) -> str:
-    """As a prefix of the names in it."""
+    """The folder as a prefix of file names: empty, or ending in a slash."""
     path = path.rstrip("/")
     return "" if path in ("", ".", WORKSPACE) else checked_path(path).decode() + "/"
 

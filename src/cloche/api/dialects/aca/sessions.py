@@ -28,7 +28,7 @@ class Session:
     wrapped: bool
 
     def open(self) -> Container:
-        """First use makes it."""
+        """The session's container, which is made if it has none."""
         return self.engine.containers.by_alias(self.tenant, _ALIAS + self.identifier, name=self.identifier)
 
     def find(self) -> Container | None:

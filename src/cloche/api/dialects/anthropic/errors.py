@@ -37,6 +37,6 @@ def error_reply(error: ClocheError) -> Response:
 
 
 def identified(response: Response) -> Response:
-    """With the request's id where the SDK looks for it."""
+    """Adds the request's id, in the header where the SDK looks for it."""
     response.headers["request-id"] = request_id.get() or ""
     return response

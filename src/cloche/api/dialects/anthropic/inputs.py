@@ -24,7 +24,7 @@ _NOTHING_TO_READ = (
 _NO_IMAGES = "The model is shown no images. To let code read one, upload it and send a container_upload block."
 
 
-class Turn(BaseModel):
+class InputMessage(BaseModel):
     role: Literal["user", "assistant", "system"]
     content: str | list[Json]
 
@@ -67,23 +67,25 @@ class Inputs:
     def __init__(self, engine: Engine, tenant: str) -> None:
         self._engine, self._tenant, self._files = engine, tenant, Files(engine, tenant)
 
-    def read(self, turns: Sequence[Turn]) -> tuple[Item, ...]:
-        items = [item for index, turn in enumerate(turns) for item in self._turn(turn, ("messages", index, "content"))]
+    def read(self, messages: Sequence[InputMessage]) -> tuple[Item, ...]:
+        items: list[Item] = []
+        for index, message in enumerate(messages):
+            items += self._message(message, ("messages", index, "content"))
         if items and isinstance(items[-1], Message) and items[-1].role == "assistant":
             raise Unsupported("An answer cannot be prefilled. End with a user's message.", param="messages")
         return tuple(items)
 
-    def _turn(self, turn: Turn, path: Path) -> Iterator[Item]:
+    def _message(self, message: InputMessage, path: Path) -> Iterator[Item]:
         """Neighbouring texts and files are one message."""
         texts: list[str] = []
         file_ids: list[str] = []
 
         def said() -> Iterator[Message]:
             if texts or file_ids:
-                yield Message(id=new_id("msg_"), role=turn.role, text="\n".join(texts), file_ids=tuple(file_ids))
+                yield Message(id=new_id("msg_"), role=message.role, text="\n".join(texts), file_ids=tuple(file_ids))
             del texts[:], file_ids[:]
 
-        for index, block in enumerate(_blocks(turn.content)):
+        for index, block in enumerate(_blocks(message.content)):
             here, kind = (*path, index), block.get("type")
             if kind in ("tool_use", "server_tool_use", "tool_result"):
                 yield from said()
@@ -155,5 +157,5 @@ def _run(use: _Use, path: Path) -> CodeRun:
     code = use.input.get("code", use.input.get("command", ""))
     if not isinstance(code, str):
         raise InvalidInput("The code of a run must be text.", param=param(*path, "input"))
-    # The model is offered Python alone, in which a shell command is written so.
+    # The model is offered only Python, so a shell command is shown to it as a `%%bash` cell.
     return run_of(use.id, code if "code" in use.input else f"%%bash\n{code}")

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from cloche.api.dialects.anthropic.inputs import Inputs, Turn, text_of
+from cloche.api.dialects.anthropic.inputs import InputMessage, Inputs, text_of
 from cloche.api.kit.fields import Closed, Json, Label, Path, checked, param, refuse, unapplied
 from cloche.core.answers import CodeTool, FunctionTool, Question, ToolChoice
 from cloche.core.errors import InvalidInput, Unsupported
@@ -57,7 +57,7 @@ class _Function(BaseModel):
 class NewMessage(Closed):
     model: Label
     max_tokens: int = Field(ge=1, le=10**9)
-    messages: list[Turn] = Field(min_length=1)
+    messages: list[InputMessage] = Field(min_length=1)
     system: str | list[Json] | None = None
     tools: list[Json] | None = None
     tool_choice: _Choice | None = None

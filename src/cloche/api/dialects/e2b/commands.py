@@ -27,7 +27,7 @@ from cloche.core.executions import Execution, Output, Status
 
 router = new_router(by_token, prefix="/process.Process")
 MAX_COMMANDS = 64
-"""For each sandbox, running or waiting their turn."""
+"""For each sandbox, running or waiting."""
 _ENVELOPE = struct.Struct(">BI")
 _MESSAGE, _END = 0, 2
 _KILLED = -1
@@ -71,7 +71,7 @@ class _Command:
 
 
 class _Commands:
-    """Those that this server is streaming."""
+    """The commands whose output this server is streaming."""
 
     def __init__(self) -> None:
         self._running: dict[int, _Command] = {}
@@ -87,7 +87,7 @@ class _Commands:
                 raise Overloaded(f"This sandbox already has {MAX_COMMANDS} commands. Wait for one, or kill it.")
             command = _Command(next(self._pids), sandbox_id, process)
             self._running[command.pid] = command
-        # The caller's clock includes the wait for the container's turn.
+        # The caller's clock includes the wait for the container's lock.
         deadline = threading.Timer(timeout_s or 0, command.expire)
         try:
             if timeout_s:

@@ -28,7 +28,7 @@ class Sandbox:
     metadata: dict[str, str]
     environment: dict[str, str]
     paused: bool = False
-    """By a call, which spares it from being killed."""
+    """Set by the pause route. A sandbox that was paused that way is not killed at `end_at`."""
     killed_at_end: bool = False
     resumes_itself: bool = False
     secret: str = field(default_factory=secrets.token_hex, repr=False)

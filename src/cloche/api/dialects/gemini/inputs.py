@@ -63,7 +63,7 @@ class _Part(Proto):
 
     @property
     def token(self) -> str:
-        """That of a run, if the part came from here. A vendor's signature holds none."""
+        """The run token that cloche put in the part's signature. Google's own signatures hold none."""
         with suppress(ValueError):
             return decoded(self.thought_signature or "").decode("latin-1")
         return ""

@@ -24,14 +24,14 @@ _FINISH_REASONS = {AnswerStatus.COMPLETED: "STOP", AnswerStatus.INCOMPLETE: "MAX
 
 
 class Responses:
-    """For one answer."""
+    """Makes the chunks, or the whole response, of one answer."""
 
     def __init__(self, engine: Engine, tenant: str, notices: list[Notice]) -> None:
         self._containers, self._tenant, self._notices = engine.containers, tenant, notices
         self._inline_room_bytes = MAX_INLINE_BYTES
 
     def chunks(self, events: Iterable[Event]) -> Iterator[Json]:
-        """Each has parts, or a chat drops the turn. The calls come together, or the SDK makes only some."""
+        """Every chunk has parts, or the SDK's chat drops the turn. All calls share a chunk, or it makes only some."""
         head: Json = {}
         for event in events:
             match event:

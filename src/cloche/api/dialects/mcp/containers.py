@@ -35,7 +35,7 @@ class Chooser:
         self._lock = threading.Lock()
 
     def choose(self, container_id: str, runtime: str = "") -> Choice:
-        """Found or made. An empty argument is one that was not given."""
+        """The container for a call, which is made if need be. An empty argument counts as not given."""
         wanted = replace(self._interpreter, runtime=runtime or self._interpreter.runtime)
         if container_id:
             if runtime and runtime != (actual := self.containers.get(self.tenant, container_id).runtime):

@@ -116,9 +116,8 @@ async def _matching(
     sources: Annotated[list[str] | None, Query()] = None,
 ) -> Iterator[Json]:
     """Lazily, so that the route's thread does the reading."""
-    heads = (
-        () if deployment_chat or "api" not in (sources or ["api"]) else every(agents.versions.heads, NEWEST_FIRST, _id)
-    )
+    wants_ours = not deployment_chat and "api" in (sources or ["api"])
+    heads = every(agents.versions.heads, NEWEST_FIRST, _id) if wants_ours else ()
     found = (agents.get(_id(head)) for head in heads if id in (None, _id(head)))
     return (a for a in found if name in (None, a["name"]) and search.lower() in f"{a['name']} {a['id']}".lower())
 

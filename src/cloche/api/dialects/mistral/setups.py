@@ -79,7 +79,7 @@ class Setup(Closed):
         return unapplied({name: (self.completion_args or {}).get(name) for name in _HINTS})
 
     def question(self) -> Question:
-        """One that has no items yet."""
+        """The question that this setup describes. The caller adds its items."""
         refuse(self, NO_GUARDRAILS)
         arguments = checked(_Arguments, self.completion_args or {}, ("completion_args",))
         refuse(arguments, {"stop": "Stop sequences are not supported. Remove `stop`."}, ("completion_args",))

@@ -65,7 +65,7 @@ class Turns:
         self._agents, self._inputs = Agents(engine, tenant), Inputs(engine, tenant)
 
     def conversation(self, conversation_id: str) -> Conversation:
-        """Those of other dialects have no setup to go on with."""
+        """Refuses a conversation of another dialect, which has no stored Mistral setup to continue with."""
         conversation = self._conversations.get(self._tenant, conversation_id)
         if ECHO not in conversation.echo:
             raise NotFound(f"The conversation {conversation_id!r} was started through another API. Use that one.")

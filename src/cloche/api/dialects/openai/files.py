@@ -82,7 +82,7 @@ def upload_file(form: Multipart, engine: TheEngine, tenant: Tenant) -> Response:
 def list_files(
     window: Annotated[Window, paging(MAX_PAGE)], engine: TheEngine, tenant: Tenant, purpose: str | None = None
 ) -> Response:
-    """As at OpenAI, a page holds them all unless `limit` is given."""
+    """As at OpenAI, one page holds every file unless `limit` is given."""
     return listing(engine.containers.uploads.list(tenant, window, purpose), show_upload)
 
 
