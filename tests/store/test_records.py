@@ -50,7 +50,7 @@ def test_another_tenant_sees_nothing(store):
     assert store.documents.get("other", "note", "a") is None
     assert not store.documents.delete("other", "note", "a")
     assert store.containers.by_alias("other", "q3") is None
-    for reach in (store.containers.get, store.containers.ownership):
+    for reach in (store.containers.get, store.containers.take):
         with pytest.raises(NotFound):
             reach("other", container.id)
 
