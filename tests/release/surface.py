@@ -1,6 +1,7 @@
-"""The public surface, one promise on each line. `python -m tests.release.surface` rewrites `surface.txt`.
+"""The public surface, one name or default on each line. `python -m tests.release.surface` rewrites `surface.txt`.
 
-Lines are worded so that a compatible change only adds lines, and any other change takes one away.
+Lines are worded so that a compatible change only adds lines, and any other change takes one away. A line that is taken
+away needs its upgrade step in CHANGELOG.md.
 """
 
 import dataclasses
@@ -261,5 +262,5 @@ def broken(promised, now):
 if __name__ == "__main__":
     lines = surface()
     for line in broken(LISTING.read_text().splitlines() if LISTING.exists() else [], lines):
-        print(f"No longer promised: {line}")
+        print(f"Needs an upgrade step in CHANGELOG.md: {line}")
     LISTING.write_text("\n".join(lines) + "\n")

@@ -1,4 +1,4 @@
-"""A program that was written against a release keeps working."""
+"""A program that follows a release's docs keeps working, or CHANGELOG.md gives its upgrade step."""
 
 import re
 
@@ -8,8 +8,9 @@ import cloche
 from tests.release import codes, surface
 
 
-def test_nothing_public_was_removed_or_changed():
-    assert surface.broken(surface.LISTING.read_text().splitlines(), surface.surface()) == []
+def test_nothing_public_was_removed_or_changed_unnoticed():
+    broken = surface.broken(surface.LISTING.read_text().splitlines(), surface.surface())
+    assert broken == [], "undo the change, or give its upgrade step: see Public names in CONTRIBUTING.md"
 
 
 @pytest.mark.parametrize(
