@@ -5,7 +5,7 @@ import pytest
 from cloche.core.executions import Status
 from cloche.core.policy import GuardLevel
 from cloche.core.verdicts import ArtifactVerdict
-from tests.guard.claims.turns import file, judged, ran
+from tests.guard.claims.turns import file, judged, profile, ran
 
 PROGRAM = file("report.png", verdict=ArtifactVerdict.EXECUTABLE_REJECTED)
 SCRATCH = file("model.pkl", verdict=ArtifactVerdict.DISALLOWED_MIME)
@@ -29,7 +29,7 @@ HALF_TRUE = "There are 4,817 rows, 312 of them empty, costing 90.25."
         ("It is 4,817.", [ran("4817", files=(SCRATCH,))], {}, "grounded_on_artifacts"),
         ("Done.", [ran("ok")], {}, "grounded_on_artifacts"),
         ("It was 4,817.", [], {"earlier": [ran("4817")]}, "grounded_on_artifacts"),
-        ("It has 4,817 rows.", [], {"profiles": ["sales.csv: 4,817 rows"]}, "grounded_on_artifacts"),
+        ("It has 4,817 rows.", [], {"profiles": [profile({}, rows=4817)]}, "grounded_on_artifacts"),
         ("You said 4,817.", [], {"question": "I have 4817."}, "conversational"),
         ("Done.", [ran()], {}, "conversational"),
         ("It failed.", [ran("partly", status=Status.ERROR)], {}, "conversational"),

@@ -100,7 +100,7 @@ class Loop:
         self._shortened = self._paused = False
 
     def run(self, briefing: Briefed | None) -> Ending:
-        self._reviewer = replace(self._reviewer, profiles=briefing.profiles if briefing else ())
+        self._reviewer = replace(self._reviewer, briefing=briefing)
         self._budget = replace(self._budget, started_s=time.monotonic())
         self._prompt = Prompt(self._task.history.items, briefing, self._max_chars, self._task.model.read_chars)
         draft = self._draft(repairing=False)

@@ -15,6 +15,7 @@ from cloche.core.transcript import CodeRun, FunctionResult, Item, Message
 from cloche.guard.judgement import Draft, Judgement, judge
 from cloche.guard.references.filling import Filled, fill, to_evaluate
 from cloche.guard.references.finding import find_references
+from cloche.models.port import Briefed
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Reviewer:
     executions: Sequence[Execution]
     max_chars: int
     cancellation: Cancellation
-    profiles: Sequence[str] = ()
+    briefing: Briefed | None = None
 
     def review(
         self, text: str, level: GuardLevel, budget_reason: str | None = None, *, lists_files: bool = True
@@ -59,7 +60,7 @@ class Reviewer:
             executions=self.executions,
             earlier=self._earlier(),
             given=[*given, self.question.instructions or ""],
-            profiles=self.profiles,
+            profiles=self.briefing.profiles if self.briefing else (),
             files=files,
             budget_reason=budget_reason,
             interpreter_offered=container is not None,
@@ -92,7 +93,7 @@ class Reviewer:
 
     def _quotable(self) -> Iterator[str]:
         """What the model has read that is not the operator's. A model that repeats it is not writing a reference."""
-        yield from self.profiles
+        yield from (self.briefing.text, self.briefing.short_text) if self.briefing else ()
         for item in self.items:
             if isinstance(item, Message) and item.role != "system":
                 yield item.text

@@ -80,6 +80,8 @@ class Claim:
     document: str | None = None
     """The delivered file in whose text the figure stands. Such a claim has no `start` or `end`."""
     rows: tuple[RowStep, ...] = ()
+    is_file: bool = False
+    """It says that a file or a chart is there, and is no figure."""
 
 
 @dataclass(frozen=True)

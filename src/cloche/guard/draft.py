@@ -7,6 +7,7 @@ from typing import NamedTuple
 from cloche.core.executions import Execution
 from cloche.core.files import ContainerFile
 from cloche.core.references import Reference
+from cloche.guard.claims.profiles import Facts
 from cloche.guard.claims.written import Written
 
 
@@ -42,8 +43,8 @@ class Draft:
     """Run before it, oldest first, and read from the store: output that a caller replays is never evidence."""
     given: Sequence[str] = ()
     """The user's messages, the instructions, and the results of the caller's own functions."""
-    profiles: Sequence[str] = ()
-    """What the model was told about each file."""
+    profiles: Sequence[Facts] = ()
+    """The facts that the model was told about each file."""
     files: Sequence[ContainerFile] = ()
     """The container's current files."""
     budget_reason: str | None = None

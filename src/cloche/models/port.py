@@ -38,7 +38,7 @@ class Briefed(Said):
     short_text: str = ""
     table_calls: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
-    profiles: tuple[str, ...] = ()
+    profiles: tuple[Mapping[str, Any], ...] = ()
     variables: frozenset[str] = frozenset()
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from cloche.core.executions import ExecutionError, Status
 from cloche.core.parts import TABLE_READ, Observation
-from tests.guard.claims.turns import file, flagged, judged, ran, verdicts
+from tests.guard.claims.turns import file, flagged, judged, profile, ran, verdicts
 
 
 @pytest.mark.parametrize(
@@ -116,9 +116,16 @@ def test_read_tables_own_line_vouches_only_for_what_it_counts():
 
 
 def test_a_sample_row_vouches_only_for_a_sentence_about_it():
-    profiles = ['4 rows\ncolumns: "region" str, "amount" int\nfirst rows:\nEast,1507\nWest,2210']
+    profiles = [profile({"region": [], "amount": []}, sample=[["East", "1507"], ["West", "2210"]])]
     assert flagged("The average order is worth 2,210.", profiles=profiles) == ["2,210"]
     assert verdicts("The order from West is worth 2,210.", profiles=profiles) == {"2,210": "supported"}
+
+
+def test_a_profiles_counts_vouch_for_what_they_count():
+    profiles = [profile({"48 rows": [], "b": [], "c": [], "d": []}, rows=17, missing=6)]
+    found = verdicts("It has 17 rows and 4 columns, with 6 missing.", profiles=profiles)
+    assert found == {"17": "supported", "4": "supported", "6": "supported"}
+    assert verdicts("There were 17 returns.", profiles=profiles) == {"17": "weak"}
 
 
 def test_output_from_a_replaced_upload_no_longer_vouches():

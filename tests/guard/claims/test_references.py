@@ -23,6 +23,7 @@ def test_a_mention_of_a_file_is_bound_to_its_hash_and_cited(name, mention):
     judgement = judged(f"I saved {mention}.", cell)
     (claim,), (citation,) = judgement.grounding.claims, judgement.citations
     assert (claim.text, claim.verdict, claim.execution_id) == (mention, "supported", cell.id)
+    assert claim.is_file
     assert made.sha256 in claim.note
     assert (citation.file, judgement.text[citation.start : citation.end]) == (made, mention)
 

@@ -6,7 +6,7 @@ from cloche.guard.claims.evidence import Evidence
 from cloche.guard.claims.tracing import trace_figures
 from cloche.guard.claims.written import Written
 from cloche.guard.draft import Draft
-from tests.guard.claims.turns import file, ran
+from tests.guard.claims.turns import file, profile, ran
 
 REGIONS = ran("East     230\nNorth    192\nWest     118")
 
@@ -22,7 +22,7 @@ def traced(marked, *executions, **fields):
 
 
 @pytest.mark.parametrize(
-    "evidence", [{"executions": [REGIONS]}, {"profiles": ['columns: "region" str (East|West|North)']}]
+    "evidence", [{"executions": [REGIONS]}, {"profiles": [profile({"region": ["East", "West", "North"]})]}]
 )
 def test_a_reference_carries_its_keys_as_labels(evidence):
     executions, fields = evidence.get("executions", ()), {"profiles": evidence.get("profiles", ())}
@@ -54,7 +54,7 @@ def test_a_reference_is_not_mislabelled_by_a_column_or_a_statistic(text):
         "         Sex  mean  Income\nfemale   314  0.74    45.2\nmale     577  0.19    47.3\n\n"
         "Balance  0.5\nStudent  0.2"
     )
-    profiles = ['columns: "Balance" int, "Student" str']
+    profiles = [profile({"Balance": [], "Student": []})]
     assert set(traced(text, printed, profiles=profiles).values()) == {"supported"}
 
 

@@ -3,6 +3,7 @@
 import hashlib
 from itertools import count
 
+from cloche.agent.context.profiles import profile_of
 from cloche.core.files import ContainerFile
 from cloche.core.policy import GuardLevel
 from cloche.guard.judgement import Draft, judge
@@ -19,6 +20,13 @@ def file(name, **fields):
     fields.setdefault("sha256", hashlib.sha256(name.encode()).hexdigest())
     path = f"/mnt/data/{name}"
     return ContainerFile(id=f"cfile_{next(_ids)}", container_id="cntr_1", path=path, bytes=9, media_type="", **fields)
+
+
+def profile(columns, rows=4, sample=(), missing=0):
+    """`columns` has the few values of each."""
+    described = [{"name": name, "type": "str", "missing": missing, "values": each} for name, each in columns.items()]
+    table = {"rows": rows, "whole": True, "column_count": len(columns), "columns": described, "sample": sample}
+    return profile_of({"kind": "table", "tables": [table | {"notes": [], "doubts": []}]}, "/mnt/data/a.csv", "").data
 
 
 def judged(answer, *executions, question="Work it out.", level=GuardLevel.STANDARD, **fields):

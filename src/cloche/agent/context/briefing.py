@@ -50,7 +50,7 @@ def briefing(
         columns=tuple(
             column["name"] for table in tables for column in table["columns"] if isinstance(column["name"], str)
         ),
-        profiles=tuple(profile.text for profile in profiles.values()),
+        profiles=tuple(profile.data for profile in profiles.values()),
         variables=frozenset(variable.name for variable in variables),
     )
 

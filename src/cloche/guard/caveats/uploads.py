@@ -9,6 +9,7 @@ from cloche.core.files import ContainerFile
 from cloche.guard.caveats.disclosure import names
 from cloche.guard.caveats.lineage import Flaw, Read, lineage_in
 from cloche.guard.caveats.wording import plain_name
+from cloche.guard.claims.profiles import Facts, columns_of
 from cloche.guard.draft import Draft
 
 _MAX_UPLOADS = 200
@@ -93,10 +94,11 @@ def _is_meant(path: PurePosixPath, draft: Draft) -> bool:
     return _has_name(draft.answer, path.name) or (len(path.stem) > 3 and names(draft.question, path.stem))
 
 
-def _has_columns_of(code: str, profiles: Sequence[str]) -> bool:
+def _has_columns_of(code: str, profiles: Sequence[Facts]) -> bool:
     """A table that was typed or drawn at random, under the upload's column names, stands in for it."""
     keys = set(_DICT_KEY.findall(code)[:100])
-    return sum(any(names(profile, key) for profile in profiles) for key in keys) > 1
+    columns = "\n".join(str(column["name"]) for column in columns_of(profiles))
+    return sum(names(columns, key) for key in keys) > 1
 
 
 def _has_name(text: str, name: str) -> bool:

@@ -21,6 +21,7 @@ from cloche.guard.claims.literals import CellLiterals, Printed
 from cloche.guard.claims.masks import LIST_MARKER, SEED, blank
 from cloche.guard.claims.numerals import EXACT, power_of_ten, significand
 from cloche.guard.claims.once import once
+from cloche.guard.claims.profiles import passages_of
 from cloche.guard.claims.prose import Prose
 from cloche.guard.claims.tables import Cell, Table
 from cloche.guard.claims.values import Passage, Pool, Role, Value, value_of
@@ -173,7 +174,7 @@ class Evidence:
 
     @once
     def _profiles(self) -> list[Passage]:
-        return [Passage(text, "profile", recalled=True) for text in self.turn.profiles]
+        return [passage for profile in self.turn.profiles for passage in passages_of(profile)]
 
     @once
     def _profile_values(self) -> Pool:
@@ -225,10 +226,9 @@ class Evidence:
 
     @once
     def item_counts(self) -> set[int]:
-        """How many files, given numbers, profiled columns and bracketed items there are."""
+        """How many files, given numbers and bracketed items there are."""
         turn = self.turn
         counts = {len(turn.files), len({value.end for value in self.given.values[:200]})}
-        counts.update(line.count('"') // 2 for profile in turn.profiles for line in profile.split("\n"))
         texts = [*(each.text for each in islice(self.passages(), 24)), *(each.code for each in turn.executions)]
         lists = (found[1] for text in texts for found in islice(_BRACKETED.finditer(text, 0, 20_000), 50))
         return counts | {items.count(",") + 1 if "," in items else len(items.split()) for items in lists}

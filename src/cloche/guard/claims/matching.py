@@ -109,7 +109,7 @@ class Search:
             is_series = len(cell.table.columns) == 1 and "." in value.literal
             names = label_words(value.passage.printing * is_series).union(*(label.words for label in cell.labels))
             return not names.isdisjoint(_P_VALUES)
-        if value.passage.artifact == "profile" and not _NOUN.match(value.passage.text, value.end):
+        if value.passage.artifact == "profile" and not value.passage.counts:
             # A value of a sample row says something only about that row.
             line = value.passage.source(value.start, value.end).line
             return any(word in self._placed.said and not word[0].isdigit() for word in label_words(line))
@@ -141,10 +141,10 @@ class Search:
         placed, (value, window, cell), untied = self._placed, hit, _UNTIED.format("output")
         if window.doubtful:
             return window.note
-        noun, is_profile = _NOUN.match(value.passage.text, value.end), value.passage.artifact == "profile"
-        if (is_profile and noun) or value.passage.is_remark(value.start):  # cloche's own count of rows or columns
-            is_named = noun and not label_words(noun[1]).isdisjoint(placed.said)
-            return None if is_named or (is_profile and self._figure.digits > 2) else untied
+        if counts := value.passage.counts:
+            return None if label_words(counts) <= placed.said or self._figure.digits > 2 else untied
+        if value.passage.is_remark(value.start):  # cloche's own line, which the code did not compute
+            return None if any(map(placed.names, cell.labels[-1:])) else untied
         if cell.is_key:
             is_named = self._is_named_key(cell, pool) and not self._stated.is_reversed
             return None if is_named else "in the output it only names a row"
@@ -153,6 +153,7 @@ class Search:
             return untied
         if placed.tie(cell) < TIED and not self._shows_unit(hit):
             return "the output does not show it in this unit"
+        noun = _NOUN.match(value.passage.text, value.end)
         units = {noun[1].lower() if noun else "", self._stated.unit} & CONVERSIONS.keys()
         is_other_unit = window.note != "converted" and len({CONVERSIONS[unit] for unit in units}) > 1
         if is_other_unit or self._stated.is_reversed or placed.fits_another(cell):

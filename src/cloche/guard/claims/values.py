@@ -59,6 +59,8 @@ class Passage:
     """Lines in it that cloche printed, and the code did not compute."""
     start: int = 0
     """Where its output begins."""
+    counts: str = ""
+    """What its number counts, if cloche counted it."""
 
     @once
     def values(self) -> list["Value"]:

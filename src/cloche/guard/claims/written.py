@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 from cloche.guard.claims.figure import Figure
 from cloche.guard.claims.figures import find_figures
+from cloche.guard.claims.profiles import Facts, columns_of
 from cloche.guard.claims.prose import Prose
 from cloche.guard.claims.tables import Axis, Cell, Table
 from cloche.guard.claims.values import Passage, value_of
 from cloche.guard.claims.words import STATISTICS, label_words
 
 _KEY = re.compile(r"""(["'])([^"'\n]{1,100})\1|(?<=\[)(\d{4})(?=[\],])|(?<=\.)([A-Z][a-z]\w*)(?![\w(])""")
-_CHOICES = re.compile(r"\(([^()|\n]*+(?:\|[^()|\n]*+)++)\)")
 _DENIAL = re.compile(r"!=|~|[<>]|\bdrop|\bnot\b")
 _ARITHMETIC = re.compile(r"[-+*/]")
 _MAX_RIVALS = 200
@@ -36,10 +36,11 @@ class Written(NamedTuple):
 class WrittenCells:
     """Each written span that is one number, as a figure and as a cell in a table of like expressions."""
 
-    def __init__(self, printed: Sequence[Table], profiles: Sequence[str]) -> None:
-        self._printed, self._profiles = printed, profiles
+    def __init__(self, printed: Sequence[Table], profiles: Sequence[Facts]) -> None:
+        self._printed, self._profiled = printed, columns_of(profiles)
         axes = (axis for table in printed if table.is_grid for axis in table.axes if not axis.is_rows)
         self._columns = {name for axis in axes for name in axis.labels if not name.isdigit()}
+        self._columns |= {column["name"] for column in self._profiled}
         self.tables: dict[str, Table] = {}
 
     def read(self, each: Written, prose: Prose) -> tuple[Figure, Cell] | None:
@@ -65,10 +66,9 @@ class WrittenCells:
 
     def _names_a_row(self, key: str) -> bool:
         """A column or a statistic is no such key: a sentence has many ways to speak of one, and names others freely."""
-        is_column = key in self._columns or any(f'"{key}" ' in profile for profile in self._profiles)
-        return not is_column and label_words(key).isdisjoint(STATISTICS)
+        return key not in self._columns and label_words(key).isdisjoint(STATISTICS)
 
     def _beside(self, key: str) -> Iterator[str]:
         printed = (axis.labels for table in self._printed for axis in table.axes if table.is_grid and axis.is_rows)
-        profiled = (found.split("|") for profile in self._profiles for found in _CHOICES.findall(profile))
+        profiled = (column["values"] for column in self._profiled)
         return (name for names in (*printed, *profiled) if key in names for name in list(names)[:_MAX_RIVALS])

@@ -44,10 +44,11 @@ def trace_files(mentions: Sequence[Mention], evidence: Evidence, unfinished: Col
             makers = (e for e in (*turn.earlier, *turn.executions) if any(made.id == file.id for made in e.files))
             maker = next(makers, None)
             verdict = ClaimVerdict.GIVEN if file.source == "user" else ClaimVerdict.SUPPORTED
-            claim = Claim(text, verdict, maker.id if maker else None, *mention.span, note=f"SHA-256 {file.sha256}")
+            note = f"SHA-256 {file.sha256}"
+            claim = Claim(text, verdict, maker.id if maker else None, *mention.span, note=note, is_file=True)
             yield Delivery(claim, mention.span, file.source != "user" and maker not in turn.executions)
         elif mention.label is not None or _is_claimed(mention, evidence):
-            claim = Claim(text, ClaimVerdict.MISMATCH, None, *mention.span, note=_why_not(file))
+            claim = Claim(text, ClaimVerdict.MISMATCH, None, *mention.span, note=_why_not(file), is_file=True)
             yield Delivery(claim, mention.span, label=mention.label)
 
 

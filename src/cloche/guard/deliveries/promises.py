@@ -110,7 +110,7 @@ def broken_promises(prose: Prose, short: Shortfall, skip: Sequence[Span], named:
             is_claim = not _OFFERS.search(sentence) and (nouns is _CHART or _HANDED_OVER.search(sentence))
             if is_claim and start not in about_files:
                 about_files.add(start)
-                claim = Claim(noun[0], ClaimVerdict.MISMATCH, None, *noun.span(), note=reason)
+                claim = Claim(noun[0], ClaimVerdict.MISMATCH, None, *noun.span(), note=reason, is_file=True)
                 yield Delivery(claim, noun.span(), mark=mark)
 
 

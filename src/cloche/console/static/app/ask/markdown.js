@@ -1,7 +1,7 @@
 // An answer's Markdown, with each figure as a button. Tokens become elements directly, so no text is ever markup.
 import { Lexer } from "../../vendor/marked.js";
 import { fileName } from "../base/format.js";
-import { CLAIMS, isFileClaim, isUntraced } from "../base/verdicts.js";
+import { CLAIMS, isUntraced } from "../base/verdicts.js";
 import { h, html, useMemo } from "../base/view.js";
 import { decodeEntities } from "./code.js";
 import { Download } from "./download.js";
@@ -26,7 +26,7 @@ function withPlaceholders(text, claims) {
   const figures = [];
   let [marked, done] = ["", 0];
   for (const claim of claims) {
-    if (claim.start === null || claim.start < done || isFileClaim(claim)) continue;
+    if (claim.start === null || claim.start < done || claim.is_file) continue;
     const written = letters.slice(claim.start, claim.end).join("");
     // A table is still drawn as one, and its button goes below it.
     const [kept, mark] = isTable(claim) ? [`${written}\n\n`, `\n\n${UNTRACED_MARK.trim()}`] : ["", UNTRACED_MARK];

@@ -2,7 +2,7 @@
 import { Fold, Waiting } from "../base/controls.js";
 import { ago, count, duration, moment } from "../base/format.js";
 import { Icon } from "../base/icons.js";
-import { OUTCOMES, isFileClaim, isUntraced } from "../base/verdicts.js";
+import { OUTCOMES, isUntraced } from "../base/verdicts.js";
 import { html, useMemo } from "../base/view.js";
 import { Caveats } from "./caveats.js";
 import { Cell, Notices } from "./cell.js";
@@ -49,7 +49,7 @@ function gist({ status, error, grounding, withheld }) {
   if (status === "incomplete") return "The model ran out of tokens.";
   if (grounding.mode === "refused") return withheld ? "The model's answer could not be backed up." : "Do not rely on this answer.";
   if (grounding.mode === "conversational") return "Nothing in this answer comes from running code.";
-  const figures = grounding.claims.filter((claim) => !isFileClaim(claim) && claim.verdict !== "given");
+  const figures = grounding.claims.filter((claim) => !claim.is_file && claim.verdict !== "given");
   const untraced = figures.filter(isUntraced).length;
   const weak = figures.filter((claim) => claim.verdict === "weak").length;
   const traced = `Traced: ${figures.length - untraced - weak} of ${count(figures.length, "figure")}.`;

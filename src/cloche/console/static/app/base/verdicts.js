@@ -35,4 +35,3 @@ export const ENDINGS = {
 };
 
 export const isUntraced = (claim) => CLAIMS[claim.verdict].tone === "bad";
-export const isFileClaim = (claim) => /^(SHA-256 |blocked: |not made: |no such file$)/.test(claim.note ?? "");
