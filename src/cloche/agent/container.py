@@ -79,6 +79,14 @@ class AnswerContainer:
         """What code would find in /mnt/data."""
         return self._current_files() + [_as_attached(upload) for upload in self._waiting]
 
+    def files_by_content(self) -> list[ContainerFile]:
+        """The same, each dated by when its bytes arrived, so that only other bytes count as replacing it."""
+        files, since = self.files(), {}
+        if self.container_id and any(file.source == "user" for file in files):
+            with contextlib.suppress(NotFound):
+                since = self._containers.unchanged_since(self._tenant, self.container_id)
+        return [replace(file, created_at=since.get(file.path, file.created_at)) for file in files]
+
     def open(self) -> str:
         """The container's id, once it exists and holds the attachments."""
         if self.container_id is None:

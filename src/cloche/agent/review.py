@@ -45,7 +45,7 @@ class Reviewer:
     ) -> Reviewed:
         container = self.container
         filled, evaluation = self._filled(text, container) if container else (Filled(text), Evaluation())
-        files = container.files() if container and lists_files else []
+        files = container.files_by_content() if container and lists_files else []
         given = [item.text for item in self.items if isinstance(item, Message) and item.role != "assistant"]
         given += [item.output for item in self.items if isinstance(item, FunctionResult)]
         asked = [item.text for item in self.items if isinstance(item, Message) and item.role == "user"]

@@ -131,6 +131,15 @@ class ContainerFiles:
         self._store.containers.get(tenant, container_id)
         return self._store.files.current(container_id)
 
+    def unchanged_since(self, tenant: str, container_id: str) -> dict[str, float]:
+        """For each path, when it got the bytes that it has now. Uploading the same bytes again changes nothing."""
+        self._store.containers.get(tenant, container_id)
+        first: dict[str, ContainerFile] = {}
+        for file in self._store.files.history(container_id):
+            if file.path not in first or not file.sha256 or file.sha256 != first[file.path].sha256:
+                first[file.path] = file
+        return {path: file.created_at for path, file in first.items()}
+
     def entries(self, tenant: str, container_id: str) -> list[Kept]:
         """Every stored path in /mnt/data, with the folders, links and hidden files that are not offered as files."""
         self._store.containers.get(tenant, container_id)
