@@ -156,7 +156,7 @@ class ContainerRecords:
     def fenced(self, connection: Connection, ownership: Ownership, **values: object) -> None:
         """Begin every transaction on a container with this. It also sets `values` in the row."""
         change = _named(ownership.container.id).where(_c.fence == ownership.fence)
-        if not connection.execute(change.values(values or {"fence": ownership.fence})).rowcount:
+        if not connection.execute(change, values or {"fence": ownership.fence}).rowcount:
             raise Dispossessed(
                 f"Another process took container {ownership.container.id}. This change was not stored. Try again."
             )
