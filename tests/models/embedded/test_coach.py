@@ -231,7 +231,7 @@ def test_a_question_about_no_table_gets_no_recipe():
         ("", 'df[["monthly_rent", "AGE"]]', "df[['Monthly Rent', 'Age']]"),
         ("", 'df["age"] = 1; df["age"]', None),
         ("", 'df[df["note"] == "age"]; other["age"]; df["profit"]', None),
-        ("", 'df.corr()["rent"].drop("rent")', "df.corr()['Monthly Rent'].drop('Monthly Rent')"),
+        ("", 'df.corr()["rent"].drop("rent")', None),
         ("", 'df = df.assign(rent=1); df["rent"]', None),
         (
             "",

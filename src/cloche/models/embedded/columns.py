@@ -7,19 +7,16 @@ from collections.abc import Sequence
 from cloche.models.embedded.imports import nodes_of
 
 _DROPS_ROWS = re.compile(r"\bdf\.dropna\((inplace=True)?\)")
-_MAKES_COLUMNS = re.compile(r"\bdf *= *(?!read_table|df\[|df\.dropna| )|inplace|insert|\.columns *=")
 _ASKS_FOR_WHOLE_ROWS = re.compile(r"\b(?:any|all) (?:of the |other )?(?:column|missing|null|field)", re.I)
 
 
 def with_real_names(code: str, columns: Sequence[str]) -> str:
-    """`df["monthly_rent"]` becomes `df["Monthly Rent"]`, and so does `df["Rent"]` if no other has that word."""
+    """`df["monthly_rent"]` becomes `df["Monthly Rent"]`. `df["Rent"]` may mean something else, so it must fail."""
     subscripts = [node for node in nodes_of(code) if isinstance(node, ast.Subscript)]
     made = {name for node in subscripts if isinstance(node.ctx, ast.Store) for name in _strings(node.slice)}
     of_table = (node for node in subscripts if _has_the_columns(node.value))
     for name in {name for node in of_table for name in _keys(node.slice)} - made - set(columns):
         alike = [column for column in columns if _bare(column) == _bare(name) != ""]
-        if not alike and name.strip() and not _MAKES_COLUMNS.search(code):
-            alike = [column for column in columns if _words(name) in _words(column)]
         if len(alike) == 1:
             code = code.replace(f'"{name}"', repr(alike[0])).replace(f"'{name}'", repr(alike[0]))
     return code
@@ -48,10 +45,6 @@ def _keys(node: ast.AST) -> list[str]:
 
 def _strings(node: ast.AST) -> list[str]:
     return [key for part in ast.walk(node) for key in _keys(part)]
-
-
-def _words(name: str) -> str:
-    return " ".join(["", *re.findall(r"[^\W_]+", name.lower()), ""])
 
 
 def _bare(name: str) -> str:
