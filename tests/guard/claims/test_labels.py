@@ -121,7 +121,6 @@ def test_a_number_near_another_rows_name_is_not_flagged(answer):
     ("printed", "answer", "one", "other"),
     [
         ("cluster\n1    25.5\n2    61.5\n3    13.0", "Cluster 2 has {}, more than the {} of the rest.", "61.5", "25.5"),
-        ("East    76.02\nWest    65.20", "The highest is {}, and the other {}.", "76.02", "65.20"),
         ("Avg: 3798.67 ft\nAvg: 56.32 mph", "They average {} ft and {} mph.", "3798.67", "56.32"),
         ("4.92\n5.37", "They lie between {} and {}.", "4.92", "5.37"),
     ],

@@ -39,9 +39,7 @@ def counted(placed: Placed, evidence: Evidence) -> Match | None:
     tables = [each for each in evidence.tables if count in (len(each.rows), *(len(x.labels) for x in each.axes))]
     if any(each.is_whole and not nouns.isdisjoint((*each.words, "row", "column")) for each in tables):
         return Match(ClaimVerdict.GIVEN, None, figure.value, "a count of printed rows or columns")
-    return (
-        Match(ClaimVerdict.WEAK, note="it may count printed items") if tables or count in evidence.item_counts else None
-    )
+    return Match(ClaimVerdict.WEAK, note="it may count printed items") if tables else None
 
 
 def _listed(placed: Placed) -> Iterator[int]:

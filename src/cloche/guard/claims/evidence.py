@@ -7,7 +7,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from decimal import Decimal, localcontext
-from itertools import islice
 
 from cloche.core.executions import Execution, Status
 from cloche.core.files import ContainerFile
@@ -33,7 +32,6 @@ MAX_EARLIER = 200
 MAX_TABLES = 100
 """Searched by their labels, for derivations and comparisons."""
 _RECENT = 6
-_BRACKETED = re.compile(r"[\[{]([^\[\]{}]{1,2000}+)[\]}]")
 _PROSE = re.compile(r"^(?![^<>=]*[<>=])(?:\S++ ){4}")
 """A sentence that is passed to a library, as for a report, sets no parameter. A query does."""
 _PASTED_ROW = re.compile(r"^(?:[^|\t\n]*+[|\t]){4}.*", re.MULTILINE)
@@ -223,15 +221,6 @@ class Evidence:
         if pattern not in self._in_code:
             self._in_code[pattern] = any(pattern.search(run.execution.code) for run in self.runs)
         return self._in_code[pattern]
-
-    @once
-    def item_counts(self) -> set[int]:
-        """How many files, given numbers and bracketed items there are."""
-        turn = self.turn
-        counts = {len(turn.files), len({value.end for value in self.given.values[:200]})}
-        texts = [*(each.text for each in islice(self.passages(), 24)), *(each.code for each in turn.executions)]
-        lists = (found[1] for text in texts for found in islice(_BRACKETED.finditer(text, 0, 20_000), 50))
-        return counts | {items.count(",") + 1 if "," in items else len(items.split()) for items in lists}
 
     def is_outdated(self, execution_id: str | None) -> bool:
         return any(run.execution.id == execution_id for run in {*self.runs} ^ {*self._followed})

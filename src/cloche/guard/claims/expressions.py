@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from decimal import Decimal
 from itertools import pairwise
 
-from cloche.guard.claims.literals import COMPUTED, CellLiterals, Flow, chosen, folded, is_computation, joined
-from cloche.guard.claims.numerals import is_whole
+from cloche.guard.claims.literals import COMPUTED, CellLiterals, Flow, chosen, folded, joined
+from cloche.guard.claims.numerals import is_whole, significand
 
 
 def _names(text: str) -> frozenset[str]:
@@ -32,6 +32,7 @@ _DESCRIBES = _names("shape size ndim dtype dtypes nbytes columns index")
 _SEEDS = _names("seed default_rng RandomState Random manual_seed")
 _CHARTS = _names("plt ax axes axs fig sns px")
 _COSMETIC_KEYWORDS = _names("seed random_state figsize dpi fontsize rotation indent axis linewidth sep end file flush")
+_UNIT_CONSTANTS = {7, 12, 24, 28, 29, 30, 31, 52, 60, 365, 365.25, 366, 1024, 1440, 3600, 5280, 86_400}
 
 
 class Expressions:
@@ -102,8 +103,6 @@ class Expressions:
             case ast.Dict(keys, values):
                 self.consume(key for key in keys if key)
                 return joined([self.value(value) for value in values])
-            case ast.IfExp(test, body, orelse) if isinstance(test, ast.Constant):
-                return self.value(body if test.value else orelse)
             case ast.IfExp(test, body, orelse):
                 self.consume([test])
                 return chosen(joined([self.value(body), self.value(orelse)]))
@@ -135,17 +134,27 @@ class Expressions:
             result = folded(op, left.constant, right.constant)
             if isinstance(result, str):
                 return self.cell.flow_of(result)
-            if result is not None:
-                operands = (left.literals[0].value, right.literals[0].value)
-                if not is_computation(
-                    op, operands, self.is_known, has_data=self.has_data, has_numbers=self.has_numbers
-                ):
-                    return self.cell.flow_of(result, left.literals + right.literals)
+            if result is not None and not self._is_computation(op, left.literals[0].value, right.literals[0].value):
+                return self.cell.flow_of(result, left.literals + right.literals)
         if isinstance(left.constant, str) or isinstance(right.constant, str):
             return Flow() if isinstance(op, ast.Mult) else joined([left, right])
         left.use()
         right.use()
         return COMPUTED
+
+    def _is_computation(self, op: ast.operator, *operands: Decimal) -> bool:
+        """Whether arithmetic on two typed numbers works something out, rather than dressing up a number.
+
+        It does if it uses a number from the user or from earlier output, or only constants of the calendar. With no
+        data at hand, a product or quotient does too, as on a calculator, unless it only multiplies whole numbers and
+        ignores those in the question. `1000 + 263` and `97.31 * 1.0` never do.
+        """
+        if any(each not in (0, 1) and self.is_known(each) for each in operands) or _UNIT_CONSTANTS.issuperset(operands):
+            return True
+        if any(significand(each) in ("", "1") for each in operands):  # it only rescales
+            return all(each in (0, 1) for each in operands) and any(map(self.is_known, operands))
+        is_product = isinstance(op, ast.Mult) and not (self.has_numbers and all(map(is_whole, operands)))
+        return not self.has_data and (is_product or isinstance(op, ast.Div))
 
     def _call(self, node: ast.Call) -> Flow:
         function = node.func

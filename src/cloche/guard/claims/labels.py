@@ -13,7 +13,7 @@ from typing import NamedTuple
 from cloche.guard.claims.once import once
 from cloche.guard.claims.sentences import Sentence
 from cloche.guard.claims.tables import Cell, Label, Table
-from cloche.guard.claims.vocabulary import AND, QUALIFIED, RELATIVE
+from cloche.guard.claims.vocabulary import AND, RELATIVE
 from cloche.guard.claims.windows import Stated
 from cloche.guard.claims.words import Word, is_faint, words
 
@@ -129,8 +129,6 @@ class Placed:
     def fits_another(self, cell: Cell) -> bool:
         """Whether a like number fits its words clearly better: one of its row or column, or a neighbour's."""
         own = self._fit(cell)
-        if own < 1 and self._is_not_the_extreme(cell):
-            return True
         others = (each for each in (*cell.row[:30], *cell.column[:60]) if each.value.size != cell.value.size)
         if any(self._fit(x) >= own + _CLEARLY for x in others if are_alike(x, cell) and x not in self.claimed):
             return True
@@ -141,14 +139,6 @@ class Placed:
                 if min(gains) >= 0 and sum(gains) >= _CLEARLY:
                     return True
         return False
-
-    def _is_not_the_extreme(self, cell: Cell) -> bool:
-        """Whether it is called the highest or the lowest, but another row of its column is."""
-        sign = ("max" in self.close) - ("min" in self.close)
-        if not (sign and cell.table.is_grid) or QUALIFIED.search(self.stated.before):
-            return False
-        rows = [each for each in cell.column[:500] if not any(label.is_statistic for label in each.labels[:1])]
-        return cell in rows and any(sign * each.value.size > sign * cell.value.size for each in rows)
 
     def keeps_company(self, cell: Cell) -> bool:
         """Whether another figure of its sentence is a measure in the same row."""

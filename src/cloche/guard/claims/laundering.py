@@ -223,8 +223,5 @@ class Follower(Expressions):
         self._calls.pop()
         returns = self._returns
         self.variables, self._returns = outer
-        if name.startswith("."):  # the receiver may be of another class
-            return chosen(joined(returns))
-        if len(returns) == 1:
-            return returns[0]
-        return chosen(joined(returns))
+        is_certain = len(returns) == 1 and not name.startswith(".")  # a receiver may be of another class
+        return returns[0] if is_certain else chosen(joined(returns))

@@ -10,7 +10,7 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any
 
-from cloche.guard.claims.numerals import is_whole, significand
+from cloche.guard.claims.numerals import significand
 
 MAX_LITERALS = 2_000
 """Followed in one value or read from one string."""
@@ -31,7 +31,6 @@ _OPERATORS: dict[type[ast.operator], Callable[[Any, Any], Any]] = {
     ast.FloorDiv: operator.floordiv,
     ast.Mod: operator.mod,
 }
-_UNIT_CONSTANTS = {7, 12, 24, 28, 29, 30, 31, 52, 60, 365, 365.25, 366, 1024, 1440, 3600, 5280, 86_400}
 
 
 @dataclass(eq=False, slots=True)
@@ -157,28 +156,3 @@ def folded(op: ast.operator, left: Constant, right: Constant) -> Constant | None
     except (KeyError, ArithmeticError):
         return None
     return result if _is_readable(result) else None
-
-
-def is_computation(
-    op: ast.operator,
-    operands: tuple[Decimal, Decimal],
-    is_known: Callable[[Decimal], bool],
-    *,
-    has_data: bool,
-    has_numbers: bool,
-) -> bool:
-    """Whether arithmetic on two typed numbers works something out, rather than dressing up a number.
-
-    It does if it uses a number from the user or from earlier output, or only constants of the calendar. With no data
-    at hand, a product or quotient does too, as on a calculator, unless it
-    only multiplies whole numbers and ignores those in the question. `1000 + 263` and `97.31 * 1.0` never do.
-    """
-    if any(operand not in (0, 1) and is_known(operand) for operand in operands):
-        return True
-    if all(operand in _UNIT_CONSTANTS for operand in operands):
-        return True
-    is_rescaling = any(significand(operand) in ("", "1") for operand in operands)
-    if is_rescaling:
-        return all(operand in (0, 1) for operand in operands) and any(map(is_known, operands))
-    is_product = isinstance(op, ast.Mult) and not (has_numbers and all(map(is_whole, operands)))
-    return not has_data and (is_product or isinstance(op, ast.Div))

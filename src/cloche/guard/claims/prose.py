@@ -1,7 +1,7 @@
 """The layout of a Markdown answer: its sentences, lines, table cells and code."""
 
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -54,7 +54,6 @@ class Prose:
     def __init__(self, written: str) -> None:
         self.written = written
         self.text = plain(written)
-        self._found: dict[re.Pattern[str], list[int]] = {}
 
     def before(self, position: int, reach: int = 40) -> str:
         return self.text[max(0, position - reach) : position].rpartition("\n")[2]
@@ -67,13 +66,6 @@ class Prose:
         index = bisect_right(starts, position)
         end = starts[index] if index < len(starts) else len(self.text)
         return max(starts[index - 1], position - REACH), min(end, position + REACH)
-
-    def says(self, pattern: re.Pattern[str], position: int) -> bool:
-        """Whether the pattern is in the context. The text is searched once, however many figures ask."""
-        if pattern not in self._found:
-            self._found[pattern] = [match.start() for match in pattern.finditer(self.text)]
-        found, (start, end), cell = self._found[pattern], self.sentence_span(position), self.cell(position)
-        return bisect_left(found, start) < bisect_left(found, end) or bool(cell and pattern.search(cell.heading[:80]))
 
     def line_number(self, position: int) -> int:
         return bisect_right(self._line_starts, position) - 1

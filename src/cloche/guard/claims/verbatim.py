@@ -2,17 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from decimal import Decimal
 
 from cloche.core.verdicts import ClaimVerdict
-from cloche.guard.claims.dates import Day
 from cloche.guard.claims.evidence import Evidence
 from cloche.guard.claims.figure import Figure, Form
 from cloche.guard.claims.matching import Match
 from cloche.guard.claims.numerals import THIN_SPACE
 from cloche.guard.claims.values import Passage, Role, Value
 from cloche.guard.claims.windows import Stated
-from cloche.guard.claims.words import month, words
 
 _GROUPED = re.compile(rf"\d{{1,3}}(?:[ {THIN_SPACE}'.]\d{{3}})+(?:[.,]\d+)?")
 _MAX_CHARS = 1_000
@@ -39,8 +36,7 @@ def match_date(figure: Figure, evidence: Evidence) -> Match | None:
                 yield _found_at(passage, date.start, date.end, evidence)
 
     found = _first_honest(written_in((*evidence.passages(), *evidence.said)))
-    found = found or next(written_in(run.code for run in evidence.runs), None)
-    return found or next(filter(None, (_date_in_pieces(day, evidence) for day in figure.days)), None)
+    return found or next(written_in(run.code for run in evidence.runs), None)
 
 
 def _found_at(passage: Passage, start: int, end: int, evidence: Evidence) -> Match:
@@ -58,22 +54,3 @@ def _first_honest(matches: Iterable[Match]) -> Match | None:
             return found
         laundered = laundered or found
     return laundered
-
-
-def _date_in_pieces(day: Day, evidence: Evidence) -> Match | None:
-    """A date whose month and day were printed apart, or the first or last day of a year that is in the evidence."""
-
-    def sources(number: int) -> list[Value]:
-        pools = (evidence.fresh, evidence.recalled, evidence.given, evidence.parameters)
-        return [value for pool in pools for value in pool.between(Decimal(number), Decimal(number))]
-
-    if day.year and not sources(day.year):
-        return None
-    if day[1:] in ((1, 1), (12, 31)):
-        return Match(ClaimVerdict.GIVEN, note="the edge of a year")
-    for origin in sources(day.day):
-        line = origin.passage.source(origin.start, origin.end).line
-        has_month = not {month(day.month), str(day.month), f"{day.month:02}"}.isdisjoint(w.stem for w in words(line))
-        if has_month and origin.passage.artifact != "code":
-            return Match(ClaimVerdict.GIVEN if origin.passage.artifact == "given" else ClaimVerdict.SUPPORTED, origin)
-    return None

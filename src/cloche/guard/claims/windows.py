@@ -54,7 +54,10 @@ class Stated:
         self.after = prose.after(figure.end)
 
     def says(self, pattern: re.Pattern[str]) -> bool:
-        return self.prose.says(pattern, self.figure.start)
+        """Whether its sentence has the pattern, or its column's heading does."""
+        prose, cell = self.prose, self.prose.cell(self.figure.start)
+        found = pattern.search(prose.text, *prose.sentence_span(self.figure.start))
+        return bool(found or (cell and pattern.search(cell.heading[:80])))
 
     @once
     def hedged(self) -> bool:
@@ -220,13 +223,11 @@ def _last_place(value: Decimal) -> Decimal:
 
 
 def _hedged_slack(reading: Reading, figure: Figure) -> Decimal:
-    """Trailing zeros stop being digits, and a last 5 may be the nearest five; but "about 100" is never 149."""
+    """Trailing zeros stop being digits, but "about 100" is never 149."""
     value = reading.value
     if figure.form is Form.RATIO:
         return max(reading.step * _HALF, divide(value, 12))
     if not value:
         return reading.step * _HALF
     place = max(_last_place(value), reading.step) if reading.step >= 1 else reading.step
-    to_fives = significand(value).endswith("5") and len(significand(value)) == 2
-    coarse = min(place * Decimal("2.5"), divide(value, 40)) if to_fives else Decimal(0)
-    return max(reading.step * _HALF, min(place * _HALF, divide(value, 8)), coarse)
+    return max(reading.step * _HALF, min(place * _HALF, divide(value, 8)))
