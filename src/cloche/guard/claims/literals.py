@@ -1,4 +1,4 @@
-"""Numbers that were typed into code, and the rule for when arithmetic on them counts as computing."""
+"""Numbers that were typed into code, and what becomes of them in values and strings."""
 
 import ast
 import math

@@ -13,6 +13,8 @@ const MAX_PARSED_CHARS = 100_000;
 const WRAPPERS = { paragraph: "p", blockquote: "blockquote", strong: "strong", em: "em", del: "del", list_item: "li" };
 
 const isTable = (claim) => Boolean(claim.expression) && claim.text.includes("\n");
+// An answer that 0.1.0 stored has no `is_file`, and its links must still work.
+const isLink = (claim) => /^!?\[.*\]\(/s.test(claim.text);
 
 /** What a claim is called. The value of a reference was escaped for Markdown, and a button holds plain text. */
 export function titleOf(claim) {
@@ -26,7 +28,7 @@ function withPlaceholders(text, claims) {
   const figures = [];
   let [marked, done] = ["", 0];
   for (const claim of claims) {
-    if (claim.start === null || claim.start < done || claim.is_file) continue;
+    if (claim.start === null || claim.start < done || claim.is_file || isLink(claim)) continue;
     const written = letters.slice(claim.start, claim.end).join("");
     // A table is still drawn as one, and its button goes below it.
     const [kept, mark] = isTable(claim) ? [`${written}\n\n`, `\n\n${UNTRACED_MARK.trim()}`] : ["", UNTRACED_MARK];
