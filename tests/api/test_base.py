@@ -196,7 +196,9 @@ def test_a_hundred_slow_requests_run_at_once(http, route):
     together = threading.Barrier(100, timeout=60)
     job.work = lambda _: together.wait()
     with ThreadPoolExecutor(100) as pool:
-        assert sorted(pool.map(lambda _: http.get(f"/toy/{route}").json(), range(100))) == list(range(100))
+        # A kept connection could be closed for idleness just as it is used again.
+        replies = pool.map(lambda _: http.get(f"/toy/{route}", headers={"connection": "close"}), range(100))
+        assert sorted(each.json() for each in replies) == list(range(100))
 
 
 def test_a_form_keeps_its_names_and_bytes_in_any_order(http):

@@ -15,6 +15,12 @@ def work():
 CHILD = "subprocess.Popen('until [ -e go.txt ]; do sleep 0.01; done; mkdir done', shell=True);"
 
 
+@pytest.fixture(autouse=True)
+def _no_timely_save(monkeypatch):
+    """On a slow machine one would store the work before the test can lose it."""
+    monkeypatch.setattr(states, "BACKGROUND_SAVE_S", 10**9)
+
+
 def begin(node, starter):
     box = node.box("import concurrent.futures, os, subprocess, threading, time")
     for code in ("rows, total = [], 0", "alias = {'rows': rows}", "apart = [7]", WORK, starter):

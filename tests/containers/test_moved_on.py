@@ -1,6 +1,8 @@
 """After a rollback, what the failed cell changed outside memory is harmless and named. All else carries on."""
 
 import ast
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -128,6 +130,16 @@ def test_sqlite_keeps_exactly_what_was_committed(box, mode, before, code, rows):
     assert box.value(COUNT) == str((rows, "ok"))
     box.value("c.execute('insert into t values(2)'); c.commit()")
     assert carried_on(box)
+
+
+def test_reading_an_upload_for_its_text_leaves_its_locks(box, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "a.db")) as db, db:
+        db.execute("create table t as select '=A1' as a, zeroblob(400000) as b")
+    box.put_file("a.db", [(tmp_path / "a.db").read_bytes()])
+    box.value("import sqlite3, subprocess, sys; db = sqlite3.connect('a.db'); db.execute('delete from t');")
+    box.value("import pandas as pd; pd.DataFrame({'f': ['=1+1']}).to_excel('o.xlsx')")
+    other = "import sqlite3; sqlite3.connect('a.db', timeout=0).execute('begin immediate')"
+    assert "locked" in box.run(f"subprocess.run([sys.executable, '-c', {other!r}])").stderr
 
 
 @pytest.mark.parametrize("mode", ["delete", "wal"])

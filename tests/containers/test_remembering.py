@@ -290,6 +290,6 @@ def test_owner_that_was_fenced_out_stores_nothing_and_drops_its_sandbox(node):
     box = node.box("n = 1")
     with node.store.database.write() as connection:
         node.store.containers.release_all(connection, node.store.owners.id)
-    with pytest.raises(OutcomeUnknown, match="took over"):
+    with pytest.raises(OutcomeUnknown, match="Another process took"):
         box.run("open('a.txt', 'w').write('a')")
     assert (box.state, box.current_files(), node.blobs()) == (State.STORED, [], [])

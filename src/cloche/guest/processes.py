@@ -1,12 +1,14 @@
 """The other processes and threads in this sandbox."""
 
 import contextlib
+import fcntl
 import os
 import random
 import signal
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from os import listdir  # bound now: a cell may replace the module's with a mock
+from typing import BinaryIO
 
 _MAX_SWEEPS = 8
 
@@ -65,6 +67,28 @@ def descriptors() -> dict[int, os.stat_result]:
         with contextlib.suppress(OSError):  # the listing's own descriptor is gone by now
             found[fd] = os.fstat(fd)
     return found
+
+
+@contextlib.contextmanager
+def opened_to_read(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A file of the user's, for cloche's own reading.
+
+    Closing any descriptor of a file ends every POSIX lock that the process has on it, such as SQLite's. So where the
+    user's code has the file open to read and write, its descriptor is borrowed.
+    """
+    wanted = os.stat(path)
+    for fd, status in descriptors().items():
+        if os.path.samestat(status, wanted) and fcntl.fcntl(fd, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDWR:
+            offset = os.lseek(fd, 0, os.SEEK_CUR)
+            try:
+                with open(fd, "rb", closefd=False) as file:
+                    file.seek(0)
+                    yield file
+            finally:
+                os.lseek(fd, offset, os.SEEK_SET)
+            return
+    with open(path, "rb") as file:
+        yield file
 
 
 def set_oom_score(score: int) -> None:

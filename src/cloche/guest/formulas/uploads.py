@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cloche.guest.formulas import scanning
+from cloche.guest.processes import opened_to_read
 from cloche.protocol.account import UPLOADED_TEXT, WORKSPACE
 
 MAX_KEYS = 1_000_000
@@ -41,7 +42,7 @@ def note(uploads: Iterable[tuple[str, int, str]]) -> None:
     new = {sha256: (path, size) for path, size, sha256 in uploads if sha256 not in _known.read}
     for number, (sha256, (path, size)) in enumerate(new.items()):
         _known.waiting[sha256] = (path, size)
-        with contextlib.suppress(OSError), open(path, "rb") as file:
+        with contextlib.suppress(OSError), opened_to_read(path) as file:
             if number < _AT_ONCE_FILES and size <= _AT_ONCE_PLAIN_BYTES and scanning.is_plainly_free(file):
                 _mark_read(sha256)
             elif number < _AT_ONCE_FILES and size <= _AT_ONCE_BYTES:
@@ -68,7 +69,7 @@ def may_hold(text: str) -> bool:
 def _read(sha256: str) -> None:
     try:
         path = next(path for path in _places(*_known.waiting[sha256]) if _digest(path) == sha256)
-        with path.open("rb") as file:
+        with opened_to_read(path) as file:
             keys = scanning.keys_in(file, path.name)
             while batch := set(itertools.islice(keys, 10_000)):
                 _known.keys |= batch
@@ -91,7 +92,7 @@ def _places(path: str, size: int) -> Iterator[Path]:
 
 
 def _digest(path: Path) -> str:
-    with path.open("rb") as file:
+    with opened_to_read(path) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 

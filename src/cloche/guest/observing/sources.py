@@ -6,6 +6,7 @@ import stat
 import time
 
 from cloche.guest.observing.events import Source
+from cloche.guest.processes import opened_to_read
 from cloche.protocol.account import WORKSPACE
 
 MAX_READ_BYTES = 2**21
@@ -26,7 +27,7 @@ def source_of(path: object, part: str = "") -> tuple[Source | None, bytes]:
             return None, b""
         content = b""
         if status.st_size <= MAX_READ_BYTES:
-            with open(real, "rb") as file:
+            with opened_to_read(real) as file:
                 content = file.read(MAX_READ_BYTES)
     except (OSError, ValueError):
         return None, b""
