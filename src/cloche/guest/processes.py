@@ -7,8 +7,8 @@ import random
 import signal
 import warnings
 from collections.abc import Collection, Iterator
+from io import BufferedReader
 from os import listdir  # bound now: a cell may replace the module's with a mock
-from typing import BinaryIO
 
 _MAX_SWEEPS = 8
 
@@ -70,7 +70,7 @@ def descriptors() -> dict[int, os.stat_result]:
 
 
 @contextlib.contextmanager
-def opened_to_read(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def opened_to_read(path: str | os.PathLike[str]) -> Iterator[BufferedReader]:
     """A file of the user's, for cloche's own reading.
 
     Closing any descriptor of a file ends every POSIX lock that the process has on it, such as SQLite's. So where the
