@@ -88,8 +88,19 @@ class Interpreter:
                 # After a save too, or the old standby would keep a second copy of each page that saving touched.
                 if changed_at and request["type"] != "variables":
                     self._checkpoint(changed_at)
+                if request["type"] == "run" and request["serial"] > 1 and not self._channel.has_input():
+                    self._rehearse_next_cell()
         finally:
             os._exit(1)
+
+    def _rehearse_next_cell(self) -> None:
+        """After the standby's fork, each page is copied when first written. This copies the usual ones while idle."""
+        with contextlib.suppress(Exception), _environment({}), self._without_spare_files():
+            processes.listing()
+            self._streams.repair()
+            self._cells.rehearse()
+            self._streams.flush()
+            background.at_work()
 
     def _checkpoint(self, serial: int) -> None:
         own = {self._channel.fileno(), self._control, *self._streams.spares.values()}

@@ -55,6 +55,10 @@ class CellRunner:
             return None
         return self._show(value)
 
+    def rehearse(self) -> None:
+        import_hooks.forget_listings()
+        eval(self._compile("n = 0; n += 1")[2][0], {})
+
     def show_charts(self) -> None:
         try:
             charts.show_open_figures()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, Literal
 
-from sqlalchemy import Connection, Row, Select, Update, select
+from sqlalchemy import Connection, Row, Update, bindparam, select
 
 from cloche.core.containers import Container, State
 from cloche.core.errors import Conflict, ContainerBusy, NotFound
@@ -21,6 +21,10 @@ from cloche.store.sql.listing import Listing
 from cloche.store.sql.schema import containers
 
 _c = containers.c
+# Every cell runs these, and building one takes longer than running it.
+_BY_ID = select(containers).where(_c.id == bindparam("of"), _c.tenant == bindparam("within"))
+_FENCED = containers.update().where(_c.id == bindparam("of"), _c.fence == bindparam("held"))
+_TAKE = _FENCED.values(fence=_c.fence + 1, handover=None, frozen=False).returning(containers)
 
 
 class Handover(StrEnum):
@@ -113,7 +117,7 @@ class ContainerRecords:
         """Count this moment as a use, by something that is kept for `keep`. False when the container is gone."""
         now = time.time()
         with self._database.write() as connection:
-            row = connection.execute(_selected(tenant, container_id).with_for_update()).first()
+            row = connection.execute(_BY_ID.with_for_update(), {"of": container_id, "within": tenant}).first()
             if row is None or (old := self._container(row)).has_ended(now):
                 return False
             new = replace(old, last_active_at=now, keep=old.keep.raised_to(keep))
@@ -146,17 +150,15 @@ class ContainerRecords:
                 row = _row(connection, tenant, container_id)
                 if row.owner not in (None, self._owners.id) and self._owners.is_alive(row.owner):
                     raise OwnedElsewhere(container_id, row.owner, Handover(row.handover) if row.handover else None)
-                mine = {"owner": self._owners.id, "handover": None, "frozen": False, "fence": row.fence + 1}
-                take = _named(row.id).where(_c.fence == row.fence).values(mine)
-                new = connection.execute(take.returning(containers)).first()
+                new = connection.execute(_TAKE, {"of": row.id, "held": row.fence, "owner": self._owners.id}).first()
             if new:
                 session = (new.session_started_at, new.session_active_at)
                 return Ownership(self._container(new), new.fence, new.executions, new.history_bytes, *session)
 
     def fenced(self, connection: Connection, ownership: Ownership, **values: object) -> None:
         """Begin every transaction on a container with this. It also sets `values` in the row."""
-        change = _named(ownership.container.id).where(_c.fence == ownership.fence)
-        if not connection.execute(change, values or {"fence": ownership.fence}).rowcount:
+        where = {"of": ownership.container.id, "held": ownership.fence}
+        if not connection.execute(_FENCED, where | (values or {"fence": ownership.fence})).rowcount:
             raise Dispossessed(
                 f"Another process took container {ownership.container.id}. This change was not stored. Try again."
             )
@@ -237,15 +239,11 @@ def _expiry(container: Container) -> dict[str, object]:
     }
 
 
-def _selected(tenant: str, container_id: str) -> Select[Any]:
-    return select(containers).where(_c.id == container_id, _c.tenant == tenant)
-
-
 def _row(
     connection: Connection, tenant: str, container_id: str, lock: Literal["shared", "exclusive"] | None = None
 ) -> Row[Any]:
-    query = _selected(tenant, container_id)
-    row = connection.execute(query.with_for_update(read=lock == "shared") if lock else query).first()
+    query = _BY_ID.with_for_update(read=lock == "shared") if lock else _BY_ID
+    row = connection.execute(query, {"of": container_id, "within": tenant}).first()
     if row is None:
         raise no_such_container(container_id)
     return row

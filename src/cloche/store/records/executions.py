@@ -15,6 +15,8 @@ from cloche.store.sql.database import Database
 from cloche.store.sql.listing import Listing
 from cloche.store.sql.schema import executions
 
+_INSERT = executions.insert()
+
 
 @dataclass(frozen=True)
 class Trace:
@@ -59,7 +61,7 @@ class ExecutionRecords:
     def add(self, connection: Connection, tenant: str, execution: Execution, body: bytes, trace: Trace) -> None:
         """`body` is the execution, encoded before the transaction began."""
         row = {"id": execution.id, "tenant": tenant, "container_id": execution.container_id, "number": execution.number}
-        connection.execute(executions.insert(), row | {"body": body, "trace": codec.encode(trace)})
+        connection.execute(_INSERT, row | {"body": body, "trace": codec.encode(trace)})
         self._usage.grow(connection, tenant, len(body))
 
     def get(self, tenant: str, execution_id: str) -> Execution | None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, func, select, true
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, select, true
 
 from cloche.core.containers import Container
 from cloche.core.errors import NotFound
@@ -51,11 +51,12 @@ class FileRecords:
     def __init__(self, database: Database, blobs: Blobs) -> None:
         self._database, self._blobs = database, blobs
         self._listing = Listing(database, files)
+        kept = (entries.c[name] for name in Kept.__dataclass_fields__)
+        self._manifest = select(*kept).where(entries.c.container_id == bindparam("of"))
 
     def manifest(self, container_id: str) -> builtins.list[Kept]:
-        query = select(*(entries.c[name] for name in Kept.__dataclass_fields__))
         with self._database.read() as connection:
-            return [Kept(*row) for row in connection.execute(query.where(entries.c.container_id == container_id))]
+            return [Kept(*row) for row in connection.execute(self._manifest, {"of": container_id})]
 
     def revise(self, connection: Connection, container: Container, revision: Revision) -> None:
         """The work is in proportion to the change, not to the workspace."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from cloche.core.containers import Container
 from cloche.core.executions import Notice, Variable
@@ -11,6 +11,7 @@ from cloche.store.sql import codec
 from cloche.store.sql.database import Database
 from cloche.store.sql.schema import ledgers
 
+_BY_CONTAINER = select(ledgers).where(ledgers.c.container_id == bindparam("of"))
 SNAPSHOT_VERSION = 2
 """Covers this record and the parts. It rises with `guest.snapshot.layout.VERSION`."""
 
@@ -68,7 +69,7 @@ class Ledgers:
 
     def get(self, container_id: str) -> tuple[Ledger, Snapshot | None]:
         with self._database.read() as connection:
-            row = connection.execute(select(ledgers).where(ledgers.c.container_id == container_id)).first()
+            row = connection.execute(_BY_CONTAINER, {"of": container_id}).first()
         if row is None:
             return Ledger(), None
         return codec.decode(row.body, Ledger), None if row.snapshot is None else _snapshot(row.snapshot)
