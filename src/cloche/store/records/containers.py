@@ -157,7 +157,7 @@ class ContainerRecords:
 
     def fenced(self, connection: Connection, ownership: Ownership, **values: object) -> None:
         """Begin every transaction on a container with this. It also sets `values` in the row."""
-        where = {"of": ownership.container.id, "held": ownership.fence}
+        where: dict[str, object] = {"of": ownership.container.id, "held": ownership.fence}
         if not connection.execute(_FENCED, where | (values or {"fence": ownership.fence})).rowcount:
             raise Dispossessed(
                 f"Another process took container {ownership.container.id}. This change was not stored. Try again."
