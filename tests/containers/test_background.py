@@ -92,6 +92,7 @@ def test_idle_pool_is_no_work(box):
 
 def test_no_cell_runs_in_an_interpreter_that_lost_its_threads(node):
     box = begin(node, "threading.Thread(target=lambda: (work(), os.abort())).start()")
+    box.variables()  # answered only once the last cell's standby exists
     let_it_finish(box)
     eventually(lambda: node.sandboxes[0]._enclosure.wires.wait_for_death(0))
     execution = box.run("apart")
