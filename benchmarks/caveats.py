@@ -103,7 +103,7 @@ def main(sizes):
             first_results(tier, runtimes, limits)
             for rows in sizes:
                 with sandboxes(tier, runtimes, limits, TABLES.format(rows=rows)) as pair:
-                    compare(f"A join and group-by of {rows:,} rows", pair, JOIN, pairs=9)
+                    compare(f"A join and group-by of {rows:,} rows", pair, JOIN, pairs=25)
                     on_kib, off_kib = (int(printed(sandbox, PEAK)) for sandbox in pair)
                     print(f"  {on_kib / off_kib:.3f} times the peak memory ({off_kib // 1024} MiB)")
 
