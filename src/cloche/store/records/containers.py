@@ -157,8 +157,8 @@ class ContainerRecords:
 
     def fenced(self, connection: Connection, ownership: Ownership, **values: object) -> None:
         """Begin every transaction on a container with this. It also sets `values` in the row."""
-        where: dict[str, object] = {"of": ownership.container.id, "held": ownership.fence}
-        if not connection.execute(_FENCED, where | (values or {"fence": ownership.fence})).rowcount:
+        where = {"of": ownership.container.id, "held": ownership.fence}
+        if not connection.execute(_FENCED, {**where, **(values or {"fence": ownership.fence})}).rowcount:
             raise Dispossessed(
                 f"Another process took container {ownership.container.id}. This change was not stored. Try again."
             )
