@@ -141,7 +141,7 @@ KEPT = {
         class Mine:
             def __init__(self, series): self.size = len(series)
         """,
-        "k = 10; lazy.select(term, b=branch).collect().rows(), calls, x.sample(4).to_list(), kinds.to_physical().to_list(), own.to_physical().to_list(), x.mine.size",
+        "k = 10; lazy.select(term, b=branch).collect().rows(), sorted(calls), x.sample(4).to_list(), kinds.to_physical().to_list(), own.to_physical().to_list(), x.mine.size",
     ),
     "redirected streams": (
         "import io, sys; sys.stdout.reconfigure(errors='replace'); screen = sys.stdout; sys.stdout = log = io.StringIO(); sys.stdin = io.StringIO('a\\nb\\n'); print(input())",
