@@ -1,17 +1,16 @@
 """Reads a blob while hashing it, so that no reader takes damaged bytes for the whole of it."""
 
 import hashlib
-import io
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 from cloche.core.errors import Damaged, Unavailable
 from cloche.core.sizes import MIB
+from cloche.store.blobs.seekable import Seekable
 
 
-class Checked(io.RawIOBase):
+class Checked(Seekable):
     """Read in order, it raises `Damaged` in place of its last bytes. Any other read has all of it checked first.
 
     A disk that fails is `Unavailable`, not `Damaged`: the bytes may be whole when it is back.
@@ -20,16 +19,6 @@ class Checked(io.RawIOBase):
     def __init__(self, stored: BinaryIO, sha256: str, size: int) -> None:
         self._stored, self._sha256, self._size = stored, sha256, size
         self._digest, self._hashed, self._position, self._is_whole = hashlib.sha256(), 0, 0, False
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
-        return self._position
 
     def readinto(self, buffer: Any) -> int:
         with reading():

@@ -20,6 +20,7 @@ from urllib3.exceptions import HTTPError
 from cloche.core.errors import InvalidInput, Unavailable
 from cloche.core.sizes import KIB, MIB
 from cloche.store.blobs.disk import key_of
+from cloche.store.blobs.seekable import Seekable
 
 _FORM = "Write s3://BUCKET/PREFIX?endpoint=https://HOST&region=REGION; all but the bucket is optional."
 _TRUSTED_FOR_S = 1.0
@@ -124,7 +125,7 @@ def _client(session: Any, endpoint: str | None, *, attempts: int, timeout_s: flo
     return session.client("s3", endpoint_url=endpoint, config=config)
 
 
-class _Object(io.RawIOBase):
+class _Object(Seekable):
     """Reads an object as a stream. After a seek or a broken connection it asks for the rest."""
 
     def __init__(self, bucket: S3Storage, place: dict[str, str]) -> None:
@@ -134,16 +135,6 @@ class _Object(io.RawIOBase):
         with bucket._explained():
             reply = bucket._client.get_object(**place)
         self._stream, self._size = reply["Body"], int(reply["ContentLength"])
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
-        return self._position
 
     def readinto(self, buffer: Any) -> int:
         if self._position >= self._size:
