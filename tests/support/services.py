@@ -33,7 +33,8 @@ _names = (f"test{number}" for number in itertools.count())
 def program(name):
     """From the PATH, Debian's PostgreSQL folder, or where .ci/run installs the rest."""
     tools = Path(__file__).parents[2] / ".tools"
-    folders = [tools / "ollama/bin", tools / "services/bin", *sorted(Path("/usr/lib/postgresql").glob("*/bin"))]
+    folders = [tools / f"{prefix}/bin" for prefix in ("ollama", "services", "node")]
+    folders += sorted(Path("/usr/lib/postgresql").glob("*/bin"))
     found = shutil.which(name, path=os.pathsep.join([*map(str, reversed(folders)), os.environ["PATH"], "/usr/sbin"]))
     if not found:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed; see .ci/run")
