@@ -18,6 +18,7 @@ from starlette.types import Receive, Scope, Send
 from cloche.api.kit.auth import until_revoked
 from cloche.api.kit.bodies import until_disconnect
 from cloche.api.kit.replies import SSE, SSE_KEEP_ALIVE
+from cloche.api.server.delivering import PEER
 from cloche.api.server.failures import explain
 from cloche.core.cancellation import Cancellation
 from cloche.core.delivery import fail_delivery
@@ -34,6 +35,10 @@ MAX_STALL_S = 60.0
 """A stream's work waits while its reader is `MAX_UNREAD_BYTES` behind, for this long in all, and is then cancelled."""
 # Most cells have ended by then, and their callers need no watching.
 _UNWATCHED_S = 0.02
+
+
+class Severed(Exception):
+    """Raised by a stream's work to break the connection off, for clients that know no other sign of an ending."""
 
 
 class Workers:
@@ -156,7 +161,10 @@ class _Backlog:
 
 
 class PushedStream(Response):
-    """As `streamed`, for work that reports through a callback."""
+    """As `streamed`, for work that reports through a callback.
+
+    With `begin_after_s`, the headers go out by then even in silence. An error that comes sooner keeps its status.
+    """
 
     def __init__(
         self,
@@ -165,8 +173,10 @@ class PushedStream(Response):
         failure: Callable[[ClocheError], bytes],
         media_type: str = SSE,
         keep_alive: bytes = SSE_KEEP_ALIVE,
+        begin_after_s: float | None = None,
     ) -> None:
         self._work, self._failure, self._keep_alive = work, failure, keep_alive
+        self._begin_after_s = begin_after_s
         self.status_code, self.media_type, self.background = 200, media_type, None
         self.init_headers({"cache-control": "no-store", "x-accel-buffering": "no"})
 
@@ -186,6 +196,10 @@ class PushedStream(Response):
         guard = asyncio.create_task(refuse_once_revoked())
         try:
             await self._relay(backlog, future, send)
+        except Severed:
+            fail_delivery()
+            scope[PEER].hang_up()
+            await until_disconnect(receive)
         finally:
             watcher.cancel()
             guard.cancel()
@@ -196,19 +210,20 @@ class PushedStream(Response):
     async def _relay(self, backlog: _Backlog, future: asyncio.Future[object], send: Send) -> None:
         begun = done = False
         while not done:
+            hurry_s = None if begun else self._begin_after_s
             try:
-                await asyncio.wait_for(backlog.arrived.wait(), KEEP_ALIVE_S)
+                await asyncio.wait_for(backlog.arrived.wait(), hurry_s or KEEP_ALIVE_S)
                 filler = b""
             except TimeoutError:
                 filler = self._keep_alive
             done = future.done()
             chunk = backlog.take() or filler
             if done and (error := future.exception() or (backlog.dropped and _too_slow())):
-                if not begun and not chunk:
+                if isinstance(error, Severed) or (not begun and not chunk):
                     raise error
                 fail_delivery()
                 chunk += self._failure(explain(error))
-            if not chunk and not done:
+            if not (chunk or done or hurry_s):
                 continue
             if not begun:
                 await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})

@@ -35,6 +35,9 @@ class Peer:
             await asyncio.sleep(pause_s)
             pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
 
+    def hang_up(self) -> None:
+        self._transport.close()
+
     def reset(self) -> None:
         """A caller who closes a connection with the reply unread resets it."""
         self.was_reset = True

@@ -117,7 +117,7 @@ def test_fork_is_independent(box):
     ("options", "said"),
     [
         ({"template": "absent"}, "no runtime named 'absent'"),
-        ({"allow_internet_access": True}, "Internet access is not supported"),
+        ({"network": {"allow_out": ["0.0.0.0/0"]}}, "Internet access is not supported"),
         ({"network": {"allow_out": ["example.invalid"]}}, "does not let code reach example.invalid"),
         ({"cpu_count": 999}, "CLOCHE_CPUS"),
         ({"memory_mb": 10**7}, "CLOCHE_MEMORY_LIMIT"),

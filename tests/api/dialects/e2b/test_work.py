@@ -175,3 +175,12 @@ def test_detached_process_runs_beside_later_cells(box):
 def test_silence_longer_than_a_keep_alive_is_harmless(box):
     assert box.commands.run("sleep 6; echo a").stdout == "a\n"
     assert box.run_code("import time; time.sleep(6); 1").text == "1"
+
+
+def test_headers_of_a_silent_cell_come_before_it_ends(server):
+    made = server.http.post("/e2b/sandboxes", json={"templateID": "base", "allow_internet_access": True}).json()
+    headers = {"x-access-token": made["envdAccessToken"], "e2b-sandbox-id": made["sandboxID"]}
+    with server.http.stream(
+        "POST", "/e2b/execute", json={"code": "import time; time.sleep(200)"}, headers=headers
+    ) as r:
+        assert r.status_code == 200

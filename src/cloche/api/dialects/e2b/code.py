@@ -72,7 +72,8 @@ async def execute(body: NewExecution, sandbox: TheSandbox, engine: TheEngine, te
         emit(b"".join(map(_line, _ending(execution))))
 
     # The SDK's `timeout` is a limit on silence, so a keep-alive would defeat it.
-    return PushedStream(work, failure=_failure, media_type="application/x-ndjson", keep_alive=b"")
+    # The JavaScript SDK starts that clock only once it has the headers.
+    return PushedStream(work, failure=_failure, media_type="application/x-ndjson", keep_alive=b"", begin_after_s=0.02)
 
 
 def _line(event: Json) -> bytes:

@@ -35,12 +35,15 @@ class NetworkUpdate(NetworkOptions):
 
 
 def read_network(options: NetworkOptions | None, is_open: bool | None, operators: Sequence[str]) -> NetworkPolicy:
-    """To ask for the internet is to ask for all the hosts that the operator allows."""
+    """To ask for the internet is to ask for all the hosts that the operator allows.
+
+    Some SDKs ask unbidden. So where the operator allows none, the sandbox is made all the same, and is sealed.
+    """
     options = options or NetworkOptions()
     if lacking := [name for name, value in (options.model_extra or {}).items() if value]:
         raise Unsupported(f"The network option {lacking[0][:80]} is not supported. Leave that option out.")
     named, denied = options.allow_out or [], options.deny_out or []
-    if _EVERYWHERE in named or (is_open and not named and _EVERYWHERE not in denied):
+    if _EVERYWHERE in named or (is_open and operators and not named and _EVERYWHERE not in denied):
         if not operators:
             raise Unsupported("Internet access is not supported until an operator lists hosts in network_allow.")
         if denied and not named:  # what is allowed beats what is denied, so only here would these count
