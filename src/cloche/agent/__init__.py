@@ -1,1 +1,1 @@
-"""The model loop and the model port."""
+"""The model loop, conversations, and what the model is told."""

@@ -56,14 +56,10 @@ class Calling:
 
         self._mailbox.open(run_id)
         threading.Thread(target=contextvars.copy_context().run, args=(work,), name="cell", daemon=True).start()
-        since, seen = time.monotonic(), Calls()
         try:
             with cancellation.calling(own.cancel):
-                while not wait([ended], pause_s(since)).done:
-                    before, seen = seen, self._sound_calls(run_id)
-                    if seen and seen == before and not own.cancelled:  # calls made together go out together
-                        return seen
-            return ended.result()
+                calls = self._await_calls(run_id, lambda pause: bool(wait([ended], pause).done) or own.cancelled)
+                return calls if calls and not own.cancelled else ended.result()
         except BaseException:
             own.cancel()
             raise
@@ -76,19 +72,25 @@ class Calling:
         """As `start`. None when the cell was lost with its process, or when this wait was cancelled."""
         for result in results:
             self._mailbox.answer(self._with_own_files(result))
-        since, seen = time.monotonic(), Calls()
-        while self._mailbox.is_open(run_id):
-            before, seen = seen, self._sound_calls(run_id)
-            if seen and seen == before:
-                return seen
-            if cancellation.wait(pause_s(since)):
-                with suppress(ClocheError):  # a cell in another process of this home stops at its next call
-                    self._containers.interrupt(self._tenant, self._container_id)
-                self._mailbox.close(run_id)
-                break
+        calls = self._await_calls(run_id, lambda pause: not self._mailbox.is_open(run_id) or cancellation.wait(pause))
+        if calls:
+            return calls
+        if cancellation.cancelled and self._mailbox.is_open(run_id):
+            with suppress(ClocheError):  # a cell in another process of this home stops at its next call
+                self._containers.interrupt(self._tenant, self._container_id)
+            self._mailbox.close(run_id)
         if execution := self._containers.execution(self._tenant, run_id):
             self._containers.hand_out(self._tenant, execution)
         return execution
+
+    def _await_calls(self, run_id: str, ends_within: Callable[[float], bool]) -> Calls:
+        """The cell's calls, once two looks agree, so that calls made together go out together. Empty if it ends."""
+        since, seen = time.monotonic(), Calls()
+        while not ends_within(pause_s(since)):
+            before, seen = seen, self._sound_calls(run_id)
+            if seen and seen == before:
+                return seen
+        return ()
 
     def _with_own_files(self, result: FunctionResult) -> FunctionResult:
         """The cell's side does not know who answered, and so cannot tell whose uploads it may be given."""

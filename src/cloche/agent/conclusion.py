@@ -5,7 +5,8 @@ import time
 from dataclasses import replace
 
 from cloche.agent.context.prompt import last_question
-from cloche.agent.loop import Ending, Loop, Task
+from cloche.agent.loop import Ending, Loop
+from cloche.agent.task import Task
 from cloche.core.answers import Answer, AnswerStatus, Failure
 from cloche.core.errors import ClocheError, explain_os_error
 from cloche.core.ids import new_id

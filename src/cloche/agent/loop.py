@@ -1,39 +1,31 @@
 """The model loop: the model writes code, reads what it did, and answers, until the answer traces or the budget ends."""
 
 import math
-import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
-from cloche.agent.calling import Calling, Calls
-from cloche.agent.container import AnswerContainer
-from cloche.agent.context.history import History, attached
-from cloche.agent.context.memory import Recall
-from cloche.agent.context.prompt import Prompt, last_question
-from cloche.agent.pictures import Sight
+from cloche.agent.asking import Asker
+from cloche.agent.calling import Calls
+from cloche.agent.context.prompt import last_question
 from cloche.agent.review import Reviewed, Reviewer
-from cloche.agent.tools import Malformed, Tools, call_of
-from cloche.core.answers import AnswerStatus, Question, Tokens
+from cloche.agent.rounds import Rounds
+from cloche.agent.task import Stopped, Task
+from cloche.agent.tools import Malformed, call_of
+from cloche.core.answers import AnswerStatus
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import ModelError
-from cloche.core.events import CodeFinished, CodeOutput, CodeStarted, Event, Noticed, Thinking
-from cloche.core.executions import Cell, Execution, Notice, Output, Status
+from cloche.core.events import Event, Noticed, Thinking
+from cloche.core.executions import Cell, Execution, Notice, Status
 from cloche.core.ids import new_id
-from cloche.core.policy import GuardLevel, Policy
-from cloche.core.transcript import CodeRun, FunctionCall, Item, is_for_code
+from cloche.core.policy import GuardLevel
+from cloche.core.transcript import CodeRun, FunctionCall
 from cloche.guard import structured
-from cloche.guard.budget import Budget
-from cloche.models.instructions import instructions
 from cloche.models.port import (
     Briefed,
     Called,
-    ContextTooLong,
     Entry,
-    Model,
     ModelReply,
-    ModelRequest,
     ModelTimeout,
     Returned,
     Said,
@@ -43,12 +35,9 @@ MAX_WASTED_REPLIES = 3
 """Replies that neither ran code nor answered, before the model is made to answer."""
 MAX_PAUSES = 3
 """Pauses in the work on one question. Clients go on by themselves, so the last budget must end in an answer."""
-MAX_OUTPUT_CHARS = 20_000
-_MIN_ROOM_CHARS = 2_000
 _ANSWER_NOW = "Answer now from the output that you have, and say what is left undone."
 _SAME_RESULT = "You have run this code before, with the same result. Give your answer now."
 _SAME_ERROR = "This code failed in the same way before. Change it, or say what is wrong."
-_SHORTENED = Notice("history_shortened", "The work is longer than the model's context, so it saw only a part.")
 _WAIT_LOST = Notice(
     "waiting_code_lost",
     "The code that waited for the caller's functions was lost with its server or container, and did not finish.",
@@ -62,55 +51,23 @@ class Ending:
     status: AnswerStatus = AnswerStatus.COMPLETED
 
 
-@dataclass(frozen=True, kw_only=True)
-class Task:
-    """A question that has been checked, with all that is needed to answer it."""
-
-    question: Question
-    history: History
-    tools: Tools
-    container: AnswerContainer | None
-    model: Model
-    sight: Sight
-    policy: Policy
-    calling_in: Callable[[str], Calling]
-    recall: Callable[[str, frozenset[str]], Recall]
-
-    @property
-    def container_id(self) -> str | None:
-        """A lost container is still named, so that the turn which replaces it can say so."""
-        return (self.container and self.container.container_id) or self.history.container_id
-
-    @property
-    def file_ids(self) -> tuple[str, ...]:
-        if self.container:
-            return self.container.file_ids
-        return tuple(dict.fromkeys(self.history.file_ids + attached(self.history.new)))
-
-
 class Loop:
-    """Used once. `executions` and `usage` hold what was done, also when `run` raises."""
+    """Used once. `asker.usage` and `without_text` account for what was done, also when `run` raises."""
 
     def __init__(self, task: Task, emit: Callable[[Event], None], cancellation: Cancellation) -> None:
         self._task, self._question, self._emit, self._cancellation = task, task.question, emit, cancellation
-        self.executions: list[Execution] = []
-        self.usage = Tokens()
-        self._budget = Budget(task.policy, time.monotonic(), self._question.max_tool_calls)
-        self._budget_reason: str | None = None
-        self._choice = task.tools.first_choice
-        self._max_chars = min(MAX_OUTPUT_CHARS, task.model.context_chars // 5)
+        self.asker = Asker(task, self._notice)
+        self._rounds = Rounds(task, emit, cancellation)
         self._reviewer = Reviewer(
             question=task.question,
             items=task.history.items,
             container=task.container,
-            executions=self.executions,
-            max_chars=self._max_chars,
+            executions=self._rounds.executions,
+            max_chars=self.asker.max_output_chars,
             cancellation=cancellation,
         )
-        own = "\n\n".join(filter(None, (task.tools.told_of_code(), self._question.instructions)))
-        self._instructions = instructions(own, task.container.equipment()) if task.container else own
-        self._fixed = Said("system", self._instructions + repr(task.tools.functions))
-        self._most_chars = sys.maxsize
+        self._budget_reason: str | None = None
+        self._choice = task.tools.first_choice
         self._noticed: set[Notice] = set()
         self._wasted = 0
         self._closed = self._choice == "none"
@@ -119,25 +76,14 @@ class Loop:
 
     def resume(self) -> Ending | None:
         """Before `run`: finish a cell that waits for the caller's functions. It ends the answer if it calls more."""
-        container, waiting = self._task.container, self._task.history.waiting
-        calling = self._task.calling_in(container.container_id) if container and container.container_id else None
-        if waiting is None:
-            if calling:
-                calling.abandon_others()
+        run, call_id = self._rounds.resume(), new_id("call_")
+        if run is None:
             return None
-        outcome = calling.resume(waiting.run.id, waiting.results, self._cancellation) if calling else None
-        if isinstance(outcome, tuple):
-            return Ending(self.without_text(GuardLevel.REPORT), calls=self._to_hand_over(outcome))
-        if outcome is None and self._cancellation.cancelled:
-            raise Stopped
-        run, call_id = replace(waiting.run, span="end"), new_id("call_")
-        self._emit(CodeStarted(run))
-        if outcome:
-            run = replace(run, code=outcome.code)
-            returned = self._finished(call_id, run, outcome)
-            self._budget = replace(self._budget, rounds=0)  # the answer that started it paid for the round
+        if isinstance(run, tuple):
+            return Ending(self.without_text(GuardLevel.REPORT), calls=self._to_hand_over(run))
+        if run.execution:
+            returned = self._returned(call_id, run.execution)
         else:
-            self._emit(CodeFinished(run))
             self._notice(_WAIT_LOST)
             returned = Returned(call_id, f"{_WAIT_LOST.message} Run it again if you need it.")
         self._resumed = (call_of(call_id, run.code, run.language), returned)
@@ -145,15 +91,10 @@ class Loop:
 
     def run(self, briefing: Briefed | None) -> Ending:
         self._reviewer = replace(self._reviewer, briefing=briefing)
-        self._budget = replace(self._budget, started_s=time.monotonic())
-        task = self._task
-        files = task.container.files() if task.container and briefing else []
-        views = task.sight.of_items(task.history.items, files)
-        uploads = frozenset(f"{file.sha256} {file.path}" for file in files if file.source == "user")
-        recall = task.recall(f"{task.model.name}\n{self._fixed.text}", uploads | self._own_container())
-        self._prompt = Prompt(task.history.items, briefing, self._max_chars, task.model.read_chars, views, recall)
+        self._rounds.start_clock()
+        self.asker.begin(briefing)
         if self._resumed:
-            self._prompt.add(*self._resumed)
+            self.asker.add(*self._resumed)
         draft = self._draft(repairing=False)
         if isinstance(draft, Ending):
             return draft
@@ -167,7 +108,7 @@ class Loop:
             self._choice = "none"  # only then can the model's server hold it to the schema
         if not advice or self._budget_reason or not (fault or self._task.container):
             return self._checked(first)
-        self._prompt.add(Said("assistant", draft), Said("user", advice))
+        self.asker.add(Said("assistant", draft), Said("user", advice))
         try:
             mended = self._draft(repairing=True)
         except ModelError:
@@ -175,15 +116,6 @@ class Loop:
                 raise
             mended = ""  # the first answer, with what does not trace marked, is better than none
         return mended if isinstance(mended, Ending) else self._checked(self._reviewed(mended or draft))
-
-    def remember(self, made: Sequence[Item]) -> None:
-        """After `run`, with the items that the answer adds, so that the next turn's prompt extends this one."""
-        ended = [item for item in made if not (isinstance(item, CodeRun) and item.span == "start")]
-        self._prompt.remember([item for item in ended if not is_for_code(item)], self._own_container())
-
-    def _own_container(self) -> frozenset[str]:
-        container = self._task.container
-        return frozenset([container.container_id] if container and container.container_id else [])
 
     def without_text(self, level: GuardLevel, stopped_by: str | None = None) -> Reviewed:
         """Accounts for what ran, when there is no answer to judge."""
@@ -213,7 +145,7 @@ class Loop:
                 return Ending(self.without_text(GuardLevel.REPORT), calls=calls)
             if self._paused:
                 return Ending(self.without_text(GuardLevel.REPORT), status=AnswerStatus.PAUSED)
-            if self._tokens_left() == 0:
+            if self.asker.tokens_left == 0:
                 stopped = self.without_text(self._task.policy.guard, "max_output_tokens was reached.")
                 return Ending(stopped, status=AnswerStatus.INCOMPLETE)
         return ""
@@ -223,66 +155,29 @@ class Loop:
         while True:
             if self._cancellation.cancelled:
                 raise Stopped
-            if not (left_s := self._budget.remaining_s(time.monotonic())):
+            if not (left_s := self._rounds.budget.remaining_s(time.monotonic())):
                 break
             self._emit(Thinking(repairing))
             try:
-                reply = self._task.model.reply(self._request(), timeout_s=left_s, cancellation=self._cancellation)
-            except ContextTooLong:  # the model's context was an estimate
-                if not self._shrink():
-                    raise
-                continue
+                reply = self.asker.reply(self._choice, left_s, self._cancellation)
             except ModelTimeout:
-                if not self.executions:
+                if not self._rounds.executions:
                     raise
                 break
-            self.usage += Tokens(reply.input_tokens, reply.output_tokens, reply.cached_tokens, reply.cache_write_tokens)
-            self._notice(*reply.notices)
-            self._choice = "none" if self._closed else "auto"
-            return reply
-        self._budget_reason = self._budget.overdrawn(math.inf)
+            if reply is not None:
+                self._choice = "none" if self._closed else "auto"
+                return reply
+        self._budget_reason = self._rounds.budget.overdrawn(math.inf)
         return None
 
-    @property
-    def _room_chars(self) -> int:
-        model = self._task.model
-        return min(model.context_chars - model.read_chars(self._fixed), self._most_chars)
-
-    def _shrink(self) -> bool:
-        """To the model's context, if the refusal has taught that, and otherwise to half. False if nothing can go."""
-        if not self._prompt.can_shrink(self._room_chars):
-            self._most_chars = max(min(self._room_chars, self._prompt.chars) // 2, _MIN_ROOM_CHARS)
-        return self._prompt.can_shrink(self._room_chars)
-
-    def _notice(self, *notices: Notice) -> None:
-        for notice in notices:
-            if notice not in self._noticed:
-                self._noticed.add(notice)
-                self._emit(Noticed(notice))
-
-    def _request(self) -> ModelRequest:
-        entries = self._task.sight.limited(self._prompt.entries(self._room_chars))
-        if self._prompt.shortened:
-            self._notice(_SHORTENED)
-        return ModelRequest(
-            instructions=self._instructions,
-            entries=entries,
-            functions=self._task.tools.functions,
-            tool_choice=self._choice,
-            output_schema=self._question.output_schema,
-            temperature=self._question.temperature,
-            top_p=self._question.top_p,
-            max_output_tokens=self._tokens_left(),
-            effort=self._question.effort,
-        )
-
-    def _tokens_left(self) -> int | None:
-        limit = self._question.max_output_tokens
-        return None if limit is None else max(limit - self.usage.output, 0)
+    def _notice(self, notice: Notice) -> None:
+        if notice not in self._noticed:
+            self._noticed.add(notice)
+            self._emit(Noticed(notice))
 
     def _act_on(self, reply: ModelReply) -> tuple[FunctionCall, ...]:
         """Run the reply's code and tell the model the results. Returns the calls that are the caller's to make."""
-        ran_before = len(self.executions)
+        ran_before = len(self._rounds.executions)
         calls = reply.calls if self._question.parallel_calls else reply.calls[:1]
         theirs: list[FunctionCall] = []
         results: list[Returned] = []
@@ -297,10 +192,10 @@ class Loop:
             else:
                 results.append(Returned(call.call_id, meaning.advice))
         if not calls:
-            self._prompt.add(Said("user", "Your reply was empty. Give your answer."))
+            self.asker.add(Said("user", "Your reply was empty. Give your answer."))
         else:
-            self._prompt.add(*([Said("assistant", reply.text)] if reply.text.strip() else []), *calls, *results)
-        self._wasted += len(self.executions) == ran_before
+            self.asker.add(*([Said("assistant", reply.text)] if reply.text.strip() else []), *calls, *results)
+        self._wasted += len(self._rounds.executions) == ran_before
         if self._budget_reason or self._wasted >= MAX_WASTED_REPLIES:
             self._closed, self._choice = True, "none"
         return tuple(theirs)
@@ -320,50 +215,29 @@ class Loop:
         if self._cancellation.cancelled:
             raise Stopped
         # The budget has run out only when it stops something: an answer may use its last round.
-        if reason := self._budget.exhausted(time.monotonic()):
+        if reason := self._rounds.budget.exhausted(time.monotonic()):
             self._paused = self._may_pause()
             self._budget_reason = None if self._paused else reason
             return Returned(call_id, f"Nothing ran. {reason} {_ANSWER_NOW}")
-        container = self._task.container
-        assert container is not None
-        run = CodeRun(id=new_id("exec_"), code=cell.code, language=cell.language, container_id=container.open())
-        self._emit(CodeStarted(run))
-        run_cell = partial(container.run, run.id, cell, self._budget)
+        outcome = self._rounds.run(cell)
+        return outcome if isinstance(outcome, tuple) else self._returned(call_id, outcome)
 
-        def on_output(output: Output) -> None:
-            self._emit(CodeOutput(run.id, output))
-
-        try:
-            if cell.functions:
-                outcome = self._task.calling_in(container.open()).start(run.id, run_cell, on_output, self._cancellation)
-            else:
-                outcome = run_cell(on_output, self._cancellation)
-        except BaseException:
-            self._emit(CodeFinished(run))
-            raise
-        if isinstance(outcome, tuple):
-            self._emit(CodeFinished(replace(run, span="start")))
-            return outcome
-        return self._finished(call_id, run, outcome)
-
-    def _finished(self, call_id: str, run: CodeRun, execution: Execution) -> Returned:
-        self._budget = self._budget.charge(execution)
-        self.executions.append(execution)
-        self._emit(CodeFinished(replace(run, execution=execution, charts=execution.charts)))
-        self._budget_reason = self._budget.overdrawn(time.monotonic())
+    def _returned(self, call_id: str, execution: Execution) -> Returned:
+        self._budget_reason = self._rounds.budget.overdrawn(time.monotonic())
         view = self._task.sight.of_cell(execution)
-        return Returned(call_id, view.after(self._steer(execution)), execution, self._max_chars, view.pictures)
+        words = view.after(self._steer(execution))
+        return Returned(call_id, words, execution, self.asker.max_output_chars, view.pictures)
 
     def _may_pause(self) -> bool:
         """A pause renews only the budget of rounds, and at most `MAX_PAUSES` times for one question."""
         items = self._task.history.items
         earlier = sum(isinstance(item, CodeRun) for item in items[last_question(items) :])
-        has_pauses_left = earlier < MAX_PAUSES * self._budget.rounds
-        return self._question.may_pause and has_pauses_left and not self._budget.overdrawn(time.monotonic())
+        has_pauses_left = earlier < MAX_PAUSES * self._rounds.budget.rounds
+        return self._question.may_pause and has_pauses_left and not self._rounds.budget.overdrawn(time.monotonic())
 
     def _steer(self, execution: Execution) -> str:
         """Small models run one cell again and again, where they should answer."""
-        repeats = sum(_gist(earlier) == _gist(execution) for earlier in self.executions[:-1])
+        repeats = sum(_gist(earlier) == _gist(execution) for earlier in self._rounds.executions[:-1])
         if not repeats:
             return ""
         if execution.status is Status.OK or repeats > 1:
@@ -378,10 +252,6 @@ class Loop:
         if fault := self._fault_in(reviewed.draft):
             raise ModelError(f"The model's answer does not fit the output schema: {fault}.", code="invalid_output")
         return Ending(reviewed)
-
-
-class Stopped(Exception):
-    """The answer was cancelled."""
 
 
 def _gist(execution: Execution) -> tuple[object, ...]:

@@ -16,10 +16,11 @@ from cloche.agent.context.memory import Memory, Recall
 from cloche.agent.context.profiles import Profiles
 from cloche.agent.conversations import Conversations, check_room
 from cloche.agent.jobs import Job, Queues, events_of_items
-from cloche.agent.loop import Loop, Stopped, Task
+from cloche.agent.loop import Loop
 from cloche.agent.pictures import Sight
 from cloche.agent.running import Running
 from cloche.agent.scaling import Scaler
+from cloche.agent.task import Stopped, Task
 from cloche.agent.tools import Tools
 from cloche.containers.service import Containers
 from cloche.core.actors import Actor
@@ -229,14 +230,14 @@ class Agent:
             ending = still_waiting or loop.run(self._briefed(task, job))
             answer, evaluation = conclusion.concluded(job.answer, task, ending), ending.reviewed.evaluation
             if not still_waiting:
-                loop.remember(answer.items)
+                loop.asker.remember(answer.items)
         except Exception as error:  # noqa: BLE001 - once code has run, a failure is part of the answer
             stopped = isinstance(error, Stopped) or job.cancellation.cancelled
             answer = conclusion.interrupted(
                 job.answer, loop, job.stopped_by if stopped else conclusion.failure_of(error)
             )
         answer = replace(answer, container_id=task.container_id, file_ids=task.file_ids)
-        return replace(answer, usage=loop.usage, finished_at=time.time()), evaluation
+        return replace(answer, usage=loop.asker.usage, finished_at=time.time()), evaluation
 
     def _briefed(self, task: Task, job: Job) -> Briefed | None:
         if job.cancellation.cancelled:
