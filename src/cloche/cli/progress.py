@@ -32,7 +32,7 @@ class Progress:
     def show(self, event: Event) -> None:
         match event:
             case Thinking(repairing=True):
-                self._console.print("The answer did not trace to the output. Asking again...", style="yellow")
+                self._console.print("The answer did not pass its checks. Asking again...", style="yellow")
             case Thinking():
                 self._console.print("Thinking...", style="dim")
             case CodeStarted(run):
