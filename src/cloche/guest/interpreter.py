@@ -25,7 +25,7 @@ from cloche.guest.snapshot import background, faults, loading, names, saving, su
 from cloche.guest.standby import Standby
 from cloche.guest.streams import Streams, set_aside
 from cloche.protocol.account import WORKSPACE
-from cloche.protocol.frames import MAX_MESSAGE_BYTES, Message
+from cloche.protocol.frames import HEADER, MAX_MESSAGE_BYTES, Message, decode, encode
 
 _MAX_DISPLAY_CHARS = MAX_MESSAGE_BYTES * 2 // 3
 _REPLY_S = 0.004
@@ -102,6 +102,7 @@ class Interpreter:
             self._cells.rehearse()
             self._streams.flush()
             background.at_work(self._standby.pid)
+            decode(encode({"names": names.user_names(self._namespace), "duration_ms": 0.1})[HEADER.size :])
 
     def _checkpoint(self, serial: int) -> None:
         own = {self._channel.fileno(), self._control, *self._streams.spares.values()}

@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import fcntl
 import os
 import stat
 import struct
@@ -63,6 +64,16 @@ def clone(flags: int) -> int:
     The child keeps its parent's cached thread id, so it must exec or `os.fork` before it does real work.
     """
     return _syscall("clone", flags | _SIGCHLD, 0, 0, 0, 0)
+
+
+def lacks_shared_writable_map(maps_fd: int) -> bool:
+    """For an open `/proc/PID/maps`. Always false before Linux 6.11, which cannot be asked."""
+    procmap_query, writable_shared_or_next = 0xC0686611, 0x02 | 0x08 | 0x10
+    try:
+        fcntl.ioctl(maps_fd, procmap_query, struct.pack("QQ88x", 104, writable_shared_or_next))
+    except OSError as error:
+        return error.errno == errno.ENOENT
+    return False
 
 
 def unshare(flags: int) -> None:

@@ -57,7 +57,9 @@ class CellRunner:
 
     def rehearse(self) -> None:
         import_hooks.forget_listings()
-        eval(self._compile("n = 0; n += 1")[2][0], {})
+        name, _, steps = self._compile("n = 0; n += 1")
+        with observer.observed(name, "", [], self._shell.user_ns, _tell_lineage):
+            eval(steps[0], {})
 
     def show_charts(self) -> None:
         try:

@@ -1,11 +1,13 @@
 """Gives matplotlib a glyph for every writing system, whichever font a style or a cell asked for."""
 
+import contextlib
 import functools
 import importlib.util
 import itertools
 import logging
 import os
 import re
+import sys
 import unicodedata
 from typing import Any
 
@@ -37,6 +39,12 @@ def adapt_manager(font_manager: Any) -> None:
     font_manager.get_font = get_font_with_fallbacks
     # It would warn of an absent family once for each label, though the fallbacks draw them well.
     logging.getLogger(font_manager.__name__).setLevel(logging.ERROR)
+
+
+def close_all() -> None:
+    """matplotlib closes its fonts in every fork, which copies a megabyte of pages. The template leaves none open."""
+    with contextlib.suppress(KeyError, AttributeError):  # it is not imported, or is a version that keeps them elsewhere
+        sys.modules["matplotlib.font_manager"]._get_font.cache_clear()
 
 
 def adapt_text(text: Any) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 
 from cloche.guest.cells import history, shell
 from cloche.guest.cells.running import CellRunner
-from cloche.guest.libraries import adapt
+from cloche.guest.libraries import adapt, fonts
 from cloche.guest.packages import on_demand
 from cloche.guest.snapshot import baseline
 
@@ -68,6 +68,8 @@ def _rehearse(ready: shell.Shell) -> None:
     if "pandas" in sys.modules:
         with contextlib.suppress(ImportError):
             vars(builtins)["read_table"] = importlib.import_module("cloche.guest.tables").read_table
+    adapt.reseed()
+    fonts.close_all()
     ready.user_ns.clear()
     ready.user_ns.update(before)
     history.clear()

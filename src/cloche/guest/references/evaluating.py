@@ -16,6 +16,7 @@ from cloche.guest.libraries import mappings
 from cloche.guest.observing import observer
 from cloche.guest.references import purity
 from cloche.guest.references.wording import Limits, Unfit, worded
+from cloche.guest.rollback import shared_memory
 from cloche.guest.snapshot import child
 from cloche.linux import syscalls
 from cloche.protocol.frames import Message
@@ -111,12 +112,6 @@ class _Batch:
 
 
 def _protect_shared_memory() -> None:
-    """A fork shares such memory with the interpreter, and with the file behind a `numpy.memmap`.
-
-    The kernel is slow to list it, so this is done only where there may be a write.
-    """
-    with open("/proc/self/maps", "rb") as file:
-        maps = file.read()
-    for before in maps.split(b" rw-s ")[:-1]:
-        start, end = (int(address, 16) for address in before.rpartition(b"\n")[2].split(b"-"))
-        syscalls.mprotect(start, end - start, mmap.PROT_READ)
+    """A fork shares such memory with the interpreter, and with the file behind a `numpy.memmap`."""
+    for area in shared_memory.writable():
+        syscalls.mprotect(area.start, area.size, mmap.PROT_READ)

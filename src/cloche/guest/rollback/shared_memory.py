@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from io import FileIO  # bound now: a cell may replace `open` with a mock
 
 from cloche.guest.rollback.files import SQLITE_INDEX, Inode
+from cloche.linux import syscalls
 
 # Each cell pays for the copy. Memory beyond it is taken to have changed.
 MAX_COPIED_BYTES = 8 * 2**20
@@ -32,15 +33,19 @@ class Area:
 
 
 def note() -> list[Area]:
-    with FileIO("/proc/self/maps") as file:
-        maps = file.read()
-    lines = maps.splitlines() if b" rw-s " in maps else []
     areas, room = [], MAX_COPIED_BYTES
-    for area in sorted((_parse(line) for line in lines if b" rw-s " in line), key=lambda area: area.size):
+    for area in sorted(writable(), key=lambda area: area.size):
         if not area.path.endswith(SQLITE_INDEX):
             room -= area.size
             areas.append(replace(area, content=_read(area)) if room >= 0 else area)
     return areas
+
+
+def writable() -> list[Area]:
+    """Listing every map takes a millisecond, and there is seldom such a one, so the kernel is asked that first."""
+    with FileIO("/proc/self/maps") as file:
+        maps = b"" if syscalls.lacks_shared_writable_map(file.fileno()) else file.read()
+    return [_parse(line) for line in maps.splitlines() if b" rw-s " in line]
 
 
 def _parse(line: bytes) -> Area:

@@ -20,11 +20,11 @@ _stamps: dict[int, list[tuple[int, int, int]]] = {}
 def record() -> None:
     """Call it once, after the runtime's imports and before any user's code."""
     hooks.watch()
-    origins.record()
     for group in options.GROUPS:
         if group.module in sys.modules and not group.always:
             with contextlib.suppress(Exception):  # an unknown version of a library; then all of it counts as changed
                 values[group.name] = group.read(sys.modules[group.module])
+    origins.record()  # after the groups, since reading one may import modules
     for name, module in list(sys.modules.items()):
         if name == "matplotlib.pyplot" or not ("." in name or name.startswith("_")):
             _record_module(module)

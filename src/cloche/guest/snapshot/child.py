@@ -64,7 +64,9 @@ class Channel:
         self._sent_s = time.monotonic()
 
     def send(self, message: Message, payload: bytes | bytearray | memoryview = b"") -> None:
-        for data in (_FRAME.pack(message, len(payload)), payload):
+        head = _FRAME.pack(message, len(payload))
+        # Each write wakes the parent, so a short message goes in one.
+        for data in (head + payload,) if len(payload) < select.PIPE_BUF else (head, payload):
             rest = memoryview(data)
             while rest:
                 rest = rest[os.write(self._descriptor, rest) :]
