@@ -1,5 +1,6 @@
 """Each request to the model starts with the whole of the one before, so that a server can reuse its work."""
 
+import base64
 import itertools
 import json
 import subprocess
@@ -11,6 +12,7 @@ import pytest
 import cloche
 from cloche.agent.context import memory
 from cloche.agent.context.memory import Memory, Read
+from tests.support import skills
 from tests.support.responses import LOAD, SALES, ask, calls, connect, with_files
 from tests.support.scripted import Call, Raw, Run, Say
 
@@ -128,3 +130,16 @@ def test_cached_tokens_are_reported_and_metered(server):
     assert (metered["input_tokens"], metered["cached_tokens"], metered["cache_write_tokens"]) == (110, 80, 15)
     cached = {"cache_read_input_tokens": 80, "cache_creation_input_tokens": 15}
     assert as_anthropic == {"input_tokens": 5, "output_tokens": 5, **cached}
+
+
+def test_what_was_remembered_of_one_users_turn_is_not_sent_in_anothers(server, sdk):
+    data = base64.b64encode(skills.zipped(skills.files())).decode()
+    source = {"type": "base64", "media_type": "application/zip", "data": data}
+    skill = {"type": "inline", "name": "layoffs", "description": "Who goes.", "source": source}
+    shells = [{"type": "shell", "environment": {"type": "container_auto", "skills": each}} for each in ([skill], [])]
+    ann, bob = (sdk.with_options(default_headers={"X-Cloche-User": name}) for name in ("ann", "bob"))
+    server.model.script(Say("Hello."))
+    bobs = ask(bob, "Good morning.", tools=shells[1:])
+    ask(ann, "Good morning.", tools=shells[:1])
+    ask(bob, "What can you do?", tools=shells[1:], previous_response_id=bobs.id)
+    assert ["layoffs" in json.dumps(request) for request in server.model.requests] == [False, True, False]

@@ -10,6 +10,7 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from cloche.core.actors import Actor
 from cloche.core.transcript import CodeRun, FunctionCall, Item, Message
 from cloche.models.port import Briefed, Entry, Returned, chars_of
 
@@ -67,7 +68,8 @@ class Recall:
 
     def __init__(self, memory: Memory, tenant: str, setting: str, sources: frozenset[str]) -> None:
         self._memory, self.sources = memory, sources
-        self._so_far = hashlib.sha256(ascii((tenant, setting)).encode())
+        # With the user, or two who ask the same would be given each other's briefing.
+        self._so_far = hashlib.sha256(ascii((tenant, Actor.of(tenant).on_behalf_of, setting)).encode())
 
     def pass_over(self, items: Sequence[Item]) -> None:
         for item in items:
