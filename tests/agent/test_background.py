@@ -1,10 +1,15 @@
 """Background answers, cancellation, and answers that outlive their server or its client."""
 
 import signal
+from dataclasses import replace
 
 import openai
 import pytest
 
+from cloche.containers.grants.mailbox import Mailbox
+from cloche.core.answers import CodeTool, Question, user_message
+from cloche.core.cancellation import Cancellation
+from cloche.engine.engine import Engine
 from tests.support.responses import AUTO, ask, calls, connect, run, stream, valid
 from tests.support.scripted import Hang, Raw, Run
 from tests.support.server import Server, eventually
@@ -100,3 +105,15 @@ def test_answer_of_a_stopped_server_fails_and_its_conversation_keeps_the_contain
             again = ask(client, run("print(open('note.txt').read())"), conversation=conversation.id)
     assert (left.status, left.error.type, len(calls(left))) == ("failed", "server_stopped", 1)
     assert again.output_text == "The result is kept"
+
+
+def test_question_that_is_cancelled_in_the_queue_leaves_anothers_waiting_cell_alone(settings, model):
+    with Engine(replace(settings, **model.settings), lasting=False) as engine:
+        container_id = engine.containers.create("acme").id
+        mailbox = Mailbox(engine._store, "acme", container_id)
+        mailbox.open("exec_waiting")
+        question = Question(items=(user_message("Hi"),), interpreter=CodeTool(container_id=container_id))
+        with engine.agent.queues.first_in_line("acme", container_id, Cancellation()):
+            assert engine.agent.cancel("acme", engine.agent.start("acme", question).id).status == "cancelled"
+            engine.agent.close()
+        assert mailbox.is_open("exec_waiting")

@@ -57,7 +57,8 @@ class Rounds:
         container, waiting = self._task.container, self._task.history.waiting
         calling = self._task.calling_in(container.container_id) if container and container.container_id else None
         if waiting is None:
-            if calling:
+            # If it was cancelled in the queue, another answer still has the container.
+            if calling and not self._cancellation.cancelled:
                 calling.abandon_others()
             return None
         outcome = calling.resume(waiting.run.id, waiting.results, self._cancellation) if calling else None
