@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cloche.containers.grants.skills import bundles
+from cloche.containers.grants.skills import bundles, choosing
 from cloche.containers.grants.skills.library import Library
 from cloche.core.actors import Actor
 from cloche.core.errors import Forbidden, InvalidInput, NotFound, TooLarge
@@ -129,3 +129,11 @@ def test_operators_folder_goes_to_its_tenants_new_containers(start_on, tier, tmp
     assert node.box(tenant="other").get().skills == ()
     with pytest.raises(InvalidInput, match="the operator shares"):
         node.box(skills=[InlineSkill("revenue", "Mine.", zipped(files()))])
+
+
+def test_small_request_cannot_unpack_to_more_than_the_limit(node, monkeypatch):
+    monkeypatch.setattr(choosing, "MAX_INLINE_BYTES", 250_000)
+    skills = [InlineSkill(name, "Zeros.", zipped(files() | {"zeros": bytes(100_000)})) for name in "abc"]
+    assert len(node.box(skills=skills[:2]).get().skills) == 2
+    with pytest.raises(TooLarge, match="inline skills may unpack"):
+        node.box(skills=skills)

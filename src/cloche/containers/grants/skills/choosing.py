@@ -15,12 +15,16 @@ from cloche.containers import notices
 from cloche.containers.grants.skills import bundles
 from cloche.containers.grants.skills.library import Library
 from cloche.core.containers import Container
-from cloche.core.errors import ClocheError, InvalidInput, NotFound
+from cloche.core.errors import ClocheError, InvalidInput, NotFound, TooLarge
 from cloche.core.executions import Notice
 from cloche.core.settings import Settings
+from cloche.core.sizes import MIB, format_size
 from cloche.core.skills import MAX_SKILLS, InlineSkill, Skill, SkillChoice
 from cloche.store.records import received
 from cloche.store.store import Store
+
+MAX_INLINE_BYTES = 64 * MIB
+"""Of one request's skills together. They are held in memory, and a zip can unpack a thousandfold."""
 
 
 @dataclass
@@ -77,12 +81,18 @@ class Chooser:
             chosen = Chosen({skill.name: skill for skill in had.skills if skill.source == "operator"})
         else:
             chosen = self.of_the_operator(tenant)
-        operators = set(chosen.skills)
+        operators, inline_bytes = set(chosen.skills), 0
         for choice in choices[: MAX_SKILLS + 1]:
             if isinstance(choice, InlineSkill):
                 bundle = bundles.from_upload([("", io.BytesIO(choice.archive))], choice.name, choice.description)
                 skill = _skill_of(bundle, "inline")
                 chosen.contents[skill.sha256] = bundle.content
+                if (inline_bytes := inline_bytes + len(bundle.content)) > MAX_INLINE_BYTES:
+                    raise TooLarge(
+                        f"A request's inline skills may unpack to {format_size(MAX_INLINE_BYTES)} together. Upload "
+                        "the large ones, and name them by id.",
+                        param="skills",
+                    )
             elif choice.skill_id in operators:  # a program written for a vendor names the vendor's own skills
                 continue
             else:
