@@ -8,6 +8,7 @@ import asyncio
 import contextvars
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -29,6 +30,8 @@ T = TypeVar("T")
 Emit = Callable[[bytes], None]
 
 MAX_WORKERS = 2048
+_HELD_PER_FREE = 3
+"""A tenant may hold this many workers for each that is free, so that it cannot take them all from the others."""
 KEEP_ALIVE_S = 5.0
 MAX_UNREAD_BYTES = 4 * MIB
 MAX_STALL_S = 60.0
@@ -47,18 +50,20 @@ class Workers:
     def __init__(self) -> None:
         self._pool = ThreadPoolExecutor(MAX_WORKERS, thread_name_prefix="request")
         self._running: set[Cancellation] = set()
+        self._held: Counter[str] = Counter()
 
     def __len__(self) -> int:
         return len(self._running)
 
-    def start(self, work: Callable[[Cancellation], T], cancellation: Cancellation) -> asyncio.Future[T]:
-        if len(self._running) >= MAX_WORKERS:
-            raise Overloaded(f"This server is already working on {MAX_WORKERS:,} requests. Try again shortly.")
+    def start(self, tenant: str, work: Callable[[Cancellation], T], cancellation: Cancellation) -> asyncio.Future[T]:
+        if self._held[tenant] >= _HELD_PER_FREE * (MAX_WORKERS - len(self._running)):
+            raise Overloaded("This server has no room for more of this tenant's cells and streams. Try again shortly.")
         loop, context = asyncio.get_running_loop(), contextvars.copy_context()
         future: asyncio.Future[T] = loop.create_future()
 
         def settle(report: Callable[[Any], None], outcome: object) -> None:
             self._running.discard(cancellation)
+            self._held[tenant] -= 1
             if not future.done():
                 report(outcome)
 
@@ -71,6 +76,7 @@ class Workers:
 
         self._pool.submit(run)
         self._running.add(cancellation)
+        self._held[tenant] += 1
         return future
 
     def cancel_all(self) -> None:
@@ -78,10 +84,16 @@ class Workers:
             _cancel(cancellation)
 
 
+def _start(scope: Scope, work: Callable[[Cancellation], T], cancellation: Cancellation) -> asyncio.Future[T]:
+    workers: Workers = scope["app"].state.workers
+    caller = scope.get("cloche.caller")
+    return workers.start(caller.tenant if caller else "", work, cancellation)
+
+
 async def folded(request: Request, work: Callable[[Cancellation], T]) -> T:
     """What `work` returns. The request's body must have been read, or be of no interest."""
     cancellation = Cancellation()
-    future: asyncio.Future[T] = request.app.state.workers.start(work, cancellation)
+    future = _start(request.scope, work, cancellation)
 
     async def refuse_once_revoked() -> None:
         _refuse(future, await until_revoked(request.scope), cancellation)
@@ -183,7 +195,7 @@ class PushedStream(Response):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         cancellation = Cancellation()
         backlog = _Backlog(cancellation)
-        future = scope["app"].state.workers.start(lambda stop: self._work(backlog.put, stop), cancellation)
+        future = _start(scope, lambda stop: self._work(backlog.put, stop), cancellation)
         future.add_done_callback(lambda _: backlog.arrived.set())
         watcher = asyncio.create_task(_cancel_on_disconnect(receive, cancellation))
 
