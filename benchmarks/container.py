@@ -78,5 +78,8 @@ class Container:
     def hibernate(self):
         self._tenant.call("POST", f"{self._path}/hibernate")
 
+    def fork(self):
+        return Container(self._tenant, self._tenant.call("POST", f"{self._path}/fork")["id"])
+
     def delete(self):
         self._tenant.call("DELETE", self._path)

@@ -8,7 +8,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from benchmarks.speed import costs, figures, jupyter, load, tiers
+from benchmarks.speed import costs, figures, jupyter, load, stalls, tiers
 from cloche.core.settings import Isolation
 
 CHART = Path(__file__).parents[2] / "docs/benchmark.png"
@@ -19,6 +19,7 @@ PARTS = {
     "neighbours": load.neighbours,
     "overload": load.overload,
     "growth": costs.growth,
+    "stalls": stalls.measure,
     "host": costs.host,
     **{tier.value: partial(tiers.measure, tier) for tier in Isolation},
 }

@@ -15,7 +15,7 @@ from cloche.containers.owned.owner import Owner, Slot
 from cloche.containers.owned.shared import Shared
 from cloche.containers.owned.states import background_save_is_due, snapshot_is_overdue
 from cloche.core.cancellation import Cancellation
-from cloche.core.containers import Container, State
+from cloche.core.containers import DELETED_AT, Container, State
 from cloche.core.errors import ClocheError, NotFound
 from cloche.sandbox.interface import SandboxLost, SnapshotFailed
 
@@ -186,7 +186,7 @@ class Housekeeping:
                 slot.interrupt()
             elif slot.work:
                 return False
-            with self._owner.hold(tenant, container.id) as (slot, owned):
+            with self._owner.hold(tenant, container.id, to_delete=True) as (slot, owned):
                 if is_due(records.get(tenant, container.id)):
                     self.remove(slot, owned, expired=True)
                     return True
@@ -194,7 +194,13 @@ class Housekeeping:
 
     def remove(self, slot: Slot, owned: OwnedContainer, *, expired: bool = False) -> None:
         """Delete a container whose lock the caller holds."""
-        self._store.deletion.container(owned.record.ownership, expired=expired)
+        try:
+            self._store.deletion.container(owned.record.ownership, expired=expired)
+        except ClocheError:
+            with suppress(ClocheError):
+                if self._store.containers.get(slot.tenant, slot.id).ends_at == DELETED_AT:
+                    owned.drop()  # some of its records are gone, so no more code may run in it
+            raise
         self._shared.granting.vault.forget(slot.tenant, slot.id)
         slot.owned = None
         owned.drop()

@@ -22,6 +22,14 @@ UNRECORDED = Notice(
 WORKSPACE_UNREAD = Notice(
     "files_not_kept", "/mnt/data could not be read, so this cell's changes to it were not stored."
 )
+STORED_IN_PART = Notice(
+    "files_not_kept",
+    "Storing a change to many files was cut short, so /mnt/data may have only a part of it. "
+    "Each file is whole, and is as it was before that change or after it.",
+)
+FORKED_IN_PART = Notice(
+    "files_not_kept", "This fork was never finished. It lacks files or history, and will be deleted. Fork again."
+)
 SCAN_INCOMPLETE = Notice(
     "files_not_kept", "Some paths in /mnt/data are too deep, too long or too many to list. They are not stored."
 )

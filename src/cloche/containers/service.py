@@ -266,7 +266,7 @@ class Containers(ContainerFiles):
         for container_id in container_ids:
             with suppress(ClocheError):
                 self.delete(tenant, container_id)
-        self._store.blobs.collect()
+        self._store.blobs.collect(tenant)
 
     def delete(self, tenant: str, container_id: str) -> None:
         """Stops its code, and removes its history and every byte that no fork or upload shares."""
@@ -279,7 +279,7 @@ class Containers(ContainerFiles):
                     self._housekeeping.remove(slot, owned)
             finally:
                 slot.doomed = False
-        self._store.blobs.collect()
+        self._store.blobs.collect(tenant)
 
     def run(
         self,

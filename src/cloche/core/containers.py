@@ -15,6 +15,8 @@ NAMED = "name:"
 """The prefix of the aliases that users choose: `--container`, the Python API and `POST /v1/containers` share it."""
 HEADED = "header:"
 """The prefix of the aliases that `X-Cloche-Container` names."""
+DELETED_AT = 0
+"""The `ends_at` of a container whose deletion has begun, or is owed."""
 SoughtState = Literal["running", "idle", "frozen", "stored", "awake"]
 
 

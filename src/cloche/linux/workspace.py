@@ -174,15 +174,18 @@ class Folder:
         return b"", path
 
     def _list(self, folder: bytes, settled_ns: int) -> list[Entry]:
+        names = None
         if (root := self._roots.get(folder)) is not None:
             self._watch.add(root)
-            if not os.listdir(root):  # as the scratch folders mostly are
+            if not (names := os.listdir(root)):  # as the scratch folders mostly are
                 return []
         entries = []
         prefix = folder + b"/" if folder else b""
         with self._opened(folder, _FOLDER) as fd:
-            self._watch.add(fd)
-            for name in sorted(map(os.fsencode, os.listdir(fd))):
+            if names is None:
+                self._watch.add(fd)
+                names = os.listdir(fd)
+            for name in sorted(map(os.fsencode, names)):
                 try:
                     status = os.stat(name, dir_fd=fd, follow_symlinks=False)
                     if stat.S_ISREG(status.st_mode):

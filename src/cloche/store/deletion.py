@@ -5,9 +5,10 @@ import threading
 import time
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import ColumnElement, Connection, Table, select
+from sqlalchemy import ColumnElement, Connection, Delete, Table, or_, select, true
 
 from cloche.core.actors import Actor
+from cloche.core.containers import DELETED_AT, Container
 from cloche.core.files import ContainerFile
 from cloche.core.retention import DAY_S, Term
 from cloche.core.settings import Settings
@@ -22,13 +23,15 @@ from cloche.store.records.documents import Documents
 from cloche.store.records.uploads import AUTOMATIC_KIND, no_such_upload
 from cloche.store.sql import schema
 from cloche.store.sql.database import BATCH, Database, batches
-from cloche.store.sql.schema import answers, audit, containers, conversations, documents, items, uploads
+from cloche.store.sql.schema import answers, audit, containers, conversations, documents, entries, items, uploads
 
 EXPIRED_KIND = "expired_alias"
 # For each kind of record. A command sweeps as it ends, and should not wait for a long backlog.
 _EXPIRING_S = 2
 # What is left of an answer that was not to be stored. No caller can delete it, so it keeps nothing alive.
 _IS_TRACE = ~answers.c.stored & answers.c.owner.is_(None)
+# The key of each table that grows with a container, and how many rows go at once. Those with bodies may be large.
+_CONTENTS = ((entries.c.key, BATCH), (schema.files.c.seq, BATCH), (schema.executions.c.seq, 50), (documents.c.seq, 50))
 
 
 class Deletion:
@@ -49,6 +52,8 @@ class Deletion:
 
     def container(self, ownership: Ownership, *, expired: bool = False) -> None:
         tenant, container_id = ownership.container.tenant, ownership.container.id
+        if self._is_large(container_id):
+            self._empty(ownership, expired=expired)
         with self._database.write() as connection:
             self._containers.fenced(connection, ownership)
             container = self._containers.locked(connection, tenant, container_id)
@@ -61,12 +66,44 @@ class Deletion:
             self._answers.unquote(connection, tenant, container_id)
             self._containers.delete(ownership)
             self._let_go(connection, tenant, used | uses.drop(connection, [container_id]))
-            if expired and container.alias and not container.has_ended(now := time.time()):
-                until = now + self._settings.audit_retention_days * DAY_S
-                self._documents.put(
-                    container.actor, EXPIRED_KIND, _digest(container.alias), {"at": now}, expires_at=until
-                )
+            if expired:
+                self._note_expiry(container)
         self.scrub_soon()
+
+    def _note_expiry(self, container: Container) -> None:
+        if container.alias and not container.has_ended(now := time.time()):
+            until = now + self._settings.audit_retention_days * DAY_S
+            self._documents.put(container.actor, EXPIRED_KIND, _digest(container.alias), {"at": now}, expires_at=until)
+
+    def _is_large(self, container_id: str) -> bool:
+        many = (
+            select(key).where(key.table.c.container_id == container_id).offset(at_once).limit(1).exists()
+            for key, at_once in _CONTENTS
+        )
+        with self._database.read() as connection:
+            return bool(connection.scalar(select(or_(*many))))
+
+    def _empty(self, ownership: Ownership, *, expired: bool) -> None:
+        """In many transactions. The first ends the container, so housekeeping finishes whatever a crash leaves."""
+        tenant, container_id = ownership.container.tenant, ownership.container.id
+        with self._database.write() as connection:
+            self._containers.fenced(connection, ownership)
+            if expired:
+                self._note_expiry(self._containers.locked(connection, tenant, container_id))
+            self._containers.end_at(tenant, container_id, DELETED_AT)
+            _bequeath_receipts(connection, tenant, container_id)
+        for key, at_once in _CONTENTS:
+            its_own = key.table.c.container_id == container_id
+            some = key.in_(select(key).where(its_own).limit(at_once).correlate(None))
+            # Only the entries' key is the same in other containers.
+            remove = key.table.delete().where(some, its_own if key.table is entries else true())
+            while self._changed(remove) == at_once:
+                self._database.give_way()
+        self._blobs.release_many(keeper=container_id)
+
+    def _changed(self, statement: Delete) -> int:
+        with self._database.write() as connection:
+            return connection.execute(statement).rowcount
 
     def expired_at(self, tenant: str, alias: str) -> float | None:
         """When the last container with this alias expired, unless the alias has been used again."""
@@ -186,7 +223,7 @@ class Deletion:
             is_trace = select(answers.c.id).where(answers.c.id == u.user_id, _IS_TRACE).exists()
             is_used = select(u.user_id).where(u.used_id == c.id, u.tenant == tenant, ~is_trace).exists()
             unused = (c.id.in_(connection.scalars(automatic).all()), ~is_used)
-            ending = containers.update().where(*unused).values(ends_at=0, due_at=0)
+            ending = containers.update().where(*unused).values(ends_at=DELETED_AT, due_at=DELETED_AT)
             ended += connection.scalars(ending.returning(containers.c.id))
         return ended
 

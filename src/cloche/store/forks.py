@@ -7,6 +7,8 @@ container finds the copies of its executions and files without being told.
 import hashlib
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import Connection, Row, func, select
@@ -20,10 +22,12 @@ from cloche.store import access
 from cloche.store.blobs.blobs import Blobs
 from cloche.store.records import received, uses
 from cloche.store.records.audit import RECEIPT_KIND
+from cloche.store.records.containers import ContainerRecords, Ownership
 from cloche.store.records.conversations import ConversationRecords
+from cloche.store.records.files import FileRecords, Kept, Revision
 from cloche.store.records.usage import Usage
 from cloche.store.sql import codec, schema
-from cloche.store.sql.database import BATCH, Database
+from cloche.store.sql.database import BATCH, Database, paced
 from cloche.store.sql.schema import answers, containers, documents, executions, files, holds
 
 # A field of a stored record that holds an id. It cannot match inside a string, where JSON escapes each quote.
@@ -37,24 +41,46 @@ def inherited_id(fork_id: str, old_id: str) -> str:
 
 
 class Forks:
-    def __init__(self, database: Database, blobs: Blobs, usage: Usage, conversations: ConversationRecords) -> None:
+    def __init__(
+        self,
+        database: Database,
+        blobs: Blobs,
+        usage: Usage,
+        container_records: ContainerRecords,
+        file_records: FileRecords,
+        conversations: ConversationRecords,
+    ) -> None:
         self._database, self._blobs, self._usage, self._conversations = database, blobs, usage, conversations
+        self._containers, self._files = container_records, file_records
 
-    def copy_files(self, connection: Connection, parent_id: str, fork: Container) -> None:
-        """Every version, and the charts. Their bytes are shared, as are the parent's receipts and inline uploads."""
-        versions = connection.execute(select(files).where(files.c.container_id == parent_id).order_by(files.c.seq))
-        if copies := [_copy(row, id=inherited_id(fork.id, row.id), container_id=fork.id) for row in versions]:
-            connection.execute(files.insert(), copies)
-        its_files = select(files.c.id).where(files.c.container_id == parent_id)
-        held = connection.execute(select(holds.c.holder, holds.c.sha256).where(holds.c.holder.in_(its_files))).all()
-        self._blobs.hold(connection, fork.tenant, [(inherited_id(fork.id, id), sha256) for id, sha256 in held], fork.id)
+    def share(self, connection: Connection, parent_id: str, fork: Container) -> None:
+        """What is not copied: the parent's receipts and inline uploads, and what its code received."""
         received.hold(self._blobs, connection, fork.tenant, fork.id, received.held_by(connection, parent_id))
         receipts = select(documents.c.id).where(documents.c.container_id == parent_id, documents.c.kind == RECEIPT_KIND)
         shared = connection.scalars(receipts.union(uses.used_by(parent_id))).all()
         uses.add(self._database, connection, fork.tenant, fork.id, shared)
 
-    def copy_executions(self, parent_id: str, fork: Container) -> None:
-        """In several transactions. The caller must keep the parent from changing, and the fork's id to itself."""
+    def copy_files(self, parent_id: str, ownership: Ownership, manifest: Sequence[Kept]) -> None:
+        """Every version, the charts and the workspace, in several transactions. Their bytes are shared."""
+        fork, c = ownership.container, files.c
+        with self._database.read() as connection:
+            ids = connection.scalars(select(c.id).where(c.container_id == parent_id).order_by(c.seq)).all()
+        for batch in paced(self._database, ids):
+            with self._writing(ownership) as connection:
+                versions = connection.execute(select(files).where(c.id.in_(batch)).order_by(c.seq))
+                if copies := [_copy(row, id=inherited_id(fork.id, row.id), container_id=fork.id) for row in versions]:
+                    connection.execute(files.insert(), copies)
+                held = connection.execute(select(holds.c.holder, holds.c.sha256).where(holds.c.holder.in_(batch)))
+                wanted = [(inherited_id(fork.id, id), sha256) for id, sha256 in held]
+                self._blobs.hold(connection, fork.tenant, wanted, fork.id)
+        for batch in paced(self._database, manifest):
+            rows = [replace(kept, file_id=kept.file_id and inherited_id(fork.id, kept.file_id)) for kept in batch]
+            with self._writing(ownership) as connection:
+                self._files.revise(connection, fork, Revision(new=rows))
+
+    def copy_executions(self, parent_id: str, ownership: Ownership) -> None:
+        """In several transactions. The caller must keep the parent from changing."""
+        fork = ownership.container
         names, c = self._names(parent_id, fork.id), executions.c
         for first, last in self._spans(parent_id):
             query = select(executions).where(c.container_id == parent_id, c.number.between(first, last))
@@ -64,7 +90,8 @@ class Forks:
                     for row in connection.execute(query.order_by(c.number))
                 ]
             size = sum(len(copy["body"]) for copy in copies)
-            with self._database.write() as connection:
+            self._database.give_way()
+            with self._writing(ownership) as connection:
                 grown = {"history_bytes": containers.c.history_bytes + size}
                 connection.execute(containers.update().where(containers.c.id == fork.id).values(grown))
                 connection.execute(executions.insert(), copies)
@@ -98,6 +125,12 @@ class Forks:
                 connection.execute(schema.items.insert(), list(_item_copies(rows, copy_id, names)))
                 used = connection.scalars(uses.used_by(answer.id)).all()
                 uses.add(self._database, connection, tenant, copy_id, [names.get(each, each) for each in used])
+
+    @contextmanager
+    def _writing(self, ownership: Ownership) -> Iterator[Connection]:
+        with self._database.write() as connection:
+            self._containers.fenced(connection, ownership)
+            yield connection
 
     def _names(self, parent_id: str, fork_id: str) -> dict[str, str]:
         """Old ids to new, for a container and all that is in it."""

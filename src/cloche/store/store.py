@@ -63,7 +63,7 @@ class Store:
         self.answers = AnswerRecords(self.database, self.owners)
         self.locks = SharedLocks(self.database, self.owners)
         self.deletion = Deletion(settings, self.database, self.blobs, self.containers, self.answers, self.documents)
-        self.forks = Forks(self.database, self.blobs, self.usage, self.conversations)
+        self.forks = Forks(self.database, self.blobs, self.usage, self.containers, self.files, self.conversations)
         self.retention = Retention(settings, self.database, self.documents)
         try:
             pair(settings, self.database, storage, self.owners.scratch)
@@ -83,9 +83,9 @@ class Store:
         self.blobs.collect()
 
     def _let_go(self, owner: str) -> None:
+        self.blobs.release_many(keeper=owner)
         with self.database.write() as connection:
             self.containers.release_all(connection, owner)
-            self.blobs.release_kept(connection, owner)
             self.locks.release_all(connection, owner)
 
     def close(self) -> None:

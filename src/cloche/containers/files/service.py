@@ -21,6 +21,7 @@ from cloche.sandbox.interface import Kind, SandboxLost
 from cloche.store.blobs.blobs import Blob, Staging
 from cloche.store.records import uses
 from cloche.store.records.files import Kept, Revision, no_such_file
+from cloche.store.sql.database import paced
 
 _FILE_MODE = 0o644
 
@@ -181,16 +182,18 @@ class ContainerFiles:
                 self._store.files.remove(connection, [version.id for version in versions])
                 self._store.deletion.quotations(connection, tenant, container_id, [file])
             _impose(owned, revision)
-        self._store.blobs.collect()
+        self._store.blobs.collect(tenant)
 
     def delete_versions(self, tenant: str, container_id: str, name: str) -> None:
         """Delete the earlier versions of a file, or of the files in a folder, after its removal from the workspace."""
-        with self._store.database.write() as connection:
-            self._store.containers.locked(connection, tenant, container_id)
-            gone = self._store.files.superseded(container_id, paths.shown(checked_path(name)))
-            self._store.files.remove(connection, [file.id for file in gone])
-            self._store.deletion.quotations(connection, tenant, container_id, gone)
-        self._store.blobs.collect()
+        self._store.containers.get(tenant, container_id)
+        gone = self._store.files.superseded(container_id, paths.shown(checked_path(name)))
+        for batch in paced(self._store.database, gone):
+            with self._store.database.write() as connection:
+                self._store.containers.locked(connection, tenant, container_id)
+                self._store.files.remove(connection, [file.id for file in batch])
+                self._store.deletion.quotations(connection, tenant, container_id, batch)
+        self._store.blobs.collect(tenant)
 
 
 def _impose(owned: OwnedContainer, revision: Revision) -> None:

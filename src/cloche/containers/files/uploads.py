@@ -97,4 +97,4 @@ class Uploads:
     def delete(self, tenant: str, upload_id: str) -> None:
         """Containers that it was attached to keep their copies."""
         self._store.deletion.upload(tenant, upload_id)
-        self._store.blobs.collect()
+        self._store.blobs.collect(tenant)

@@ -223,6 +223,7 @@ class OwnedContainer:
                 ledger = ledgers.at_work(ledger, trace.words)
         session, began = self._shared.rules.after_cell(record.session, started_at, time.time())
         counters = self._metered() | {"sessions": began}
+        self._store_ahead(changes)
         record.add_execution(execution, trace, ledger, changes.revision, session, counters, staging)
         self._unreported, self._unrecorded = {}, None
         self._accept(changes)
@@ -240,6 +241,11 @@ class OwnedContainer:
             return Changes()
         policy = self._shared.settings.policy_of(self.tenant)
         return find_changes(self.record.manifest, self.sandbox.workspace, self._store, staging, policy)
+
+    def _store_ahead(self, changes: Changes) -> None:
+        """If a later commit fails, the next execution lists whichever of these files were stored."""
+        self._unreported |= {file.path: file for file in changes.revision.versions}
+        changes.revision = self.record.store_ahead(changes.revision, changes.seen)
 
     def _accept(self, changes: Changes) -> None:
         self.record.manifest.accept(changes.revision, changes.seen)
@@ -333,9 +339,10 @@ class OwnedContainer:
         with self._store.blobs.staging(self.tenant) as staging:
             changes = self._scan(staging)
             if changes.revision.old or changes.revision.new:
-                record.amend(ledgers.told(record.ledger, *changes.notices), record.snapshot, changes.revision, staging)
+                ledger = ledgers.told(record.ledger, *changes.notices)
+                self._store_ahead(changes)
+                record.amend(ledger, record.snapshot, changes.revision, staging)
         self._accept(changes)
-        self._unreported |= {file.path: file for file in changes.revision.versions}
         return changes.no_room
 
     def freeze(self) -> None:

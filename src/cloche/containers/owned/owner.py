@@ -12,6 +12,7 @@ from cloche.containers.owned.lock import ContainerLock
 from cloche.containers.owned.shared import Shared
 from cloche.core.actors import Actor
 from cloche.core.cancellation import Cancellation
+from cloche.core.containers import DELETED_AT
 from cloche.core.errors import ClocheError, Unavailable
 from cloche.store.records.containers import Dispossessed, Handover, OwnedElsewhere, Ownership, no_such_container
 
@@ -97,6 +98,8 @@ class Owner:
                 self._check_access(tenant, slot)
                 if slot.owned is None:
                     slot.owned = self._admit(self._take(tenant, slot))
+                if slot.owned.record.container.ends_at == DELETED_AT and not to_delete:
+                    raise no_such_container(container_id)
                 yield slot, slot.owned
 
     def _check_access(self, tenant: str, slot: Slot) -> None:

@@ -1,13 +1,13 @@
 """All that the store has on a container that this process owns, and the fenced writes that change it."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from cloche.containers import telling
+from cloche.containers import notices, telling
 from cloche.containers.files.manifest import Manifest
 from cloche.containers.owned.states import Session
 from cloche.containers.variables import ledger as ledgers
@@ -20,15 +20,19 @@ from cloche.core.retention import Keep, Term
 from cloche.core.skills import Skill
 from cloche.core.verdicts import ArtifactVerdict
 from cloche.runtimes.runtime import Runtime
+from cloche.sandbox.interface import Entry
 from cloche.store.blobs.blobs import Staging
-from cloche.store.forks import inherited_id
 from cloche.store.records.containers import Dispossessed, Ownership
 from cloche.store.records.executions import Trace
 from cloche.store.records.files import Revision
 from cloche.store.records.ledgers import SNAPSHOT_VERSION, Ledger, Snapshot
 from cloche.store.sql import codec
-from cloche.store.sql.database import CommitUnknown
+from cloche.store.sql.database import CommitUnknown, paced
 from cloche.store.store import Store
+
+MAX_PATHS_AT_ONCE = 500
+"""Changed in one commit. Other tenants' writes wait for it."""
+_UNFINISHED_FORK_S = 3600
 
 
 class Record:
@@ -67,6 +71,19 @@ class Record:
                 self._store.ledgers.put_snapshot(connection, self.container, snapshot)
         self.ledger, self.snapshot = ledger, snapshot
 
+    def store_ahead(self, revision: Revision, seen: Mapping[bytes, Entry]) -> Revision:
+        """Store a large change from the sandbox in steps. Returns what is left of it: all of a small one.
+
+        Meanwhile the ledger says that the files are stored in part, until the caller's commit puts back its own.
+        """
+        if max(len(revision.old), len(revision.new)) <= MAX_PATHS_AT_ONCE:
+            return revision
+        for step in revision.steps():
+            self.amend(ledgers.told(self.ledger, notices.STORED_IN_PART), self.snapshot, step, None)
+            self.manifest.accept(step, {kept.path: seen[kept.path] for kept in step.new})
+            self._store.database.give_way()
+        return Revision()
+
     def note(self, ledger: Ledger) -> None:
         if ledger != self.ledger:
             self.amend(ledger, self.snapshot, Revision(), None)
@@ -103,6 +120,10 @@ class Record:
     ) -> None:
         """The one commit that an execution waits for."""
         body, tenant = codec.encode(execution), self.container.tenant
+        late = [file.id for file in execution.files if file.verdict is ArtifactVerdict.BUDGET_EXCEEDED]
+        for batch in paced(self._store.database, late[:-MAX_PATHS_AT_ONCE]):  # these have been stored already
+            with self.writing() as connection:
+                self._store.files.block(connection, tenant, batch, ArtifactVerdict.BUDGET_EXCEEDED)
         with self.writing(
             staging,
             executions=execution.number,
@@ -115,8 +136,8 @@ class Record:
             self._store.executions.add(connection, tenant, execution, body, trace)
             if revision.old or revision.new:
                 self._store.files.revise(connection, self.container, revision)
-            if late := [file.id for file in execution.files if file.verdict is ArtifactVerdict.BUDGET_EXCEEDED]:
-                self._store.files.block(connection, tenant, late, ArtifactVerdict.BUDGET_EXCEEDED)
+            if late:
+                self._store.files.block(connection, tenant, late[-MAX_PATHS_AT_ONCE:], ArtifactVerdict.BUDGET_EXCEEDED)
             for chart in execution.charts:
                 self._store.files.add_loose(connection, tenant, chart)
             if ledger != self.ledger:
@@ -149,22 +170,23 @@ class Record:
         child = replace(
             child, keep=parent.keep if parent.keep.term is Term.CHOSEN else keep, ends_at=None, automatic=False
         )
-        rows = [
-            replace(k, file_id=k.file_id and inherited_id(child.id, k.file_id)) for k in self.manifest.kept.values()
-        ]
         heard = max(store.hearings.noted(parent.id), self.heard())
         ledger = telling.for_a_fork(self.settled_ledger(), heard)
         with self.writing(last_active_at=now) as connection:
-            store.containers.add(child)
-            store.forks.copy_files(connection, parent.id, child)
-            store.files.revise(connection, child, Revision(new=rows))
-            store.ledgers.put(connection, child, ledger)
+            # The copying takes many commits. Until the last, it is a container that says so and will expire.
+            store.containers.add(replace(child, ends_at=now + _UNFINISHED_FORK_S))
+            store.forks.share(connection, parent.id, child)
+            store.ledgers.put(connection, child, ledgers.told(ledger, notices.FORKED_IN_PART))
             store.ledgers.put_snapshot(connection, child, self.snapshot)
             ownership = store.containers.take(child.tenant, child.id)
             store.containers.fenced(connection, ownership, executions=self.executions)
         try:
-            store.forks.copy_executions(parent.id, child)
-            store.containers.release(ownership)
+            store.forks.copy_files(parent.id, ownership, list(self.manifest.kept.values()))
+            store.forks.copy_executions(parent.id, ownership)
+            with self.writing() as connection:
+                store.containers.release(ownership)
+                store.ledgers.put(connection, child, ledger)
+                store.containers.end_at(child.tenant, child.id, None)
         except ClocheError:
             with suppress(ClocheError):
                 store.deletion.container(ownership)

@@ -28,7 +28,7 @@ from cloche.store.blobs.disk import BlobStorage, name_of, side_by_side
 from cloche.store.blobs.space import disk_full, spare_bytes, writing_to
 from cloche.store.processes.owners import Owners
 from cloche.store.records.usage import Usage
-from cloche.store.sql.database import Database, batches
+from cloche.store.sql.database import BATCH, Database, batches, paced, unindexed
 from cloche.store.sql.schema import blobs, holds
 
 CHUNK_BYTES = MIB
@@ -60,7 +60,6 @@ class Blobs:
         self._enter = database.insert(blobs).on_conflict_do_nothing().returning(blobs)
         self._editions = bool(settings.database_url or settings.blob_url)
         self.collect = Collector(database, storage, usage, editions=self._editions).collect
-        """Remove the blobs that nothing holds."""
 
     def staging(self, tenant: str) -> "Staging":
         return Staging(self, self._database, self._owners, tenant)
@@ -113,6 +112,20 @@ class Blobs:
     def release_kept(self, connection: Connection, keeper: str) -> None:
         self._release(connection, holds.c.keeper == keeper)
 
+    def release_many(self, *, holder: str | None = None, keeper: str | None = None) -> None:
+        """All of one holder's or one keeper's, in as many transactions as they need."""
+        which = holds.c.holder == holder if holder else holds.c.keeper == keeper
+        with self._database.read() as connection:
+            # In the order of their digests, each batch changes few of the database's pages.
+            rows = connection.execute(
+                select(holds.c.holder, holds.c.sha256).where(which).order_by(holds.c.sha256)
+            ).all()
+        for batch in paced(self._database, rows):
+            holders, digests = map(set, zip(*batch, strict=True))
+            these = holds.c.sha256.in_(digests) if holder else holds.c.holder.in_(holders)
+            with self._database.write() as connection:
+                self._release(connection, these & (which if holder else unindexed(which)))
+
     def _release(self, connection: Connection, which: ColumnElement[bool]) -> None:
         rows = connection.execute(holds.delete().where(which).returning(holds.c.tenant, holds.c.sha256)).all()
         if rows:
@@ -163,6 +176,7 @@ class Staging:
         self._blobs, self._database, self._owners, self._tenant = store, database, owners, tenant
         self._spooled: dict[Blob, Path] = {}
         self._pin: str | None = None
+        self._pinned = 0
 
     def __enter__(self) -> "Staging":
         return self
@@ -173,9 +187,8 @@ class Staging:
         if self._pin:
             # If this fails too, the pin goes when its owner does.
             with suppress(ClocheError):
-                with self._database.write() as connection:
-                    self._blobs.release(connection, [self._pin])
-                self._blobs.collect()
+                self._blobs.release_many(holder=self._pin)
+                self._blobs.collect(self._tenant)
 
     def add(self, content: BinaryIO | Iterable[bytes], max_bytes: int) -> Blob:
         """Raises `TooLarge` as soon as the content passes `max_bytes`. The content's own errors pass through."""
@@ -197,18 +210,20 @@ class Staging:
         """Move what was added to the storage, where it is safe from collection until this staging ends."""
         if not self._spooled:
             return
-        pin = self._pin or new_id(STAGING)
-        with self._database.write() as connection:
-            names = self._blobs.enter(connection, self._tenant, sorted(self._spooled, key=lambda blob: blob.sha256))
-            self._blobs.hold(connection, self._tenant, [(pin, blob.sha256) for blob in self._spooled], self._owners.id)
-        self._pin = pin
+        pin, names = self._pin or new_id(STAGING), dict[str, str]()
+        for batch in paced(self._database, sorted(self._spooled, key=lambda blob: blob.sha256)):
+            with self._database.write() as connection:
+                names |= self._blobs.enter(connection, self._tenant, batch)
+                self._blobs.hold(connection, self._tenant, [(pin, blob.sha256) for blob in batch], self._owners.id)
+            self._pin, self._pinned = pin, self._pinned + len(batch)
 
         def put(blob: Blob) -> None:
             name = names.get(blob.sha256) or self._blobs.name(self._tenant, blob.sha256)
             self._blobs.storage.put(self._tenant, name, self._spooled[blob])
             self._spooled.pop(blob).unlink(missing_ok=True)
 
-        side_by_side(self._blobs.storage, put, list(self._spooled))
+        for batch in batches(list(self._spooled)):
+            side_by_side(self._blobs.storage, put, batch)
         self._blobs.storage.settle([self._tenant])
 
     def discard(self) -> None:
@@ -220,11 +235,13 @@ class Staging:
     def commit(self) -> Iterator[Connection]:
         """Publish, then give the transaction in which to take holds."""
         self.publish()
+        are_few = self._pinned <= BATCH  # more are let go when the staging ends, so that this commit stays short
         with self._database.write() as connection:
             yield connection
-            if self._pin:
+            if self._pin and are_few:
                 self._blobs.release(connection, [self._pin])
-        self._pin = None
+        if are_few:
+            self._pin, self._pinned = None, 0
 
 
 def spool(chunks: Iterable[bytes], path: Path, max_bytes: int) -> Blob:

@@ -2,7 +2,7 @@
 
 import builtins
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -46,6 +46,15 @@ class Revision:
     old: builtins.list[Kept] = field(default_factory=list)
     new: builtins.list[Kept] = field(default_factory=list)
     versions: builtins.list[ContainerFile] = field(default_factory=list)
+
+    def steps(self) -> Iterator["Revision"]:
+        """The same change, a batch of paths at a time. Removals come last, so that no step loses a file that moved."""
+        old, versions = {kept.path: kept for kept in self.old}, {file.id: file for file in self.versions}
+        for new in batches(sorted(self.new, key=lambda kept: kept.path)):
+            replaced = [old.pop(kept.path) for kept in new if kept.path in old]
+            yield Revision(replaced, list(new), [versions[kept.file_id] for kept in new if kept.file_id in versions])
+        for gone in batches(sorted(old, reverse=True)):
+            yield Revision([old[path] for path in gone])
 
 
 class FileRecords:

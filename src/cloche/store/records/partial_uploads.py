@@ -104,7 +104,7 @@ class PartialUploads:
         with self._database.write() as connection:
             self._documents.delete(_ANYONE, _KIND, upload.id)
             self._blobs.release(connection, [upload.id])
-        self._blobs.collect()
+        self._blobs.collect(upload.tenant)
 
     def expire(self, now: float) -> None:
         """Discard a batch of those that were abandoned."""

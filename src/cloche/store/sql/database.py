@@ -18,6 +18,14 @@ def batches(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
     return (items[start : start + BATCH] for start in range(0, len(items), BATCH))
 
 
+def paced(database: "Database", items: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    """Batches for a transaction each, with room for other writers in between."""
+    for number, batch in enumerate(batches(items)):
+        if number:
+            database.give_way()
+        yield batch
+
+
 def unindexed(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
     """Tested on rows that another condition finds. SQLite thinks a tenant has ten rows, and would read them all."""
     return case((and_(*conditions), 1), else_=0) == 1
@@ -44,6 +52,9 @@ class Database(Protocol):
         One that is not `synced` may be undone by this machine's power cut, though never while a later one stays. That
         suits a record of what a process holds, since the cut ends the process too.
         """
+
+    def give_way(self) -> None:
+        """Let other writers go first. Call it between the transactions of a long piece of work."""
 
     def last(self, connection: Connection, statement: UpdateBase, rows: Sequence[Values]) -> None:
         """Run it by the end of this transaction. For rows that many transactions change, such as a tenant's counters.

@@ -148,6 +148,9 @@ class Postgres:
                 connection.execute(statement, sorted(rows, key=lambda row: tuple(row.values())))
             _commit(driver)
 
+    def give_way(self) -> None:
+        """Writers run side by side."""
+
     def last(self, connection: Connection, statement: UpdateBase, rows: Sequence[Values]) -> None:
         cast(_Transaction, self._transaction).last.setdefault(statement, []).extend(rows)
 

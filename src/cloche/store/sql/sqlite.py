@@ -172,6 +172,14 @@ class Sqlite:
     def _locked(self) -> Unavailable:
         return Unavailable(f"Another process has kept {self._path} locked for too long. Try again, or stop it.")
 
+    def give_way(self) -> None:
+        with self._lock:
+            if self._writing:  # the caller's own transaction, which this work has joined
+                return
+        self.maintain()  # often, so that each emptying of the log is short
+        # Neither lock is fair, so a writer that came straight back would get both again.
+        time.sleep(2 * _POLL_S)
+
     def last(self, connection: Connection, statement: UpdateBase, rows: Sequence[Values]) -> None:
         connection.execute(statement, rows)
 

@@ -117,7 +117,7 @@ class Library:
             else:
                 self._store.documents.delete(self._tenant, _KIND, skill_id)
             self._store.blobs.release(connection, [version.id for version in gone])
-        self._store.blobs.collect()
+        self._store.blobs.collect(self._tenant)
         self._store.deletion.scrub_soon()
         return gone[-1]
 
