@@ -14,6 +14,7 @@ from typing import Any
 import msgspec
 
 from cloche.containers.service import Containers
+from cloche.core.actors import Actor
 from cloche.core.errors import Damaged
 from cloche.core.executions import Cell, CellResult, Status
 from cloche.core.files import WORKSPACE
@@ -129,7 +130,8 @@ class Profiles:
 
     def of_shared(self, tenant: str, dataset: str, path: str, stamp: str, *, rows: int) -> Profile:
         """A file of a data set, by its whole path. `stamp` changes when it does."""
-        key, tenant = hashlib.sha256(f"{path}:{stamp}:{rows}:{_VERSION}".encode()).hexdigest(), str(tenant)
+        key = hashlib.sha256(f"{path}:{stamp}:{rows}:{_VERSION}".encode()).hexdigest()
+        tenant = Actor(tenant)  # a data set is the whole tenant's, so its users share the profile
         kept = self._store.documents.get(tenant, _SHARED_KIND, key)
         if kept is None or kept.get("retry_at", float("inf")) < time.time():
             kept = self._findings(self._containers.run_over(tenant, dataset, _looking_at(path, rows)))
