@@ -48,7 +48,7 @@ class _Source:
 
 
 class Sight:
-    """For one answer."""
+    """What one answer's model sees of the pictures in its cells and its history."""
 
     def __init__(self, store: Store, containers: Containers, scaler: Scaler, tenant: str, model: Model) -> None:
         self._store, self._containers, self._scaler = store, containers, scaler

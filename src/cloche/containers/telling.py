@@ -40,7 +40,7 @@ def for_a_fork(ledger: Ledger, heard: int) -> Ledger:
 
 
 def _bounded(unheard: list[Unheard]) -> tuple[Unheard, ...]:
-    """The oldest become one, which keeps every name."""
+    """Past the limit, the oldest are merged into one notice that still names every lost variable."""
     if len(unheard) <= MAX_UNHEARD:
         return tuple(unheard)
     oldest, rest = unheard[: 1 - MAX_UNHEARD], unheard[1 - MAX_UNHEARD :]

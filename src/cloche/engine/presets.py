@@ -107,6 +107,7 @@ class Versions:
                 self.delete(name)
 
     def _whose(self, name: str) -> str:
+        """The actor under whose user this name's documents are stored."""
         if self._named_by_ids:
             return self._documents.acting_on(self._tenant, self._heads, self._key(name))
         return self._tenant

@@ -209,7 +209,7 @@ class _Exchange:
         known = {file.id for file in self._draft.files}
         known |= {file.id for execution in (*self._draft.earlier, *self._draft.executions) for file in execution.files}
         containers = {execution.container_id for execution in reply.executions} - {""}
-        room_bytes = self._policy.budget_bytes - self.budget.spent_bytes
+        room_bytes = self.budget.remaining_bytes
         deadline_s = self.budget.started_s + self._policy.budget_s
         files = []
         found, are_all = mentions(self._timed_client(), containers, reply.cited)

@@ -1,4 +1,4 @@
-"""Notices from a server's token counts that it left out part of a prompt, which some do without an error."""
+"""Some servers cut a long prompt without an error. This detects that from the token counts in their replies."""
 
 import sys
 import time
@@ -39,7 +39,7 @@ class Reading:
             return False
         least = self.least
         if before and before.counted == self.counted:  # a placeholder, unless it is a context's size
-            least *= self.counted >= _SMALLEST_CONTEXT_TOKENS
+            least = least if self.counted >= _SMALLEST_CONTEXT_TOKENS else 0
         elif before and before.least <= before.counted <= 2 * before.most:
             least += before.counted - before.least
         return self.counted < least * _MARGIN or self.filled_context is not None

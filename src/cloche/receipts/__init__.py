@@ -1,1 +1,1 @@
-"""Issuing receipts, and checking one against what is stored."""
+"""Issuing receipts."""

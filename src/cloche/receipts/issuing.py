@@ -175,4 +175,5 @@ def _rotated(ring: dict[str, Any] | None, *, revoke: bool = False) -> dict[str, 
     seed, now = os.urandom(32), time.time()
     key = msgspec.to_builtins(replace(Signer(seed).public_key, created_at=now))
     earlier = [old | {"retired_at": old["retired_at"] or now} for old in (ring["keys"] if ring else [])]
-    return {"seed": seed.hex(), "keys": [key, *earlier[revoke:]]}
+    trusted = earlier[1:] if revoke else earlier  # the first is the key that signed until now
+    return {"seed": seed.hex(), "keys": [key, *trusted]}

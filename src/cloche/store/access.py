@@ -68,7 +68,7 @@ def _shown_by_a_conversation(table: Table, *how: Condition, through: tuple[Table
 
 
 def _is_shared() -> Condition:
-    """Spelt so that no planner walks all shared conversations, where it could look up the one that is meant."""
+    """Not `== true`: a planner would then scan the index of shared conversations, and not look up the one row."""
     return conversations.c.shared != false()
 
 

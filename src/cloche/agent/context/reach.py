@@ -40,10 +40,10 @@ class ReachBriefing:
         self._profiled: list[Profile] = []
 
     def before(self, briefed: Briefed | None, reach: Reach, max_chars: int) -> Briefed | None:
-        """`briefed`, with all that goes before it."""
+        """`briefed`, with the sections on what code may reach put in front."""
         room = max(max_chars // max(len(reach.databases) + len(reach.datasets), 1), _MIN_CHARS)
         sections = [*_skills(reach), *(self._database(each, room) for each in reach.databases)]
-        sections += [self._dataset(each, room, len(reach.datasets)) for each in reach.datasets]
+        sections += [self._dataset(each, len(reach.datasets)) for each in reach.datasets]
         if not (sections := [*sections, *_hosts(reach)]):
             return briefed
         whole, short = [], []
@@ -74,7 +74,7 @@ class ReachBriefing:
             lines = _fitted(lines, [table.name for table in schema.tables], room)
         return _Section(words, "tables", "\n".join(lines) or "It has no table that may be read.")
 
-    def _dataset(self, dataset: Described, room: int, sets: int) -> _Section:
+    def _dataset(self, dataset: Described, sets: int) -> _Section:
         from cloche.containers.grants.datasets.outline import outline
         from cloche.containers.grants.datasets.watching import Unshareable
 
@@ -88,8 +88,8 @@ class ReachBriefing:
             path = f"{dataset.path}/{group.path}"
             more = f" and {group.count - 1} more like it" * (group.count > 1)
             names.append(f"{path}{more} ({format_size(group.bytes)})")
-            has_turn = len(whole) < max(1, MAX_PROFILES // sets) and len(self._profiled) < MAX_PROFILES
-            if has_turn and os.path.splitext(path)[1].lower() in _TABLES:
+            is_profiled = len(whole) < max(1, MAX_PROFILES // sets) and len(self._profiled) < MAX_PROFILES
+            if is_profiled and os.path.splitext(path)[1].lower() in _TABLES:
                 with contextlib.suppress(ClocheError):  # the model can still look for itself
                     profile = self._profiles.of_shared(self._tenant, dataset.name, path, group.stamp, rows=self._rows)
                     self._profiled.append(profile)

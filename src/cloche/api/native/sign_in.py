@@ -48,9 +48,8 @@ async def sign_in(request: Request, engine: TheEngine) -> Response:
     """Sets an HttpOnly cookie. Needs the header `X-Cloche-Console`, as does each later change made with the cookie."""
     check_own_page(request, engine.settings)
     credential, now = await _credential(request), time.time()
-    sign_ins: SignIns = request.app.state.engine.sign_ins
     if credential.link:
-        caller = await run_in_threadpool(sign_ins.redeem, credential.link, now)
+        caller = await run_in_threadpool(engine.sign_ins.redeem, credential.link, now)
     else:
         caller = await request.app.state.authenticator.identify(credential.key)
     caller = request.app.state.authenticator.admit(request, caller)

@@ -6,6 +6,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from cloche.api.kit import fields
 from cloche.api.server.logs import request_id
 from cloche.core.errors import ClocheError, InvalidInput, NotFound, explain_os_error
 
@@ -49,8 +50,7 @@ def _from_framework(error: HTTPException) -> ClocheError:
 def _name_the_field(error: RequestValidationError) -> ClocheError:
     # A union reports a fault for each of its members. The deepest comes from the member that the caller meant.
     fault = max(error.errors(), key=lambda fault: len(_path(fault["loc"])))
-    steps = (f"[{step}]" if isinstance(step, int) else f".{step[:_MAX_NAME_CHARS]}" for step in _path(fault["loc"]))
-    param = "".join(steps).lstrip(".")
+    param = fields.param(*(step if isinstance(step, int) else step[:_MAX_NAME_CHARS] for step in _path(fault["loc"])))
     if not param and fault["type"] in ("missing", "model_type", "model_attributes_type"):
         return InvalidInput("The request's body must be a JSON object.")
     if fault["type"] == "missing":

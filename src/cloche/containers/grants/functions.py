@@ -29,9 +29,7 @@ class FunctionRequest(Request, frozen=True):
         if result.failed:
             raise Failure(RuntimeError, result.output)
         files = [call.store.uploads.get(call.tenant, file_id) for file_id in result.file_ids]
-        if None in files:
-            raise Failure(LookupError, f"A file that {self.function} returned has been deleted.")
-        listed = [(f"{file.id}-{file.name}", file.bytes, file.sha256) for file in files if file]
+        listed = [(f"{file.id}-{file.name}", file.bytes, file.sha256) for file in files]
         yield json.dumps({"text": result.output, "files": listed}).encode() + b"\n"
         for _, _, sha256 in listed:
             with call.store.blobs.open(call.tenant, sha256) as content:

@@ -36,8 +36,8 @@ class Mailbox:
         self._put(_RUN, run_id, {"id": run_id, "process": self._store.owners.id}, self._container_id)
 
     def is_open(self, run_id: str) -> bool:
-        run, owners = self._documents.get(self._tenant, _RUN, run_id), self._store.owners
-        return run is not None and (run["process"] == owners.id or owners.is_alive(run["process"]))
+        run = self._documents.get(self._tenant, _RUN, run_id)
+        return run is not None and self._store.owners.is_alive(run["process"])
 
     def close(self, run_id: str) -> None:
         self._documents.delete(self._tenant, _RUN, run_id)

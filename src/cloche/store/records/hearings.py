@@ -12,7 +12,7 @@ _KIND = "heard"
 
 
 class Hearings:
-    """A record that is lost costs only a notice that is given twice."""
+    """Writes are not synced: if one is lost, the caller only gets a notice twice."""
 
     def __init__(self, database: Database, documents: Documents) -> None:
         self._database, self._documents = database, documents

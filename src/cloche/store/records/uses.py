@@ -27,7 +27,7 @@ def add(database: Database, connection: Connection, tenant: str, user_id: str, u
 
 
 def _without_others(connection: Connection, tenant: str, ids: list[str]) -> list[str]:
-    """A replayed history may name anything. What it names must not come to last, or end, with a stranger's record."""
+    """Drops other users' ids. A replayed history may name any, and must not change when their records are deleted."""
     others: set[str] = set()
     for table in (containers, uploads) if Actor.of(tenant).is_confined else ():
         for batch in batches(ids):

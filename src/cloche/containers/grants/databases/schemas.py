@@ -50,7 +50,7 @@ class Table:
     columns: str
     comment: str
     is_writable: bool
-    """By the role, were the transaction not read-only."""
+    """Whether the role itself may write to it. A query never can, since its transaction is read-only."""
 
 
 @dataclass(frozen=True)
