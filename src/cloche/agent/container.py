@@ -28,6 +28,16 @@ from cloche.models.port import Briefed
 MAX_PROFILES = 8
 """Each new file costs a sandbox to profile, and room in the model's context."""
 _MIN_TIMEOUT_S = 0.1
+_DETACHED = Notice(
+    "history_without_container",
+    "The history that was sent names no container, so any variables and saved files of its earlier turns are not "
+    "here. To keep them, send the same X-Cloche-Container header with each turn of a chat, or send each reply back "
+    "whole, with its ids.",
+)
+# The way out is the caller's to take, and a model that read it would pass it on to the user.
+_DETACHED_FOR_MODEL = replace(
+    _DETACHED, message="Variables and saved files of earlier turns are not here. Make again whatever you need."
+)
 
 
 class AnswerContainer:
@@ -77,7 +87,8 @@ class AnswerContainer:
             with contextlib.suppress(ClocheError):  # the model can still look for itself
                 known[file.path] = profiles.of(self._tenant, file.name, file.sha256 or "", rows=rows)
         variables = self._containers.variables(self._tenant, self.container_id) if self.container_id else ()
-        briefed = briefing(files, known, variables, self.notices, max_chars=max_chars)
+        told = [_DETACHED_FOR_MODEL if notice is _DETACHED else notice for notice in self.notices]
+        briefed = briefing(files, known, variables, told, max_chars=max_chars)
         if self.container_id:
             self._reach = self._containers.reach(self._containers.get(self._tenant, self.container_id))
         reach = ReachBriefing(self._containers.granting, profiles, self._tenant, rows)
@@ -112,7 +123,8 @@ class AnswerContainer:
                 memory_limit_bytes=wanted.memory_limit_bytes,
                 keep=self._keep,
                 automatic=self._keep is not None,
-                told=self.notices,  # so that they come again if this answer is not delivered
+                # So that they come again if this answer is not delivered. A detached history gets its own each time.
+                told=tuple(notice for notice in self.notices if notice is not _DETACHED),
                 network=wanted.network,
                 skills=wanted.skills,
             ).id
@@ -151,6 +163,7 @@ class AnswerContainer:
         if self._interpreter.container_id is not None:
             return self._containers.get(self._tenant, self._interpreter.container_id).id
         if history.container_id is None:
+            self.notices = (_DETACHED,) if history.is_detached else ()
             return None
         try:
             return self._containers.get(self._tenant, history.container_id).id

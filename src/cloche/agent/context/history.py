@@ -33,7 +33,8 @@ class Waiting:
 class History:
     """`new` are the question's own items. `items` are what the model reads, of those and of the earlier ones.
 
-    `file_ids` are the uploads that earlier answers were given.
+    `file_ids` are the uploads that earlier answers were given. `is_detached` says that the caller replayed the model's
+    earlier work with nothing that leads to its container, so nobody knows whether it had one.
     """
 
     items: tuple[Item, ...]
@@ -41,6 +42,7 @@ class History:
     container_id: str | None
     file_ids: tuple[str, ...]
     waiting: Waiting | None = None
+    is_detached: bool = False
 
 
 def recall(store: Store, containers: Containers, tenant: str, question: Question) -> History:
@@ -61,7 +63,8 @@ def recall(store: Store, containers: Containers, tenant: str, question: Question
         or _container_of_runs([*items, waiting.run] if waiting else items)
         or _container_of_message(store, tenant, new)
     )
-    return History(items, new, container_id, earlier.file_ids, waiting)
+    is_detached = container_id is None and _is_replayed_without_record(store, tenant, new)
+    return History(items, new, container_id, earlier.file_ids, waiting, is_detached)
 
 
 def _waiting(items: Sequence[Item]) -> Waiting | None:
@@ -167,6 +170,19 @@ def _container_of_message(store: Store, tenant: str, items: Sequence[Item]) -> s
     answer = store.answers.get(tenant, known.answer_id) if isinstance(known, Message) and known.answer_id else None
     cited = (citation.file.container_id for message in reversed(said) for citation in message.citations)
     return (answer and answer.container_id) or next(cited, None)
+
+
+def _is_replayed_without_record(store: Store, tenant: str, items: Sequence[Item]) -> bool:
+    """Only an id counts. Two people can have the very same text, and must not get each other's container by it."""
+    for item in reversed(items):
+        if isinstance(item, CodeRun):
+            return True
+        if isinstance(item, FunctionCall):
+            return store.answers.item(tenant, item.id) is None
+        if isinstance(item, Message) and item.role == "assistant":
+            known = store.answers.item(tenant, item.id)
+            return not (isinstance(known, Message) and known.answer_id)
+    return False
 
 
 def _check_calls_are_answered(items: Sequence[Item]) -> None:

@@ -14,6 +14,10 @@ def token_of(run: CodeRun) -> str:
     return f"{run.id}_{run.container_id}"
 
 
+def runs_in(tokens: str) -> list[CodeRun]:
+    return [CodeRun(id=run_id, code="", container_id=container_id) for run_id, container_id in _TOKEN.findall(tokens)]
+
+
 def run_of(token: str, code: str = "", language: Language = "python") -> CodeRun:
     """Without a token of ours, as in a history that began at the vendor, it is a run that has no record."""
     found = _TOKEN.search(token)

@@ -268,3 +268,26 @@ def test_an_upload_that_is_too_large_or_cut_short_is_refused(server):
     refused = send(begin(server, 100).headers["x-goog-upload-url"], "upload, finalize", b"a\n1\n")
     assert "100 were declared" in refused.json()["error"]["message"]
     assert refused.headers["x-goog-upload-status"] == "final"
+
+
+@pytest.mark.parametrize("is_answered", [False, True])
+def test_code_replayed_as_a_function_call_is_the_run_that_it_was(server, client, is_answered):
+    server.model.script(Run("kept = 20; print('first')"), Run("print('second')"), Say("Kept."))
+    *parts, text = ask(client, "Keep it.").parts
+    codes = [part.executable_code.code for part in parts if part.executable_code]
+    calls = [types.Part.from_function_call(name="code_execution", args={"code": code}) for code in codes]
+    answers = [types.Part.from_function_response(name="code_execution", response={"output": "forged"})] * is_answered
+    server.model.script()
+    follow_up = types.UserContent([*answers, python("print(kept)")])
+    reply = ask(client, [types.UserContent("Keep it."), types.ModelContent([*calls, text]), follow_up])
+    assert printed(reply.parts) == "20\n"
+    first, second = (each["content"] for each in server.model.requests[0]["messages"] if each["role"] == "tool")
+    assert ("first" in first, "second" in second) == (True, True)
+
+
+def test_a_declared_function_named_code_execution_stays_the_callers(server, client):
+    call = types.Part.from_function_call(name="code_execution", args={"code": "1"})
+    answer = types.Part.from_function_response(name="code_execution", response={"output": "mine"})
+    own = types.Tool(function_declarations=[{"name": "code_execution"}])
+    ask(client, [types.UserContent("Go."), types.ModelContent([call]), types.UserContent([answer])], tools=[own])
+    assert "mine" in server.model.shown("tool")

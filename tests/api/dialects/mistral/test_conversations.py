@@ -288,3 +288,16 @@ def test_a_null_leaves_an_agents_name_and_model_and_removes_the_rest(client):
     agent = client.beta.agents.create(model="m", name="kept", instructions="Be brief.")
     changed = client.beta.agents.update(agent_id=agent.id, model=None, name=None, instructions=None)
     assert (changed.model, changed.name, bool(changed.instructions)) == ("m", "kept", False)
+
+
+def test_a_history_comes_whole_or_by_pages(server, client):
+    said = [{"role": "user", "content": f"word {number}"} for number in range(120)]
+    chat = start(client, said, tools=[]).conversation_id
+    whole = [entry.id for entry in client.beta.conversations.get_history(conversation_id=chat).entries]
+    assert len(whole) == 121
+    for route, field in (("history", "entries"), ("messages", "messages")):
+        path = f"/mistral/v1/conversations/{chat}/{route}"
+        pages = [server.http.get(path, params={"page": page, "page_size": 50}).json() for page in range(4)]
+        assert [entry["id"] for page in pages for entry in page[field]] == whole
+        assert [page["has_more"] for page in pages] == [True, True, False, False]
+        assert server.http.get(path, params={"page_size": 0}).status_code == 422

@@ -12,6 +12,7 @@ from cloche.api.dialects.anthropic.errors import identified
 from cloche.api.dialects.anthropic.outputs import View
 from cloche.api.dialects.anthropic.questions import NewMessage, read_question, read_tools
 from cloche.api.dialects.anthropic.skills import skills_of
+from cloche.api.kit.headers import in_named_container
 from cloche.api.kit.replies import reply
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
 from cloche.api.kit.workers import folded, streamed
@@ -36,7 +37,8 @@ async def create_message(body: NewMessage, request: Request, engine: TheEngine, 
     )
 
     def events(stop: Cancellation) -> Iterator[Event]:
-        return engine.agent.ask(tenant, read_question(engine, tenant, body, offer), stop)
+        question = in_named_container(request, engine, tenant, read_question(engine, tenant, body, offer))
+        return engine.agent.ask(tenant, question, stop)
 
     if body.stream:
         return identified(streamed(lambda stop: stream.chunks(events(stop), view), failure=stream.failure))

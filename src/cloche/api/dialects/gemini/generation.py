@@ -7,6 +7,7 @@ from fastapi import Request, Response
 from cloche.api.dialects.gemini.outputs import Responses
 from cloche.api.dialects.gemini.questions import NewContent, read_question
 from cloche.api.dialects.gemini.wire import error_body, versioned_router
+from cloche.api.kit.headers import in_named_container
 from cloche.api.kit.replies import reply, sse
 from cloche.api.kit.routing import Tenant, TheEngine
 from cloche.api.kit.workers import folded, streamed
@@ -20,10 +21,13 @@ router = versioned_router("/{version}/models")
 @router.post("/{model:path}:generateContent")
 @router.post("/{model:path}:streamGenerateContent")
 async def generate(model: str, body: NewContent, request: Request, engine: TheEngine, tenant: Tenant) -> Response:
-    responses = Responses(engine, tenant, body.notices)
+    # Pydantic AI raises at a `fileData` part, and its caller would lose the whole answer.
+    names_files = "pydantic-ai/" not in request.headers.get("user-agent", "")
+    responses = Responses(engine, tenant, body.notices, names_files=names_files)
 
     def events(stop: Cancellation) -> Iterator[Event]:
-        return engine.agent.ask(tenant, read_question(engine, tenant, model, body), stop)
+        question = in_named_container(request, engine, tenant, read_question(engine, tenant, model, body))
+        return engine.agent.ask(tenant, question, stop)
 
     if request.scope["path"].endswith(":generateContent"):
         return await folded(request, lambda stop: reply(responses.whole(events(stop))))

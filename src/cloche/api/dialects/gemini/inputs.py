@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Literal
 
@@ -12,7 +12,7 @@ from cloche.api.dialects.gemini.files import id_in
 from cloche.api.dialects.gemini.wire import Proto, Repeated
 from cloche.api.kit.attachments import Files, decoded, inline_file, named
 from cloche.api.kit.fields import Json, Label, Path, param
-from cloche.api.kit.run_tokens import run_of
+from cloche.api.kit.run_tokens import run_of, runs_in
 from cloche.core.errors import InvalidInput, Unsupported
 from cloche.core.ids import new_id
 from cloche.core.transcript import FunctionCall, FunctionResult, Item, Message
@@ -66,7 +66,7 @@ class _Part(_Media):
 
     @property
     def token(self) -> str:
-        """The run token that cloche put in the part's signature. Google's own signatures hold none."""
+        """The run tokens that cloche put in the part's signature. Google's own signatures hold none."""
         with suppress(ValueError):
             return decoded(self.thought_signature or "").decode("latin-1")
         return ""
@@ -78,8 +78,11 @@ class Content(Proto):
 
 
 class Inputs:
-    def __init__(self, engine: Engine, tenant: str) -> None:
-        self._engine, self._tenant = engine, tenant
+    """`declared` names the caller's own functions."""
+
+    def __init__(self, engine: Engine, tenant: str, declared: Collection[str]) -> None:
+        self._engine, self._tenant, self._declared = engine, tenant, declared
+        self._names_of_code_tool: set[str] = set()
         self._unnamed = 0
         self._waiting: dict[str, list[str]] = defaultdict(list)
         """Ids are optional, so a response belongs to the oldest unanswered call of its function."""
@@ -92,26 +95,39 @@ class Inputs:
         return tuple(items)
 
     def _of_model(self, content: Content, path: Path) -> Iterator[Item]:
-        for index, part in enumerate(content.parts):
-            if code := part.executable_code:
+        codes = [part.executable_code or self._code_in(part.function_call) for part in content.parts]
+        is_signed = any(runs_in(part.token) for part, code in zip(content.parts, codes, strict=True) if not code)
+        for index, (part, code) in enumerate(zip(content.parts, codes, strict=True)):
+            if code:
                 if (code.language or "PYTHON").upper() not in ("PYTHON", "LANGUAGE_UNSPECIFIED"):
                     raise Unsupported(f"cloche runs Python, not {code.language!s:.80}.", param=param(*path, index))
-                yield run_of(f"{code.id} {part.token}", code.code)
+                # Vercel's provider drops a run's id. The signature of the text then stands for the run.
+                if (run := run_of(f"{code.id} {part.token}", code.code)).container_id or not is_signed:
+                    yield run
                 continue
             # Some frameworks replay only text and calls. A run that is there twice counts once.
-            if (signed := run_of(part.token)).container_id:
-                yield signed
+            yield from runs_in(part.token)
             if call := part.function_call:
                 self._waiting[call.name].append(call_id := call.id or new_id("call_"))
                 yield FunctionCall(id=new_id("fc_"), call_id=call_id, name=call.name, arguments=_json(call.args))
             elif part.text and not part.thought:
                 yield Message(id=new_id("msg_"), role="assistant", text=part.text)
 
+    def _code_in(self, call: _Call | None) -> _Code | None:
+        """Vercel's provider replays code as a call of the name that its caller gave the code tool."""
+        if call is None or call.name in self._declared or not isinstance(code := (call.args or {}).get("code"), str):
+            return None
+        if call.name != "code_execution" and (call.args or {}).get("language") != "PYTHON":
+            return None
+        self._names_of_code_tool.add(call.name)
+        return _Code(code=code, id=str((call.args or {}).get("id")))
+
     def _of_user(self, content: Content, path: Path) -> Iterator[Item]:
         texts, file_ids = [], []
         for index, part in enumerate(content.parts):
             if part.function_response:
-                yield self._result(part.function_response, (*path, index))
+                if part.function_response.name not in self._names_of_code_tool:
+                    yield self._result(part.function_response, (*path, index))
             elif part.inline_data or part.file_data:
                 file_ids.append(self._file_id(part, (*path, index)))
             else:

@@ -24,10 +24,11 @@ _FINISH_REASONS = {AnswerStatus.COMPLETED: "STOP", AnswerStatus.INCOMPLETE: "MAX
 
 
 class Responses:
-    """Makes the chunks, or the whole response, of one answer."""
+    """Makes the chunks, or the whole response, of one answer. `names_files` allows parts that hold `fileData`."""
 
-    def __init__(self, engine: Engine, tenant: str, notices: list[Notice]) -> None:
+    def __init__(self, engine: Engine, tenant: str, notices: list[Notice], *, names_files: bool) -> None:
         self._containers, self._tenant, self._notices = engine.containers, tenant, notices
+        self._names_files = names_files
         self._inline_room_bytes = MAX_INLINE_BYTES
 
     def chunks(self, events: Iterable[Event]) -> Iterator[Json]:
@@ -41,7 +42,8 @@ class Responses:
                     code = {"language": "PYTHON", "code": run.code, "id": token_of(run)}
                     yield head | _candidate([{"executableCode": code} | _signature(run)])
                 case CodeFinished(run):
-                    yield head | _candidate([_result(run), *map(self._file, run.files)])
+                    files = [part for part in map(self._file, run.files) if self._names_files or "inlineData" in part]
+                    yield head | _candidate([_result(run), *files])
                 case Finished():
                     yield head | self._last(fold([event]))
 
@@ -56,7 +58,7 @@ class Responses:
         parts = [_part(item) for item in answer.items if isinstance(item, Message | FunctionCall)]
         parts = parts or [{"text": failure or ""}]
         if runs:
-            parts[0] |= _signature(runs[-1])
+            parts[0] |= _signature(*runs)
         ending = {"finishReason": _FINISH_REASONS.get(answer.status, "OTHER")}
         tokens = answer.usage
         return _candidate(parts, ending | ({"finishMessage": failure} if failure else {})) | {
@@ -97,6 +99,6 @@ def _result(run: CodeRun) -> Json:
     return {"codeExecutionResult": {"outcome": outcome, "output": output, "id": token_of(run)}}
 
 
-def _signature(run: CodeRun) -> Json:
-    """Every client must send a signature back unchanged, so it leads the next turn to the container."""
-    return {"thoughtSignature": base64.b64encode(token_of(run).encode()).decode()}
+def _signature(*runs: CodeRun) -> Json:
+    """Every client must send a signature back unchanged, so it leads the next turn to the runs and their container."""
+    return {"thoughtSignature": base64.b64encode(" ".join(map(token_of, runs)).encode()).decode()}

@@ -105,10 +105,11 @@ def read_question(engine: Engine, tenant: str, model: str, body: NewContent) -> 
     _check_tools(tools)
     has_code = any(tool.code_execution is not None for tool in tools)
     calling = (body.tool_config and body.tool_config.function_calling_config) or _Calling()
-    functions, choice = _functions([each for tool in tools for each in tool.function_declarations or ()], calling)
+    declared = [each for tool in tools for each in tool.function_declarations or ()]
+    functions, choice = _functions(declared, calling)
     return Question(
         output_schema=_output_schema(config),
-        items=Inputs(engine, tenant).read(body.contents),
+        items=Inputs(engine, tenant, {each.name for each in declared}).read(body.contents),
         model=model,
         instructions=text_of(body.system_instruction, ("systemInstruction",)) if body.system_instruction else None,
         interpreter=CodeTool() if has_code else None,

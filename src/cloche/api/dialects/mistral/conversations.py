@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterator
 
 from fastapi import Request, Response
+from fastapi.responses import StreamingResponse
 
 from cloche.api.dialects.mistral.entries import show_entry, show_response
-from cloche.api.dialects.mistral.shapes import NEWEST_FIRST, ThePage
+from cloche.api.dialects.mistral.shapes import NEWEST_FIRST, PageOrAll, ThePage
 from cloche.api.dialects.mistral.stream import Stream, failure
 from cloche.api.dialects.mistral.turns import ECHO, Append, Asking, Restart, Start, Turn, Turns
 from cloche.api.kit.fields import Json
-from cloche.api.kit.replies import reply, timestamp
+from cloche.api.kit.headers import in_named_container
+from cloche.api.kit.replies import encode, reply, timestamp
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
 from cloche.api.kit.workers import folded, streamed
 from cloche.core.answers import Conversation
@@ -56,16 +58,25 @@ def delete_conversation(conversation_id: str, engine: TheEngine, tenant: Tenant)
 
 
 @router.get("/conversations/{conversation_id}/history")
-def retrieve_history(conversation_id: str, engine: TheEngine, tenant: Tenant) -> Response:
-    filled = engine.agent.conversations.filled  # one at a time, because an execution's displays are large and not shown
-    entries = [show_entry(*filled(tenant, [item])) for item in _items(engine, tenant, conversation_id)]
-    return reply({"object": "conversation.history", "conversation_id": conversation_id, "entries": entries})
+def retrieve_history(conversation_id: str, page: PageOrAll, engine: TheEngine, tenant: Tenant) -> Response:
+    items = _items(engine, tenant, conversation_id)
+    head = {"object": "conversation.history", "conversation_id": conversation_id, "has_more": page.stop < len(items)}
+
+    def pieces() -> Iterator[bytes]:
+        """One entry at a time, since all their outputs together may not fit in memory."""
+        yield encode(head).removesuffix(b"}") + b',"entries":['
+        for index, item in enumerate(items[page]):
+            yield (b"," if index else b"") + encode(show_entry(*engine.agent.conversations.filled(tenant, [item])))
+        yield b"]}"
+
+    return StreamingResponse(pieces(), media_type="application/json")
 
 
 @router.get("/conversations/{conversation_id}/messages")
-def retrieve_messages(conversation_id: str, engine: TheEngine, tenant: Tenant) -> Response:
-    messages = [show_entry(item) for item in _items(engine, tenant, conversation_id) if isinstance(item, Message)]
-    return reply({"object": "conversation.messages", "conversation_id": conversation_id, "messages": messages})
+def retrieve_messages(conversation_id: str, page: PageOrAll, engine: TheEngine, tenant: Tenant) -> Response:
+    said = [item for item in _items(engine, tenant, conversation_id) if isinstance(item, Message)]
+    head = {"object": "conversation.messages", "conversation_id": conversation_id, "has_more": page.stop < len(said)}
+    return reply(head | {"messages": [show_entry(message) for message in said[page]]})
 
 
 @router.post("/chat/completions")
@@ -79,13 +90,13 @@ async def _respond(
     def chunks(stop: Cancellation) -> Iterator[bytes]:
         turn = read(turns := Turns(engine, tenant))
         with turns.undone_if_refused(turn):
-            events = engine.agent.ask(tenant, turn.question, stop)
+            events = engine.agent.ask(tenant, in_named_container(request, engine, tenant, turn.question), stop)
         return Stream(turn.conversation_id, turn.agent_id, turn.notices).chunks(events)
 
     def whole(stop: Cancellation) -> Response:
         turn = read(turns := Turns(engine, tenant))
         with turns.undone_if_refused(turn):
-            answer = fold(engine.agent.ask(tenant, turn.question, stop))
+            answer = fold(engine.agent.ask(tenant, in_named_container(request, engine, tenant, turn.question), stop))
         return reply(show_response(answer, turn.conversation_id, turn.agent_id, turn.notices))
 
     return streamed(chunks, failure=failure) if body.stream else await folded(request, whole)

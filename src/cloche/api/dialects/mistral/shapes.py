@@ -1,6 +1,7 @@
 """What all of Mistral's routes share: errors, and pages by number."""
 
 import re
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
@@ -15,6 +16,7 @@ from cloche.core.errors import ClocheError, InvalidInput
 from cloche.core.paging import MAX_PAGE, Window
 
 _MALFORMED = ("missing_required_parameter", "unknown_parameter", "invalid_value")
+_PAGE_SIZE = 100
 NEWEST_FIRST = Window(limit=200)
 _UNSET = '"~?~unset~?~sentinel~?~"'
 """What the SDK sends as `metadata` when it was given none."""
@@ -45,7 +47,7 @@ class Numbered:
 
 async def _numbered(
     page: Annotated[int, Query(ge=0, le=10**9)] = 0,
-    page_size: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 100,
+    page_size: Annotated[int, Query(ge=1, le=MAX_PAGE)] = _PAGE_SIZE,
     metadata: str | None = None,
 ) -> Numbered:
     wanted = parse_json(metadata.encode()) if metadata and metadata != _UNSET else None
@@ -54,4 +56,16 @@ async def _numbered(
     return Numbered(page, page_size, wanted or {})
 
 
+async def _page_or_all(
+    page: Annotated[int | None, Query(ge=0, le=10**9)] = None,
+    page_size: Annotated[int | None, Query(ge=1, le=MAX_PAGE)] = None,
+) -> slice:
+    """The SDK cannot page a history, and takes whatever it gets for the whole."""
+    if page is None and page_size is None:
+        return slice(0, sys.maxsize)
+    number, size = page or 0, page_size or _PAGE_SIZE
+    return slice(number * size, (number + 1) * size)
+
+
 ThePage = Annotated[Numbered, Depends(_numbered)]
+PageOrAll = Annotated[slice, Depends(_page_or_all)]
