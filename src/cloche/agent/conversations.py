@@ -182,6 +182,10 @@ class Conversations:
         self._records.change(tenant, conversation_id, lambda old: old if old.renamed else replace(old, title=title))
         self._store.deletion.scrub_soon()
 
+    def before_deleted(self, tenant: str, conversation_id: str, item_id: str) -> set[str] | None:
+        """The ids of the items that came before a deleted one. None if no such item was deleted."""
+        return self._records.before_deleted(tenant, self.get(tenant, conversation_id).id, item_id)
+
     def entitle(self, tenant: str, conversation_id: str, asked: Sequence[Item]) -> None:
         """Note a question before it has an answer, so that a list of conversations shows it at once."""
         self._make_lasting(tenant, conversation_id)

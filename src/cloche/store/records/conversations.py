@@ -11,7 +11,7 @@ from cloche.core.retention import Keep, Term
 from cloche.core.transcript import Item, Message
 from cloche.store import access
 from cloche.store.records import items, uses, words
-from cloche.store.sql import codec, schema
+from cloche.store.sql import codec
 from cloche.store.sql.database import Database, batches, unindexed
 from cloche.store.sql.listing import Listing
 from cloche.store.sql.schema import conversations
@@ -109,10 +109,14 @@ class ConversationRecords:
         with self._database.write() as connection:
             query = select(conversations.c.body).where(_named(tenant, conversation_id))
             body = connection.scalar(query.with_for_update())
-            if body is None or not items.remove(connection, tenant, conversation_id, schema.items.c.id == item_id):
+            if body is None or not items.leave_gap(connection, tenant, conversation_id, item_id):
                 return False
             self._index_anew(connection, tenant, codec.decode(body, Conversation))
         return True
+
+    def before_deleted(self, tenant: str, conversation_id: str, item_id: str) -> set[str] | None:
+        with self._database.read() as connection:
+            return items.before_gap(connection, tenant, conversation_id, item_id)
 
     def _index_anew(self, connection: Connection, tenant: str, conversation: Conversation) -> None:
         asked = _questions(items.read(connection, tenant, conversation.id))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, select
+from sqlalchemy import ColumnElement, Connection, Row, func, select
 
 from cloche.core.transcript import CodeRun, FunctionCall, FunctionResult, Item, Message
 from cloche.store import access
@@ -13,6 +13,9 @@ from cloche.store.sql.schema import items
 
 _KINDS: dict[str, type[Item]] = {"message": Message, "run": CodeRun, "call": FunctionCall, "result": FunctionResult}
 _NAMES = {kind: name for name, kind in _KINDS.items()}
+_GAP = "deleted"
+"""The kind of a row that marks where a conversation's item was. It counts as `output`, so `read` passes it over."""
+MAX_GAPS = 10_000
 
 
 def append(connection: Connection, tenant: str, holder: str, new: Sequence[Item], *, output: bool = False) -> None:
@@ -39,12 +42,35 @@ def read(connection: Connection, tenant: str, holder: str, *, output: bool = Fal
 
 def find(connection: Connection, tenant: str, item_id: str) -> Item | None:
     """The first item with this id. Later ones are copies from a caller's replayed history."""
-    query = select(items).where(access.visible(items, tenant), items.c.id == item_id).order_by(items.c.seq).limit(1)
+    named = (access.visible(items, tenant), items.c.id == item_id, items.c.kind != _GAP)
+    query = select(items).where(*named).order_by(items.c.seq).limit(1)
     return next(map(_item, connection.execute(query).all()), None)
 
 
 def remove(connection: Connection, tenant: str, holder: str, *only: ColumnElement[bool]) -> bool:
     return bool(connection.execute(items.delete().where(_held(tenant, holder), *only)).rowcount)
+
+
+def leave_gap(connection: Connection, tenant: str, conversation_id: str, item_id: str) -> bool:
+    """Erase an item but for its id and place, from which a caller who deletes while paging goes on."""
+    held = _held(tenant, conversation_id)
+    erase = items.update().where(held, items.c.id == item_id, items.c.kind != _GAP)
+    if not connection.execute(erase.values(kind=_GAP, output=True, body=b"")).rowcount:
+        return False
+    others = select(items.c.seq).where(held, items.c.kind == _GAP, items.c.id != item_id)
+    surplus = connection.scalars(others.order_by(items.c.seq.desc()).offset(MAX_GAPS - 1)).all()
+    if surplus:
+        remove(connection, tenant, conversation_id, items.c.seq.in_(surplus))
+    return True
+
+
+def before_gap(connection: Connection, tenant: str, conversation_id: str, item_id: str) -> set[str] | None:
+    """The ids of the items that came before a deleted one. None if no such item was deleted."""
+    held = _held(tenant, conversation_id)
+    place = connection.scalar(select(func.max(items.c.seq)).where(held, items.c.id == item_id, items.c.kind == _GAP))
+    if place is None:
+        return None
+    return set(connection.scalars(select(items.c.id).where(held, items.c.seq < place, items.c.kind != _GAP)))
 
 
 def _held(tenant: str, holder: str) -> ColumnElement[bool]:

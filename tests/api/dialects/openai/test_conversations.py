@@ -56,3 +56,25 @@ def test_fork_goes_its_own_way(server, sdk):
     assert ask(sdk, run("kept.pop(); print(len(kept))"), conversation=copy).output_text == "The result is 2"
     assert ask(sdk, run("print(len(kept))"), conversation=original).output_text == "The result is 3"
     assert len(list(sdk.conversations.items.list(copy))) == 6
+
+
+@pytest.mark.parametrize("order", ["asc", "desc"])
+@pytest.mark.parametrize("spared", [0, 3])
+def test_items_can_be_deleted_while_paging(sdk, order, spared):
+    said = [{"role": "user", "content": f"word {number}"} for number in range(4)]
+    shell = {"type": "shell_call", "call_id": f"exec_{uuid.uuid4().hex}", "action": {"commands": ["true"]}}
+    chat = sdk.conversations.create(items=[*said, shell, *said]).id
+    before = [item.id for item in sdk.conversations.items.list(chat, order=order)]
+    seen = []
+    for item in sdk.conversations.items.list(chat, order=order, limit=2):
+        seen.append(item.id)
+        if len(seen) > spared:
+            sdk.conversations.items.delete(item.id, conversation_id=chat)
+    assert seen == before
+    assert [item.id for item in sdk.conversations.items.list(chat, order=order)] == before[:spared]
+    with pytest.raises(openai.NotFoundError):
+        sdk.conversations.items.delete(before[-1], conversation_id=chat)
+    with pytest.raises(openai.NotFoundError):
+        ask(sdk, [{"type": "item_reference", "id": before[-1]}])
+    with pytest.raises(openai.BadRequestError):
+        sdk.conversations.items.list(chat, after="msg_never")

@@ -8,7 +8,7 @@ from fastapi import Response
 from pydantic import StrictBool
 
 from cloche.api.dialects.openai.inputs import Inputs
-from cloche.api.dialects.openai.outputs import OUTPUT_SUFFIX, View, ids_of, list_of_items, show_item
+from cloche.api.dialects.openai.outputs import View, ids_of, item_id_in, list_of_items, show_item
 from cloche.api.dialects.openai.questions import Metadata
 from cloche.api.dialects.openai.responses import WithOutputs
 from cloche.api.kit.fields import Closed, Json, Label
@@ -118,7 +118,8 @@ def list_items(
     conversation_id: str, window: Paging, outputs: WithOutputs, engine: TheEngine, tenant: Tenant
 ) -> Response:
     items = engine.agent.conversations.items(tenant, conversation_id)
-    return list_of_items(items, window, partial(_show_item, engine, tenant, outputs))
+    before_deleted = partial(engine.agent.conversations.before_deleted, tenant, conversation_id)
+    return list_of_items(items, window, partial(_show_item, engine, tenant, outputs), before_deleted)
 
 
 @router.get("/conversations/{conversation_id}/items/{item_id}")
@@ -133,9 +134,14 @@ def retrieve_item(
 
 @router.delete("/conversations/{conversation_id}/items/{item_id}", response_model=ConversationObject)
 def delete_item(conversation_id: str, item_id: str, engine: TheEngine, tenant: Tenant) -> Response:
-    """A shell call and its output go together."""
-    engine.agent.conversations.delete_item(tenant, conversation_id, item_id.removesuffix(OUTPUT_SUFFIX))
-    return reply(_show(engine.agent.conversations.get(tenant, conversation_id)))
+    """A shell call and its output go together, so deleting a run again is no error."""
+    conversations, own_id = engine.agent.conversations, item_id_in(item_id)
+    try:
+        conversations.delete_item(tenant, conversation_id, own_id)
+    except NotFound:
+        if not own_id.startswith("exec_") or conversations.before_deleted(tenant, conversation_id, own_id) is None:
+            raise
+    return reply(_show(conversations.get(tenant, conversation_id)))
 
 
 def _show(conversation: Conversation) -> ConversationObject:

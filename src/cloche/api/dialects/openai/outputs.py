@@ -78,12 +78,23 @@ def show_item(item: Item, view: View, *, is_cut: bool = False) -> list[Json]:
     return [{"type": "function_call_output", **head, "output": item.output}]
 
 
-def list_of_items(items: Sequence[Item], window: Window, show: Callable[[Item], list[Json]]) -> Response:
-    """`show` is called only for the page, since it may have to read executions."""
+def list_of_items(
+    items: Sequence[Item],
+    window: Window,
+    show: Callable[[Item], list[Json]],
+    before_deleted: Callable[[str], set[str] | None] = lambda item_id: None,
+) -> Response:
+    """`show` is called only for the page, since it may have to read executions.
+
+    `before_deleted` gives the ids of the items that came before a deleted one, which a page may follow.
+    """
     places = [(item, part, item_id) for item in items for part, item_id in enumerate(ids_of(item))]
     if window.order == "desc":
         places.reverse()
     starts = {None: 0} | {item_id: start for start, (_, _, item_id) in enumerate(places, 1)}
+    if window.after and window.after not in starts and (ids := before_deleted(item_id_in(window.after))) is not None:
+        earlier = sum(item.id in ids for item, _, _ in places)
+        starts[window.after] = earlier if window.order == "asc" else len(places) - earlier
 
     def read(window: Window) -> Page[Json]:
         if (start := starts.get(window.after)) is None:
@@ -100,6 +111,11 @@ def ids_of(item: Item) -> tuple[str, ...]:
     if item.span != "whole":
         return (item.id, item.id + PROGRAM_SUFFIX) if item.span == "start" else (item.id + OUTPUT_SUFFIX,)
     return (item.id, item.id + OUTPUT_SUFFIX) if item.language == "shell" else (item.id,)
+
+
+def item_id_in(shown_id: str) -> str:
+    """The id of the transcript's item, which a run's second item has with a suffix."""
+    return shown_id.removesuffix(OUTPUT_SUFFIX).removesuffix(PROGRAM_SUFFIX)
 
 
 def code_call(run: CodeRun, view: View) -> Json:
