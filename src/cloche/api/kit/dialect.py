@@ -1,5 +1,6 @@
 """What a dialect gives the server: where it lives, its routes, and the shape of its errors."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -17,3 +18,5 @@ class Dialect:
     error: Callable[[ClocheError], Response]
     documented: bool = False
     """Whether its routes are in the OpenAPI document. Vendors document their own."""
+    alias: re.Pattern[str] | None = None
+    """Matches other starts of a path that stand for `prefix`."""

@@ -16,7 +16,7 @@ from cloche.api.server.metrics import Metrics
 from cloche.core.ids import new_id
 
 _log = logging.getLogger("cloche.access")
-_PROBES = ("/healthz", "/metrics")
+PROBES = ("/healthz", "/metrics")
 
 
 class RequestMiddleware:
@@ -26,11 +26,15 @@ class RequestMiddleware:
         self._app, self._metrics = Confirming(app), metrics
         self._fallback = dialects[0]
         self._dialects = sorted((each for each in dialects if each.prefix), key=lambda each: -len(each.prefix))
+        self._aliases = [(each.alias, each.prefix) for each in dialects if each.alias]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
+        for alias, prefix in self._aliases:
+            if found := alias.match(scope["path"]):
+                scope["path"] = prefix + scope["path"][found.end() :]
         started_s, status, path = time.perf_counter(), 0, scope["path"]
         request_id.set(identifier := new_id("req_"))
 
@@ -76,10 +80,10 @@ class RequestMiddleware:
         dialect, pattern = self._dialect(path), getattr(scope.get("route"), "path", "/*")
         route = (dialect.prefix if dialect else "") + pattern
         self._metrics.record(scope["method"], route, status, duration_s)
-        if status == 200 and path in _PROBES:
+        if status == 200 and path in PROBES:
             return
         caller = scope.get("cloche.caller")
-        fields = {
+        scope["cloche.logged"] = fields = {
             "method": scope["method"],
             "route": route,
             "status": status,

@@ -1,5 +1,7 @@
 """The OpenAI dialect. Foundry serves the same routers under its own prefixes."""
 
+import re
+
 from cloche.api.dialects.openai import containers, conversations, files, models, responses, skills
 from cloche.api.kit.dialect import Dialect
 from cloche.api.kit.shapes import error_reply
@@ -12,4 +14,8 @@ ROUTERS = (
     models.router,
     skills.router,
 )
-OPENAI = Dialect(prefix="/v1", routers=ROUTERS, error=error_reply, documented=True)
+# Azure OpenAI's paths: /openai/v1, and before that /openai, with the deployment's name for Chat Completions.
+_AZURE = re.compile(
+    r"/openai(?:/v1|/deployments/[^/]+)?(?=/(?:chat|containers|conversations|files|models|responses|skills)(?:/|$))"
+)
+OPENAI = Dialect(prefix="/v1", routers=ROUTERS, error=error_reply, documented=True, alias=_AZURE)
