@@ -165,9 +165,21 @@ def test_what_a_cell_leaves_behind_does_not_cost_the_interpreter(notebook, misha
 
 
 def test_host_bounds_an_error_itself(notebook):
-    notebook.ok("from cloche.guest.cells import tracebacks; tracebacks.MAX_MESSAGE_CHARS = 10**9")
-    error = notebook.run("raise type('E' * 10**6, (Exception,), {})('m' * 10**6)").error
-    assert (error.name, error.message) == ("E" * 200, "m" * 64_000)
+    notebook.ok("from cloche.guest.cells import tracebacks; tracebacks.MAX_TRACEBACK_CHARS = 10**9")
+    outcome = notebook.run("raise type('E' * 10**6, (Exception,), {})('é' * 10**6)")
+    assert (outcome.error.name, len(outcome.error.traceback)) == ("E" * 200, 64_000)
+    assert (outcome.error.message, outcome.truncated) == ("é" * 2**19, True)
+
+
+def test_an_answer_carried_in_an_exception_arrives_whole_and_unchanged(notebook):
+    notebook.ok("import socket\nclass Final(BaseException): pass")
+    outcome = notebook.run("try: raise socket.gaierror\nexcept OSError: raise Final('a' * 500_000)")
+    assert (outcome.error.message, outcome.truncated) == ("a" * 500_000, False)
+
+
+def test_pkg_resources_lists_the_packages_without_a_warning(notebook):
+    outcome = notebook.run("import pkg_resources\n'pandas' in [d.project_name for d in pkg_resources.working_set]")
+    assert (outcome.result, outcome.stderr) == ("True", "")
 
 
 def test_timeout_keeps_output_and_variables_and_stops_only_its_own_children(notebook):

@@ -132,10 +132,10 @@ class Interpreter:
         if request["language"] != "shell" and (missed := history.missed_by(request["code"], self._namespace)):
             reply["missed"] = missed
         with chart_notes.taken() if request.get("for_model") else contextlib.nullcontext():
-            self._attempt(reply, lambda: self._execute(request, reply))
+            self._attempt(request, reply, lambda: self._execute(request, reply))
             history.release()
             if not interrupts.arrived():
-                self._attempt(reply, self._cells.show_charts)
+                self._attempt(request, reply, self._cells.show_charts)
         if interrupts.arrived():
             processes.kill_all_but(earlier_processes)
             charts.close_open_figures()
@@ -158,13 +158,13 @@ class Interpreter:
             elif (result := self._cells.run(request["code"])) is not None:
                 reply["result"] = result[: request["max_chars"] + 1]
 
-    def _attempt(self, reply: Message, step: Callable[[], None]) -> None:
+    def _attempt(self, request: Message, reply: Message, step: Callable[[], None]) -> None:
         status = 0
         try:
             with self._without_spare_files(), interrupts.allowed():
                 step()
         except BaseException as error:  # noqa: BLE001 - SystemExit and KeyboardInterrupt end only the cell
-            reply.setdefault("error", tracebacks.describe(error))
+            reply.setdefault("error", tracebacks.describe(error, request["max_chars"]))
             reply["memory_error"] = isinstance(error, MemoryError)
             code = (error.code or 0) if isinstance(error, SystemExit) else 1
             status = code if isinstance(code, int) else 1

@@ -57,9 +57,12 @@ class Capture:
             self._parts.append(observation)
 
     def result(self, text: str) -> None:
+        self._parts.append(Text("result", self.within_limit(text)))
+
+    def within_limit(self, text: str) -> str:
         encoded = text.encode()
         self.truncated |= len(encoded) > self._max_bytes
-        self._parts.append(Text("result", encoded[: self._max_bytes].decode(errors="ignore")))
+        return encoded[: self._max_bytes].decode(errors="ignore")
 
     def finish(self) -> tuple[Part, ...]:
         streams = [Text(stream, text) for stream in self._streams if (text := self._whole(stream))]

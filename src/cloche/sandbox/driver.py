@@ -207,7 +207,7 @@ class Sandbox:
             self._checkpoint = self._serial
             if done.result is not None:
                 capture.result(done.result)
-            outcome = endings.finished(done, elapsed_ms)
+            outcome = endings.finished(done, elapsed_ms, capture)
         else:
             self._kill()
             self._link.drain_output()

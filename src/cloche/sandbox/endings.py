@@ -5,18 +5,19 @@ from dataclasses import replace
 
 from cloche.core.executions import ExecutionError, Status
 from cloche.core.parts import Text, parts_of
+from cloche.sandbox.capture import Capture
 from cloche.sandbox.interface import Outcome
 from cloche.sandbox.wire import Done
 from cloche.sandbox.world import GUEST_PATH
 
 _FATAL = "Fatal Python error: "
 # The guest shortens its errors to less than these, but code can rewrite the guest.
-_MAX_NAME_CHARS, _MAX_TEXT_CHARS = 200, 64_000
+_MAX_NAME_CHARS, _MAX_TRACEBACK_CHARS = 200, 64_000
 
 
-def finished(done: Done, elapsed_ms: float) -> Outcome:
+def finished(done: Done, elapsed_ms: float, capture: Capture) -> Outcome:
     if error := done.error:
-        texts = (error.message[:_MAX_TEXT_CHARS], error.traceback[:_MAX_TEXT_CHARS])
+        texts = (capture.within_limit(error.message), error.traceback[:_MAX_TRACEBACK_CHARS])
         error = ExecutionError(error.name[:_MAX_NAME_CHARS], *texts)
     if done.exit_code:
         error = ExecutionError("CommandFailed", f"The command exited with status {done.exit_code}.")

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from cloche.guest.cells import hints
 
-MAX_MESSAGE_CHARS = 8_000
 MAX_TRACEBACK_CHARS = 32_000
 _OWN_FOLDER = str(Path(__file__).parents[2])
 
 
-def describe(error: BaseException) -> dict[str, str]:
+def describe(error: BaseException, max_chars: int = MAX_TRACEBACK_CHARS) -> dict[str, str]:
+    """A message may be as long as a result, since smolagents carries its answer in one. The host reports a cut."""
     try:
         message = str(error)
     except Exception:  # noqa: BLE001 - a user's __str__ may raise anything
@@ -18,11 +18,12 @@ def describe(error: BaseException) -> dict[str, str]:
     report = traceback.TracebackException.from_exception(error)
     _hide_own_frames(report)
     text = "".join(report.format())
-    if hint := hints.for_error(error):
+    # Anything but an Exception is a signal, not a failure, and whoever reads its message expects it unchanged.
+    if isinstance(error, Exception) and (hint := hints.for_error(error)):
         message, text = f"{message}\n{hint}", f"{text}{hint}\n"
     return {
         "name": type(error).__name__,
-        "message": _shorten(message, MAX_MESSAGE_CHARS),
+        "message": message[: max_chars + 1],
         "traceback": _shorten(text, MAX_TRACEBACK_CHARS),
     }
 

@@ -16,6 +16,8 @@ _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1")
 
 def adapt() -> None:
     mappings.watch()
+    # setuptools has dropped it, but AutoGen's executor begins with it, and models write it from habit.
+    import_hooks.stand_in("pkg_resources", "pip._vendor.pkg_resources")
     import_hooks.install(
         {
             "cartopy.io.shapereader": _later("outlines", "adapt_cartopy"),

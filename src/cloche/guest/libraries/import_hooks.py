@@ -1,5 +1,6 @@
 """Hooks into `import`, to adapt each library as it loads, and to find modules that appear between cells."""
 
+import importlib
 import sys
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
@@ -29,6 +30,28 @@ class _Finder:
 
         loader.exec_module = exec_module
         return spec
+
+
+class _StandIn:
+    def __init__(self, name: str, other: str) -> None:
+        self._name, self._other = name, other
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name != self._name or not PathFinder.find_spec(self._other.partition(".")[0]):
+            return None
+        loader: Any = self
+        return ModuleSpec(name, loader)
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        sys.modules[self._name] = importlib.import_module(self._other)
+
+
+def stand_in(name: str, other: str) -> None:
+    """Importing `name` gives the module `other`, unless one of that name is installed."""
+    sys.meta_path.append(_StandIn(name, other))
 
 
 def install(adapters: dict[str, Adapter]) -> None:

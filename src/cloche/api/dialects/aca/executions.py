@@ -22,6 +22,7 @@ from cloche.guard.outputs.quarantine import streams_of
 router = new_router()
 # What a plotting call returns: [<Line2D …>], <Axes: >, Text(0.5, 1.0, 'title'), (array([…]), …, <BarContainer …>).
 _PLOT_HANDLE = re.compile(r"[\[(]*(?:<|Text\(|array\(\[+<)|\(array\(")
+_AUTOGEN_LISTING = "[d.project_name for d in pkg_resources.working_set]"
 _TIMED_OUT, _INTERRUPTED = 124, 137
 
 
@@ -127,4 +128,6 @@ def _result(execution: Execution) -> object:
         for display in reversed(execution.displays):
             if kind := picture_type(display):
                 return {"type": "image", "format": kind.removeprefix("image/"), "base64_data": display[kind]}
+    if execution.code.rstrip().endswith(_AUTOGEN_LISTING):
+        return execution.result or ""  # AutoGen splits this list's text at its line ends, and finds no name in JSON
     return value_of(execution.result or "")
