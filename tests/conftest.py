@@ -11,7 +11,12 @@ from cloche.runtimes.catalog import Catalog
 from cloche.sandbox.tiers import open_tier
 
 pytest_plugins = ["tests.support.scripted", "tests.support.server", "tests.support.services", "tests.support.responses"]
-pytest_plugins += ["tests.support.disks", "tests.support.provider", "tests.support.javascript"]
+pytest_plugins += [
+    "tests.support.disks",
+    "tests.support.provider",
+    "tests.support.javascript",
+    "tests.support.frameworks",
+]
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")

@@ -2,17 +2,12 @@
 
 import base64
 import os
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-from cloche.runtimes import uv
 from tests.api import scenario
 
 FIRST, LATER = "2024-02-02-preview", "2025-02-02-preview"
-ROOT = Path(__file__).parents[4]
 JSON = {"content-type": "application/json"}
 
 
@@ -35,14 +30,9 @@ def session(server):
 
 @pytest.mark.slow
 @pytest.mark.timeout(900)
-def test_scenario_through_langchain_llamaindex_and_semantic_kernel(server, tmp_path):
-    python = tmp_path / "venv/bin/python"
-    uv.run("venv", "--python", sys.executable, tmp_path / "venv")
-    uv.run("pip", "sync", "--python", python, "--require-hashes", ROOT / "requirements/frameworks.lock")
-    quiet = {"LANGSMITH_TRACING": "false", "OTEL_SDK_DISABLED": "true", "no_proxy": "*"}
-    argv = [python, "-m", "tests.api.dialects.aca.frameworks", server.url, server.key]
-    done = subprocess.run(argv, cwd=ROOT, env=os.environ | quiet, capture_output=True, text=True)
-    assert (done.returncode, done.stdout.split()) == (0, ["LangChain", "LlamaIndex", "SemanticKernel"]), done.stderr
+def test_scenario_through_langchain_llamaindex_and_semantic_kernel(server, framework):
+    printed = framework("tests.api.dialects.aca.frameworks", server)
+    assert printed.split() == ["LangChain", "LlamaIndex", "SemanticKernel"]
 
 
 def test_both_versions_share_a_session(server, session):
