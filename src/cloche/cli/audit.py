@@ -9,6 +9,7 @@ from cloche.cli.terminal import moment, say_json, say_table, tell
 from cloche.core.audit import AuditEntry, AuditEvent, AuditSearch
 from cloche.core.paging import MAX_PAGE, Window
 from cloche.core.settings import Settings
+from cloche.core.verdicts import in_words
 from cloche.engine.home import Home
 
 
@@ -62,6 +63,6 @@ def _about(entry: AuditEntry) -> str:
         return " ".join(filter(None, [entry.name or entry.sha256, entry.detail]))
     if entry.event is not AuditEvent.ANSWER:
         return entry.detail or entry.name or entry.sha256 or ""
-    claims = [f"{count} {verdict}" for verdict, count in entry.claims.items()]
+    claims = [f"{count} {in_words(verdict)}" for verdict, count in entry.claims.items()]
     rounds = None if entry.rounds is None else f"rounds: {entry.rounds}"
     return "; ".join(filter(None, [entry.receipt_id, rounds, *claims, *entry.caveats, entry.detail]))

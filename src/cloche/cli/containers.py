@@ -16,6 +16,7 @@ from cloche.core.errors import NotFound
 from cloche.core.paging import Window, every
 from cloche.core.settings import Settings
 from cloche.core.sizes import format_size
+from cloche.core.verdicts import in_words
 from cloche.engine.engine import Engine
 from cloche.engine.views import chosen_alias
 
@@ -80,7 +81,8 @@ def show(settings: Settings, container: str, tenant: str, as_json: bool) -> None
     }
     say_table((), facts.items())
     say()
-    say_table(("FILE", "SIZE", "VERDICT"), ((file.path, format_size(file.bytes), file.verdict) for file in files))
+    rows = ((file.path, format_size(file.bytes), in_words(file.verdict)) for file in files)
+    say_table(("FILE", "SIZE", "VERDICT"), rows)
     say()
     if variables is None:
         say("It is awake in another process, which alone can list its variables.")

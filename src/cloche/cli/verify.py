@@ -18,6 +18,7 @@ from cloche.core.encodings import encoding_of
 from cloche.core.errors import InvalidInput, TooLarge
 from cloche.core.settings import Settings
 from cloche.core.sizes import MIB, format_size
+from cloche.core.verdicts import in_words
 from cloche.engine.originals import Originals
 from cloche.guard.signing.receipts import PublicKey, Unverified, read_keys, verify
 from cloche.guard.signing.statement import Record
@@ -111,11 +112,11 @@ def _stored(settings: Settings, home: "Home | None", tenant: str, receipt_id: st
 def _summary(record: Record, signer: PublicKey) -> list[str]:
     retired = f", retired {moment(signer.retired_at)}" if signer.retired_at else ""
     verdicts = Counter(claim.verdict for claim in record.grounding.claims)
-    claims = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items()) or "none"
+    claims = ", ".join(f"{count} {in_words(verdict)}" for verdict, count in verdicts.items()) or "none"
     earlier = sum(step.earlier for step in record.steps)
     return [
         f"{record.id} was issued {moment(record.issued_at)}, and signed by key {signer.id[:16]}{retired}.",
-        f"Mode: {record.grounding.mode}. Model: {record.model}. Claims: {claims}.",
+        f"Mode: {in_words(record.grounding.mode)}. Model: {record.model}. Claims: {claims}.",
         f"Inputs: {len(record.inputs)}. Executions: {len(record.steps) - earlier}, after {earlier} earlier."
         + (f" References: {len(record.references)}." if record.references else ""),
         *(f"Caveat: {caveat.message}" for caveat in record.grounding.caveats),

@@ -20,7 +20,7 @@ from cloche.core.executions import Notice
 from cloche.core.files import ContainerFile
 from cloche.core.settings import Settings
 from cloche.core.sizes import format_size
-from cloche.core.verdicts import ArtifactVerdict
+from cloche.core.verdicts import WHY_BLOCKED, ArtifactVerdict
 from cloche.engine.engine import Engine
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ def bring_back(
     left, all_exact = [], True
     for file in files:
         if file.verdict is not ArtifactVerdict.ACCEPTED:
-            tell(f"Blocked {one_line(file.name)}: {file.verdict}")
+            tell(f"Blocked {one_line(file.name)}: {WHY_BLOCKED[file.verdict]}.")
         elif folder is None:
             left.append(one_line(file.name))
         elif not exact and (chunks := _escaped(container, file)):

@@ -43,6 +43,18 @@ WHY_BLOCKED = {
     ArtifactVerdict.BUDGET_EXCEEDED: "the answer's budget for output was spent",
     ArtifactVerdict.HASH_UNBOUND: "its bytes could not be read",
 }
+_WORDS: dict[str, str] = {
+    Mode.GROUNDED: "grounded",
+    ClaimVerdict.SUPPORTED: "traced",
+    ClaimVerdict.MISMATCH: "not traced",
+    ClaimVerdict.LAUNDERED: "typed in",
+    **{verdict: f"blocked: {why}" for verdict, why in WHY_BLOCKED.items()},
+}
+
+
+def in_words(verdict: str) -> str:
+    """A mode or a verdict for a person to read. The codes that are plain words already stay as they are."""
+    return _WORDS.get(verdict, str(verdict))
 
 
 @dataclass(frozen=True)

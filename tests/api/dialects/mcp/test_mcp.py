@@ -139,7 +139,7 @@ def test_no_page_is_given_of_a_damaged_file(server, tools):
 
 def test_blocked_file_is_listed_but_not_given(tools):
     tools.run("import shutil; shutil.copy('/bin/ls', 'ls.csv')")
-    assert "blocked: executable_rejected" in tools.call("list_files").content[0].text
+    assert "blocked: it is a program" in tools.call("list_files").content[0].text
     with pytest.raises(ToolFailed, match="blocked"):
         tools.download("ls.csv")
 

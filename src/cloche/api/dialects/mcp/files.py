@@ -21,7 +21,7 @@ from cloche.core.errors import ClocheError, InvalidInput, NotFound, TooLarge
 from cloche.core.executions import WEB_PICTURES
 from cloche.core.files import ContainerFile
 from cloche.core.sizes import KIB, MIB, format_size
-from cloche.core.verdicts import ArtifactVerdict
+from cloche.core.verdicts import ArtifactVerdict, in_words
 from cloche.guard.files.formats.text import looks_like_text
 from cloche.guard.outputs.fence import fence, screen
 
@@ -134,7 +134,7 @@ def _lines(content: BinaryIO, head: bytes, skip: int) -> str:
 
 
 def _fenced_names(files: list[ContainerFile]) -> str:
-    blocked = {verdict: f", blocked: {verdict}" for verdict in ArtifactVerdict} | {ArtifactVerdict.ACCEPTED: ""}
+    blocked = {verdict: f", {in_words(verdict)}" for verdict in ArtifactVerdict} | {ArtifactVerdict.ACCEPTED: ""}
     lines = [f"{file.path} ({format_size(file.bytes)}{blocked[file.verdict]})" for file in files]
     return fence("\n".join(lines), "files", max_chars=MAX_TEXT_CHARS)
 
