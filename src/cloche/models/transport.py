@@ -1,7 +1,8 @@
 """The HTTP client under every request to a model's server: it bounds each reply, and follows no redirect."""
 
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,9 @@ OPENAI_HOST = "api.openai.com"
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _NO_LIMITS = httpx2.Limits(max_connections=None)
 _READ_TIMEOUT_S = 86_400  # the deadline is the Caller's
+
+trace_headers: ContextVar[Mapping[str, str] | None] = ContextVar("trace_headers", default=None)
+"""Set around a model call that is traced, so that the model's server can continue the trace."""
 
 
 class ReplyTooLarge(Exception):
@@ -33,6 +37,8 @@ def open_client(endpoint: Endpoint) -> httpx2.AsyncClient:
 
 async def _set_headers(endpoint: Endpoint, request: httpx2.Request) -> None:
     request.headers["Accept-Encoding"] = "identity"  # a compressed reply could inflate past the limit
+    if traced := trace_headers.get():
+        request.headers.update(traced)
     if endpoint.host != OPENAI_HOST:  # its SDK takes these from the environment, whichever server it is sent to
         custom = (line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines())
         for name in ("OpenAI-Organization", "OpenAI-Project", *custom):

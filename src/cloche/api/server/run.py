@@ -3,10 +3,11 @@
 import asyncio
 import gc
 import logging
+import os
 import signal
 import socket
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import uvicorn
 
@@ -14,16 +15,24 @@ from cloche.api.app import create_app
 from cloche.api.server.connections import HEAD_TIMEOUT_S, BoundedConnection
 from cloche.api.server.listening import Address
 from cloche.api.server.logs import log_to_stderr
+from cloche.core.extras import install_command
 from cloche.engine.engine import Engine
 
 _log = logging.getLogger("cloche.server")
 _CANCELLED_WORK_S = 8
 
 
+def is_tracing_wanted(environ: Mapping[str, str]) -> bool:
+    """By OpenTelemetry's own variables, but only to a collector that they name."""
+    if environ.get("OTEL_SDK_DISABLED", "").lower() == "true" or environ.get("OTEL_TRACES_EXPORTER") == "none":
+        return False
+    return bool(environ.get("OTEL_EXPORTER_OTLP_ENDPOINT") or environ.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"))
+
+
 class Server(uvicorn.Server):
     def __init__(self, engine: Engine, address: Address) -> None:
         self._app, self._address, self._grace_s = create_app(engine), address, engine.settings.stop_grace_s
-        self._node, self._kept_longer = engine.node, engine.kept_longer
+        self._engine, self._node, self._kept_longer = engine, engine.node, engine.kept_longer
         config = uvicorn.Config(
             self._app,
             http=BoundedConnection,
@@ -49,6 +58,8 @@ class Server(uvicorn.Server):
         """After a stop signal no connection is accepted. Running work gets `stop_grace_s`, and is then cancelled."""
         self._on_ready = on_ready
         log_to_stderr()
+        if is_tracing_wanted(os.environ):
+            self._start_tracing()
         self._address.listen()
         # A thread that computes, such as the guard's, then holds up the loop for 1 ms at a time instead of 5.
         sys.setswitchinterval(0.001)
@@ -57,6 +68,15 @@ class Server(uvicorn.Server):
             signal.signal(number, self.handle_exit)
         self.run([self._address.socket])
         _log.info("storing containers")
+
+    def _start_tracing(self) -> None:
+        """A platform may set the variables for every program, so a missing extra does not stop the server."""
+        try:
+            from cloche.api.server.tracing import start_tracing
+        except ModuleNotFoundError:
+            _log.warning("No spans are sent without the extra `tracing`. Run: %s", install_command("tracing"))
+            return
+        start_tracing(self._app, self._engine)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
