@@ -11,6 +11,9 @@ from cloche.protocol.account import WRITABLE
 
 Adapter = Callable[[Any], None]
 
+_listings_kept: tuple[int, str | None] = (0, None)
+"""How many listings `forget_listings` last left, and the newest of them."""
+
 
 class _Finder:
     def __init__(self, adapters: dict[str, Adapter]) -> None:
@@ -63,6 +66,12 @@ def install(adapters: dict[str, Adapter]) -> None:
 
 def forget_listings() -> None:
     """A module that was uploaded or written a moment ago must be importable."""
-    for path in list(sys.path_importer_cache):
+    global _listings_kept
+    listings = sys.path_importer_cache
+    # The paths lie all over the heap, and after a fork merely looking at one copies its page: under gVisor, 2 MiB.
+    if _listings_kept == (len(listings), next(reversed(listings), None)):
+        return
+    for path in list(listings):
         if path.startswith(WRITABLE) or not path.startswith("/"):
-            sys.path_importer_cache.pop(path, None)
+            listings.pop(path, None)
+    _listings_kept = (len(listings), next(reversed(listings), None))
