@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -33,8 +34,8 @@ MACHINES = [pytest.param(each, marks=[pytest.mark.slow, pytestmark]) for each in
 SEGFAULT = "import ctypes; ctypes.string_at(0)"
 
 
-def open_or_skip(settings):
-    tier = open_tier(settings, lasting=False)
+def open_or_skip(settings, lasting=False):
+    tier = open_tier(settings, lasting=lasting)
     missing = [finding.fix for finding in tier.diagnose() if finding.required and not finding.ok]
     require(not missing, " ".join(missing))
     return tier
@@ -216,6 +217,21 @@ def test_snapshot_is_saved_and_loaded(shared):
     shared.ok("del big")
     assert shared.sandbox.restore((len(parts[digest]), [parts[digest]]) for digest in saved.parts) == {}
     assert shared.value("len(big), big[-1]") == "(2560000, 255)"
+
+
+@pytest.mark.parametrize("isolation", MACHINES)
+def test_pooled_machines_have_imported_and_share_no_seed(settings, runtime, isolation):
+    runtime, drawn = replace(runtime, preload=("numpy.random",)), set()
+    draw = "import numpy, random; print(numpy.random.random(), random.random())"
+    with closing(open_or_skip(replace(settings, isolation=isolation), lasting=True)) as tier:
+        tier.prepare(runtime)
+        eventually(lambda: len(tier._warm[runtime.id].pool._ready) == 2, timeout_s=600)
+        for _ in range(2):
+            with closing(tier.start(runtime, settings.limits)) as sandbox:
+                notebook = Notebook(sandbox)
+                assert notebook.value("'numpy.random' in __import__('sys').modules, len(In)") == "(True, 2)"
+                drawn.update(notebook.ok(draw).stdout.split())
+    assert len(drawn) == 4
 
 
 @pytest.mark.slow

@@ -26,6 +26,7 @@ class Embedded:
     def __init__(self, engine: Engine, tenant: str = DEFAULT_TENANT) -> None:
         self._open_engine: Engine | None = engine
         self._tenant = tenant
+        self._first_used_id: str | None = None
         # A script or a notebook that never closes it must not lose its variables.
         atexit.register(self.close)
 
@@ -55,11 +56,13 @@ class Embedded:
         return map(_handle, every(partial(self._engine.containers.list, self._tenant)))
 
     def run(self, container_id: str, cell: Cell, on_output: Callable[[Output], None] | None) -> Execution:
+        self._note_use(container_id)
         with _interruptible() as stop, cancelled_by_failure(on_output, stop) as guarded:
             ran = self._engine.containers.run(self._tenant, container_id, cell, on_output=guarded, cancellation=stop)
             return execution_of(ran)
 
     def ask(self, container_id: str, question: str, model: str | None, instructions: str | None) -> Answer:
+        self._note_use(container_id)
         with _interruptible() as stop:
             events = self._engine.questions.ask(
                 self._tenant,
@@ -70,6 +73,12 @@ class Embedded:
                 cancellation=stop,
             )
             return answer_of(fold(events))
+
+    def _note_use(self, container_id: str) -> None:
+        """A program that works in a second container is likely to want more. One that never does pays for no pool."""
+        self._first_used_id = self._first_used_id or container_id
+        if container_id != self._first_used_id:
+            self._engine.expect_many_containers()
 
     def upload(self, container_id: str, name: str, content: BinaryIO) -> ContainerFile:
         return self._engine.containers.put_file(self._tenant, container_id, name, content)

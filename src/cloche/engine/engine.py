@@ -99,6 +99,10 @@ class Engine(Home):
 
         return Library(self._store, tenant)
 
+    def expect_many_containers(self) -> None:
+        """One that is not `lasting` keeps a warm pool from here on."""
+        self._tier.become_lasting()
+
     def begin_serving(self) -> None:
         """A server that could run no code does not start. One that can joins its cluster, if it has one."""
         from cloche.engine.doctor import trial_run

@@ -23,6 +23,10 @@ class Pool:
         self._refiller = threading.Thread(target=self._refill, name="cloche-pool", daemon=True)
         self._refiller.start()
 
+    @property
+    def has_one_ready(self) -> bool:
+        return bool(self._ready)
+
     def take(self) -> Enclosure:
         self._wanted.set()
         while True:

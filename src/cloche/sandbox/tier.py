@@ -54,6 +54,10 @@ class _Warm:
     pool: Pool
     editions: dict[Built, Edition | None]
     """The folders of the cache that its sandboxes use, as they were when it began."""
+    is_lasting: bool
+    """Whether it is warmed fully and keeps a pool."""
+    successor: "_Warm | None" = None
+    """A lasting one, which takes its place once that has a sandbox ready."""
     sandboxes: int = 0
     retirement: threading.Timer | None = None
     was_damaged: bool = False
@@ -72,6 +76,8 @@ class _Warm:
         self.stay()
         self.source.close()
         self.pool.close()
+        if self.successor:
+            self.successor.close()
 
 
 def _with_folders(
@@ -85,20 +91,25 @@ def _with_folders(
 
 
 class Tier:
-    """`also_cached` gives what a tier keeps in the cache for a runtime, besides the runtime itself and the guest."""
+    """`open_source` is told whether the source will last. Only one that does has a pool.
+
+    `also_cached` gives what a tier keeps in the cache for a runtime, besides the runtime itself and the guest.
+    """
 
     def __init__(
         self,
         settings: Settings,
-        open_source: Callable[[Runtime], Source],
+        open_source: Callable[[Runtime, bool], Source],
         diagnose: Callable[[], list[Finding]],
         pool_size: int,
+        lasting: bool,
         also_cached: Callable[[Runtime], list[Built]] = lambda _: [],
     ) -> None:
         self.diagnose = diagnose
         self._settings = settings
         self._open_source = open_source
         self._pool_size = pool_size
+        self._lasting = lasting
         self._also_cached = also_cached
         self._lock = threading.RLock()
         self._warm: dict[str, _Warm] = {}
@@ -110,6 +121,10 @@ class Tier:
         hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]  # each sandbox holds about ten descriptors
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
+    def become_lasting(self) -> None:
+        """From its next `start`, each runtime warms fully and fills a pool in the background, if pools are wanted."""
+        self._lasting |= self._pool_size > 0
+
     def prepare(self, runtime: Runtime) -> None:
         """Build again whatever of the runtime is damaged, and start warming what `start` needs."""
         self._release(self._hold(runtime))
@@ -118,6 +133,8 @@ class Tier:
         """A fresh sandbox, or `IsolationUnavailable`."""
         warm = self._hold(runtime)
         try:
+            if self._lasting and not warm.is_lasting:
+                warm = self._towards_lasting(warm)
             fits = self._fits_pool(runtime, limits)
             take = warm.pool.take if fits else partial(warm.source.make, limits, False)
             enclosure = _with_folders(warm.source, folders, limits, take) if folders else take()
@@ -177,15 +194,32 @@ class Tier:
                     self._check_open()
                     if self._warm.get(runtime.id) is not warm:
                         continue
-                    source, limits = self._open_source(runtime), runtime.limits(self._settings.limits)
-                    pool = Pool(partial(source.make, limits), self._pool_size)
-                    fresh = self._warm[runtime.id] = self._held(_Warm(runtime, source, pool, editions))
+                    fresh = self._warm[runtime.id] = self._held(self._open(runtime, editions, self._lasting))
                     if warm:
                         self._outdated.add(self._held(warm))
                 if warm:
                     warm.pool.close()
                     self._release(warm)
                 return fresh
+
+    def _open(self, runtime: Runtime, editions: dict[Built, Edition | None], lasting: bool) -> _Warm:
+        source, limits = self._open_source(runtime, lasting), runtime.limits(self._settings.limits)
+        pool = Pool(partial(source.make, limits), self._pool_size if lasting else 0)
+        return _Warm(runtime, source, pool, editions, lasting)
+
+    def _towards_lasting(self, brief: _Warm) -> _Warm:
+        """The one to start from, held in place of `brief`. No sandbox waits for the successor to warm."""
+        with self._lock:
+            if self._warm.get(brief.runtime.id) is not brief:
+                return brief
+            brief.successor = brief.successor or self._open(brief.runtime, brief.editions, lasting=True)
+            if not brief.successor.pool.has_one_ready:
+                return brief
+            lasting, brief.successor = brief.successor, None
+            self._warm[brief.runtime.id] = self._held(lasting)
+            self._outdated.add(brief)
+        self._release(brief)
+        return lasting
 
     def _check_open(self) -> None:
         if self._closed:

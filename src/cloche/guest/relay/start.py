@@ -55,7 +55,7 @@ def _become_interpreter(setup: Setup, channel: int, control: int, stdout: int, s
         for fd in processes.descriptors().keys() - {1, 2, channel, control, stdout, stderr}:
             os.close(fd)
         os.set_inheritable(os.open(os.devnull, os.O_RDONLY), True)
-        shell = warmup.prepare(setup.preload, rehearse=False)
+        shell = warmup.prepare(setup.preload, rehearse=bool(setup.preload))
         for own, standard in ((stdout, 1), (stderr, 2)):
             os.dup2(own, standard)
             os.close(own)

@@ -34,10 +34,10 @@ _CAPABILITIES = [f"CAP_{name}" for name in ("SYS_ADMIN", "SYS_RESOURCE", "SETUID
 
 
 def open_tier(settings: Settings, lasting: bool) -> Tier:
-    # No preloading: gVisor copies most of an interpreter at each fork, so every import makes every cell dearer.
-    monitor = Monitor(program=functools.partial(_program, settings), diagnose=diagnose, preload=False, slowness=3)
-    machines = functools.partial(Machines, settings=settings, monitor=replace(monitor, with_folders=_with_folders))
-    return Tier(settings, machines, diagnose, min(settings.pool_size, MAX_POOL_SIZE) if lasting else 0)
+    program = functools.partial(_program, settings)
+    monitor = Monitor(program=program, diagnose=diagnose, slowness=3, with_folders=_with_folders)
+    pool_size = min(settings.pool_size, MAX_POOL_SIZE)
+    return Tier(settings, lambda runtime, _: Machines(runtime, settings, monitor), diagnose, pool_size, lasting)
 
 
 def diagnose() -> list[Finding]:

@@ -1,7 +1,5 @@
 """The jail as a `Tier`."""
 
-from functools import partial
-
 from cloche.core.settings import Settings
 from cloche.sandbox.confine import doctor
 from cloche.sandbox.jail.template import Template
@@ -9,5 +7,10 @@ from cloche.sandbox.tier import Tier
 
 
 def open_tier(settings: Settings, lasting: bool) -> Tier:
-    templates = partial(Template, settings=settings, lasting=lasting)
-    return Tier(settings, templates, doctor.diagnose, settings.pool_size if lasting else 0)
+    return Tier(
+        settings,
+        lambda runtime, lasts: Template(runtime, settings, lasts),
+        doctor.diagnose,
+        settings.pool_size,
+        lasting,
+    )

@@ -35,13 +35,16 @@ def open_tier(settings: Settings, lasting: bool) -> Tier:
     monitor = Monitor(
         program=functools.partial(_program, settings),
         diagnose=functools.partial(diagnose, settings),
-        # An emulated processor would take half a minute over imports that most cells never need.
-        preload=lasting and settings.kvm,
         slowness=1 if settings.kvm else 4,
     )
-    machines = functools.partial(Machines, settings=settings, monitor=monitor)
-    pool_size = min(settings.pool_size, MAX_POOL_SIZE) if lasting else 0
-    return Tier(settings, machines, monitor.diagnose, pool_size, lambda runtime: [_disk(settings, runtime)])
+    return Tier(
+        settings,
+        lambda runtime, _: Machines(runtime, settings, monitor),
+        monitor.diagnose,
+        min(settings.pool_size, MAX_POOL_SIZE),
+        lasting,
+        also_cached=lambda runtime: [_disk(settings, runtime)],
+    )
 
 
 def _disk(settings: Settings, runtime: Runtime) -> Built:

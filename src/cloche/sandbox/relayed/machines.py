@@ -37,7 +37,6 @@ class Monitor:
 
     program: Callable[[Runtime, Limits], Program]
     diagnose: Callable[[], list[Finding]]
-    preload: bool
     slowness: float
     with_folders: Callable[[Program, Sequence[SharedFolder]], Program] | None = None
     """For a monitor that must know of the host's folders when it starts. Without it, the host serves them by FUSE."""
@@ -58,7 +57,8 @@ class Machines:
 
     def share(self, folders: Sequence[SharedFolder], limits: Limits, take: Callable[[], Enclosure]) -> Enclosure:
         if self._monitor.with_folders:
-            return self._make(self._monitor.with_folders(self._monitor.program(self._runtime, limits), folders), limits)
+            program = self._monitor.with_folders(self._monitor.program(self._runtime, limits), folders)
+            return self._make(program, limits, preload=())
         enclosure = cast(RelayedEnclosure, take())
         try:
             enclosure.wires.share(folders)
@@ -68,12 +68,14 @@ class Machines:
         return enclosure
 
     def make(self, limits: Limits, is_for_pool: bool) -> RelayedEnclosure:
-        return self._make(self._monitor.program(self._runtime, limits), limits)
+        """One that somebody waits for imports nothing ahead, since its cells may never need it."""
+        preload = self._runtime.preload if is_for_pool else ()
+        return self._make(self._monitor.program(self._runtime, limits), limits, preload)
 
-    def _make(self, program: Program, limits: Limits) -> RelayedEnclosure:
+    def _make(self, program: Program, limits: Limits, preload: Sequence[str]) -> RelayedEnclosure:
         setup = Setup(
             env=world.environment(self._runtime, limits.cpus),
-            preload=list(self._runtime.preload) if self._monitor.preload else [],
+            preload=list(preload),
             disk_bytes=limits.disk_bytes,
             max_processes=limits.max_processes,
             seccomp=seccomp.compile_filter(has_cgroups=True).hex(),
