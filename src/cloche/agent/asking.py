@@ -3,12 +3,12 @@
 import sys
 from collections.abc import Callable, Sequence
 
-from cloche.agent.context.prompt import Prompt
+from cloche.agent.context.prompt import Omitted, Prompt
 from cloche.agent.task import Task
 from cloche.core.answers import Tokens
 from cloche.core.cancellation import Cancellation
 from cloche.core.executions import Notice
-from cloche.core.transcript import CodeRun, Item, is_for_code
+from cloche.core.transcript import Bookmark, CodeRun, Item, Message, is_for_code
 from cloche.models.instructions import instructions
 from cloche.models.port import Briefed, ContextTooLong, Entry, ModelReply, ModelRequest, Said
 
@@ -35,8 +35,14 @@ class Asker:
         files = task.container.files() if task.container and briefing else []
         views = task.sight.of_items(task.history.items, files)
         uploads = frozenset(f"{file.sha256} {file.path}" for file in files if file.source == "user")
-        recall = task.recall(f"{task.model.name}\n{self._fixed.text}", uploads | self._own_container())
-        self._prompt = Prompt(task.history.items, briefing, self.max_output_chars, task.model.read_chars, views, recall)
+        history, bookmark = task.history, task.history.excerpt.bookmark
+        setting, sources = f"{task.model.name}\n{self._fixed.text}", uploads | self._own_container()
+        recall = task.recall(setting, sources, bookmark.digest if bookmark else "")
+        system = [item for item in history.older if isinstance(item, Message) and item.role == "system"]
+        omitted = Omitted(system, bookmark.described_until) if bookmark else None
+        self._prompt = Prompt(
+            history.items, briefing, self.max_output_chars, task.model.read_chars, views, recall, omitted
+        )
 
     def add(self, *entries: Entry) -> None:
         self._prompt.add(*entries)
@@ -58,6 +64,11 @@ class Asker:
         """Takes the items that the answer adds, so that the next turn's prompt extends this one."""
         ended = [item for item in made if not (isinstance(item, CodeRun) and item.span == "start")]
         self._prompt.remember([item for item in ended if not is_for_code(item)], self._own_container())
+
+    def bookmark(self) -> Bookmark | None:
+        """Where the last prompt began, so that the next turn reads no more than that."""
+        excerpt, cut = self._task.history.excerpt, self._prompt.cut()
+        return (excerpt.from_question(*cut) if cut else excerpt).bookmark
 
     @property
     def tokens_left(self) -> int | None:

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from cloche.agent.context.briefing import briefing
 from cloche.agent.context.equipment import equipment
-from cloche.agent.context.history import History, attached
+from cloche.agent.context.excerpt import attached
+from cloche.agent.context.history import History
 from cloche.agent.context.profiles import Profiles
 from cloche.agent.context.reach import ReachBriefing
 from cloche.agent.reports import Reports
@@ -63,7 +64,7 @@ class AnswerContainer:
         self._reach = containers.reach_of_new(tenant, interpreter.network, interpreter.skills)
         self._is_granted = False
         asked_for = tuple(dict.fromkeys(interpreter.file_ids + attached(history.new)))
-        self.file_ids = tuple(dict.fromkeys(history.file_ids + attached(history.items) + asked_for))
+        self.file_ids = tuple(dict.fromkeys(history.file_ids + attached(history.known) + asked_for))
         present = {file.name for file in self._current_files()}
         self._waiting: list[Upload] = []
         # A container that has had an earlier attachment may since have changed or removed it.
@@ -168,7 +169,7 @@ class AnswerContainer:
         try:
             return self._containers.get(self._tenant, history.container_id).id
         except NotFound:
-            self.notices = (container_replaced(attachments_return=bool(history.file_ids or attached(history.items))),)
+            self.notices = (container_replaced(attachments_return=bool(history.file_ids or attached(history.known))),)
             return None
 
 

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from cloche.agent.context.history import attached, distinct, with_execution
+from cloche.agent.context.excerpt import attached
+from cloche.agent.context.history import distinct, with_execution
 from cloche.containers.notices import container_replaced
 from cloche.containers.service import Containers
 from cloche.core.actors import Actor
@@ -21,7 +22,7 @@ from cloche.core.transcript import Item, Message
 from cloche.store.store import Store
 
 MAX_ITEMS = 10_000
-"""A conversation is read whole for each question."""
+"""A conversation is forked and deleted whole."""
 MAX_TITLE_CHARS = 200
 _TITLE_CHARS = 100
 
@@ -150,6 +151,7 @@ class Conversations:
             updated_at=now,
             echo=echo or original.echo,
             shared=False,
+            bookmark=None,
         )
         if original.container_id:
             with contextlib.suppress(NotFound):  # the copy's first turn then gets the notice of a lost container
@@ -160,18 +162,17 @@ class Conversations:
             self._store.forks.add_conversation(tenant, original, copy, items, keep)
         return copy
 
-    def items(self, tenant: str, conversation_id: str) -> tuple[Item, ...]:
-        """In order. Runs come without their executions, which `filled` adds."""
-        return self._records.items(tenant, self.get(tenant, conversation_id).id)
+    def items(self, tenant: str, conversation_id: str, last: int | None = None) -> tuple[Item, ...]:
+        """In order: all, or the `last` few. Runs come without their executions, which `filled` adds."""
+        return self._records.items(tenant, self.get(tenant, conversation_id).id, last)
 
     def filled(self, tenant: str, items: Sequence[Item]) -> tuple[Item, ...]:
         return tuple(with_execution(self._containers, tenant, item) for item in items)
 
     def add_items(self, tenant: str, conversation_id: str, items: Sequence[Item]) -> tuple[Item, ...]:
         self._check_uploads(tenant, items)
-        before = self.items(tenant, conversation_id)
-        check_room(len(before) + len(items))
-        new = distinct(items, before)
+        check_room(self._records.length(tenant, conversation_id) + len(items))
+        new = distinct(items, self._records.items_among(tenant, conversation_id, [item.id for item in items]))
         _found(self._records.change(tenant, conversation_id, lambda old: _used(old, new), new), conversation_id)
         return new
 
@@ -179,7 +180,9 @@ class Conversations:
         if not self._records.delete_item(tenant, self.get(tenant, conversation_id).id, item_id):
             raise NotFound(f"There is no item {item_id!r} in this conversation.", param="item_id")
         title = _title(self._records.items(tenant, conversation_id))  # the old one may quote what was deleted
-        self._records.change(tenant, conversation_id, lambda old: old if old.renamed else replace(old, title=title))
+        self._records.change(
+            tenant, conversation_id, lambda old: replace(old, title=old.title if old.renamed else title, bookmark=None)
+        )
         self._store.deletion.scrub_soon()
 
     def before_deleted(self, tenant: str, conversation_id: str, item_id: str) -> set[str] | None:
@@ -196,7 +199,8 @@ class Conversations:
 
         def after(old: Conversation) -> Conversation:
             container_id = answer.container_id or old.container_id
-            return replace(_used(old, items), container_id=container_id, file_ids=answer.file_ids)
+            bookmark = answer.bookmark if items else old.bookmark
+            return replace(_used(old, items), container_id=container_id, file_ids=answer.file_ids, bookmark=bookmark)
 
         if answer.conversation_id:
             self._records.change(tenant, answer.conversation_id, after, items)

@@ -60,7 +60,7 @@ class Loop:
         self._rounds = Rounds(task, emit, cancellation)
         self._reviewer = Reviewer(
             question=task.question,
-            items=task.history.items,
+            items=task.history.known,
             container=task.container,
             executions=self._rounds.executions,
             max_chars=self.asker.max_output_chars,

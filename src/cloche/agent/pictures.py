@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from cloche.agent.context.history import attached
+from cloche.agent.context.excerpt import attached
 from cloche.agent.context.prompt import View, last_question
 from cloche.agent.scaling import Scaler
 from cloche.containers.service import Containers

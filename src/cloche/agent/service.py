@@ -11,7 +11,8 @@ from cloche.agent import conclusion
 from cloche.agent.calling import Calling
 from cloche.agent.cells import Cells
 from cloche.agent.container import AnswerContainer
-from cloche.agent.context.history import attached, recall
+from cloche.agent.context.excerpt import attached
+from cloche.agent.context.history import recall
 from cloche.agent.context.memory import Memory, Recall
 from cloche.agent.context.profiles import Profiles
 from cloche.agent.conversations import Conversations, check_room
@@ -152,6 +153,7 @@ class Agent:
             previous_id=question.previous_id,
             background=question.background,
             echo=question.echo,
+            bookmark=task.history.excerpt.bookmark,
             user=Actor.of(tenant).on_behalf_of,
         )
 
@@ -171,11 +173,11 @@ class Agent:
         if question.output_schema is not None:
             structured.check_schema(question.output_schema, "text.format")
         tools = Tools(question)
-        history = recall(self._store, self._containers, tenant, question)
-        check_room(len(history.items))
+        model = self.models.get(question.model)
+        history = recall(self._store, tenant, question, model.context_chars)
+        check_room(history.length)
         wanted, keep = question.interpreter, self._keep_for(tenant, question)
         container = AnswerContainer(self._settings, self._containers, tenant, wanted, history, keep) if wanted else None
-        model = self.models.get(question.model)
         sight = Sight(self._store, self._containers, self._scaler, tenant, model)
         if container is None:
             sight.check_can_see(attached(question.items))
@@ -231,6 +233,7 @@ class Agent:
             answer, evaluation = conclusion.concluded(job.answer, task, ending), ending.reviewed.evaluation
             if not still_waiting:
                 loop.asker.remember(answer.items)
+                answer = replace(answer, bookmark=loop.asker.bookmark())
         except Exception as error:  # noqa: BLE001 - once code has run, a failure is part of the answer
             stopped = isinstance(error, Stopped) or job.cancellation.cancelled
             answer = conclusion.interrupted(

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from cloche.agent.calling import Calling
 from cloche.agent.container import AnswerContainer
-from cloche.agent.context.history import History, attached
+from cloche.agent.context.excerpt import attached
+from cloche.agent.context.history import History
 from cloche.agent.context.memory import Recall
 from cloche.agent.pictures import Sight
 from cloche.agent.tools import Tools
@@ -28,7 +29,7 @@ class Task:
     sight: Sight
     policy: Policy
     calling_in: Callable[[str], Calling]
-    recall: Callable[[str, frozenset[str]], Recall]
+    recall: Callable[[str, frozenset[str], str], Recall]
 
     @property
     def container_id(self) -> str | None:

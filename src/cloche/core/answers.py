@@ -10,7 +10,7 @@ from cloche.core.files import ContainerFile
 from cloche.core.ids import new_id
 from cloche.core.network import NetworkPolicy
 from cloche.core.skills import SkillChoice
-from cloche.core.transcript import Citation, CodeRun, FunctionCall, Item, Message
+from cloche.core.transcript import Bookmark, Citation, CodeRun, FunctionCall, Item, Message
 from cloche.core.verdicts import Grounding
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
@@ -91,6 +91,8 @@ class Question:
     effort: Effort | None = None
     conversation_id: str | None = None
     previous_id: str | None = None
+    aside_from: str | None = None
+    """A conversation whose items come first, but which does not get this turn."""
     store: bool = True
     transient: bool = False
     background: bool = False
@@ -159,6 +161,7 @@ class Answer:
     background: bool = False
     echo: dict[str, Any] = field(default_factory=dict)
     user: str | None = None
+    bookmark: Bookmark | None = None
 
     @property
     def is_cell(self) -> bool:
@@ -212,6 +215,7 @@ class Conversation:
     file_ids: tuple[str, ...] = ()
     metadata: dict[str, str] = field(default_factory=dict)
     echo: dict[str, Any] = field(default_factory=dict)
+    bookmark: Bookmark | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,6 @@
 """The neutral transcript. Every dialect translates to and from it; the model loop and the guard read nothing else."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from cloche.core.executions import Execution, Language
@@ -94,6 +94,26 @@ class FunctionResult:
 
 
 Item = Message | CodeRun | FunctionCall | FunctionResult
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bookmark:
+    """Where the next turn begins to read a history that has outgrown a context of `context_chars`.
+
+    That is at the item `first` of `holder`, which is a conversation or an answer. It quotes nothing, and without it the
+    history is read from its start.
+    """
+
+    holder: str
+    first: str
+    context_chars: int = 0
+    carried: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The ids of earlier items that are read too, by their holders."""
+    unread_runs: int = 0
+    digest: str = ""
+    """Of all the earlier items."""
+    described_until: float = 0
+    """The files that were there by this time were described in the turns that are left out."""
 
 
 def is_for_code(item: Item) -> bool:

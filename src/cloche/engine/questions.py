@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import dropwhile
 
 from cloche.agent.service import Agent
 from cloche.agent.tools import Tools
@@ -17,6 +18,10 @@ from cloche.core.transcript import CodeRun, Item, Message
 from cloche.engine.repeats import Repeats
 from cloche.engine.views import Step, Turn, execution_of
 from cloche.store.store import Store
+
+_FIRST_READ = 5
+"""Answers that are read beyond a page of turns, at first."""
+_ITEMS_IN_TURN = 4
 
 
 class Questions:
@@ -119,16 +124,35 @@ class Questions:
 
     def turns(self, tenant: str, conversation_id: str, window: Window) -> Page[Turn]:
         """Those in progress, stopped or failed are among them, and so are the ones that a fork inherited."""
-        items = self._conversations.items(tenant, conversation_id)
-        entries = _in_order(
-            self._answers.of_conversation(tenant, conversation_id), items, partial(self._ran_at, tenant)
-        )
-        entries = entries[:: 1 if window.order == "asc" else -1]
-        ids = [entry.id for entry in entries]
-        if window.after is not None and window.after not in ids:
+        count = _FIRST_READ + window.limit if window.order == "desc" else None
+        while True:
+            entries, is_whole = self._latest(tenant, conversation_id, count)
+            entries = entries[:: 1 if window.order == "asc" else -1]
+            starts = {None: 0} | {entry.id: start for start, entry in enumerate(entries, 1)}
+            rest = entries[starts.get(window.after, len(entries)) :]
+            if count is None or is_whole or len(rest) > window.limit:
+                break
+            count *= 4
+        if window.after not in starts:
             raise InvalidInput("`after` is not a turn of this conversation. Use the last id of a page.", param="after")
-        rest = entries[ids.index(window.after) + 1 :] if window.after else entries
         return Page([self.turn_of(tenant, entry) for entry in rest[: window.limit]], len(rest) > window.limit)
+
+    def _latest(self, tenant: str, conversation_id: str, count: int | None) -> tuple[list[Answer | CodeRun], bool]:
+        """The turns among the last `count` answers and their share of items, and whether there are no others."""
+        items = self._conversations.items(tenant, conversation_id, count and count * _ITEMS_IN_TURN)
+        answers, ran_at = self._answers.of_conversation(tenant, conversation_id, count), partial(self._ran_at, tenant)
+        if count is None or (len(answers) < count and len(items) < count * _ITEMS_IN_TURN):
+            return _in_order(answers, items, ran_at), True
+        # The order is known only as far back as both reach.
+        if len(answers) == count:
+            made = {item.id for answer in answers for item in answer.items}
+            items = tuple(dropwhile(lambda item: item.id not in made, items))
+        read = {item.id for item in items}
+
+        def is_too_early(entry: Answer | CodeRun) -> bool:
+            return isinstance(entry, Answer) and read.isdisjoint(item.id for item in entry.items)
+
+        return list(dropwhile(is_too_early, _in_order(answers, items, ran_at))), False
 
     def turn_of(self, tenant: str, entry: Answer | CodeRun) -> Turn:
         if isinstance(entry, CodeRun):

@@ -131,8 +131,8 @@ class Receipts:
             Input(
                 path=file.path, sha256=file.sha256, bytes=file.bytes, before_step=bisect_left(starts, file.created_at)
             )
-            for file in self._store.files.history(container.id)
-            if file.sha256 and file.id not in made and (file.source == "user" or file.created_at <= began_at)
+            for file in self._store.files.given(container.id, or_until=began_at)
+            if file.sha256 and file.id not in made
         ]
         runtime = RuntimeRecord(
             name=container.runtime,

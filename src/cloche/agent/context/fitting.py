@@ -9,7 +9,7 @@ from cloche.models.port import Described, Entry, Returned, Said, chars_of
 
 Turn = Sequence[Step]
 
-_LEFT_OUT = Said("user", "(The start of this conversation is left out. Its variables and files are still there.)")
+LEFT_OUT = Said("user", "(The start of this conversation is left out. Its variables and files are still there.)")
 _FILES_LEFT_OUT = Said("user", "(Some files are not described here, to save room. List /mnt/data to see them.)")
 _OUTPUT_LEFT_OUT = "(This output is left out, to save room.)"
 _CUTS_IN_ROOM = 4
@@ -18,10 +18,11 @@ _MIN_OUTPUT_CHARS = 400
 
 def fitted(
     past: Sequence[Turn], question: Turn, work: Turn, room_chars: int, chars: Callable[[Step], int]
-) -> list[Step]:
+) -> tuple[list[Step], int]:
     """Old turns go first, then this turn's older outputs, its older code, most of its latest output, and profiles.
 
-    System messages, the question and the latest step always stay, even when they alone are too long.
+    System messages, the question and the latest step always stay, even when they alone are too long. Returns the
+    steps, and how many turns went.
     """
     start, work = [step for turn in (*past, question) for step in turn], list(work)
 
@@ -29,9 +30,9 @@ def fitted(
         return sum(map(chars, start + work)) - room_chars
 
     if excess() <= 0:
-        return start + work
-    if past:
-        start = [*_cut_past(past, excess() + chars((_LEFT_OUT,)), room_chars, chars), *question]
+        return start + work, 0
+    kept, dropped = _cut_past(past, excess() + chars((LEFT_OUT,)), room_chars, chars)
+    start = [*kept, *question]
     left = _rounded(excess(), room_chars)
     for index, step in enumerate(work[:-1]):
         # The output before the latest is too useful to give up only for a round number.
@@ -46,7 +47,7 @@ def fitted(
     for count, step in enumerate(described):
         if excess() > 0:
             start[start.index(step) : start.index(step) + 1] = [] if count else [(_FILES_LEFT_OUT,)]
-    return start + work
+    return start + work, dropped
 
 
 def _rounded(excess: int, room_chars: int) -> int:
@@ -54,7 +55,9 @@ def _rounded(excess: int, room_chars: int) -> int:
     return math.ceil(excess / cut_chars) * cut_chars
 
 
-def _cut_past(past: Sequence[Turn], excess: int, room_chars: int, chars: Callable[[Step], int]) -> list[Step]:
+def _cut_past(
+    past: Sequence[Turn], excess: int, room_chars: int, chars: Callable[[Step], int]
+) -> tuple[list[Step], int]:
     kept: list[Step] = []
     freed = dropped = 0
     for turn in past:
@@ -63,7 +66,8 @@ def _cut_past(past: Sequence[Turn], excess: int, room_chars: int, chars: Callabl
         kept += filter(_outlasts_its_turn, turn)
         freed += sum(chars(step) for step in turn if not _outlasts_its_turn(step))
         dropped += 1
-    return [*kept, *([(_LEFT_OUT,)] if freed else []), *(step for turn in past[dropped:] for step in turn)]
+    kept.sort(key=lambda step: isinstance(step[0], Described))  # as a prompt has them that begins at this cut
+    return [*kept, *([(LEFT_OUT,)] if freed else []), *(step for turn in past[dropped:] for step in turn)], dropped
 
 
 def _outlasts_its_turn(step: Step) -> bool:

@@ -5,20 +5,17 @@ output are read from the store, so a caller cannot make up evidence.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import dropwhile, starmap, takewhile
 
+from cloche.agent.context.excerpt import MAX_READ_ITEMS, Excerpt, Held
 from cloche.containers.service import Containers
-from cloche.core.answers import AnswerStatus, Question
+from cloche.core.answers import Answer, AnswerStatus, Conversation, Question
 from cloche.core.errors import InvalidInput, NotFound
+from cloche.core.executions import Execution
 from cloche.core.ids import new_id
-from cloche.core.transcript import CodeRun, FunctionCall, FunctionResult, Item, Message, is_for_code
+from cloche.core.transcript import Bookmark, CodeRun, FunctionCall, FunctionResult, Item, Message, is_for_code
 from cloche.store.store import Store
-
-MAX_LINKED_ANSWERS = 200
-"""How far a chain of previous answers is followed. No model's context holds more."""
-MIN_RECALLED_RUNS = 50
-"""The latest runs whose output is shown to the model and counts as evidence."""
-_FORGOTTEN_TOGETHER = 25  # one at a time would change the prompt's start in every turn
 
 
 @dataclass(frozen=True)
@@ -43,28 +40,44 @@ class History:
     file_ids: tuple[str, ...]
     waiting: Waiting | None = None
     is_detached: bool = False
+    excerpt: Excerpt = field(default_factory=Excerpt)
+    older: tuple[Item, ...] = ()
+    """The few that the excerpt carries over from before `items`."""
+    length: int = 0
+    """Of `items`, with those of a conversation that were not read."""
+
+    @property
+    def known(self) -> tuple[Item, ...]:
+        return (*self.older, *self.items)
 
 
-def recall(store: Store, containers: Containers, tenant: str, question: Question) -> History:
-    earlier = _earlier(store, tenant, question)
-    new = distinct(question.items, earlier.items)
-    items = earlier.items + new
+def recall(store: Store, tenant: str, question: Question, context_chars: int) -> History:
+    excerpt, container_id = _earlier(store, tenant, question, context_chars)
+    before, unread = [*excerpt.older, *excerpt.items], 0
+    if excerpt.bookmark and (holder := question.conversation_id):
+        before = store.conversations.items_among(tenant, holder, [item.id for item in question.items])
+        unread = store.conversations.length(tenant, holder) - len(excerpt.items)
+    new = distinct(question.items, before)
+    items = excerpt.items + new
     if not items:
         raise InvalidInput("There is nothing to answer: send a message.", param="input")
     _check_calls_are_answered(items)
     waiting = _waiting(items) if question.interpreter else None
     # A stored run that waited is there twice, by its start and by its end.
     items = distinct((item for item in items if not is_for_code(item)), [waiting.run] if waiting else [])
-    runs = [item.id for item in items if isinstance(item, CodeRun)]
-    recent = set(runs[max(len(runs) - MIN_RECALLED_RUNS, 0) // _FORGOTTEN_TOGETHER * _FORGOTTEN_TOGETHER :])
-    items = tuple(with_execution(containers, tenant, item) if item.id in recent else _bare(item) for item in items)
+    older = distinct(excerpt.older, items)
+    runs = [item.id for item in (*older, *items) if isinstance(item, CodeRun)]
+    executions = store.executions.several(tenant, excerpt.recalled(runs))
+    older, items = (tuple(_with(item, executions.get(item.id)) for item in part) for part in (older, items))
     container_id = (
-        earlier.container_id
-        or _container_of_runs([*items, waiting.run] if waiting else items)
+        container_id
+        or _container_of_runs([*older, *items, *([waiting.run] if waiting else [])])
         or _container_of_message(store, tenant, new)
     )
     is_detached = container_id is None and _is_replayed_without_record(store, tenant, new)
-    return History(items, new, container_id, earlier.file_ids, waiting, is_detached)
+    return History(
+        items, new, container_id, excerpt.file_ids, waiting, is_detached, excerpt, older, unread + len(items)
+    )
 
 
 def _waiting(items: Sequence[Item]) -> Waiting | None:
@@ -82,18 +95,15 @@ def _waiting(items: Sequence[Item]) -> Waiting | None:
 
 def with_execution(containers: Containers, tenant: str, item: Item) -> Item:
     """A run as the store knows it. Other items are unchanged."""
+    return _with(item, containers.execution(tenant, item.id)) if isinstance(item, CodeRun) else item
+
+
+def _with(item: Item, execution: Execution | None) -> Item:
     if not isinstance(item, CodeRun):
         return item
-    execution = containers.execution(tenant, item.id)
     if execution is None:
-        return _bare(item)
+        return replace(item, execution=None) if item.execution else item
     return replace(CodeRun.of(execution), id=item.id, charts=item.charts, span=item.span)
-
-
-def attached(items: Iterable[Item]) -> tuple[str, ...]:
-    """A file that a function returned to code is not among them: it goes to that code alone."""
-    with_files = (item for item in items if isinstance(item, Message | FunctionResult) and not is_for_code(item))
-    return tuple(file_id for item in with_files for file_id in item.file_ids)
 
 
 def distinct(items: Iterable[Item], before: Iterable[Item] = ()) -> tuple[Item, ...]:
@@ -110,51 +120,64 @@ def distinct(items: Iterable[Item], before: Iterable[Item] = ()) -> tuple[Item, 
     return tuple(kept)
 
 
-def _bare(item: Item) -> Item:
-    return replace(item, execution=None) if isinstance(item, CodeRun) else item
-
-
-def _earlier(store: Store, tenant: str, question: Question) -> History:
-    if question.conversation_id and question.previous_id:
+def _earlier(store: Store, tenant: str, question: Question, context_chars: int) -> tuple[Excerpt, str | None]:
+    """With the container that it ended in."""
+    conversation_id = question.conversation_id or question.aside_from
+    if conversation_id and question.previous_id:
         raise InvalidInput("Name a conversation or a previous response, not both.", param="previous_response_id")
+    end: Answer | Conversation
     if question.previous_id:
-        return _of_answer(store, tenant, question.previous_id)
-    if not question.conversation_id:
-        return History((), (), None, ())
-    conversation = store.conversations.get(tenant, question.conversation_id)
-    if conversation is None:
-        raise NotFound(f"There is no conversation {question.conversation_id!r}.", param="conversation")
-    items = store.conversations.items(tenant, conversation.id)
-    return History(items, (), conversation.container_id, conversation.file_ids)
+        end, read = _previous(store, tenant, question.previous_id), _of_chain
+    elif not conversation_id:
+        return Excerpt(), None
+    elif conversation := store.conversations.get(tenant, conversation_id):
+        end, read = conversation, _of_conversation
+    else:
+        raise NotFound(f"There is no conversation {conversation_id!r}.", param="conversation")
+    excerpt = Excerpt(file_ids=end.file_ids, context_chars=context_chars)
+    # A larger context has room for more than the bookmark leaves, and the bookmark's item may have been deleted.
+    if (mark := end.bookmark) and mark.context_chars >= context_chars and (recent := read(store, tenant, end.id, mark)):
+        carried = tuple(starmap(Held, store.answers.items_named(tenant, mark.carried)))
+        excerpt = replace(excerpt, recent=recent, carried=carried, bookmark=mark)
+    else:
+        excerpt = replace(excerpt, recent=read(store, tenant, end.id, None))
+    return excerpt.bounded(), end.container_id
 
 
-def _of_answer(store: Store, tenant: str, answer_id: str) -> History:
-    last = answer = store.answers.get(tenant, answer_id)
-    if last is None:
+def _previous(store: Store, tenant: str, answer_id: str) -> Answer:
+    answer = store.answers.get(tenant, answer_id)
+    if answer is None:
         raise NotFound(
             f"There is no previous response {answer_id!r}. It was deleted, or was made without `store`.",
             code="previous_response_not_found",
             param="previous_response_id",
         )
-    if last.status is AnswerStatus.IN_PROGRESS:
+    if answer.status is AnswerStatus.IN_PROGRESS:
         raise InvalidInput(
             f"{answer_id} is still in progress. Wait for it, or cancel it.", param="previous_response_id"
         )
-    items: tuple[Item, ...] = ()
-    for _ in range(MAX_LINKED_ANSWERS):
-        if answer is None:
-            break
-        turn = store.answers.inputs(tenant, answer.id) + answer.items
-        items = turn + items
-        if answer.conversation_id:
-            items = _before(store.conversations.items(tenant, answer.conversation_id), turn) + items
-        answer = store.answers.get(tenant, answer.previous_id) if answer.previous_id else None
-    return History(items, (), last.container_id, last.file_ids)
+    return answer
 
 
-def _before(items: tuple[Item, ...], turn: Sequence[Item]) -> tuple[Item, ...]:
-    ids = {item.id for item in turn}
-    return items[: next((index for index, item in enumerate(items) if item.id in ids), len(items))]
+def _of_conversation(store: Store, tenant: str, holder: str, bookmark: Bookmark | None) -> tuple[Held, ...]:
+    """Here and below: from the bookmark on, and nothing if its item is gone."""
+    records = store.conversations
+    items = records.items_from(tenant, holder, bookmark.first) if bookmark else records.items(tenant, holder)
+    return tuple(Held(holder, item) for item in items)
+
+
+def _of_chain(store: Store, tenant: str, answer_id: str, bookmark: Bookmark | None) -> tuple[Held, ...]:
+    links = store.answers.chain(tenant, answer_id, back_to=bookmark.holder if bookmark else None, most=MAX_READ_ITEMS)
+    held = tuple(Held(link.id, item) for link in links for item in link.items)
+    if links and (root := links[0].conversation_id) and (bookmark is None or bookmark.holder == root):
+        ids = {item.id for item in links[0].items}
+        held = (
+            *takewhile(lambda each: each.item.id not in ids, _of_conversation(store, tenant, root, bookmark)),
+            *held,
+        )
+    if bookmark is None:
+        return held
+    return tuple(dropwhile(lambda each: (each.holder, each.item.id) != (bookmark.holder, bookmark.first), held))
 
 
 def _container_of_runs(items: Sequence[Item]) -> str | None:

@@ -7,7 +7,7 @@ they are kept only in memory. A turn that is forgotten costs a server its cached
 import hashlib
 import threading
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from cloche.core.actors import Actor
@@ -63,17 +63,17 @@ class Memory:
 class Recall:
     """One answer's use of the memory. A turn is found by all that led to it, since replayed items get new ids.
 
-    `setting` is whatever else the model's words depend on. `sources` are as they are now.
+    `setting` is whatever else the model's words depend on. `sources` are as they are now. `digest` stands for the
+    items that come before those which it is shown.
     """
 
-    def __init__(self, memory: Memory, tenant: str, setting: str, sources: frozenset[str]) -> None:
-        self._memory, self.sources = memory, sources
+    def __init__(self, memory: Memory, tenant: str, setting: str, sources: frozenset[str], digest: str = "") -> None:
+        self._memory, self.sources, self._digest = memory, sources, digest
         # With the user, or two who ask the same would be given each other's briefing.
-        self._so_far = hashlib.sha256(ascii((tenant, Actor.of(tenant).on_behalf_of, setting)).encode())
+        self._setting = hashlib.sha256(ascii((tenant, Actor.of(tenant).on_behalf_of, setting)).encode())
 
     def pass_over(self, items: Sequence[Item]) -> None:
-        for item in items:
-            self._so_far.update(_mark(item))
+        self._digest = digest_after(self._digest, items)
 
     def turn(self, work: Sequence[Item]) -> Read | None:
         """The turn whose question was last passed over, unless something that it may quote has been deleted."""
@@ -90,9 +90,16 @@ class Recall:
         self._memory.keep(self._key(work), Read(briefed, bare, runs, self.sources | sources))
 
     def _key(self, work: Sequence[Item]) -> bytes:
-        key = self._so_far.copy()
+        key = self._setting.copy()
+        key.update(self._digest.encode())
         key.update(b"".join(_mark(item) for item in work if isinstance(item, CodeRun | FunctionCall)))
         return key.digest()
+
+
+def digest_after(digest: str, items: Iterable[Item]) -> str:
+    for item in items:
+        digest = hashlib.sha256(digest.encode() + _mark(item)).hexdigest()
+    return digest
 
 
 def _mark(item: Item) -> bytes:

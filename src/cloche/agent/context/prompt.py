@@ -4,7 +4,8 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from cloche.agent.context.fitting import fitted
+from cloche.agent.context.excerpt import is_question
+from cloche.agent.context.fitting import LEFT_OUT, fitted
 from cloche.agent.context.memory import Memory, Read, Recall, Step
 from cloche.agent.tools import call_of, name_for_model
 from cloche.core.transcript import CodeRun, FunctionCall, FunctionResult, Item, Message
@@ -24,6 +25,14 @@ class View:
         return "\n".join(filter(None, [text, self.words]))
 
 
+@dataclass(frozen=True)
+class Omitted:
+    """What stays of the turns before a prompt's items: system messages, and profiles of the files that were there."""
+
+    system: Sequence[Message]
+    described_until: float
+
+
 class Prompt:
     """A file is described once, before the first question that found it. The rest of a briefing comes with each."""
 
@@ -35,15 +44,19 @@ class Prompt:
         read_chars: Callable[[Entry], int] = chars_of,
         views: Mapping[str, View] | None = None,
         recall: Recall | None = None,
+        omitted: Omitted | None = None,
     ) -> None:
         self._max_output_chars, self._read_chars, self._views = max_output_chars, read_chars, views or {}
         self._recall = recall or Recall(Memory(), "", "", frozenset())
-        self._results = {item.call_id: item for item in items if isinstance(item, FunctionResult)}
+        self._results = _results_of(items)
         self._sizes: dict[int, tuple[Entry, int]] = {}
         # A model that reads only the short briefing has no use for these.
         self._undescribed = [each for each in (briefing.described if briefing else ()) if read_chars(each)]
-        starts = sorted({0, *(index for index, item in enumerate(items) if _is_question(item))})
-        self._past = [self._earlier(items[start:end]) for start, end in itertools.pairwise(starts)]
+        starts = sorted({0, *(index for index, item in enumerate(items) if is_question(item))})
+        self._past = [self._remains(omitted)] if omitted else []
+        self._items, self._starts = items, [0] * len(self._past) + starts
+        self._past += [self._earlier(items[start:end]) for start, end in itertools.pairwise(starts)]
+        self._is_excerpt, self._dropped = omitted is not None, 0
         asked, self._done = items[starts[-1] : starts[-1] + 1], items[starts[-1] + 1 :]
         self._recall.pass_over(asked)
         read = self._recall.turn(self._done) if self._done else None  # it paused, and now goes on
@@ -61,14 +74,22 @@ class Prompt:
         self._work.append(entries)
 
     def entries(self, room_chars: int) -> list[Entry]:
-        steps = fitted(self._past, self._question, self._work, room_chars, self._chars)
+        steps, self._dropped = fitted(self._past, self._question, self._work, room_chars, self._chars)
         self.chars = sum(map(self._chars, steps))
-        self.shortened = steps != [*itertools.chain(*self._past), *self._question, *self._work]
+        self.shortened = self._is_excerpt or steps != [*itertools.chain(*self._past), *self._question, *self._work]
         return [entry for step in steps for entry in step]
 
     def can_shrink(self, room_chars: int) -> bool:
-        return (
-            sum(map(self._chars, fitted(self._past, self._question, self._work, room_chars, self._chars))) < self.chars
+        steps, _ = fitted(self._past, self._question, self._work, room_chars, self._chars)
+        return sum(map(self._chars, steps)) < self.chars
+
+    def cut(self) -> tuple[str, float] | None:
+        """If the entries last given out lacked turns: the first question in them, and what `Omitted` must describe."""
+        if not self._dropped:
+            return None
+        gone = (step[0] for turn in self._past[: self._dropped] for step in turn)
+        return self._items[self._starts[self._dropped]].id, max(
+            (e.since for e in gone if isinstance(e, Described)), default=0
         )
 
     def remember(self, made: Sequence[Item], sources: frozenset[str]) -> None:
@@ -81,6 +102,10 @@ class Prompt:
             if id(entry) not in self._sizes:
                 self._sizes[id(entry)] = (entry, self._read_chars(entry))  # held, so that its id is not used again
         return sum(self._sizes[id(entry)][1] for entry in step)
+
+    def _remains(self, omitted: Omitted) -> list[Step]:
+        described = self._as_before([each for each in self._undescribed if each.since <= omitted.described_until])
+        return [*self._steps(omitted.system), *((entry,) for entry in described), (LEFT_OUT,)]
 
     def _earlier(self, turn: Sequence[Item]) -> list[Step]:
         asked, rest = turn[:1], turn[1:]
@@ -98,8 +123,9 @@ class Prompt:
 
     def _as_before(self, opening: Sequence[Briefed]) -> tuple[Briefed, ...]:
         """Without a profile that has changed or that an earlier turn has. The others now count as described."""
-        waiting = {each.text for each in self._undescribed}
-        kept = tuple(entry for entry in opening if not isinstance(entry, Described) or entry.text in waiting)
+        waiting = {each.text: each for each in self._undescribed}  # as they are now: attaching a file changes `since`
+        now = (waiting.get(entry.text) if isinstance(entry, Described) else entry for entry in opening)
+        kept = tuple(entry for entry in now if entry)
         self._undescribed = [each for each in self._undescribed if all(each.text != entry.text for entry in kept)]
         return kept
 
@@ -137,7 +163,7 @@ class Prompt:
 
     def _returned(self, item: CodeRun | FunctionCall, call_id: str, before: Returned | None = None) -> Returned:
         if isinstance(item, FunctionCall):
-            result = self._results[item.call_id]
+            result = self._results[item.id]
             view = self._views.get(result.id, View())
             return Returned(call_id, view.after(result.output), pictures=view.pictures)
         if item.execution is None:
@@ -150,8 +176,16 @@ class Prompt:
 
 def last_question(items: Sequence[Item]) -> int:
     """The index of the user's last message; 0 when there is none."""
-    return max((index for index, item in enumerate(items) if _is_question(item)), default=0)
+    return max((index for index, item in enumerate(items) if is_question(item)), default=0)
 
 
-def _is_question(item: Item) -> bool:
-    return isinstance(item, Message) and item.role == "user"
+def _results_of(items: Sequence[Item]) -> dict[str, FunctionResult]:
+    """By the id of each call's item. Calls that are far apart may have one `call_id`, and then each has the next."""
+    by_call_id = {item.call_id: item for item in items if isinstance(item, FunctionResult)}
+    results = {}
+    for item in reversed(items):
+        if isinstance(item, FunctionResult):
+            by_call_id[item.call_id] = item
+        elif isinstance(item, FunctionCall):
+            results[item.id] = by_call_id[item.call_id]
+    return results

@@ -47,7 +47,7 @@ class Originals:
 
     @cached_property
     def _uploads(self) -> list[ContainerFile]:
-        return [file for file in self._store.files.history(self._container_id) if file.source == "user"]
+        return self._store.files.given(self._container_id)
 
     def _open(self, file: ContainerFile) -> BinaryIO:
         return self._store.blobs.open(self._tenant, file.sha256 or "")

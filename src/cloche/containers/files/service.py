@@ -133,10 +133,10 @@ class ContainerFiles:
         return self._store.files.current(container_id)
 
     def unchanged_since(self, tenant: str, container_id: str) -> dict[str, float]:
-        """For each path, when it got the bytes that it has now. Uploading the same bytes again changes nothing."""
+        """By path, when each upload got the bytes that it has now. Uploading the same bytes again changes nothing."""
         self._store.containers.get(tenant, container_id)
         first: dict[str, ContainerFile] = {}
-        for file in self._store.files.history(container_id):
+        for file in self._store.files.history_of_uploads(container_id):
             if file.path not in first or not file.sha256 or file.sha256 != first[file.path].sha256:
                 first[file.path] = file
         return {path: file.created_at for path, file in first.items()}

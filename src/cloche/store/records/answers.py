@@ -1,11 +1,13 @@
 """Answers, with their inputs and outputs. One in progress belongs to a process, and fails if that process dies."""
 
 import time
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Row, select
+from sqlalchemy import ColumnElement, Connection, Row, literal_column, select
 
 from cloche.core.answers import Answer, AnswerStatus, Failure
 from cloche.core.errors import NotFound
@@ -47,6 +49,14 @@ class Ended:
     grounding: _Judged | None
 
 
+class Link(NamedTuple):
+    """An answer in a chain, with its inputs and then its outputs."""
+
+    id: str
+    conversation_id: str | None
+    items: tuple[Item, ...]
+
+
 class AnswerRecords:
     def __init__(self, database: Database, owners: Owners) -> None:
         self._database, self._owners = database, owners
@@ -60,6 +70,7 @@ class AnswerRecords:
         row |= {
             **access.stamp(tenant),
             "stored": stored,
+            "previous_id": answer.previous_id,
             "created_at": answer.created_at,
             "expires_at": None if answer.conversation_id else expires_at,
         }
@@ -143,15 +154,40 @@ class AnswerRecords:
         within += [answers.c.conversation_id == conversation_id] if conversation_id else []
         return self._listing.page(tenant, window, self._whole, within, with_shared=bool(conversation_id))
 
-    def of_conversation(self, tenant: str, conversation_id: str) -> list[Answer]:
+    def of_conversation(self, tenant: str, conversation_id: str, last: int | None = None) -> list[Answer]:
         """Oldest first. A fork that revision 0001 stored has no copies, and uses its parent's."""
-        inherited = uses.used_by(conversation_id)
-        own = select(answers.c.id).where(answers.c.conversation_id == conversation_id)
         shown = unindexed(access.visible(answers, tenant), answers.c.stored.is_(True))
-        query = select(answers).where(answers.c.id.in_(own.union(inherited)), shown)
+        rows: dict[int, Row[Any]] = {}
         with self._database.read() as connection:
-            rows = connection.execute(query.order_by(answers.c.seq)).all()
-        return [self._whole(row) for row in rows]
+            for which in (
+                answers.c.conversation_id == conversation_id,
+                answers.c.id.in_(uses.used_by(conversation_id)),
+            ):
+                query = select(answers).where(which, shown).order_by(answers.c.seq.desc()).limit(last)
+                rows |= {row.seq: row for row in connection.execute(query)}
+        return [self._whole(rows[seq]) for seq in sorted(rows)[-(last or 0) :]]
+
+    def chain(self, tenant: str, answer_id: str, *, back_to: str | None, most: int) -> list[Link]:
+        """That answer and its previous ones, oldest first. The chain ends where one has been deleted."""
+        a, i = answers.c, schema.items.c
+        shown, columns = unindexed(access.visible(answers, tenant), a.stored), (a.id, a.previous_id, a.conversation_id)
+        start = select(*columns, literal_column("1").label("depth")).where(a.id == answer_id, shown)
+        found = start.cte("found", recursive=True)
+        further = (a.id == found.c.previous_id, found.c.id != (back_to or ""), found.c.depth < most, shown)
+        found = found.union_all(select(*columns, found.c.depth + 1).where(*further))
+        query = select(found.c.id, found.c.conversation_id, i.kind, i.body)
+        query = query.outerjoin_from(found, schema.items, i.holder == found.c.id)
+        with self._database.read() as connection:
+            rows = connection.execute(query.order_by(found.c.depth.desc(), i.output, i.seq)).all()
+        return [
+            Link(*link, tuple(items.decoded(row) for row in its_rows if row.kind))
+            for link, its_rows in groupby(rows, itemgetter(0, 1))
+        ]
+
+    def items_named(self, tenant: str, ids: Mapping[str, Sequence[str]]) -> list[tuple[str, Item]]:
+        """Of any answers or conversations, by the ids of those."""
+        with self._database.read() as connection:
+            return items.read_named(connection, tenant, ids)
 
     def ended_since(self, tenant: str, since: float, limit: int) -> list[Ended]:
         """Of those begun since then, the latest that have ended, stored or not."""
@@ -195,11 +231,12 @@ class AnswerRecords:
 
     def _row(self, answer: Answer) -> dict[str, object]:
         owner = self._owners.id if answer.status is AnswerStatus.IN_PROGRESS else None
-        return {"owner": owner, "body": codec.encode(replace(answer, items=()))}
+        bookmark = None if answer.conversation_id else answer.bookmark  # a conversation keeps only its latest
+        return {"owner": owner, "body": codec.encode(replace(answer, items=(), bookmark=bookmark))}
 
 
 def _bare(answer: Answer) -> Answer:
-    return replace(answer, items=(), echo={}, file_ids=(), notices=(), error=None)
+    return replace(answer, items=(), echo={}, file_ids=(), notices=(), error=None, bookmark=None)
 
 
 def _used_by(answer: Answer) -> list[str | None]:

@@ -101,9 +101,23 @@ class ConversationRecords:
             self._append(connection, tenant, changed, new)
         return changed
 
-    def items(self, tenant: str, conversation_id: str) -> tuple[Item, ...]:
+    def items(self, tenant: str, conversation_id: str, last: int | None = None) -> tuple[Item, ...]:
         with self._database.read() as connection:
-            return items.read(connection, tenant, conversation_id)
+            if last is None:
+                return items.read(connection, tenant, conversation_id)
+            return items.read_last(connection, tenant, conversation_id, last)
+
+    def items_from(self, tenant: str, conversation_id: str, item_id: str) -> tuple[Item, ...]:
+        with self._database.read() as connection:
+            return items.read_from(connection, tenant, conversation_id, item_id)
+
+    def length(self, tenant: str, conversation_id: str) -> int:
+        with self._database.read() as connection:
+            return items.count(connection, tenant, conversation_id)
+
+    def items_among(self, tenant: str, conversation_id: str, item_ids: Sequence[str]) -> list[Item]:
+        with self._database.read() as connection:
+            return [item for _, item in items.read_named(connection, tenant, {conversation_id: item_ids})]
 
     def delete_item(self, tenant: str, conversation_id: str, item_id: str) -> bool:
         with self._database.write() as connection:

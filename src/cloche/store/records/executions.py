@@ -1,6 +1,7 @@
 """The history of each container."""
 
 import builtins
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection, select
@@ -70,6 +71,15 @@ class ExecutionRecords:
         with self._database.read() as connection:
             body = connection.scalar(query)
         return None if body is None else decoded(body)
+
+    def several(self, tenant: str, execution_ids: Sequence[str]) -> dict[str, Execution]:
+        """Those that exist, of a few."""
+        if not execution_ids:
+            return {}
+        c = executions.c
+        query = select(c.id, c.body).where(c.id.in_(execution_ids), access.visible(executions, tenant))
+        with self._database.read() as connection:
+            return {row.id: decoded(row.body) for row in connection.execute(query)}
 
     def list(self, tenant: str, container_id: str, window: Window) -> Page[Execution]:
         within = [executions.c.container_id == container_id]

@@ -20,6 +20,7 @@ from cloche.store.sql.listing import Listing
 from cloche.store.sql.schema import entries, files
 
 _CURRENT = files.c.current == true()
+_UPLOADED = files.c.source == "user"
 
 
 @dataclass(frozen=True)
@@ -118,9 +119,15 @@ class FileRecords:
         below = func.substr(files.c.path, 1, len(path) + 1) == f"{path}/"
         return self._find(files.c.container_id == container_id, ~_CURRENT, (files.c.path == path) | below)
 
-    def history(self, container_id: str) -> builtins.list[ContainerFile]:
-        """Every version that has not been deleted, oldest first."""
-        return self._find(files.c.container_id == container_id)
+    def given(self, container_id: str, *, or_until: float = 0) -> builtins.list[ContainerFile]:
+        """Oldest first, the versions that callers put there, and any that were made by that time."""
+        return self._find(files.c.container_id == container_id, _UPLOADED | (files.c.created_at <= or_until))
+
+    def history_of_uploads(self, container_id: str) -> builtins.list[ContainerFile]:
+        """Oldest first, every version at the paths where a caller's file is now."""
+        its_own = files.c.container_id == container_id
+        paths = select(files.c.path).where(its_own, _CURRENT, _UPLOADED).correlate(None)
+        return self._find(its_own, files.c.path.in_(paths))
 
     def at(self, tenant: str, container_id: str, path: str) -> ContainerFile | None:
         within = (files.c.container_id == container_id, access.visible(files, tenant))
@@ -130,7 +137,7 @@ class FileRecords:
         return self._find(files.c.container_id == container_id, _CURRENT)
 
     def uploaded_bytes(self, container_id: str, except_path: str) -> int:
-        which = (files.c.container_id == container_id, _CURRENT, files.c.source == "user", files.c.path != except_path)
+        which = (files.c.container_id == container_id, _CURRENT, _UPLOADED, files.c.path != except_path)
         with self._database.read() as connection:
             return int(connection.scalar(select(func.sum(files.c.bytes)).where(*which)) or 0)
 

@@ -1,14 +1,15 @@
 """Transcript items in order, under the conversation or answer that holds them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, func, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, func, select
 
 from cloche.core.transcript import CodeRun, FunctionCall, FunctionResult, Item, Message
 from cloche.store import access
 from cloche.store.sql import codec
+from cloche.store.sql.database import batches, unindexed
 from cloche.store.sql.schema import items
 
 _KINDS: dict[str, type[Item]] = {"message": Message, "run": CodeRun, "call": FunctionCall, "result": FunctionResult}
@@ -36,15 +37,43 @@ def append(connection: Connection, tenant: str, holder: str, new: Sequence[Item]
 
 
 def read(connection: Connection, tenant: str, holder: str, *, output: bool = False) -> tuple[Item, ...]:
-    query = select(items).where(_held(tenant, holder), items.c.output == output).order_by(items.c.seq)
-    return tuple(map(_item, connection.execute(query)))
+    return tuple(map(decoded, connection.execute(_of(tenant, holder, output).order_by(items.c.seq))))
+
+
+def read_last(connection: Connection, tenant: str, holder: str, count: int) -> tuple[Item, ...]:
+    rows = connection.execute(_of(tenant, holder).order_by(items.c.seq.desc()).limit(count)).all()
+    return tuple(map(decoded, reversed(rows)))
+
+
+def read_from(connection: Connection, tenant: str, holder: str, item_id: str) -> tuple[Item, ...]:
+    """That item and those after it. Nothing, if there is no such item."""
+    named = (items.c.tenant == str(tenant), items.c.id == item_id, unindexed(items.c.holder == holder, ~items.c.output))
+    start = select(func.min(items.c.seq)).where(*named).correlate(None).scalar_subquery()
+    return tuple(
+        map(decoded, connection.execute(_of(tenant, holder).where(items.c.seq >= start).order_by(items.c.seq)))
+    )
+
+
+def read_named(connection: Connection, tenant: str, ids: Mapping[str, Sequence[str]]) -> list[tuple[str, Item]]:
+    """Takes ids by their holders. Returns those that exist, each with its holder, in the order in which they came."""
+    wanted, places = {(holder, each) for holder in ids for each in ids[holder]}, {h: at for at, h in enumerate(ids)}
+    theirs = unindexed(items.c.holder.in_(list(ids)), items.c.kind.in_(list(_KINDS)))
+    rows: list[Row[Any]] = []
+    for batch in batches(sorted({item_id for _, item_id in wanted})):
+        query = select(items).where(access.visible(items, tenant), items.c.id.in_(batch), theirs)
+        rows += (row for row in connection.execute(query) if (row.holder, row.id) in wanted)
+    return [(row.holder, decoded(row)) for row in sorted(rows, key=lambda row: (places[row.holder], row.seq))]
+
+
+def count(connection: Connection, tenant: str, holder: str) -> int:
+    return connection.scalar(select(func.count()).where(_held(tenant, holder), ~items.c.output)) or 0
 
 
 def find(connection: Connection, tenant: str, item_id: str) -> Item | None:
     """The first item with this id. Later ones are copies from a caller's replayed history."""
     named = (access.visible(items, tenant), items.c.id == item_id, items.c.kind != _GAP)
     query = select(items).where(*named).order_by(items.c.seq).limit(1)
-    return next(map(_item, connection.execute(query).all()), None)
+    return next(map(decoded, connection.execute(query).all()), None)
 
 
 def remove(connection: Connection, tenant: str, holder: str, *only: ColumnElement[bool]) -> bool:
@@ -77,6 +106,10 @@ def _held(tenant: str, holder: str) -> ColumnElement[bool]:
     return (items.c.holder == holder) & (access.visible(items, tenant))
 
 
-def _item(row: Row[Any]) -> Item:
+def _of(tenant: str, holder: str, output: bool = False) -> Select[str, bytes]:
+    return select(items.c.kind, items.c.body).where(_held(tenant, holder), items.c.output == output)
+
+
+def decoded(row: Row[Any]) -> Item:
     item: Item = codec.decode(row.body, _KINDS[row.kind])
     return item

@@ -8,7 +8,7 @@ from sqlalchemy import Column, Connection, MetaData, PrimaryKeyConstraint, Strin
 from cloche.core.errors import NewerData, Unavailable
 from cloche.store.sql import schema
 
-REVISIONS = ("0001", "0002", "0003")
+REVISIONS = ("0001", "0002", "0003", "0004")
 """The files in `migrations/versions`, oldest first."""
 READ_REVISION = "SELECT version_num FROM alembic_version"
 _SCRIPTS = Path(__file__).with_name("migrations")

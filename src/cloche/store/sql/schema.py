@@ -374,6 +374,7 @@ answers = Table(
     _required("body", LargeBinary),
     # Null in a conversation, with which it goes.
     Column("expires_at", Double),
+    Column("previous_id", Text),
     Index("answers_by_expiry", "expires_at"),
     Index("answers_by_tenant", "tenant", "seq"),
     Index("answers_by_conversation", "conversation_id", "seq"),

@@ -94,12 +94,10 @@ class Turns:
             raise InvalidInput("There is nothing to answer: send `inputs`.", param="inputs")
         if body.store is not False:
             return _within(self._turn(conversation.echo[ECHO], body, items), conversation)
-        earlier = self._conversations.items(self._tenant, conversation.id)
-        turn = self._turn(conversation.echo[ECHO], body, earlier + items)
-        if turn.question.interpreter:  # its runs may name an earlier container
-            interpreter = replace(turn.question.interpreter, container_id=conversation.container_id)
-            turn = replace(turn, question=replace(turn.question, interpreter=interpreter))
-        return replace(turn, conversation_id=conversation.id)
+        turn = self._turn(conversation.echo[ECHO], body, items)
+        return replace(
+            turn, question=replace(turn.question, aside_from=conversation.id), conversation_id=conversation.id
+        )
 
     def restart(self, conversation_id: str, body: Restart) -> Turn:
         refuse(body, NO_GUARDRAILS)

@@ -117,7 +117,8 @@ def add_items(
 def list_items(
     conversation_id: str, window: Paging, outputs: WithOutputs, engine: TheEngine, tenant: Tenant
 ) -> Response:
-    items = engine.agent.conversations.items(tenant, conversation_id)
+    is_first_page = window.order == "desc" and window.after is None
+    items = engine.agent.conversations.items(tenant, conversation_id, window.limit + 1 if is_first_page else None)
     before_deleted = partial(engine.agent.conversations.before_deleted, tenant, conversation_id)
     return list_of_items(items, window, partial(_show_item, engine, tenant, outputs), before_deleted)
 
