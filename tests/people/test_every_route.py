@@ -23,11 +23,16 @@ CSV = {"file": ("t.csv", f"word\n{SECRET}\n".encode())}
 OTHER_CSV = {"file": ("other.csv", b"n\n1\n")}
 SKILL = {"files": ("mine/SKILL.md", f"---\ndescription: {SECRET}\n---\n".encode())}
 OTHER_SKILL = {"files": ("mine/SKILL.md", b"---\ndescription: Another\n---\n")}
+CHAT = {"X-Session-Id": "chat", "X-Cloche-Container": "chat"}
 DEFINITION = {"kind": "prompt", "model": "m"}
 # These name nothing that a user could own.
 PUBLIC = {"project": "main", "model": "m", "method": "countTokens", "feature": "batches", "rest": "logs", "name": "x"}
 _PARAMETER = re.compile(r"\{(\w+)(?::path)?\}")
 _ID = re.compile(r"[0-9a-f]{32}(?![0-9a-f])")
+
+
+def user(code):
+    return {"role": "user", "content": block(code)}
 
 
 def routes():
@@ -64,6 +69,10 @@ class Work:
         ann.put(f"/mistral/v1/agents/{self.agent}/aliases", params={"alias": "live", "version": 0}).raise_for_status()
         started = post(ann, "/mistral/v1/conversations", {"agent_id": self.agent, "inputs": SECRET})
         self.chat, self.entry = started["conversation_id"], started["outputs"][-1]["id"]
+        self.completion = post(ann, "/v1/chat/completions", {"messages": [user(f"word = '{SECRET}'")]}, headers=CHAT)
+        post(ann, "/open-webui/files/upload", files=CSV, headers=CHAT)
+        stored = post(ann, "/librechat/upload", files=CSV)
+        self.stored = {"storage_session_id": stored["session_id"], "id": stored["files"][0]["fileId"], "name": "t.csv"}
 
     def sandbox_headers(self, own):
         """The token of the caller's own sandbox, beside the id of Ann's."""
@@ -81,6 +90,7 @@ class Work:
             "/aca/": {"execution_id": self.session_execution, "rest": "t.csv/content", "name": "t.csv"},
             "/foundry/.*/(agents|toolboxes)/{name}": {"name": "mine", "version": "1"},
             "/gemini/{version}/files": {"name": self.upload.replace("-", "")},
+            "/librechat/": {"session_id": self.stored["storage_session_id"], "object_id": self.stored["id"]},
             "/gemini/upload": {"secret": self.upload},
             "/mistral/": {"conversation_id": self.chat, "version": "0"},
         }
@@ -91,7 +101,7 @@ class Work:
         peek, question = {"code": PEEK}, {"question": "Again?"}
         run_item = {"type": "code_interpreter_call", "id": self.execution, "container_id": self.container}
         attached = {"role": "user", "content": [{"type": "input_file", "file_id": self.upload}]}
-        said = {"role": "user", "content": block(PEEK)}
+        said = user(PEEK)
         asked = {"input": block(PEEK), "tools": TOOLS}
         message = {
             "model": "m",
@@ -153,11 +163,22 @@ class Work:
             "POST /mistral.*/restart": [{"from_entry_id": self.entry, "inputs": "Hello."}],
             "POST /mistral/v1/agents": [{"model": "m", "name": "Another"}],
             "PATCH /mistral/v1/agents/{agent_id}": [{"description": "Another"}],
+            "POST /v1/chat/completions": [
+                {"messages": [self.completion["choices"][0]["message"], said]},
+                {"messages": [{"role": "user", "content": [{"type": "file", "file": {"file_id": self.upload}}]}, said]},
+            ],
+            "POST /open-webui/(run_.*|files/(cwd|mkdir|move|archive))": [
+                peek
+                | {"command": "cat t.csv", "path": "new", "source": "t.csv", "destination": "u.csv", "paths": ["/"]}
+            ],
+            "POST /librechat/exec": [{"lang": "py", "files": [self.stored], **peek}],
             "POST /v1/keys": [{"user": "ann"}],
         }
         others = {
             "POST (/v1|/anthropic/v1|/mistral/v1|/e2b|/aca|.*/openai(/v1)?)/files(/upload)?": [{"files": OTHER_CSV}],
             "POST .*/skills(/{skill_id}/versions)?": [{"files": OTHER_SKILL}],
+            "POST /(open-webui/files|librechat)/upload(/batch)?": [{"files": OTHER_CSV}],
+            "(GET|DELETE) /open-webui/files/.*": [{"params": {"path": "t.csv"}}],
             "GET /e2b/files": [{"params": {"path": "t.csv"}}],
             "GET .*/responses": [{}, {"params": {"conversation": self.conversation}}],
             "GET /v1/(conversations|containers|audit)": [{}, {"params": {"user": "ann"}}, {"params": {"q": SECRET}}],
@@ -167,13 +188,15 @@ class Work:
             r"\w+ (/e2b/{rest:path}|/files|/anthropic/.*{feature:path}|.*:{method}|/gemini/upload/{version}/files)": [
                 {}
             ],
-            r"\w+ .*/(completions|compact|input_tokens|sign_in|sign_in/sso|aca/session)": [{}],
+            r"\w+ .*/(compact|input_tokens|sign_in|sign_in/sso|aca/session)": [{}],
         }
         return {pattern: [{"json": body} for body in each] for pattern, each in bodies.items()} | others
 
     def calls(self, own_sandbox):
         """Each request, and whether it names something of Ann's that the caller could not also have."""
         for method, path in routes():
+            if path.startswith("/links/"):
+                continue  # they read no key: a signature opens them, or nothing does
             values, names = self.values(path), _PARAMETER.findall(path)
             public = PUBLIC | {"version": "v1beta", "agent_name": "mine"}
             assert set(names) <= values.keys() | public.keys(), f"say what the parameters of {path} stand for"
@@ -185,6 +208,7 @@ class Work:
             url = _PARAMETER.sub(lambda found, known=public | values: known[found[1]], path)
             for request in [each for requests in matched for each in requests] or [{}]:
                 headers = MCP_HEADERS | (self.sandbox_headers(own_sandbox) if by_token else {})
+                headers |= CHAT if path.startswith("/open-webui") else {}
                 params = request.get("params", {}) | (ACA if path.startswith("/aca") else {})
                 yield method, url, request | {"headers": headers, "params": params}, is_anns
 

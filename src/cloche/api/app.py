@@ -12,11 +12,15 @@ from starlette.exceptions import HTTPException
 
 from cloche.api.dialects.aca.dialect import ACA
 from cloche.api.dialects.anthropic.dialect import ANTHROPIC
+from cloche.api.dialects.chat.dialect import CHAT, LINKS
 from cloche.api.dialects.e2b.dialect import E2B, E2B_SIGNED_URLS
 from cloche.api.dialects.foundry.dialect import FOUNDRY
 from cloche.api.dialects.gemini.dialect import GEMINI
+from cloche.api.dialects.librechat.auth import read_public_key
+from cloche.api.dialects.librechat.dialect import LIBRECHAT
 from cloche.api.dialects.mcp.dialect import MCP
 from cloche.api.dialects.mistral.dialect import MISTRAL
+from cloche.api.dialects.open_webui.dialect import OPEN_WEBUI
 from cloche.api.dialects.openai.dialect import OPENAI
 from cloche.api.kit.auth import Authenticator
 from cloche.api.kit.dialect import Dialect
@@ -41,6 +45,10 @@ DIALECTS = (
     ANTHROPIC,
     GEMINI,
     MISTRAL,
+    CHAT,
+    LINKS,
+    OPEN_WEBUI,
+    LIBRECHAT,
     PROBES,
     CONSOLE,
 )
@@ -70,6 +78,7 @@ def create_app(engine: Engine, dialects: Sequence[Dialect] = DIALECTS) -> FastAP
     app.state.workers, app.state.metrics = Workers(), Metrics(engine)
     app.state.health = Health(engine)
     app.state.sso = SingleSignOn(engine.settings) if engine.settings.sso_issuer else None
+    app.state.librechat_key = read_public_key(engine.settings)
     app.add_middleware(RequestMiddleware, dialects, app.state.metrics)
     app.add_exception_handler(HTTPException, _leave_to_the_middleware)
     app.add_exception_handler(RequestValidationError, _leave_to_the_middleware)

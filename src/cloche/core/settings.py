@@ -4,6 +4,7 @@ import dataclasses
 import difflib
 import math
 import os
+import re
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from typing import Any, get_args, get_origin
 
 import platformdirs
 
-from cloche.core.containers import Limits
+from cloche.core.containers import DEFAULT_TENANT, Limits
 from cloche.core.errors import InvalidInput
 from cloche.core.network import normal_pattern
 from cloche.core.policy import Policy
@@ -95,6 +96,11 @@ class Settings:
     stop_grace_s: float = 10
     console_hosts: str = ""
     """Names, apart from `localhost` and addresses, under which browsers may open the console. Commas part them."""
+    public_url: str | None = None
+    """Where browsers reach this server. It starts the links that open with no key."""
+    link_lifetime_s: float = 7 * DAY_S
+    librechat_public_key_file: Path | None = None
+    librechat_tenant: str = DEFAULT_TENANT
 
     sso_issuer: str | None = None
     sso_client_id: str | None = None
@@ -245,6 +251,8 @@ def _convert(name: str, value: object, kind: Any, label: str) -> Any:
             return _number(name, text, kind)
         if kind is Path:
             return Path(text).expanduser().absolute()
+        if name == "public_url" and not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w./~%-]*)?", text):
+            raise ValueError("write an address such as https://cloche.example.com")
         if kind is str:
             return text
         choices = _SWITCHES if kind is bool else {member.value: member for member in kind}

@@ -9,7 +9,7 @@ from typing import BinaryIO
 from cloche.containers.files.auditing import audit_refusal, auditing_refusal
 from cloche.containers.service import Containers
 from cloche.core.errors import ClocheError, InvalidInput, NotFound, TooLarge
-from cloche.core.files import Upload
+from cloche.core.files import ContainerFile, Upload
 from cloche.store.records.partial_uploads import PartialUpload as PartialUpload
 from cloche.store.records.uploads import AUTOMATIC_KIND
 from cloche.store.store import Store
@@ -33,6 +33,10 @@ class Files:
                 return self._uploads.add(tenant, self._containers.file(tenant, file_id).name, content, automatic=True)
 
         return self._once(tenant, file_id, copy)
+
+    def versions(self, tenant: str, container_id: str) -> list[ContainerFile]:
+        """Every version of a container's files that has not been deleted, and its charts. Oldest first."""
+        return self._store.files.history(self._containers.get(tenant, container_id).id)
 
     def audit_refusal(self, tenant: str, name: str, refusal: TooLarge, container_id: str | None) -> None:
         """`container_id` comes from the request, so it is recorded only if the tenant has such a container."""

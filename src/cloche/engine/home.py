@@ -10,6 +10,7 @@ from cloche.engine.reports import Reports
 from cloche.engine.sign_ins import SignIns
 
 if TYPE_CHECKING:
+    from cloche.engine.links import Links
     from cloche.receipts.issuing import Receipts
 
 
@@ -26,6 +27,12 @@ class Home:
         from cloche.receipts.issuing import Receipts
 
         return Receipts(self.settings, self._store)
+
+    @cached_property
+    def links(self) -> "Links":
+        from cloche.engine.links import Links
+
+        return Links(self.settings, self._store)
 
     def presets(
         self, tenant: str, dialect: str, noun: str, project: str = "", *, named_by_ids: bool = False

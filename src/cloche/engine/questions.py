@@ -110,6 +110,10 @@ class Questions:
             raise NotFound(f"There is no turn {turn_id[:80]!r}.", param="turn_id")
         return self.turn_of(tenant, entry)
 
+    def on_record(self, tenant: str, answer_id: str) -> Answer | None:
+        """Without its executions. One that was not to be stored has no items, but names its container."""
+        return self._answers.get(tenant, answer_id, unstored_too=True)
+
     def follow(self, tenant: str, turn_id: str, leaving: Cancellation) -> Iterator[Event]:
         """A turn's events from its start. A cell that has ended has none left: `turn` has all of it."""
         self.turn(tenant, turn_id)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from cloche.api.kit.fields import Json
 from cloche.core.answers import Answer, AnswerStatus
-from cloche.core.executions import Execution, Status, shown_texts
+from cloche.core.executions import Execution, Notice, Status, shown_texts
 from cloche.core.transcript import FunctionCall
 
 MAX_LITERAL_CHARS = 100_000
@@ -70,9 +70,14 @@ def value_of(result: str) -> object:
         return result
 
 
+def is_news(notice: Notice) -> bool:
+    """Readers take any remark for trouble, so a waking that lost nothing says nothing."""
+    return bool(notice.lost) or notice.code != "state_restored"
+
+
 def remarks(execution: Execution) -> str:
-    """Lines for stderr. Callers take any stderr for trouble, so a waking that lost nothing says nothing."""
-    said = [notice.message for notice in execution.notices if notice.lost or notice.code != "state_restored"]
+    """Lines for stderr."""
+    said = [notice.message for notice in execution.notices if is_news(notice)]
     said += ["The output was too long and was cut (CLOCHE_MAX_OUTPUT_BYTES)."] * execution.truncated
     new_line = "\n" if said and execution.stderr and not execution.stderr.endswith("\n") else ""
     return new_line + "".join(f"cloche: {line}\n" for line in said)

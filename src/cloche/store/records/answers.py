@@ -127,9 +127,9 @@ class AnswerRecords:
         if row := self._find(tenant, answer_id):
             self._end(row, AnswerStatus.CANCELLED, None)
 
-    def get(self, tenant: str, answer_id: str) -> Answer | None:
+    def get(self, tenant: str, answer_id: str, *, unstored_too: bool = False) -> Answer | None:
         row = self._find(tenant, answer_id)
-        return self._whole(row) if row and row.stored else None
+        return self._whole(row) if row and (row.stored or unstored_too) else None
 
     def grounding(self, tenant: str, reply_id: str) -> Grounding | None:
         """By the id of an answer or of an item that it made. A conversation's id gives its latest answer's."""

@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, Row, Update, bindparam, func, or_, select
+from sqlalchemy.exc import IntegrityError
 
 from cloche.core.containers import NAMED, Container, ContainerSearch, State
 from cloche.core.errors import Conflict, ContainerBusy, NotFound
@@ -81,6 +82,14 @@ def no_such_container(container_id: str) -> NotFound:
     )
 
 
+def _alias_taken() -> Conflict:
+    return Conflict(
+        "Another container already has this alias. Use that one, or choose another alias.",
+        code="alias_taken",
+        param="alias",
+    )
+
+
 class ContainerRecords:
     def __init__(self, database: Database, owners: Owners, blobs: Blobs, usage: Usage) -> None:
         self._database, self._owners, self._blobs, self._usage = database, owners, blobs, usage
@@ -95,11 +104,7 @@ class ContainerRecords:
         row |= {"fence": 0, "frozen": False, "executions": 0, "history_bytes": 0}
         with self._database.write() as connection:
             if connection.scalar(self._insert.returning(_c.id), row) is None:
-                raise Conflict(
-                    "Another container already has this alias. Use that one, or choose another alias.",
-                    code="alias_taken",
-                    param="alias",
-                )
+                raise _alias_taken()
 
     def get(self, tenant: str, container_id: str) -> Container:
         with self._database.read() as connection:
@@ -111,6 +116,15 @@ class ContainerRecords:
                 select(containers).where(access.own(containers, tenant), _c.alias == alias)
             ).first()
         return self._container(row) if row else None
+
+    def rename(self, container: Container, *, alias: str, name: str) -> None:
+        """Does nothing if it has been renamed since it was read."""
+        as_read = (_c.id == container.id, _c.alias == container.alias)
+        try:
+            with self._database.write() as connection:
+                connection.execute(containers.update().where(*as_read).values(alias=alias, name=name))
+        except IntegrityError:
+            raise _alias_taken() from None
 
     def list(
         self,

@@ -156,7 +156,5 @@ def test_an_upload_expires_when_asked(client):
 def test_models_are_listed_and_what_is_lacking_says_so(client, server):
     assert [valid(model).id for model in client.models.list()] == ["scripted"]
     assert client.models.retrieve("vendor/gpt").id == "scripted"
-    with pytest.raises(openai.BadRequestError, match="Use the Responses API"):
-        client.chat.completions.create(model="m", messages=[])
     with pytest.raises(openai.NotFoundError, match="ends in /v1"):
         client.with_options(base_url=server.url).files.list()

@@ -78,11 +78,6 @@ def refuse_token_work() -> Response:
     raise Unsupported("cloche neither counts nor compacts input. It shortens a long history by itself.")
 
 
-@router.post("/chat/completions", include_in_schema=False)
-def refuse_chat_completions() -> Response:
-    raise Unsupported("Chat Completions has no code interpreter, and is not supported. Use the Responses API.")
-
-
 @router.get("/responses/{response_id}", responses=_OR_A_STREAM)
 async def retrieve_response(
     response_id: str,

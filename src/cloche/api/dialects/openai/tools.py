@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from cloche.api.dialects.openai.containers import MAX_FILE_IDS, memory_limit_bytes
 from cloche.api.dialects.openai.skills import read_skills
 from cloche.api.kit.fields import Closed, Json, Label, Path, checked, param
+from cloche.api.kit.functions import read_function
 from cloche.api.kit.network import read_policy
 from cloche.core.answers import CodeTool, FunctionTool, ToolChoice
 from cloche.core.containers import STANDARD_RUNTIME
@@ -32,15 +33,6 @@ class _CodeInterpreter(_Tool):
 
 class _Shell(_Tool):
     environment: Json | None = None
-
-
-class _Function(_Tool):
-    name: str
-    parameters: Json | None = None
-    strict: bool | None = None
-    output_schema: Json | None = None
-    defer_loading: Literal[False] | None = None
-    is_async: Literal[False] | None = Field(None, alias="async")
 
 
 class _Auto(Closed):
@@ -83,7 +75,7 @@ def read_tools(tools: Sequence[Json], path: Path = ("tools",)) -> Offer:
         here = (*path, index)
         kind = checked(_Named, tool, here).type
         if kind == "function":
-            functions.append(_function(checked(_Function, tool, here)))
+            functions.append(read_function(tool, here))
         elif kind == "code_interpreter":
             interpreter = _joined(interpreter, read_container_tool(tool, here), here)
             if not isinstance(tool.get("container"), str):
@@ -124,19 +116,6 @@ def read_choice(choice: str | Json | None, offer: Offer) -> tuple[ToolChoice, Of
 def read_container_tool(tool: Json, path: Path) -> CodeTool:
     """A `code_interpreter` tool."""
     return _container(checked(_CodeInterpreter, tool, path).container, (*path, "container"))
-
-
-def _function(tool: _Function) -> FunctionTool:
-    callers = tool.allowed_callers or ["direct"]
-    function = FunctionTool(
-        name=tool.name,
-        description=tool.description or "",
-        strict=bool(tool.strict),
-        for_model="direct" in callers,
-        for_code="programmatic" in callers,
-        returns=tool.output_schema,
-    )
-    return replace(function, parameters=tool.parameters) if tool.parameters else function
 
 
 def _container(container: object, path: Path) -> CodeTool:

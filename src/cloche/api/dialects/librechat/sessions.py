@@ -1,0 +1,98 @@
+"""LibreChat's sessions and files by its own ids, which must be 21 characters of `A-Za-z0-9_-`.
+
+A session is a container, found by an alias. A file's id is the start of the id of that version.
+"""
+
+import hashlib
+import re
+import secrets
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import Annotated
+
+from fastapi import Depends
+
+from cloche.api.kit.routing import Tenant, TheEngine
+from cloche.core.actors import Actor
+from cloche.core.errors import NotFound
+from cloche.core.files import ContainerFile
+from cloche.engine.engine import Engine
+
+_ID_CHARS = 21
+_ID = re.compile(rf"[A-Za-z0-9_-]{{{_ID_CHARS}}}")
+_ALIAS = "librechat:"
+
+
+class Use(StrEnum):
+    """The first letter of a session's id. Code runs only in a `RUN` one, so it never changes an upload."""
+
+    RUN = "r"
+    UPLOAD = "u"
+    SHARED = "s"
+    """An agent's or a skill's files. They are the tenant's, and open to each user whom LibreChat gives their id."""
+
+
+def id_of(file: ContainerFile) -> str:
+    return file.id.removeprefix("cfile_")[:_ID_CHARS]
+
+
+@dataclass(frozen=True)
+class Session:
+    """`owner` is the actor for whatever is done in its container."""
+
+    engine: Engine
+    owner: str
+    id: str
+    container_id: str
+
+    def file(self, file_id: str) -> ContainerFile:
+        if file := self._versions.get(file_id):
+            return file
+        raise _gone()
+
+    @cached_property
+    def _versions(self) -> dict[str, ContainerFile]:
+        return {id_of(file): file for file in self.engine.files.versions(self.owner, self.container_id)}
+
+
+@dataclass(frozen=True)
+class Sessions:
+    engine: Engine
+    tenant: str
+
+    def new(self, use: Use) -> Session:
+        return self._open(use + secrets.token_urlsafe(_ID_CHARS)[: _ID_CHARS - 1])
+
+    def hinted(self, hint: str) -> Session:
+        """The same for each call of a user's with this hint."""
+        return self._open(Use.RUN + hashlib.sha256(hint.encode()).hexdigest()[: _ID_CHARS - 1])
+
+    def find(self, session_id: str) -> Session | None:
+        owner = self._owner(session_id)
+        container = self.engine.containers.find(owner, _ALIAS + session_id) if _ID.fullmatch(session_id) else None
+        return Session(self.engine, owner, session_id, container.id) if container else None
+
+    def get(self, session_id: str) -> Session:
+        if session := self.find(session_id):
+            return session
+        raise _gone()
+
+    def _open(self, session_id: str) -> Session:
+        owner = self._owner(session_id)
+        container = self.engine.containers.by_alias(owner, _ALIAS + session_id, name="LibreChat")
+        return Session(self.engine, owner, session_id, container.id)
+
+    def _owner(self, session_id: str) -> str:
+        return Actor(self.tenant) if session_id.startswith(Use.SHARED) else self.tenant
+
+
+def _gone() -> NotFound:
+    return NotFound("There is no such file. It may have been deleted, or have passed its retention. Upload it again.")
+
+
+async def _sessions(engine: TheEngine, tenant: Tenant) -> Sessions:
+    return Sessions(engine, tenant)
+
+
+TheSessions = Annotated[Sessions, Depends(_sessions)]
