@@ -51,7 +51,9 @@ _FREE_DEFAULTS = {"home", "cache", "pool_size", "snapshot_delay_s", "queue_wait_
 _TABLES = ("models", "policy", "tenants", "databases", "datasets", "skills", "network_private", "network_rules")
 _PRIVATE_METHOD = re.compile(r"_|with_options")
 _CONSOLE_ROUTE = re.compile(r"/|/console/.*|/v1/sign_in(/.*)?")
-_REFUSING_ROUTE = re.compile(r"/files|/e2b/\{\}|/anthropic/v1/messages/\{\}|/gemini/.*:\{\}|.*/(compact|input_tokens)")
+_REFUSING_ROUTE = re.compile(
+    r"/files|/e2b/\{\}|/anthropic/v1/messages/\{\}|/gemini/.*:\{\}|/mistral/.*/completions|.*/(compact|input_tokens)"
+)
 
 
 def python():

@@ -90,6 +90,7 @@ def reader(own_server, tmp_path):
         ("README.md", "cloche.open", "192", None),
         ("docs/python.md", "cloche.open", f"192\n{ANSWER} {GROUNDED}", "out/chart.png"),
         ("docs/openai-and-foundry.md", "files.create", f"{ANSWER} {GROUNDED}", "chart.png"),
+        ("docs/chat.md", "OpenAI()", f"{ANSWER}\n\n![chart.png](http", None),
         ("docs/hosted.md", "OpenAI()", f"{GROUNDED} {ANSWER}\nchart.png", None),
     ],
 )
