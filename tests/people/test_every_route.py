@@ -188,7 +188,7 @@ class Work:
             r"\w+ (/e2b/{rest:path}|/files|/anthropic/.*{feature:path}|.*:{method}|/gemini/upload/{version}/files)": [
                 {}
             ],
-            r"\w+ .*/(compact|input_tokens|sign_in|sign_in/sso|aca/session)": [{}],
+            r"\w+ (/mistral/.*/completions|.*/(compact|input_tokens|sign_in|sign_in/sso|aca/session))": [{}],
         }
         return {pattern: [{"json": body} for body in each] for pattern, each in bodies.items()} | others
 

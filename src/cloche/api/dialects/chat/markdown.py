@@ -59,7 +59,7 @@ def _with_links(answer: Answer, url_of: Callable[[ContainerFile], str]) -> str:
 def _closed(text: str) -> str:
     """An answer that was cut short inside a code block would show all that follows as code."""
     opened = ""
-    for fence, rest in re.findall(r"^(`{3,}|~{3,})([^`\n]*)$", text, re.MULTILINE):
+    for fence, rest in re.findall(r"^(`{3,}+|~{3,}+)([^`\n]*)$", text, re.MULTILINE):
         if not opened:
             opened = fence
         elif fence.startswith(opened) and not rest.strip():
