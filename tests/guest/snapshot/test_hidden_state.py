@@ -384,3 +384,12 @@ def test_what_duckdb_holds_is_named(notebook, what):
 def test_plain_work_has_nothing_named(notebook, case):
     notebook.run(PLAIN[case])
     assert notebook.hibernate() == {}
+
+
+def test_pythons_own_importers_are_not_saved_as_the_users(notebook):
+    importers = "len(sys.meta_path), len(sys.path_hooks), sys.modules['zipimport'].zipimporter in sys.path_hooks"
+    notebook.run("import sys; sys.path_hooks.append(lambda path: __import__('missing'))")
+    before = notebook.run(importers)
+    assert notebook.hibernate() == {}
+    assert notebook.stored_bytes < 20_000
+    assert notebook.run(importers) == before

@@ -19,6 +19,7 @@ _stamps: dict[int, list[tuple[int, int, int]]] = {}
 
 def record() -> None:
     """Call it once, after the runtime's imports and before any user's code."""
+    origins.find_library_folders()
     hooks.watch()
     for group in options.GROUPS:
         if group.module in sys.modules and not group.always:

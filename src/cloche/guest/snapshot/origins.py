@@ -20,8 +20,12 @@ singletons: dict[int, tuple[str, str]] = {}
 """Where libraries keep their one-of-a-kind objects, by `id`: sentinels, `os.environ`, the global generators."""
 
 
-def record() -> None:
+def find_library_folders() -> None:
+    """Until this has run, every Python file counts as the user's, and that verdict is remembered."""
     _library_folders[:] = [os.path.join(path, "") for path in sys.path if os.path.isabs(path) and path != os.getcwd()]
+
+
+def record() -> None:
     survey()
     _preloaded[:] = sys.modules
 
