@@ -12,7 +12,10 @@ install: .venv/.installed
 
 dev: .venv/.dev
 
-run: install
+# The machine is checked before the install, so that one which can run no sandbox downloads next to nothing.
+run: | $(BIN)/python
+	PYTHONPATH=src $(BIN)/python scripts/check_machine.py
+	@$(MAKE) --no-print-directory --silent install
 	$(BIN)/cloche ask "What is the total revenue of each region? Save a bar chart of it." examples/sales.csv --out out
 
 test: dev

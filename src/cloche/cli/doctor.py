@@ -6,19 +6,25 @@ import click
 
 from cloche.cli import options
 from cloche.cli.exits import Exit
-from cloche.cli.terminal import say, say_json
+from cloche.cli.terminal import say, say_json, tell
 from cloche.core.settings import Settings
-from cloche.engine.doctor import examine
+from cloche.engine.doctor import examine, offer_fix
 
 
 @click.command("doctor")
+@click.option("--fix", is_flag=True, help="Where AppArmor forbids sandboxes, show a profile and offer to install it.")
+@click.option("--yes", is_flag=True, help="With --fix: install it without asking.")
 @options.json_option
 @options.with_settings
-def command(settings: Settings, as_json: bool) -> None:
+def command(settings: Settings, fix: bool, yes: bool, as_json: bool) -> None:
     """Check what isolation and limits this machine gives, and run a cell to prove it.
 
     Exits 0 when code can run, else 1. Each missing thing comes with its fix.
     """
+    if yes and not fix:
+        raise click.UsageError("--yes goes with --fix.")
+    if fix and not offer_fix(agreed=yes):
+        tell("There is nothing for --fix to install: it only gives cloche an AppArmor profile, where one is needed.")
     findings = []
     for finding in examine(settings):
         findings.append(finding)

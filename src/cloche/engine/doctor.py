@@ -48,6 +48,15 @@ def examine(settings: Settings) -> Iterator[Finding]:
     yield from _misspelt()
 
 
+def offer_fix(*, agreed: bool) -> bool:
+    """False where AppArmor is not what forbids sandboxes."""
+    from cloche.sandbox.confine import apparmor, doctor
+
+    if needed := doctor.needs_profile():
+        apparmor.offer_profile(agreed=agreed)
+    return needed
+
+
 def _programs() -> Iterator[Finding]:
     found = programs.on_host()
     for each in programs.PROGRAMS:

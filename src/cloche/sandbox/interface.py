@@ -12,6 +12,7 @@ from cloche.core.executions import CellResult, Variable
 from cloche.linux.workspace import Entry as Entry
 from cloche.linux.workspace import Kind as Kind
 from cloche.linux.workspace import Scan as Scan
+from cloche.sandbox.findings import Finding as Finding
 
 
 class SandboxLost(Exception):
@@ -106,14 +107,3 @@ class SavedState:
 class Usage:
     cpu_s: float
     memory_bytes: int
-
-
-@dataclass(frozen=True)
-class Finding:
-    """One line of `cloche doctor`. Without a `required` one, no code runs."""
-
-    name: str
-    ok: bool
-    detail: str
-    fix: str = ""
-    required: bool = False

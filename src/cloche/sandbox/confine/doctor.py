@@ -1,41 +1,31 @@
-"""What this machine gives for confining a process, and how to get the rest."""
+"""What this machine gives for confining a process, and how to get the rest.
+
+It needs only the standard library, because `make run` calls it before anything is installed.
+"""
 
 import contextlib
 import os
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 from cloche.core.errors import IsolationUnavailable
 from cloche.linux import syscalls
-from cloche.sandbox.confine import cgroups, seccomp
-from cloche.sandbox.interface import Finding
+from cloche.sandbox.confine import apparmor, cgroups, seccomp
+from cloche.sandbox.findings import Finding
 
 # From this version on, the process limit is counted for each user namespace.
 MIN_KERNEL = (5, 14)
-_PROBE = """
-import os, sys
-from cloche.linux import syscalls
-from cloche.sandbox.confine.keeper import NAMESPACES
-try:
-    if pid := syscalls.clone(NAMESPACES):
-        sys.exit(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
-    syscalls.mount("proc", "/proc", "proc", syscalls.MS_NOSUID | syscalls.MS_NODEV | syscalls.MS_NOEXEC)
-except OSError as error:
-    sys.exit(str(error))
-"""
 _SYSCTL_FIXES = {
-    ("user/max_user_namespaces", "0"): "sudo sysctl -w user.max_user_namespaces=28000",
-    ("kernel/unprivileged_userns_clone", "0"): "sudo sysctl -w kernel.unprivileged_userns_clone=1",
-    ("kernel/apparmor_restrict_unprivileged_userns", "1"): (
-        "AppArmor restricts them. Give this Python an AppArmor profile with `userns,`, or run "
-        "`sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0`."
-    ),
+    "user/max_user_namespaces": "sudo sysctl -w user.max_user_namespaces=28000",
+    "kernel/unprivileged_userns_clone": "sudo sysctl -w kernel.unprivileged_userns_clone=1",
 }
 _CONTAINER_FIX = (
-    "In Docker, pass `--security-opt seccomp=unconfined --security-opt apparmor=unconfined "
-    "--security-opt systempaths=unconfined`. Elsewhere, allow this user to create user namespaces."
+    "In a container, use the profiles in deploy/profiles and an unmasked /proc, as deploy/compose.yaml does. "
+    "Elsewhere, allow this user to create user namespaces."
+)
+_APPARMOR_FIX = (
+    "Run `cloche doctor --fix`. It shows a profile for cloche's launcher alone, and offers to install it."
 )
 
 
@@ -46,6 +36,16 @@ def diagnose() -> list[Finding]:
 def basics() -> list[Finding]:
     """What every tier stands on."""
     return [_kernel(), _namespaces(), _seccomp(), _cgroups()]
+
+
+def needs_profile() -> bool:
+    """Whether `apparmor.offer_profile` would help."""
+    return _namespaces().fix == _APPARMOR_FIX
+
+
+def require(findings: list[Finding]) -> None:
+    if any(finding.required and not finding.ok for finding in findings):
+        raise IsolationUnavailable(explain("", findings))
 
 
 def explain(cause: str, findings: list[Finding]) -> str:
@@ -65,11 +65,28 @@ def _kernel() -> Finding:
 
 
 def _namespaces() -> Finding:
-    probe = subprocess.run([sys.executable, "-P", "-c", _PROBE], capture_output=True, text=True)
-    if not probe.returncode:
+    failure, profile = _probe()
+    if _is_restricted(failure, profile):
+        fix = _APPARMOR_FIX if apparmor.is_managed_here() else _CONTAINER_FIX
+        return Finding("namespaces", False, "AppArmor allows them only to programs with a profile", fix, required=True)
+    if not failure:
         return Finding("namespaces", True, "user, mount, PID, network, IPC, UTS and cgroup", required=True)
-    fix = next((fix for (name, value), fix in _SYSCTL_FIXES.items() if _sysctl(name) == value), _CONTAINER_FIX)
-    return Finding("namespaces", False, f"cannot be made ({probe.stderr.strip()[-200:]})", fix, required=True)
+    fix = next((fix for name, fix in _SYSCTL_FIXES.items() if _sysctl(name) == "0"), _CONTAINER_FIX)
+    return Finding("namespaces", False, f"cannot be made ({failure})", fix, required=True)
+
+
+def _probe() -> tuple[str, str]:
+    """Why a keeper could not make its namespaces, if it could not, and the AppArmor profile that it ran under."""
+    done = subprocess.run([*apparmor.keeper_command(), "probe"], capture_output=True, text=True)
+    failure = done.stderr.strip()[-200:] or f"exit status {done.returncode}"
+    return failure if done.returncode else "", done.stdout.strip()
+
+
+def _is_restricted(failure: str, profile: str) -> bool:
+    """Root passes the probe with no profile. A jail would still fail: it gives up root before its last namespace."""
+    if _sysctl("kernel/apparmor_restrict_unprivileged_userns") != "1" or profile.startswith(apparmor.PREFIX):
+        return False
+    return bool(failure) or profile == "unconfined"
 
 
 def _seccomp() -> Finding:

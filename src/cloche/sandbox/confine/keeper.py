@@ -141,8 +141,20 @@ def _attach(source: int | str, place: str) -> None:
     syscalls.mount(f"/proc/self/fd/{source}", place, flags=MS_BIND | MS_REC)
 
 
+def probe() -> int:
+    """Makes the namespaces and one mount in them, as `main` would. It starts nothing."""
+    if pid := syscalls.clone(NAMESPACES):
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    syscalls.mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC)
+    return 0
+
+
 if __name__ == "__main__":
     try:
+        if sys.argv[1] == "probe":
+            with contextlib.suppress(OSError), open("/proc/self/attr/apparmor/current") as profile:
+                print(profile.read(), flush=True)
+            sys.exit(probe())
         with open(int(sys.argv[1])) as given:
             text = given.read()
         main(json.loads(text))

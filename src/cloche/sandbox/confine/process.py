@@ -5,7 +5,6 @@ import json
 import os
 import socket
 import subprocess
-import sys
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ from dataclasses import dataclass, field
 from cloche.core.containers import Limits
 from cloche.linux import syscalls
 from cloche.runtimes.runtime import Mount
-from cloche.sandbox.confine import cgroups, identity, sharing
+from cloche.sandbox.confine import apparmor, cgroups, identity, sharing
 
 _MAX_LOG_BYTES = 1500
 
@@ -55,7 +54,7 @@ class Confined:
             json.dump(plan, file)
             file.seek(0)
             self._keeper = subprocess.Popen(
-                [sys.executable, "-P", "-m", "cloche.sandbox.confine.keeper", str(file.fileno())],
+                [*apparmor.keeper_command(), str(file.fileno())],
                 pass_fds=[file.fileno(), their_orders.fileno()],
                 stdin=theirs.fileno(),
                 stdout=self._log,
