@@ -21,6 +21,7 @@ from cloche.core.events import Event, fold
 from cloche.core.settings import Settings
 from cloche.core.verdicts import ClaimVerdict, Grounding, Mode
 from cloche.engine.doctor import check_embedded_model
+from cloche.engine.first_run import begin_fetching_model
 from cloche.engine.views import Answer, answer_document, answer_of
 
 _EXAMPLES = """\b
@@ -71,7 +72,9 @@ def command(
         raise click.BadParameter(f"it is a file. {_ORDER}", param_hint="QUESTION")
     _check_model(settings, model)
     folder = out_folder(out, files) if out else None
+    wait_for_model = begin_fetching_model(settings, model)
     with container_with(settings, container, runtime, files) as (engine, place), delivering():
+        wait_for_model()
         with cancelled_by_signals(*STOP_SIGNALS) as cancellation:
             events = engine.questions.ask(
                 DEFAULT_TENANT, question, container_id=place.id, model=model, cancellation=cancellation

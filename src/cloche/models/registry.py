@@ -1,9 +1,11 @@
 """Finds the model that a request names. Nothing is imported, connected or downloaded until one is asked for."""
 
 import contextlib
+import functools
 import importlib.util
 import os
 import threading
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from cloche.core.errors import InvalidInput, Unavailable
@@ -33,6 +35,7 @@ _KEY_VARIABLES = {
 class Models:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._embedded_folder = settings.cache / "models"
         # One lock for each model, so that a download holds up only those who wait for it.
         self._opening = {name: threading.Lock() for name in (None, *settings.models)}
         self._opened: dict[str | None, Model] = {}
@@ -42,9 +45,7 @@ class Models:
 
     def get(self, name: str | None = None) -> Model:
         """An unknown name gets the default model, so that a client written for a vendor's model works unchanged."""
-        settings = self._settings
-        if name not in settings.models:
-            name = settings.model if settings.model in settings.models and not settings.model_url else None
+        name = self._known(name)
         with self._opening[name]:
             if name not in self._opened:
                 self._opened[name] = self._open(name)
@@ -55,8 +56,28 @@ class Models:
             self._closing.close()
             self._opened, self._caller = {}, None
 
+    def download_for(self, name: str | None) -> Callable[[], object] | None:
+        """The download that `get` would wait for, if there is one, so that it can be started early."""
+        table = self._table(self._known(name))
+        if table.provider is not Provider.EMBEDDED:
+            return None
+        from cloche.models.embedded import weights
+
+        if weights.is_supported() and weights.needs_fetching(self._embedded_folder, table.model):
+            return functools.partial(weights.find_weights, self._embedded_folder, table.model)
+        return None
+
+    def _known(self, name: str | None) -> str | None:
+        settings = self._settings
+        if name in settings.models:
+            return name
+        return settings.model if settings.model in settings.models and not settings.model_url else None
+
+    def _table(self, name: str | None) -> ModelSettings:
+        return self._default_table() if name is None else self._settings.models[name]
+
     def _open(self, name: str | None) -> Model:
-        table = self._default_table() if name is None else self._settings.models[name]
+        table = self._table(name)
         if table.provider is Provider.EMBEDDED:
             return self._embedded(table)
         from cloche.models.fences import Fenced
@@ -99,7 +120,7 @@ class Models:
         from cloche.models.embedded.model import EmbeddedModel
 
         caller = self._shared_caller()
-        model = EmbeddedModel(self._settings.cache / "models", table.model, self._settings.model_threads, caller)
+        model = EmbeddedModel(self._embedded_folder, table.model, self._settings.model_threads, caller)
         with self._lock:
             self._closing.callback(model.close)
         return model

@@ -37,6 +37,10 @@ class Catalog:
             return self._stored(runtime_id)
         raise NotFound(f"There is no runtime named {name!r}. `cloche runtimes list` shows them.", param="runtime")
 
+    def has_standard(self) -> bool:
+        """Whether the cache has it, so that `get` needs no large download."""
+        return environment.was_built(self._cache, self._standard)
+
     def find(self, runtime_id: str) -> Runtime | None:
         """The version that a container was made with, or None where it is gone for good.
 

@@ -36,9 +36,8 @@ def realise(cache: Path, recipe: Recipe) -> Runtime:
             f"Python is in {python.parent}, but each sandbox has a {covered} of its own, which would hide it. "
             "Use a Python that is installed elsewhere, such as the system's, or one in /opt."
         )
-    name = f"{recipe.contents_id}-{hashlib.sha256(bytes(python)).hexdigest()[:8]}"
     built = Built(
-        cache / "runtimes" / name,
+        _folder(cache, recipe, python),
         f"the {recipe.name} runtime",
         lambda staging, lock_fd: _build(staging, python, recipe, lock_fd),
     )
@@ -71,6 +70,14 @@ def realise(cache: Path, recipe: Recipe) -> Runtime:
     )
 
 
+def was_built(cache: Path, recipe: Recipe) -> bool:
+    return os.path.exists(_folder(cache, recipe, find_python(recipe.python)))
+
+
+def _folder(cache: Path, recipe: Recipe, python: Path) -> Path:
+    return cache / "runtimes" / f"{recipe.contents_id}-{hashlib.sha256(bytes(python)).hexdigest()[:8]}"
+
+
 def packages(metadata_folders: Iterable[Path]) -> tuple[Package, ...]:
     found = {path.stem.partition("-")[::2] for path in metadata_folders}
     return tuple(sorted(Package(name.lower().replace("_", "-"), version) for name, version in found))
@@ -90,13 +97,15 @@ def find_python(minor: str) -> Path:
 
 
 def _build(folder: Path, python: Path, recipe: Recipe, lock_fd: int) -> None:
-    print(f"Building the {recipe.name} runtime. This happens once.", file=sys.stderr, flush=True)
+    from cloche.core.steps import step
+
     try:
-        uv.run("venv", "--quiet", "--relocatable", "--python", python, folder, keep_fds=[lock_fd])
-        uv.install(recipe.lock, "--python", folder, lock_fd=lock_fd)
+        with step(f"Fetching the {recipe.name} runtime"):
+            uv.run("venv", "--quiet", "--relocatable", "--python", python, folder, keep_fds=[lock_fd])
+            uv.install(recipe.lock, "--python", folder, lock_fd=lock_fd, progress=False)
     except uv.UvFailed as failure:
         raise Unavailable(
             f"The runtime {recipe.name} could not be built: {failure}\nCheck that uv can reach a package index."
         ) from None
-    print("Compiling it.", file=sys.stderr, flush=True)
-    uv.compile_folder(python, folder / "lib", lock_fd)
+    with step(f"Compiling the {recipe.name} runtime"):
+        uv.compile_folder(python, folder / "lib", lock_fd)

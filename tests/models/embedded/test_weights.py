@@ -20,8 +20,10 @@ from cloche.models.embedded.sources import DEFAULT, SMOLLM2
 FETCH = """
 import dataclasses, json, pathlib, sys
 from cloche.core.errors import ClocheError
+from cloche.models.embedded import hub
 from cloche.models.embedded.sources import DEFAULT
 from cloche.models.embedded.weights import weights_of
+hub.PIECE_BYTES = 75  # so that pieces end inside headers and numbers
 source = dataclasses.replace(DEFAULT, files=json.loads(sys.argv[2]), needs_bytes=1)
 try:
     print(weights_of(source, pathlib.Path(sys.argv[1])))
@@ -51,23 +53,25 @@ def checkpoint():
 
 
 class Hub(BaseHTTPRequestHandler):
-    def do_HEAD(self):
-        self.server.asked.add(self.path.rpartition("/")[0])
-        content = self.server.files.get(self.path.rpartition("/")[2])
-        self.send_response(403 if content is None else 200)
-        self.send_header("Content-Length", str(len(content or b"")))
-        self.send_header("ETag", hashlib.sha256(content or b"").hexdigest())
-        self.send_header("X-Repo-Commit", DEFAULT.revision)
-        self.end_headers()
-        return content or b""
-
     def do_GET(self):
-        if content := self.do_HEAD():
-            self.server.downloads += 1
-            self.wfile.write(content[:10])
-            self.server.started.set()
-            self.server.may_finish.wait(60)
-            self.wfile.write(content[10:])
+        folder, _, name = self.path.rpartition("/")
+        self.server.asked.add(folder)
+        if (content := self.server.files.get(name)) is None:
+            return self.send_error(403)
+        first, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
+        self.send_response(206 if self.server.has_ranges else 200)
+        if self.server.has_ranges:
+            self.send_header("Content-Range", f"bytes {first}-{last}/{len(content)}")
+            content = content[first : last + 1]
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        if (name, first) == self.server.cut:
+            self.server.cut = None
+            return self.wfile.write(content[:10])
+        self.server.downloads += last == 0
+        self.server.started.set()
+        self.server.may_finish.wait(60)
+        return self.wfile.write(content)
 
     def log_message(self, *_):
         pass
@@ -78,6 +82,8 @@ def hub(tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         server.files, server.downloads, server.asked = checkpoint(), 0, set()
         server.started, server.may_finish = threading.Event(), threading.Event()
+        server.has_ranges, server.cut = True, None
+        server.socket.listen(64)
         server.handle_error = lambda *_: None
         env = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
         env |= {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path / "hf")}
@@ -110,7 +116,18 @@ def test_a_killed_download_leaves_no_model_and_two_at_once_fetch_it_once(hub, tm
     assert hub.downloads == 1 + len(hub.files)
     assert hub.asked == {f"/{DEFAULT.repository}/resolve/{DEFAULT.revision}"}
     assert {path.name for path in target.parent.iterdir()} == {target.name, "download.lock"}
+    assert_is_the_checkpoint(target)
 
+
+@pytest.mark.parametrize("trouble", [{"has_ranges": False}, {"cut": ("1.safetensors", 150)}], ids=["no ranges", "cut"])
+def test_a_mirror_without_ranges_and_a_broken_connection_give_the_same_model(hub, trouble):
+    vars(hub).update(trouble)
+    hub.may_finish.set()
+    assert_is_the_checkpoint(hub.fetch().communicate()[0].strip())
+    assert hub.cut is None
+
+
+def assert_is_the_checkpoint(target):
     converted = gguf.GGUFReader(target)
     firsts = {
         each.name: gguf.dequantize(each.data, each.tensor_type)[:, 0].round().tolist() for each in converted.tensors
@@ -120,13 +137,20 @@ def test_a_killed_download_leaves_no_model_and_two_at_once_fetch_it_once(hub, tm
     assert converted.fields["tokenizer.ggml.merges"].contents() == ["a b"]
 
 
-def test_a_file_that_is_not_the_pinned_one_is_refused_and_deleted(hub, tmp_path):
-    hub.files["2.safetensors"] = shard("v_proj", 8)
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (shard("v_proj", 8), "2.safetensors of HuggingFaceTB/SmolLM3-3B does not have its pinned SHA-256"),
+        (shard("v_proj", 4)[:-64], "are not the pinned ones"),
+        (b"<html>Sign in to this network</html>", "are not the pinned ones"),
+    ],
+    ids=["other", "short", "page"],
+)
+def test_a_file_that_is_not_the_pinned_one_is_refused_and_nothing_is_kept(hub, tmp_path, content, cause):
+    hub.files["2.safetensors"] = content
     hub.may_finish.set()
-    assert "2.safetensors of HuggingFaceTB/SmolLM3-3B does not have its pinned SHA-256" in hub.fetch().communicate()[1]
-    assert [path.name for path in tmp_path.glob("models/**/*.*") if path.suffix in (".gguf", ".safetensors")] == [
-        "1.safetensors"
-    ]
+    assert cause in hub.fetch().communicate()[1].splitlines()[-1]
+    assert [path.name for path in (tmp_path / "models").iterdir()] == ["download.lock"]
 
 
 def test_where_the_model_is_not_served_the_error_gives_the_ways_out(hub):

@@ -1,7 +1,8 @@
 """Turns a SmolLM model's safetensors into a quantised GGUF file, one tensor at a time, with no PyTorch."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,11 @@ import gguf
 import numpy as np
 from numpy.typing import NDArray
 
+Read = Callable[[int], bytes]
+"""Gives that many of a file's next bytes."""
+
 _Type = gguf.GGMLQuantizationType
+_MAX_HEADER_BYTES = 2**20  # SmolLM3's are under 40 KB
 
 
 def _chat_template(before_system: str = "", before_reply: str = "") -> str:
@@ -49,20 +54,24 @@ _FAMILIES = {
 class _Tensor:
     name: str
     shape: tuple[int, ...]
-    file: Path
-    offset: int
+    read: Read
     stored_as: _Type
 
 
-def convert(source: Path, target: Path, track: Callable[[Sequence[Any]], Iterable[Any]] = iter) -> None:
-    """`source` holds config.json, tokenizer.json and the safetensors. `track` wraps the tensors, to show progress."""
-    config = _read_json(source / "config.json")
+def convert(config: dict[str, Any], tokenizer: dict[str, Any], shards: Sequence[Read], target: Path) -> None:
+    """Each of the safetensors is read once, from start to end, so it can be converted as it arrives.
+
+    Raises `ValueError` when one is not what it should be.
+    """
     family = _FAMILIES[config["model_type"]]
     writer = gguf.GGUFWriter(target, gguf.MODEL_ARCH_NAMES[family.architecture])
     _add_shape(writer, config)
-    _add_vocabulary(writer, _read_json(source / "tokenizer.json"), config, family)
+    _add_vocabulary(writer, tokenizer, config, family)
     names = gguf.get_tensor_name_map(family.architecture, config["num_hidden_layers"])
-    tensors = [tensor for file in sorted(source.glob("*.safetensors")) for tensor in _list_tensors(file, names)]
+    try:
+        tensors = [tensor for read in shards for tensor in _list_tensors(read, names)]
+    except (AttributeError, KeyError, TypeError) as error:
+        raise ValueError("this is no safetensors header") from error
     for tensor in tensors:
         shape = gguf.quant_shape_to_byte_shape(tensor.shape, tensor.stored_as)
         writer.add_tensor_info(tensor.name, shape, np.dtype(np.uint8), int(np.prod(shape)), tensor.stored_as)
@@ -70,17 +79,11 @@ def convert(source: Path, target: Path, track: Callable[[Sequence[Any]], Iterabl
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
-        for tensor in track(tensors):
-            values = _read_values(tensor)
-            if tensor.name.endswith(("attn_q.weight", "attn_k.weight")):
-                values = _interleave(values, config["hidden_size"] // config["num_attention_heads"])
-            writer.write_tensor_data(gguf.quantize(values, tensor.stored_as))
+        for tensor in tensors:
+            parts = _quantised(tensor, config["hidden_size"] // config["num_attention_heads"])
+            writer.write_tensor_data(np.concatenate(list(parts)))
     finally:
         writer.close()
-
-
-def _read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
 
 
 def _add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
@@ -116,17 +119,18 @@ def _add_vocabulary(
     writer.add_chat_template(family.chat_template)
 
 
-def _list_tensors(weights: Path, names: gguf.TensorNameMap) -> Iterator[_Tensor]:
-    with weights.open("rb") as file:
-        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
-        start = file.tell()
+def _list_tensors(read: Read, names: gguf.TensorNameMap) -> Iterator[_Tensor]:
+    """In the order of their bytes, which follow the header with no gaps."""
+    if (header_bytes := int.from_bytes(read(8), "little")) > _MAX_HEADER_BYTES:
+        raise ValueError("this is no safetensors header")
+    header = json.loads(read(header_bytes))
     header.pop("__metadata__", None)
-    for source_name, entry in header.items():
+    for source_name, entry in sorted(header.items(), key=lambda item: item[1]["data_offsets"]):
         name = names.get_name(source_name, try_suffixes=(".weight",))
         if name is None or entry["dtype"] != "BF16":
             raise ValueError(f"{source_name} is not a bfloat16 tensor of a SmolLM model")
         shape = tuple(entry["shape"])
-        yield _Tensor(name, shape, weights, start + entry["data_offsets"][0], _stored_as(name, shape))
+        yield _Tensor(name, shape, read, _stored_as(name, shape))
 
 
 def _stored_as(name: str, shape: tuple[int, ...]) -> _Type:
@@ -138,11 +142,18 @@ def _stored_as(name: str, shape: tuple[int, ...]) -> _Type:
     return _Type.Q8_0 if is_shared or name == "token_embd.weight" else _Type.Q4_0
 
 
-def _read_values(tensor: _Tensor) -> NDArray[np.float32]:
-    """A bfloat16 is the upper half of a float32."""
-    bits = np.fromfile(tensor.file, "<u2", int(np.prod(tensor.shape)), offset=tensor.offset).astype(np.uint32)
-    bits <<= 16
-    return bits.view(np.float32).reshape(tensor.shape)
+def _quantised(tensor: _Tensor, head_size: int) -> Iterator[NDArray[Any]]:
+    """One head's rows at a time, which stay in the processor's cache through all the passes over them."""
+    rows, width = math.prod(tensor.shape[:-1]), tensor.shape[-1]
+    for first in range(0, rows, head_size):
+        count = min(head_size, rows - first)
+        # A bfloat16 is the upper half of a float32.
+        bits = np.frombuffer(tensor.read(2 * count * width), "<u2").astype(np.uint32)
+        bits <<= 16
+        values = bits.view(np.float32).reshape(count, width)
+        if tensor.name.endswith(("attn_q.weight", "attn_k.weight")):
+            values = _interleave(values, head_size)
+        yield gguf.quantize(values, tensor.stored_as)
 
 
 def _interleave(values: NDArray[np.float32], head_size: int) -> NDArray[np.float32]:

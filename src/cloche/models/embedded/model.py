@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import importlib.util
 import threading
 import time
 from pathlib import Path
@@ -16,10 +15,9 @@ from cloche.models.embedded import coach
 from cloche.models.embedded.client import LlamaClient, chat_of
 from cloche.models.embedded.primer import PRIMER
 from cloche.models.embedded.process import CONTEXT_TOKENS, LlamaProcess
-from cloche.models.embedded.weights import find_weights
+from cloche.models.embedded.weights import find_weights, is_supported
 from cloche.models.port import ModelReply, ModelRequest
 
-_EXTRA = ("xllamacpp", "huggingface_hub", "gguf", "numpy")
 _NO_EFFORT = Notice("hint_not_applied", "The reasoning effort was not applied: the embedded model does not reason.")
 
 
@@ -30,7 +28,7 @@ class EmbeddedModel:
     vision = False
 
     def __init__(self, folder: Path, wanted: str | None, threads: int | None, caller: Caller) -> None:
-        if not all(map(importlib.util.find_spec, _EXTRA)):
+        if not is_supported():
             raise Unavailable(
                 "No model is set, and the embedded one is not installed. Set CLOCHE_MODEL_URL and CLOCHE_MODEL to use "
                 f"a model's server, or run: {install_command('embedded')}"

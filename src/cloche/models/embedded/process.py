@@ -12,6 +12,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from cloche.core.errors import Unavailable
+from cloche.core.steps import step
 
 CONTEXT_TOKENS = 7168  # each takes 72 KiB of memory with SmolLM3, and 192 KiB with SmolLM2
 _MAX_WRITE_THREADS = 8  # beyond this, writing waits on memory, not on cores
@@ -70,8 +71,10 @@ class LlamaProcess:
         assert self._child.stdout
         with contextlib.suppress(BrokenPipeError):
             print(json.dumps(orders), file=self._child.stdin, flush=True)
-        while (line := self._child.stdout.readline().strip()) == "priming":
-            print("Preparing the model. This happens once, and takes a few minutes.", file=sys.stderr, flush=True)
+        if (line := self._child.stdout.readline().strip()).startswith("priming"):
+            with step("Preparing the model") as report:
+                while (line := self._child.stdout.readline().strip()).startswith("priming"):
+                    report(float(line.split()[1]))
         return str(line)
 
 

@@ -11,6 +11,7 @@ import signal
 import sys
 import urllib.error
 import urllib.request
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +32,7 @@ def main() -> None:
     server = xllamacpp.Server(_parameters(xllamacpp, orders))
     primer = _Primer(server.listening_address, orders, xllamacpp.__version__)
     if not primer.restore():
-        print("priming", file=replies)
-        primer.compute()
+        primer.compute(lambda share: print("priming", share, file=replies))
     print(server.listening_address, file=replies)
     while True:
         signal.pause()
@@ -89,10 +89,17 @@ class _Primer:
     def restore(self) -> bool:
         return self._path.exists() and self._post("/slots/0?action=restore", filename=self._path.name)
 
-    def compute(self) -> None:
+    def compute(self, report: Callable[[float], None]) -> None:
+        def follow(line: bytes) -> None:
+            if b'"prompt_progress"' in line:
+                progress = json.loads(line.removeprefix(b"data:"))["prompt_progress"]
+                report(progress["processed"] / progress["total"])
+
+        report(0)
         chat = self._orders["primer"]
         messages = [*chat["messages"], {"role": "user", "content": "?"}]
-        if not self._post("/v1/chat/completions", **chat | {"messages": messages}, max_tokens=1):
+        body = chat | {"messages": messages, "max_tokens": 1, "stream": True, "return_progress": True}
+        if not self._post("/v1/chat/completions", follow, **body):
             return
         partial = self._path.with_suffix(f".{os.getpid()}")
         try:
@@ -104,11 +111,15 @@ class _Primer:
         except OSError as error:
             print(f"The primer was not kept: {error}", file=sys.stderr)  # that only costs time at the next start
 
-    def _post(self, route: str, **body: object) -> bool:
+    def _post(self, route: str, follow: Callable[[bytes], None] = lambda _: None, **body: object) -> bool:
         headers = {"Authorization": f"Bearer {self._orders['key']}", "Content-Type": "application/json"}
         request = urllib.request.Request(self._address + route, json.dumps(body).encode(), headers)
         try:
-            urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).close()
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
+                for line in reply:
+                    if line.startswith((b'data: {"error"', b"error:")):  # a stream has sent its status by then
+                        return False
+                    follow(line)
         except urllib.error.HTTPError:
             return False
         return True

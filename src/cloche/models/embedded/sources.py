@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 from cloche.core.sizes import GIB
 
+WAYS_OUT = "set CLOCHE_MODEL to a GGUF file, or set CLOCHE_MODEL_URL to a model's server"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Source:
-    """`files` has each file's SHA-256. `needs_bytes` is the peak use of disk, while they are converted."""
+    """`files` has each file's SHA-256. `needs_bytes` is the room for what they are converted to."""
 
     name: str
     repository: str
@@ -27,7 +29,7 @@ SMOLLM3 = Source(
         "model-00001-of-00002.safetensors": "e5eed4113a925264c33e3cdf76cd9f547c06a207ef2270914a7274a2bf685ffd",
         "model-00002-of-00002.safetensors": "6c3ad90646457295723e4da5ee8afac47006e20407b122df5174693dd8d68a43",
     },
-    needs_bytes=GIB * 8,
+    needs_bytes=GIB * 2,
 )
 SMOLLM2 = Source(
     name="SmolLM2-1.7B-Instruct",
@@ -38,7 +40,7 @@ SMOLLM2 = Source(
         "tokenizer.json": "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c",
         "model.safetensors": "f55217be716b6a997b97b9d8d7eb6fad02e00858f5010ec24f64603c3a98a0e8",
     },
-    needs_bytes=GIB * 9 // 2,
+    needs_bytes=GIB,
 )
 DEFAULT = SMOLLM3
 SOURCES = (SMOLLM3, SMOLLM2)

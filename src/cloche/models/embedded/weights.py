@@ -2,8 +2,8 @@
 
 import errno
 import fcntl
-import functools
-import hashlib
+import importlib.util
+import json
 import os
 import shutil
 import sys
@@ -13,19 +13,23 @@ from pathlib import Path
 
 from cloche.core.errors import InvalidInput, StorageFull, Unavailable
 from cloche.core.sizes import format_size
-from cloche.models.embedded.sources import DEFAULT, SOURCES, Source
+from cloche.core.steps import Report, step
+from cloche.models.embedded.sources import DEFAULT, SOURCES, WAYS_OUT, Source
 
-_WAYS_OUT = "set CLOCHE_MODEL to a GGUF file, or set CLOCHE_MODEL_URL to a model's server"
-_NOT_SERVED = (401, 403, 404)
+_EXTRA = ("xllamacpp", "huggingface_hub", "gguf", "numpy")
+
+
+def is_supported() -> bool:
+    """Whether the packages that fetch and run weights are installed."""
+    return all(map(importlib.util.find_spec, _EXTRA))
 
 
 def find_weights(folder: Path, wanted: str | None) -> Path:
     """`wanted` is a GGUF file or a name in SOURCES. No other model ever stands in for it."""
     if wanted and wanted.lower().endswith(".gguf"):
         return _own_file(Path(wanted).expanduser().absolute())
-    for source in SOURCES:
-        if source.name.lower() == (wanted or DEFAULT.name).lower():
-            return weights_of(source, folder)
+    if source := _named(wanted):
+        return weights_of(source, folder)
     raise InvalidInput(
         f"The model {wanted} has no URL. Set CLOCHE_MODEL_URL to its server, or name an embedded model: "
         f"{', '.join(source.name for source in SOURCES)}, or the path of a GGUF file.",
@@ -33,8 +37,12 @@ def find_weights(folder: Path, wanted: str | None) -> Path:
     )
 
 
+def needs_fetching(folder: Path, wanted: str | None) -> bool:
+    return (source := _named(wanted)) is not None and not os.path.exists(_place(source, folder))
+
+
 def weights_of(source: Source, folder: Path) -> Path:
-    target = folder / f"{source.name}.gguf"
+    target = _place(source, folder)
     if os.path.exists(target):
         return target
     try:
@@ -48,6 +56,14 @@ def weights_of(source: Source, folder: Path) -> Path:
         raise Unavailable(
             f"Cannot store the model in {folder}: {error.strerror or error}. Set CLOCHE_CACHE to a writable folder."
         ) from None
+
+
+def _named(wanted: str | None) -> Source | None:
+    return next((source for source in SOURCES if source.name.lower() == (wanted or DEFAULT.name).lower()), None)
+
+
+def _place(source: Source, folder: Path) -> Path:
+    return folder / f"{source.name}.gguf"
 
 
 def _own_file(path: Path) -> Path:
@@ -67,71 +83,49 @@ def _turn(folder: Path) -> Iterator[None]:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            _say("Waiting for another download of the model.")
+            print("Waiting for another download of the model.", file=sys.stderr, flush=True)
             fcntl.flock(lock, fcntl.LOCK_EX)
         yield
 
 
 def _fetch(source: Source, target: Path) -> None:
-    """Files that an interrupted attempt finished stay in the staging folder, for the next one."""
     folder, staging = target.parent, target.with_suffix(".partial")
-    for leftover in staging.rglob("*.incomplete"):
-        leftover.unlink()
-    held_bytes = sum(path.stat().st_size for path in staging.rglob("*"))
-    if (free_bytes := shutil.disk_usage(folder).free + held_bytes) < source.needs_bytes:
+    shutil.rmtree(staging, ignore_errors=True)
+    if (free_bytes := shutil.disk_usage(folder).free) < source.needs_bytes:
         raise StorageFull(
             f"Fetching {source.name} needs {format_size(source.needs_bytes)} in {folder}, which has "
             f"{format_size(free_bytes)} free. Free some, or set CLOCHE_CACHE."
         )
-    _say(f"Downloading the model {source.name}. This happens once.")
-    for name in source.files:
-        _check(source, _download(source, name, staging))
-    whole = _converted(staging)
-    with whole.open("rb") as file:
-        os.fsync(file.fileno())
-    whole.rename(target)
-    shutil.rmtree(staging)
-
-
-def _check(source: Source, path: Path) -> None:
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    if digest != source.files[path.name]:
-        path.unlink()
-        raise Unavailable(
-            f"{path.name} of {source.repository} does not have its pinned SHA-256, so it was deleted. "
-            f"Try again, check HF_ENDPOINT, {_WAYS_OUT}."
-        )
-
-
-def _converted(staging: Path) -> Path:
-    from rich.console import Console
-    from rich.progress import track
-
-    from cloche.models.embedded import convert
-
-    progress = functools.partial(track, description="Converting", console=Console(stderr=True), transient=True)
-    convert.convert(staging, staging / "model.gguf", progress)
-    return staging / "model.gguf"
-
-
-def _download(source: Source, name: str, staging: Path) -> Path:
-    from huggingface_hub import hf_hub_download
-
+    staging.mkdir()
+    partial = staging / target.name
     try:
-        return Path(hf_hub_download(source.repository, name, revision=source.revision, local_dir=staging))
-    except Exception as error:  # the hub's client lets its HTTP library's own exceptions through
-        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS):
-            raise
-        # A refusal may come wrapped in "cannot find the file in the local cache".
-        statuses = (getattr(getattr(e, "response", None), "status_code", None) for e in (error, error.__cause__))
-        if status := next((status for status in statuses if status in _NOT_SERVED), None):
-            raise Unavailable(f"The hub answered {status} for {source.repository}. Instead, {_WAYS_OUT}.") from None
-        cause = str(error.__cause__ or error).partition("\n")[0][:200]
+        with step(f"Fetching the model {source.name}") as report:
+            _convert_from_hub(source, partial, report)
+            with partial.open("rb") as file:
+                os.fsync(file.fileno())
+        partial.rename(target)
+    finally:
+        shutil.rmtree(staging)
+
+
+def _convert_from_hub(source: Source, target: Path, report: Report) -> None:
+    """The hub's own weights are three times the size, and are never stored."""
+    from cloche.models.embedded.convert import convert
+    from cloche.models.embedded.hub import Download
+
+    shards: list[Download] = []
+
+    def progress() -> None:
+        report(sum(each.received_bytes for each in shards) / (sum(each.size_bytes for each in shards) or 1))
+
+    config, tokenizer = (json.loads(Download(source, name).whole()) for name in ("config.json", "tokenizer.json"))
+    shards += (Download(source, name, progress) for name in sorted(source.files) if name.endswith(".safetensors"))
+    try:
+        convert(config, tokenizer, [each.read for each in shards], target)
+    except ValueError as error:
         raise Unavailable(
-            f"Cannot download {source.repository} ({cause}). Check the network and try again, {_WAYS_OUT}."
+            f"The weights of {source.repository} are not the pinned ones: {str(error)[:200]}. "
+            f"Try again, check HF_ENDPOINT, {WAYS_OUT}."
         ) from None
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    for each in shards:
+        each.check()
