@@ -1,5 +1,7 @@
 # From the root of a clone: docker build -f deploy/Dockerfile -t cloche:0.1.0 .
-FROM debian:bookworm-slim AS base
+# BASE may be any Debian 12, such as one that debootstrap made.
+ARG BASE=docker.io/library/debian:bookworm-slim
+FROM $BASE AS base
 # The fonts have the widths of Office's own, so that a converted document keeps its line and page breaks.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends ca-certificates curl libgomp1 libseccomp2 python3 tini \
@@ -14,7 +16,7 @@ COPY . .
 RUN python3 -m venv /opt/uv && /opt/uv/bin/pip install uv \
     && /opt/uv/bin/uv venv --python python3 /opt/cloche \
     && /opt/uv/bin/uv pip install --python /opt/cloche --compile-bytecode --link-mode copy \
-        --constraint requirements/dev.lock '.[postgres,s3,sso]'
+        --constraint requirements/dev.lock '.[anthropic,gemini,mistral,postgres,s3,sso]'
 
 FROM base
 COPY --from=build /opt/cloche /opt/cloche

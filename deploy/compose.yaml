@@ -1,4 +1,6 @@
 # Three nodes on ports 8750 to 8752, with PostgreSQL and S3, for trying a cluster on one machine.
+# The first command is for a host that has AppArmor.
+#   sudo cp deploy/profiles/cloche-node /etc/apparmor.d/ && sudo apparmor_parser -r /etc/apparmor.d/cloche-node
 #   export CLOCHE_API_KEY=$(openssl rand -hex 32) STORE_PASSWORD=$(openssl rand -hex 16)
 #   docker compose -f deploy/compose.yaml up --build
 name: cloche
@@ -28,9 +30,13 @@ services:
       CLOCHE_MODEL:
       CLOCHE_MODEL_URL:
       CLOCHE_MODEL_KEY:
-    # No capability and no root. docs/deployment.md says why the jail needs each of the three that are unconfined.
+    # No capability and no root. docs/deployment.md says what the jail needs of each profile, and of /proc.
     cap_drop: [ALL]
-    security_opt: [no-new-privileges, seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
+    security_opt:
+      - no-new-privileges
+      - seccomp=./profiles/seccomp.json
+      - apparmor=cloche-node
+      - systempaths=unconfined
     stop_grace_period: 2m
     restart: unless-stopped
     depends_on:

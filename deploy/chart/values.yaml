@@ -34,9 +34,11 @@ resources:
   requests: {cpu: "2", memory: 8Gi, ephemeral-storage: 10Gi}
   limits: {memory: 8Gi}
 
-# Both must allow user namespaces and mounts, which the runtimes' defaults do not. A Localhost profile can.
-seccompProfile: {type: Unconfined}
-appArmorProfile: {type: Unconfined}
+# The runtimes' defaults forbid the jail's namespaces and mounts, so put these from deploy/profiles on every node.
+# seccomp.json goes to /var/lib/kubelet/seccomp/cloche/seccomp.json.
+seccompProfile: {type: Localhost, localhostProfile: cloche/seccomp.json}
+# cloche-node goes to /etc/apparmor.d, and must be loaded. Set this to null where nodes have no AppArmor.
+appArmorProfile: {type: Localhost, localhostProfile: cloche-node}
 
 service:
   type: ClusterIP

@@ -23,6 +23,7 @@ CHANGED = {
     "config": '[tenants.acme]\nmax_file_bytes = "64m"\n',
     "networkPolicy": {"clients": []},
     "seccompProfile": {"type": "Localhost", "localhostProfile": "cloche.json"},
+    "appArmorProfile": None,
 }
 
 
@@ -117,6 +118,16 @@ def test_server_would_refuse_the_jails_privilege_without_a_user_namespace(helm, 
     assert (refusal.status_code, "procMount" in refusal.text) == (422, True)
 
 
+def test_pod_has_the_shipped_profiles_and_can_do_without_apparmor(helm):
+    def context(values):
+        return rendered(helm, values)["Deployment"]["spec"]["template"]["spec"]["containers"][0]["securityContext"]
+
+    usual = context({})
+    for kind in ("seccompProfile", "appArmorProfile"):
+        assert (DEPLOY / "profiles" / Path(usual[kind]["localhostProfile"]).name).is_file()
+    assert context(CHANGED)["appArmorProfile"] is None
+
+
 def test_values_arrive_as_settings(helm, tmp_path):
     things = rendered(helm, CHANGED)
     (container,) = things["Deployment"]["spec"]["template"]["spec"]["containers"]
@@ -138,3 +149,6 @@ def test_compose_file_is_valid_and_has_no_default_secret(tmp_path):
     node = json.loads(config(CLOCHE_API_KEY="key", STORE_PASSWORD="word").stdout)["services"]["node"]
     assert load_settings(environ=node["environment"], home=tmp_path).database_url.endswith(":word@postgres/cloche")
     assert Path(node["build"]["context"], node["build"]["dockerfile"]).is_file()
+    options = dict(option.partition("=")[::2] for option in node["security_opt"])
+    assert (DEPLOY / options["seccomp"]).is_file()
+    assert f"profile {options['apparmor']} " in (DEPLOY / "profiles" / options["apparmor"]).read_text()
