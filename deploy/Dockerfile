@@ -16,7 +16,7 @@ COPY . .
 RUN python3 -m venv /opt/uv && /opt/uv/bin/pip install uv \
     && /opt/uv/bin/uv venv --python python3 /opt/cloche \
     && /opt/uv/bin/uv pip install --python /opt/cloche --compile-bytecode --link-mode copy \
-        --constraint requirements/dev.lock '.[anthropic,gemini,mistral,postgres,s3,sso]'
+        --constraint requirements/dev.lock '.[anthropic,gemini,mistral,postgres,s3,sso,tracing]'
 
 FROM base
 COPY --from=build /opt/cloche /opt/cloche

@@ -7,11 +7,12 @@ if sys.platform != "linux":
 
 from cloche.core.errors import ClocheError
 from cloche.sandbox.confine import apparmor, doctor
+from cloche.sandbox.findings import require
 
 try:
     if doctor.needs_profile():
         apparmor.offer_profile(agreed=False)
-    doctor.require(doctor.basics())
+    require(doctor.basics())
 except ClocheError as error:
     sys.exit(f"Error: {error.message}")
 except KeyboardInterrupt:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+import cloche
 from cloche.core.errors import IsolationUnavailable
 from cloche.core.steps import step
 from cloche.engine.first_run import begin_fetching_model
@@ -21,6 +22,8 @@ def test_a_machine_that_can_run_no_sandbox_downloads_nothing(cold, monkeypatch):
     monkeypatch.setattr(doctor, "_probe", lambda: ("Operation not permitted", ""))
     with pytest.raises(IsolationUnavailable, match="namespaces"):
         begin_fetching_model(cold, None)
+    with pytest.raises(IsolationUnavailable, match="namespaces"):
+        cloche.open(home=cold.home, cache=cold.cache)
     assert not cold.cache.exists()
 
 

@@ -31,6 +31,7 @@ class Engine(Home):
     """
 
     def __init__(self, settings: Settings, *, lasting: bool, warm: str | None = None) -> None:
+        from cloche.sandbox.findings import require
         from cloche.sandbox.tiers import open_tier
 
         self._lock = threading.Lock()
@@ -40,6 +41,8 @@ class Engine(Home):
             self._tier = open_tier(settings, lasting=lasting)
             parts.callback(self._tier.close)
             if warm == STANDARD_RUNTIME:
+                if not self._catalog.has_standard():
+                    require(self._tier.diagnose())  # before the download, which would be in vain
                 self._tier.prepare(self._catalog.get(warm))
 
             from cloche.containers.service import Containers

@@ -12,7 +12,7 @@ def begin_fetching_model(settings: Settings, model: str | None) -> Callable[[], 
     if not (download := Models(settings).download_for(model)):
         return lambda: None
     from cloche.core.background import begin
-    from cloche.sandbox.confine.doctor import require
+    from cloche.sandbox.findings import require
     from cloche.sandbox.tiers import open_tier
 
     with closing(open_tier(settings, lasting=False)) as tier:

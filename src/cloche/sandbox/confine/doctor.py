@@ -12,7 +12,7 @@ from pathlib import Path
 from cloche.core.errors import IsolationUnavailable
 from cloche.linux import syscalls
 from cloche.sandbox.confine import apparmor, cgroups, seccomp
-from cloche.sandbox.findings import Finding
+from cloche.sandbox.findings import Finding, obstacle
 
 # From this version on, the process limit is counted for each user namespace.
 MIN_KERNEL = (5, 14)
@@ -24,9 +24,7 @@ _CONTAINER_FIX = (
     "In a container, use the profiles in deploy/profiles and an unmasked /proc, as deploy/compose.yaml does. "
     "Elsewhere, allow this user to create user namespaces."
 )
-_APPARMOR_FIX = (
-    "Run `cloche doctor --fix`. It shows a profile for cloche's launcher alone, and offers to install it."
-)
+_APPARMOR_FIX = "Run `cloche doctor --fix`. It shows a profile for cloche's launcher alone, and offers to install it."
 
 
 def diagnose() -> list[Finding]:
@@ -43,17 +41,11 @@ def needs_profile() -> bool:
     return _namespaces().fix == _APPARMOR_FIX
 
 
-def require(findings: list[Finding]) -> None:
-    if any(finding.required and not finding.ok for finding in findings):
-        raise IsolationUnavailable(explain("", findings))
-
-
 def explain(cause: str, findings: list[Finding]) -> str:
     """Why a sandbox could not be made."""
-    for finding in findings:
-        if finding.required and not finding.ok:
-            return f"No code will run, because it cannot be isolated. {finding.name}: {finding.detail}. {finding.fix}"
-    return f"A sandbox could not be started: {cause}\nRun `cloche doctor` to see what this machine provides."
+    return obstacle(findings) or (
+        f"A sandbox could not be started: {cause}\nRun `cloche doctor` to see what this machine provides."
+    )
 
 
 def _kernel() -> Finding:
