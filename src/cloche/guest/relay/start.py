@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import socket
 import sys
 import traceback
@@ -56,6 +57,7 @@ def _become_interpreter(setup: Setup, channel: int, control: int, stdout: int, s
             os.close(fd)
         os.set_inheritable(os.open(os.devnull, os.O_RDONLY), True)
         shell = warmup.prepare(setup.preload, rehearse=bool(setup.preload))
+        _empty_folders()
         for own, standard in ((stdout, 1), (stderr, 2)):
             os.dup2(own, standard)
             os.close(own)
@@ -64,6 +66,13 @@ def _become_interpreter(setup: Setup, channel: int, control: int, stdout: int, s
         traceback.print_exc(file=sys.stderr)
     finally:
         os._exit(1)
+
+
+def _empty_folders() -> None:
+    """What libraries wrote as they loaded is not the container's. A jail's sandbox does not see it either."""
+    for folder in account.FOLDERS:
+        for entry in os.scandir(folder):
+            (shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink)(entry)
 
 
 def _limit_processes(setup: Setup) -> None:
