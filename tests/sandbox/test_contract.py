@@ -149,6 +149,13 @@ def test_fatal_cell_is_rolled_back(shared, code, timeout_s, status):
     assert shared.value("kept") == "1"
 
 
+def test_standby_is_no_child_and_keeps_a_seeded_sequence(shared):
+    shared.ok("import random; random.seed(7)")
+    assert shared.run("os.wait()").error.name == "ChildProcessError"
+    assert shared.run(f"random.random(); {SEGFAULT}").memory is Memory.ROLLED_BACK
+    assert shared.value("random.random()") == repr(random.Random(7).random())
+
+
 def test_rollback_names_what_moved_on_and_keeps_the_rest(shared):
     shared.ok("""
 import sqlite3
@@ -230,6 +237,7 @@ def test_pooled_machines_have_imported_and_share_no_seed(settings, runtime, isol
             with closing(tier.start(runtime, settings.limits)) as sandbox:
                 notebook = Notebook(sandbox)
                 assert notebook.value("'numpy.random' in __import__('sys').modules, len(In)") == "(True, 2)"
+                assert sandbox.workspace.scan().entries == []
                 drawn.update(notebook.ok(draw).stdout.split())
     assert len(drawn) == 4
 

@@ -7,7 +7,7 @@ import os
 import resource
 import select
 import stat
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from time import sleep  # bound now: a cell may replace the module's with a mock
 from typing import Any
@@ -43,8 +43,11 @@ class Standby:
         self._old_pid: int | None = None
         self.forking = False
 
-    def renew(self, own_fds: Collection[int]) -> Takeover | None:
-        """Returns None at once in the interpreter, and perhaps much later a `Takeover` in its successor."""
+    def renew(self, own_fds: Collection[int], meanwhile: Callable[[], None]) -> Takeover | None:
+        """Returns None at once in the interpreter, and perhaps much later a `Takeover` in its successor.
+
+        Under gVisor the interpreter has to wait for a second fork, and calls `meanwhile` first.
+        """
         self._old_pid, self.pid = self.pid, None
         files = {fd: status for fd, status in processes.descriptors().items() if fd > 2 and fd not in own_fds}
         # A copy of a pipe or socket would keep its other end waiting after user code had closed it.
@@ -55,7 +58,7 @@ class Standby:
             try:
                 checkpoint = Checkpoint(files)
                 with _until_both_leave() if connections or checkpoint.has_files else contextlib.nullcontext():
-                    self.pid, kept_threads = _fork_sibling(self._can_clone_parent)
+                    self.pid, kept_threads = _fork_sibling(self._can_clone_parent, meanwhile)
                     if not self.pid:
                         _let_go(connections)
                         checkpoint.finish_in_standby()
@@ -159,25 +162,30 @@ def _let_go(fds: list[int]) -> None:
             os.dup2(0, fd, inheritable=False)
 
 
-def _fork_sibling(can_clone_parent: bool) -> tuple[int, bool]:
+def _fork_sibling(can_clone_parent: bool, meanwhile: Callable[[], None]) -> tuple[int, bool]:
     """Fork a process that is not our child, or `os.wait()` in user code would wait for it.
 
     Returns its pid, or 0 in it, and there whether every thread was one that its library restarts after a fork.
     """
-    if can_clone_parent and processes.thread_count() == 1:
+    has_one_thread = processes.thread_count() == 1
+    if can_clone_parent and has_one_thread:
         return syscalls.clone(syscalls.CLONE_PARENT), True
+    # What Python and its libraries do at a fork would copy much of the heap, in each of the two new processes.
+    fork = (lambda: syscalls.clone(0)) if has_one_thread else processes.fork
     parent = os.getpid()
     reader, writer = os.pipe()
     try:
-        if middle := processes.fork():
+        if middle := fork():
+            if has_one_thread:
+                meanwhile()
             with contextlib.suppress(ChildProcessError):
                 os.waitpid(middle, 0)
             os.set_blocking(reader, False)
             return int(os.read(reader, 16)), True
         try:
             # OpenBLAS has by now stopped its threads for the fork. Any that remain are lost to the copy.
-            alone = len(os.listdir(f"/proc/{parent}/task")) == 1
-            if not (pid := processes.fork()):
+            alone = has_one_thread or len(os.listdir(f"/proc/{parent}/task")) == 1
+            if not (pid := fork()):
                 return 0, alone
             os.write(writer, b"%d" % pid)
         except OSError:

@@ -90,6 +90,8 @@ def _become_program(plan: dict[str, Any], identities: Identities, mapped: int, e
                 syscalls.drop_capabilities()
                 syscalls.prctl(syscalls.PR_SET_NO_NEW_PRIVS, 1)
                 resource.setrlimit(resource.RLIMIT_FSIZE, (_MAX_LOG_BYTES, _MAX_LOG_BYTES))
+            if plan["seccomp"]:
+                syscalls.load_seccomp(bytes.fromhex(plan["seccomp"]))
             syscalls.prctl(syscalls.PR_SET_PDEATHSIG, signal.SIGKILL)
             os.execve(plan["argv"][0], plan["argv"], plan["env"])
     except OSError as error:

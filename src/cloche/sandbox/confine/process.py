@@ -30,6 +30,8 @@ class Program:
     files: Mapping[str, str] = field(default_factory=dict)
     folders: Sequence[str] = ()
     capable: bool = True
+    seccomp: str = ""
+    """A compiled filter on its system calls, in hexadecimal."""
 
 
 class Confined:

@@ -67,6 +67,7 @@ CHANGING = {
 }
 _WRITING_FLAGS = (os.O_WRONLY, os.O_RDWR, os.O_CREAT, os.O_TRUNC)
 _CLONE_THREAD = 0x10000
+_PUNCH = 2  # FALLOC_FL_PUNCH_HOLE
 _NEW_NAMESPACES = (0x20000, 0x2000000, 0x4000000, 0x8000000, 0x10000000, 0x20000000, 0x40000000)
 
 _ALLOW, _ERRNO = 0x7FFF0000, 0x00050000
@@ -105,6 +106,13 @@ def compile_read_only_filter() -> bytes:
     for name, argument in (("open", 1), ("openat", 2)):
         rules += [(refuse, name, {argument: (flag, flag)}) for flag in _WRITING_FLAGS]
     return _compile(_ALLOW, rules)
+
+
+@functools.cache
+def compile_small_hole_filter(limit_bytes: int) -> bytes:
+    """Refuses to punch a hole in a file if both its offset and its length are under the limit, a power of two."""
+    is_small = (2**64 - limit_bytes, 0)
+    return _compile(_ALLOW, [(_ERRNO | errno.ENOTSUP, "fallocate", {1: (_PUNCH, _PUNCH), 2: is_small, 3: is_small})])
 
 
 def _compile(otherwise: int, rules: list[_Rule]) -> bytes:

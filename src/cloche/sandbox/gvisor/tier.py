@@ -12,16 +12,22 @@ from cloche.core.containers import Limits
 from cloche.core.errors import IsolationUnavailable
 from cloche.core.grants import SharedFolder
 from cloche.core.settings import Settings
+from cloche.core.sizes import MIB
 from cloche.protocol import account, packages
 from cloche.runtimes.runtime import Mount, Runtime
 from cloche.sandbox import world
-from cloche.sandbox.confine import doctor
+from cloche.sandbox.confine import doctor, seccomp
 from cloche.sandbox.confine.process import Program
 from cloche.sandbox.interface import Finding
 from cloche.sandbox.relayed.machines import RELAY, Machines, Monitor
 from cloche.sandbox.tier import Tier
 
 MAX_POOL_SIZE = 2
+# After the standby's fork gVisor copies memory 2 MiB at a time, so each cell takes tens of MiB and frees as many.
+# Having the host hand out those pages afresh would double a cell's cost. gVisor keeps its memory in a file, and frees
+# by punching holes in it. Where that is refused, it zeroes the pages and uses them again. So it is refused in the start
+# of the file, where the copies go, and at most twice this much is ever held back from the host.
+_REUSED_BYTES = 256 * MIB
 _INSTALL = "Install gVisor: `sudo apt install runsc`."
 _OLD = Finding(
     "gVisor's release",
@@ -77,6 +83,7 @@ def _program(settings: Settings, runtime: Runtime, limits: Limits) -> Program:
         files={"/bundle/config.json": json.dumps(spec)}
         | {f"/guest{path}": text for path, text in world.files(runtime).items()},
         folders=[f"/guest{folder}" for folder in (*account.WRITABLE, "/proc", "/sys", "/run/cgroup")],
+        seccomp=seccomp.compile_small_hole_filter(_REUSED_BYTES).hex(),
     )
 
 
