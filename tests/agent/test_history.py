@@ -149,3 +149,9 @@ def test_file_added_to_a_conversation_between_turns_reaches_its_container(sdk):
         == "The result is 42"
     )
     assert ask(sdk, run("print(os.listdir())"), conversation=conversation).output_text == "The result is []"
+
+
+def test_results_for_code_with_no_question_are_refused(sdk):
+    call = {"type": "function_call", "call_id": "call_code_1", "name": "orders", "arguments": "{}"}
+    with pytest.raises(openai.BadRequestError, match="nothing to answer"):
+        ask(sdk, [call, {"type": "function_call_output", "call_id": "call_code_1", "output": "[]"}])

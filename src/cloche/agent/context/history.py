@@ -59,12 +59,12 @@ def recall(store: Store, tenant: str, question: Question, context_chars: int) ->
         unread = store.conversations.length(tenant, holder) - len(excerpt.items)
     new = distinct(question.items, before)
     items = excerpt.items + new
-    if not items:
-        raise InvalidInput("There is nothing to answer: send a message.", param="input")
     _check_calls_are_answered(items)
     waiting = _waiting(items) if question.interpreter else None
     # A stored run that waited is there twice, by its start and by its end.
     items = distinct((item for item in items if not is_for_code(item)), [waiting.run] if waiting else [])
+    if not items:
+        raise InvalidInput("There is nothing to answer: send a message.", param="input")
     older = distinct(excerpt.older, items)
     runs = [item.id for item in (*older, *items) if isinstance(item, CodeRun)]
     executions = store.executions.several(tenant, excerpt.recalled(runs))
