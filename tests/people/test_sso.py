@@ -194,3 +194,15 @@ def test_behind_a_proxy_that_ends_tls_and_sends_each_request_to_another_node(tmp
     ):
         check_secure_sign_in(url, tls)
         assert ("/sign_in/sso" in first.log, "/sign_in/callback" in first.log) == (True, False)
+
+
+def test_key_of_someone_who_has_lost_their_role_stops_working(guarded, provider):
+    provider.add("6", email="lee@example.com", org="acme", groups=["leads"])
+    provider.add("7", email="lee@example.com", org="acme", groups=["staff"])
+    with guarded.client(None) as lee:
+        sign_in(lee, sub="6")
+        secret = post(lee, "/v1/keys", {"admin": True}, headers=CONSOLE)["secret"]
+        sign_in(lee, sub="7")
+    with guarded.client(secret) as script:
+        refusal = script.get("/v1/conversations")
+    assert (refusal.status_code, "still has their role" in refusal.json()["error"]["message"]) == (401, True)

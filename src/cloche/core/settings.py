@@ -115,6 +115,7 @@ class Settings:
     sso_admin_roles: str = ""
     sso_operator_roles: str = ""
     sso_sign_in_s: float = 12 * 3600
+    sso_key_days: float = 30
 
     idle_timeout_s: float = 1800
     session_lifetime_s: float = 3600

@@ -19,7 +19,7 @@ class Home:
         from cloche.store.store import Store  # slow to import, and an engine warms its sandbox meanwhile
 
         self.settings, self._store = settings, Store(settings)
-        self.keys, self.reports = Keys(self._store), Reports(self._store)
+        self.keys, self.reports = Keys(settings, self._store), Reports(self._store)
         self.sign_ins, self.retention = SignIns(settings, self._store), self._store.retention
 
     @cached_property

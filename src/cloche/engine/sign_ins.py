@@ -29,18 +29,21 @@ class SignIns:
     """Only a digest of each token is stored."""
 
     def __init__(self, settings: Settings, store: "Store") -> None:
-        self._settings, self._keys, self._documents = settings, Keys(store), store.documents
+        self._settings, self._keys, self._documents = settings, Keys(settings, store), store.documents
 
     def new_link(self, now: float) -> str:
         return self._keep(_LINK, secrets.token_hex(32), {}, now, LINK_S)
 
     def redeem(self, token: str, now: float) -> Caller:
         """Once only, because the link stays behind in a terminal or a log."""
-        if not self._find(_LINK, token, now) or not self._documents.delete(_NO_TENANT, _LINK, _digest(token)):
+        link = self._documents.get(_NO_TENANT, _LINK, _digest(token))
+        if not (link and now < link["expires_at"] and self._documents.delete(_NO_TENANT, _LINK, link["id"])):
             raise Unauthorized("This link was used already, or has expired. Sign in with an API key.", code="bad_link")
         return Caller(DEFAULT_TENANT, operator=True)
 
     def start(self, caller: Caller, host: str, now: float) -> str:
+        if caller.by_sso:
+            self._keys.renew(caller, now)
         token = secrets.token_hex(32)
         known = vars(caller) | {"tenant": str(caller.tenant)}
         fields = {"caller": known, "host": host, "seal": self._seal(token, caller)}
@@ -73,10 +76,6 @@ class SignIns:
         rules = [each for each in vars(settings).items() if each[0].startswith("sso_") and "secret" not in each[0]]
         configured = repr(rules) if caller.by_sso else settings.api_key or ""
         return hmac.new(token.encode(), configured.encode(errors="replace"), "sha256").hexdigest()
-
-    def _find(self, kind: str, token: str, now: float) -> dict[str, Any] | None:
-        found = self._documents.get(_NO_TENANT, kind, _digest(token))
-        return found if found and now < found["expires_at"] else None
 
     def _keep(self, kind: str, token: str, fields: dict[str, Any], now: float, lifetime_s: float) -> str:
         for old in self._documents.list(_NO_TENANT, kind, Window(None, _PRUNED_AT_ONCE, "asc")).items:

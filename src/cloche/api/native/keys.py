@@ -63,7 +63,9 @@ def add_key(request: Request, engine: TheEngine, caller: TheCaller, body: NewKey
             code="missing_required_parameter",
             param="user",
         )
-    key, secret = engine.keys.create(caller.tenant, operator=body.operator, user=user, admin=body.admin, name=body.name)
+    key, secret = engine.keys.create(
+        caller.tenant, operator=body.operator, user=user, admin=body.admin, name=body.name, maker=caller
+    )
     return reply(replace(_show(key), secret=secret))
 
 
