@@ -68,7 +68,7 @@ class Tally:
             event.listen(engine, "before_cursor_execute", self._statement)
         self._database, self._write, self._locked_at = store.database, store.database.write, {}
         store.database.write = self._transaction
-        for client in (store.blobs.shelf._client, store.blobs.shelf._hasty):
+        for client in (store.blobs.storage._client, store.blobs.storage._hasty):
             client.meta.events.register("before-call.s3", lambda model, **_: self._count(model.name))
 
     def _count(self, what, number=1):
