@@ -119,6 +119,10 @@ class FileRecords:
         below = func.substr(files.c.path, 1, len(path) + 1) == f"{path}/"
         return self._find(files.c.container_id == container_id, ~_CURRENT, (files.c.path == path) | below)
 
+    def history(self, container_id: str) -> builtins.list[ContainerFile]:
+        """Every version that has not been deleted, oldest first."""
+        return self._find(files.c.container_id == container_id)
+
     def given(self, container_id: str, *, or_until: float = 0) -> builtins.list[ContainerFile]:
         """Oldest first, the versions that callers put there, and any that were made by that time."""
         return self._find(files.c.container_id == container_id, _UPLOADED | (files.c.created_at <= or_until))
