@@ -238,6 +238,8 @@ def test_pooled_machines_have_imported_and_share_no_seed(settings, runtime, isol
                 notebook = Notebook(sandbox)
                 assert notebook.value("'numpy.random' in __import__('sys').modules, len(In)") == "(True, 2)"
                 assert sandbox.workspace.scan().entries == []
+                if tree := sandbox._enclosure._machine._tree:  # it no longer gives way, as it did while it booted
+                    assert tree._get("cpu", "cpu.idle").strip() == "0"
                 drawn.update(notebook.ok(draw).stdout.split())
     assert len(drawn) == 4
 

@@ -62,6 +62,11 @@ class Cgroup:
         name, default, least = ("cpu.shares", 1024, 2) if self.version == 1 else ("cpu.weight", 100, 1)
         self._set("cpu", name, max(least, round(default * share)))
 
+    def set_idle(self, idle: bool) -> None:
+        """An idle group has only the CPU that its siblings leave. Linux 5.14 has no such groups."""
+        with _ignoring(errno.ENOENT):
+            self._set("cpu", "cpu.idle", int(idle))
+
     def memory_bytes(self) -> int:
         return int(self._get("memory", "memory.usage_in_bytes" if self.version == 1 else "memory.current"))
 

@@ -46,6 +46,8 @@ def main(plan: dict[str, Any]) -> None:
     folders, pid = tree.folders if tree else [], 0
     try:
         cgroups.create(folders)
+        if tree and plan["gives_way"]:
+            tree.set_idle(True)
         group = tree.add(cgroups.PROGRAM, Limits(**plan["limits"])) if tree and plan["limits"] else None
         entrances = group.open_entrances() if group else []
         mapped, announce = os.pipe()

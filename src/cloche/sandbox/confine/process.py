@@ -32,6 +32,8 @@ class Program:
     capable: bool = True
     seccomp: str = ""
     """A compiled filter on its system calls, in hexadecimal."""
+    gives_way: bool = False
+    """Until `stop_giving_way`, it has only the CPU that nothing else wants. That takes a cgroup."""
 
 
 class Confined:
@@ -39,6 +41,7 @@ class Confined:
         """With `limits`, the program itself runs in `tree`; without, the caller fills the tree."""
         self.identities = identity.available()
         self._tree = tree
+        self._gives_way = program.gives_way
         self._closing = threading.Lock()
         self._orders, their_orders = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         plan = vars(program) | {
@@ -71,6 +74,11 @@ class Confined:
         """Mount sources at targets, read-only, for one of its forks, given by pidfd. Raises `OSError`."""
         sharing.order(self._orders, sandbox, folders)
 
+    def stop_giving_way(self) -> None:
+        with contextlib.suppress(OSError):  # it has ended, and its cgroup is going
+            if self._tree and self._gives_way:
+                self._tree.set_idle(False)
+
     def last_words(self) -> str:
         """The end of what it wrote. Only for a failure to start: later on, a guest may have chosen the words."""
         with self._closing:
@@ -85,6 +93,7 @@ class Confined:
         with self._closing:
             with contextlib.suppress(OSError):
                 self.socket.shutdown(socket.SHUT_RDWR)
+            self.stop_giving_way()  # dying takes CPU too
             self._keeper.wait()
             if self._tree:
                 cgroups.remove(self._tree.folders)  # in case the keeper was killed

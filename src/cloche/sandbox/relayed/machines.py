@@ -24,6 +24,9 @@ RELAY = "relay.main"
 _KERNEL_BYTES, _MONITOR_BYTES = 512 * MIB, 512 * MIB
 # gVisor needs up to this many host threads for each process of its guest, and some of its own.
 _THREADS_EACH, _OWN_THREADS = 16, 256
+# Refilling the pool takes seconds of CPU, just as the container that emptied it runs its first cells. So it gives way
+# to them, but only for this long, or the pool of a host that is always busy would stay empty.
+_GIVING_WAY_S = 10
 
 
 def machine_bytes(limits: Limits) -> int:
@@ -69,8 +72,8 @@ class Machines:
 
     def make(self, limits: Limits, is_for_pool: bool) -> RelayedEnclosure:
         """One that somebody waits for imports nothing ahead, since its cells may never need it."""
-        preload = self._runtime.preload if is_for_pool else ()
-        return self._make(self._monitor.program(self._runtime, limits), limits, preload)
+        program = replace(self._monitor.program(self._runtime, limits), gives_way=is_for_pool)
+        return self._make(program, limits, self._runtime.preload if is_for_pool else ())
 
     def _make(self, program: Program, limits: Limits, preload: Sequence[str]) -> RelayedEnclosure:
         setup = Setup(
@@ -83,7 +86,10 @@ class Machines:
         )
         cgroup = cgroups.Tree.plan()
         machine = self._boot(program, cgroup, limits)
+        patience = threading.Timer(_GIVING_WAY_S, machine.stop_giving_way)
         try:
+            if program.gives_way:
+                patience.start()
             own = cgroup and cgroup.child(cgroups.PROGRAM)
             return RelayedEnclosure(machine, own, setup, limits, lambda: self._running.discard(machine))
         except BaseException as error:
@@ -93,6 +99,9 @@ class Machines:
             if isinstance(error, OSError):
                 raise IsolationUnavailable(doctor.explain(cause, self._monitor.diagnose())) from error
             raise
+        finally:
+            patience.cancel()
+            machine.stop_giving_way()
 
     def close(self) -> None:
         with self._lock:
