@@ -22,6 +22,7 @@ PARTS = {
     "stalls": stalls.measure,
     "host": costs.host,
     **{tier.value: partial(tiers.measure, tier) for tier in Isolation},
+    "embedded": tiers.embedded,
 }
 
 
