@@ -2,7 +2,6 @@
 
 import signal
 import threading
-from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +11,7 @@ import click
 from cloche.cli import options
 from cloche.cli.work import STOP_SIGNALS, distinct
 from cloche.core.answers import CodeTool
+from cloche.core.background import begin
 from cloche.core.containers import DEFAULT_TENANT
 from cloche.core.errors import ClocheError
 from cloche.core.settings import Settings
@@ -72,13 +72,4 @@ def _serve(chooser: "Chooser") -> None:
     from cloche.api.dialects.mcp.interpreter import interpreter_server
     from cloche.api.dialects.mcp.server import serve_standard_streams
 
-    ended: Future[None] = Future()
-
-    def work() -> None:
-        try:
-            ended.set_result(anyio.run(serve_standard_streams, interpreter_server(chooser)))
-        except Exception as error:  # noqa: BLE001 - raised again below
-            ended.set_exception(error)
-
-    threading.Thread(target=work, name="mcp", daemon=True).start()
-    ended.result()
+    begin(lambda: anyio.run(serve_standard_streams, interpreter_server(chooser))).result()
