@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
 
 import pytest
+from e2b import Sandbox, TimeoutException
 
 from tests.cluster.history import History
 from tests.support.cable import Cable
@@ -47,6 +48,29 @@ def cluster(tmp_path_factory, postgresql, s3):
 def ask(node, code, **fields):
     body = {"model": "any", "input": f"```python\n{code}\n```", "tools": INTERPRETER, **fields}
     return node.http.post("/v1/responses", json=body).raise_for_status().json()
+
+
+def test_e2b_command_is_reached_through_any_node(cluster):
+    urls = [{"api_url": f"{n.url}/e2b", "sandbox_url": f"{n.url}/e2b", "api_key": n.key} for n in cluster.nodes]
+    with Sandbox.create(**urls[0]) as first:
+        second, third = (Sandbox.connect(first.sandbox_id, **each) for each in urls[1:])
+        cat = first.commands.run("tee copy.txt", background=True, stdin=True)
+        assert [[each.pid for each in box.commands.list()] for box in (second, third)] == [[cat.pid]] * 2
+        watcher, again = second.files.watch_dir("/tmp"), second.commands.connect(cat.pid)
+        third.commands.send_stdin(cat.pid, "é")
+        third.commands.close_stdin(cat.pid)
+        assert (cat.wait().stdout, again.wait().stdout) == ("é", "é")
+        for box in (first, second, third):
+            box.files.write("/tmp/a.txt", "a" * 2_000_000)
+            assert (len(box.files.read("/tmp/a.txt")), box.files.read("copy.txt")) == (2_000_000, "é")
+            assert box.get_metrics()[0].mem_used
+            sleeper = first.commands.run("sleep 200", background=True)
+            assert box.commands.kill(sleeper.pid)
+        assert watcher.get_new_events()[0].name == "a.txt"
+        sleepers = [box.commands.run("sleep 200", background=True) for box in (first, second, third)]
+    for sleeper in sleepers:
+        with pytest.raises(TimeoutException, match="killed"):
+            sleeper.wait()
 
 
 def test_cell_waits_on_one_node_for_a_result_that_comes_through_another(cluster):

@@ -61,6 +61,7 @@ class Work:
         self.key = listed(ann, "/v1/keys")[0]
         self.sandbox = post(ann, "/e2b/sandboxes", {"templateID": "base", "metadata": {"word": SECRET}})
         post(ann, "/e2b/files", files=CSV, headers=self.sandbox_headers(self.sandbox))
+        self.snapshot = post(ann, f"/e2b/sandboxes/{self.sandbox['sandboxID']}/snapshots", {})["snapshotID"]
         post(ann, "/aca/files", files=CSV, params=ACA)
         self.session_execution = post(ann, "/aca/executions", {"code": f"word = '{SECRET}'"}, params=ACA)["id"]
         post(ann, f"{FOUNDRY}/agents", {"name": "mine", "definition": DEFINITION | {"instructions": SECRET}})
@@ -87,6 +88,8 @@ class Work:
         values |= {"sandbox_id": self.sandbox["sandboxID"], "agent_id": self.agent, "skill_id": self.skill}
         own = {
             ".*/skills/{skill_id}/versions/": {"version": "1"},
+            "/e2b/contexts": {"context_id": "default"},
+            "/e2b/templates": {"name": self.snapshot},
             "/aca/": {"execution_id": self.session_execution, "rest": "t.csv/content", "name": "t.csv"},
             "/foundry/.*/(agents|toolboxes)/{name}": {"name": "mine", "version": "1"},
             "/gemini/{version}/files": {"name": self.upload.replace("-", "")},
@@ -143,9 +146,9 @@ class Work:
             "POST /e2b/filesystem.*/ListDir": [{}],
             "POST /e2b/filesystem.*/MakeDir": [{"path": "new"}],
             "POST /e2b/filesystem.*/Move": [{"source": "new", "destination": "old"}],
-            "POST /e2b/process.Process/(Start|List|SendSignal)": [{}],
-            "POST /e2b(/v2)?/sandboxes": [{"templateID": "base"}],
-            "POST /e2b.*/(resume|connect|timeout|fork)": [{}],
+            "POST /e2b/(process.Process/.*|filesystem.*/.*Watch.*|contexts)": [{}],
+            "POST /e2b(/v2)?/sandboxes": [{"templateID": "base"}, {"templateID": self.snapshot}],
+            "POST /e2b.*/(resume|connect|timeout|fork|snapshots)": [{}],
             "POST /aca/code/execute": [{"properties": peek}],
             "POST /foundry.*/agents": [{"name": "mine", "definition": DEFINITION}],
             "POST /foundry.*/agents/{name}/versions": [{"definition": DEFINITION}],
@@ -201,7 +204,7 @@ class Work:
             public = PUBLIC | {"version": "v1beta", "agent_name": "mine"}
             assert set(names) <= values.keys() | public.keys(), f"say what the parameters of {path} stand for"
             assert "name" not in names or "name" in values or re.search("/(runtimes|models|console)/", path), path
-            by_token = bool(re.match("/e2b/(?!.*sandboxes|{rest)", path))
+            by_token = bool(re.match("/e2b/(?!.*sandboxes|snapshots|templates|{rest)", path))
             is_anns = by_token or bool(values.keys() & set(names))
             matched = [each for pattern, each in self.requests().items() if re.fullmatch(pattern, f"{method} {path}")]
             assert matched or is_anns or method in ("GET", "HEAD"), f"say what {method} {path} takes"

@@ -52,7 +52,7 @@ _TABLES = ("models", "policy", "tenants", "databases", "datasets", "skills", "ne
 _PRIVATE_METHOD = re.compile(r"_|with_options")
 _CONSOLE_ROUTE = re.compile(r"/|/console/.*|/v1/sign_in(/.*)?")
 _REFUSING_ROUTE = re.compile(
-    r"/files|/e2b/\{\}|/anthropic/v1/messages/\{\}|/gemini/.*:\{\}|/mistral/.*/completions|.*/(compact|input_tokens)"
+    r"/e2b/\{\}|/anthropic/v1/messages/\{\}|/gemini/.*:\{\}|/mistral/.*/completions|.*/(compact|input_tokens)"
 )
 
 

@@ -46,10 +46,10 @@ _PATIENCE_LEASES = 2
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.01, 0.5
 _LAST_REPLIES_S = 5
 # The methods of `Containers` that need the container's owner. Their arguments and results travel by their annotations.
-_RUNS_CODE = ("_run", "evaluate")
+_RUNS_CODE = ("_run", "evaluate", "ask_daemon", "start_command", "expect_upload")
 _REPEATABLE = ("evaluate", "variables", "hibernate")
 _AT_OWNER = {*_RUNS_CODE, *_REPEATABLE, "interrupt", "move", "fork", "delete", "_put", "attach", "delete_file"}
-_AT_OWNER |= {"set_network", "_set_skills"}
+_AT_OWNER |= {"set_network", "_set_skills", "command_settled", "keep_files", "measure", "await_deletion"}
 # These do not travel. The bytes of a staging are in the shared store already, and the caller's keeps them there.
 _LOCAL = ("self", "on_output", "cancellation", "staging")
 

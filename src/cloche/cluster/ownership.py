@@ -84,5 +84,5 @@ class NodeOwner(Owner):
             for slot in self.all():
                 if self.leaving and not self.closing and hash(slot.id) % _HANDED_OFF_AT_ONCE == share:
                     with suppress(ClocheError), self.hold_for_upkeep(slot, wait_s=_LOCK_WAIT_S) as owned:
-                        if owned:
+                        if owned and not owned.has_commands:  # those get until the node closes
                             owned.hibernate(in_a_crowd=True)

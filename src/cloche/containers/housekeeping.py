@@ -94,11 +94,12 @@ class Housekeeping:
             if owned.sandbox and owned.state is not State.FROZEN:
                 owned.sandbox.police()
                 if time.monotonic() - owned.used_at > _IDLE_AFTER_S:
-                    owned.set_cpu_share(IDLE_SHARE)
+                    owned.set_cpu_share(BACKGROUND_SHARE if owned.has_commands else IDLE_SHARE)
                 is_due = background_save_is_due(owned.saved_at, owned.last_save_s, time.monotonic())
                 if is_due and owned.record.ledger.background is not None:
                     owned.notice_background_work()
-            if not self._shared.rules.is_open(owned.record.session, time.time()):
+            is_in_use = owned.attended is not None and owned.attended.is_in_use
+            if not is_in_use and not self._shared.rules.is_open(owned.record.session, time.time()):
                 owned.notice_background_work(assume=True)
                 owned.freeze()
         except SandboxLost:

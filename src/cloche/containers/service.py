@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 from cloche.containers import finding, notices, telling
 from cloche.containers.capacity.cpu_queue import CpuQueue, Ticket
@@ -48,6 +48,9 @@ from cloche.store.records.containers import no_such_container
 from cloche.store.records.hearings import StoredHearing
 from cloche.store.records.ledgers import Ledger
 from cloche.store.store import Store
+
+if TYPE_CHECKING:
+    from cloche.containers.daemons.service import Daemons
 
 MIN_MEMORY_BYTES = 64 * MIB
 MAX_CODE_CHARS = 4 * MIB
@@ -417,11 +420,63 @@ class Containers(ContainerFiles):
                 raise Unavailable(f"The sandbox ended before the code started ({error}). Try again.") from None
 
     def interrupt(self, tenant: str, container_id: str) -> None:
-        """Stop the running cell, if there is one. Cells that are waiting still run."""
+        """Stop the running cell or, if there is none, the running commands. Cells that are waiting still run."""
         if self._records.get(tenant, container_id).state is State.IDLE:
             raise ContainerBusy(f"Container {container_id} is awake in another cloche process. Interrupt it there.")
         if slot := self._owner.find(tenant, container_id):
-            slot.interrupt()
+            if not slot.ticket and (owned := slot.owned) and owned.has_commands:
+                self._daemons.interrupt(tenant, container_id)
+            else:
+                slot.interrupt()
+
+    # Work beside the cells. These are methods here so that a cluster takes each to the container's owner.
+    @cached_property
+    def _daemons(self) -> "Daemons":
+        from cloche.containers.daemons.service import Daemons
+
+        return Daemons(self._shared, self._owner, self._ready_to_run)
+
+    def ask_daemon(
+        self,
+        tenant: str,
+        container_id: str,
+        name: str,
+        arguments: dict[str, Any],
+        payload: bytes = b"",
+        wait_s: float = 0,
+        wakes: bool = False,
+    ) -> tuple[bytes, bytes]:
+        """Its answer as JSON, and its bytes. Both are hostile. Unless this `wakes` one, having none is `DaemonLost`."""
+        return self._daemons.ask(tenant, container_id, name, arguments, payload, wait_s, wakes)
+
+    def start_command(self, tenant: str, container_id: str, cell: Cell, arguments: dict[str, Any]) -> tuple[str, int]:
+        check_cell(cell)
+        return self._daemons.start(tenant, container_id, cell, arguments)
+
+    def command_settled(
+        self, tenant: str, container_id: str, command_id: str
+    ) -> tuple[Status | None, Execution | None]:
+        return self._daemons.settled(tenant, container_id, command_id)
+
+    def expect_upload(self, tenant: str, container_id: str, name: str, sha256: str, media_type: str | None) -> None:
+        self._daemons.expect_upload(tenant, container_id, name, sha256, media_type)
+
+    def keep_files(self, tenant: str, container_id: str, after_the_cell: bool) -> None:
+        self._daemons.keep_files(tenant, container_id, after_the_cell)
+
+    def measure(self, tenant: str, container_id: str) -> tuple[float, int, int]:
+        """The cores and the memory that it is using, and the bytes of its stored files. It wakes nothing."""
+        self._records.get(tenant, container_id)
+        disk_bytes = sum(kept.size for kept in self._store.files.manifest(container_id))
+        slot = self._owner.find(tenant, container_id)
+        meter = owned.meter if slot and (owned := slot.owned) else None
+        return (*meter.sample(), disk_bytes) if meter else (0, 0, disk_bytes)
+
+    def await_deletion(self, tenant: str, container_id: str) -> None:
+        """Returns at once unless one is under way."""
+        self._records.get(tenant, container_id)
+        while (slot := self._owner.find(tenant, container_id)) and slot.doomed:
+            time.sleep(0.01)
 
     def hibernate(self, tenant: str, container_id: str) -> None:
         """Store a snapshot and drop the sandbox."""

@@ -54,6 +54,13 @@ class ContainerBusy(Conflict):
     code = "container_busy"
 
 
+class DaemonLost(ClocheError):
+    """The process that runs a sandbox's commands has gone, and they and its watchers with it."""
+
+    status = 410
+    code = "commands_lost"
+
+
 class TooLarge(ClocheError):
     status = 413
     code = "too_large"

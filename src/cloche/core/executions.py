@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
 
-from cloche.core.files import ContainerFile
+from cloche.core.files import WORKSPACE, ContainerFile
 from cloche.core.parts import Chart, Display, Observation, Part, Received, Shown, Text, TextName, Written
 
 Language = Literal["python", "shell"]
@@ -24,6 +24,18 @@ class Status(StrEnum):
     OUT_OF_MEMORY = "out_of_memory"
     CRASHED = "crashed"
     CANCELLED = "cancelled"
+
+
+@dataclass(frozen=True)
+class Context:
+    """A namespace and a working folder for cells. The default one has no `name`; the others' start with `ctx_`."""
+
+    name: str = ""
+    folder: str = WORKSPACE
+    with_data: bool = False
+    """Whether a frame or a figure that is shown also comes as JSON."""
+    ends: bool = False
+    """Whether its variables are dropped after this cell."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +57,9 @@ class Cell:
     """Set on the way to a sandbox that has yet to learn which of its files are the user's own."""
     told_up_to: int = 0
     """The notices of the container's executions up to this number are on their way to whoever sent this cell."""
+    context: Context | None = None
+    with_daemon: bool = False
+    """Starts the sandbox's daemon first, so that commands and work on files need not wait for this cell."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,11 @@ class About(Protocol):
 T = TypeVar("T", bound=About)
 
 
+def of_all_tenants(engine: Engine, kind: str, record: type[T], least_scope: str, limit: int) -> list[T]:
+    """For finding out who is calling. Nothing in them may reach the caller before that is known."""
+    return [msgspec.convert(each, record) for each in engine._store.documents.of_all_tenants(kind, least_scope, limit)]
+
+
 class DialectState(Generic[T]):
     """One tenant's records of one kind."""
 
@@ -44,8 +49,12 @@ class DialectState(Generic[T]):
         self.containers.get(self.tenant, container_id)  # which knows whether it has ended
         return self._read(self._store.documents.get(self.tenant, self._kind, container_id))
 
-    def ids(self, window: Window) -> Page[str]:
-        page = self._store.documents.list(self.tenant, self._kind, window)
+    def scope_of(self, record: T) -> str:
+        """What a record can be listed by."""
+        return ""
+
+    def ids(self, window: Window, scope: str | None = None) -> Page[str]:
+        page = self._store.documents.list(self.tenant, self._kind, window, scope=scope)
         return Page([document["id"] for document in page.items], page.has_more)
 
     def change(self, container_id: str, change: Callable[[T], T]) -> T:
@@ -57,8 +66,8 @@ class DialectState(Generic[T]):
     def _put(self, record: T) -> T:
         with self._store.database.write():
             self._store.containers.end_at(self.tenant, record.id, record.ends_at)
-            body = msgspec.to_builtins(record)
-            self._store.documents.put(self.tenant, self._kind, record.id, body, container_id=record.id)
+            body, scope = msgspec.to_builtins(record), self.scope_of(record)
+            self._store.documents.put(self.tenant, self._kind, record.id, body, scope=scope, container_id=record.id)
         return record
 
     def _read(self, document: dict[str, Any] | None) -> T:

@@ -48,6 +48,7 @@ class Interpreter:
         self._standby = Standby(self._control, self._namespace, can_clone_parent)
         self._names: list[str] = []
         self._work: set[str] = set()
+        self._has_contexts = False
         self._max_open_files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         self._pid = os.getpid()
         shell.on_display = self._display
@@ -72,6 +73,7 @@ class Interpreter:
             "variables": self._variables,
             "save": self._save,
             "restore": self._restore,
+            "daemon": self._start_daemon,
         }
         changed_at = 0
         try:
@@ -131,7 +133,8 @@ class Interpreter:
         reply: Message = {"type": "done"}
         if request["language"] != "shell" and (missed := history.missed_by(request["code"], self._namespace)):
             reply["missed"] = missed
-        with chart_notes.taken() if request.get("for_model") else contextlib.nullcontext():
+        noting = chart_notes.taken() if request.get("for_model") else contextlib.nullcontext()
+        with self._in_context(request), noting:
             self._attempt(request, reply, lambda: self._execute(request, reply))
             history.release()
             if not interrupts.arrived():
@@ -145,6 +148,23 @@ class Interpreter:
         reply["starts_work"] = self._look_for_new_work()
         return reply | self._changed_names() | {"duration_ms": (time.perf_counter() - started) * 1000}
 
+    def _in_context(self, request: Message) -> contextlib.AbstractContextManager[None]:
+        if not (self._has_contexts or "context" in request):
+            return contextlib.nullcontext()
+        from cloche.guest.cells import contexts
+
+        self._has_contexts = True
+        return contexts.entered(self._shell, **request.get("context", {}))
+
+    def _start_daemon(self, request: Message) -> Message:
+        from cloche.guest.daemon.start import start
+
+        try:
+            processes.daemon = start(request["greeting"])
+        except Exception as error:  # noqa: BLE001 - such as no process being left; the variables are unharmed
+            return {"type": "daemon", "failure": str(error)}
+        return {"type": "daemon"}
+
     def _execute(self, request: Message, reply: Message) -> None:
         # An interrupt that came before the cell began is lost, but not the "cancel" that the host sent ahead of it.
         if interrupts.arrived() or self._channel.has_input():
@@ -153,8 +173,11 @@ class Interpreter:
             uploads.note(request["uploads"])
         storing = with_results_stored(request["code"], request["language"])
         with _environment(request["env"]), storing, functions.offered(request.get("functions", [])):
+            folder = request["context"]["folder"] if "context" in request else WORKSPACE
+            if folder != WORKSPACE:
+                os.stat(folder)  # a context whose folder is missing runs nothing
             if request["language"] == "shell":
-                reply["exit_code"] = run_command(request["code"], WORKSPACE)
+                reply["exit_code"] = run_command(request["code"], folder)
             elif (result := self._cells.run(request["code"])) is not None:
                 reply["result"] = result[: request["max_chars"] + 1]
 
@@ -216,6 +239,10 @@ class Interpreter:
     @host.unserved()
     def _save(self, request: Message) -> Message:
         self._look_for_new_work()
+        if self._has_contexts:
+            from cloche.guest.cells import contexts
+
+            contexts.catch_up(self._namespace)
         try:
             saved = saving.save(self._namespace, self._channel, set(request["known"]), request["max_bytes"])
         except OSError:  # no process or descriptor was left for the writer; the variables are unharmed
@@ -243,6 +270,7 @@ class Interpreter:
         self._cells.heed_future_imports()
         self._streams.flush()
         self._names = names.user_names(self._namespace)
+        self._has_contexts = any(names.IN_CONTEXT in name for name in self._names)
         return {"type": "restored", "lost": lost}
 
 

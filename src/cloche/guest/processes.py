@@ -7,10 +7,12 @@ import random
 import signal
 import warnings
 from collections.abc import Collection, Iterator
-from io import BufferedReader
+from io import BufferedReader, FileIO
 from os import listdir  # bound now: a cell may replace the module's with a mock
 
 _MAX_SWEEPS = 8
+daemon: int | None = None
+"""Its pid, once the host has asked for one."""
 
 
 def fork() -> int:
@@ -28,11 +30,25 @@ def listing() -> set[int]:
     return {int(name) for name in listdir("/proc") if name.isdigit()}
 
 
+def beside_cells() -> set[int]:
+    """The daemon and its running commands. No cell started them, so no cell's end is theirs."""
+    if daemon is None:
+        return set()
+    children: dict[int, list[int]] = {}
+    for pid in listing():
+        with contextlib.suppress(OSError, IndexError), FileIO(f"/proc/{pid}/stat") as file:
+            children.setdefault(int(file.read().rpartition(b")")[2].split()[1]), []).append(pid)
+    family = [daemon]
+    for pid in family:
+        family += children.pop(pid, ())
+    return set(family)
+
+
 def kill_all_but(spared: Collection[int]) -> None:
     """Sweeps again for as long as new ones appear, since a process may fork while the list is read."""
     seen = {1, os.getpid(), *spared}
     for _ in range(_MAX_SWEEPS):
-        found = listing() - seen
+        found = listing() - seen - beside_cells()
         if not found:
             return
         for pid in found:

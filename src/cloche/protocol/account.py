@@ -24,6 +24,10 @@ FOLDERS = (*SCRATCH, WORKSPACE)
 WRITABLE = (*FOLDERS, WORKSPACE_ALIAS)
 SHARED = ("/mnt/datasets", "/mnt/skills")
 """Empty, until a container that is granted some of the host's folders takes the sandbox."""
+LINKS = {"/workspace": WORKSPACE}
+"""One more name that code expects to be able to write under. An image that has such a folder keeps its own."""
+TERMINALS = "/dev/pts"
+MAX_TERMINALS = 16
 HOSTNAME = "sandbox"
 ETC = {
     "/etc/passwd": f"user:x:1000:1000::{HOME}:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n",

@@ -1,6 +1,8 @@
 """Drives a sandbox on any tier. The host decides every time-out and every cause of death; the guest is only asked."""
 
 import contextlib
+import os
+import socket
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -17,7 +19,7 @@ from cloche.sandbox.enclosure import Enclosure
 from cloche.sandbox.interface import Memory, MustMove, Outcome, SandboxLost, SavedState, Usage, Workspace
 from cloche.sandbox.link import Died, Link
 from cloche.sandbox.requests import Connection
-from cloche.sandbox.wire import Displayed, Done, Listed, Observed, Resumed
+from cloche.sandbox.wire import DaemonStarted, Displayed, Done, Listed, Observed, Resumed
 
 GRACE_S = 2
 """How long a cell has to heed its interrupt before it is killed."""
@@ -28,7 +30,8 @@ PATIENCE_S = 20
 class Sandbox:
     """One live, isolated interpreter. `slowness` stretches its waits on a tier that emulates its processor.
 
-    One thread uses it at a time; only `usage`, `is_waiting`, `set_cpu_share` and `close` may be called beside that one.
+    One thread uses it at a time; only `usage`, `is_waiting`, `set_cpu_share`, `open_terminals` and `close` may be
+    called beside that one.
     """
 
     def __init__(
@@ -44,7 +47,7 @@ class Sandbox:
         self._limits = limits
         self._is_outdated = is_outdated
         self._grace_s, self._patience_s = GRACE_S * slowness, PATIENCE_S * slowness
-        self._slowness = slowness
+        self.slowness = slowness
         self._link = Link(enclosure)
         self._serial = 0
         self._checkpoint = 0
@@ -94,7 +97,7 @@ class Sandbox:
         """One value for each. Nothing in the sandbox changes. Raises `SandboxLost` only if none was begun."""
         with self._request():
             try:
-                return evaluation.ask(self._link, self._serial, references, cancellation, self._slowness)
+                return evaluation.ask(self._link, self._serial, references, cancellation, self.slowness)
             except (SandboxLost, TimeoutError):
                 self._kill()  # the standby serves the next request
                 return (Value(error="The interpreter ended while it was evaluated."),) * len(references)
@@ -108,6 +111,32 @@ class Sandbox:
                     case Listed(serial=self._serial, variables=variables), _:
                         return variables
             raise TimeoutError
+
+    def start_daemon(self) -> socket.socket:
+        """Its connection, which is apart from every other call. Raises `OSError` if none could be started."""
+        greeting, started = os.urandom(16).hex(), None
+        with self._request():
+            deadline_s = time.monotonic() + self._patience_s
+            self._link.send(deadline_s, type="daemon", serial=self._serial, greeting=greeting)
+            while started is None:
+                match self._link.receive():
+                    case DaemonStarted(serial=self._serial) as started, _:
+                        pass
+                    case _ if time.monotonic() > deadline_s:
+                        raise TimeoutError
+        if started.failure:
+            raise OSError(started.failure[:200])
+        return self._link.await_connection(greeting.encode(), deadline_s)
+
+    def attend(self, *, serving: bool) -> None:
+        """Between cells, many times a second, while the daemon is at work. `serving` admits its commands' requests."""
+        self._replace_if_dead()
+        with contextlib.suppress(Died):
+            self._link.attend(serving)
+
+    def open_terminals(self) -> None:
+        """Before the first command that needs one. Raises `OSError`."""
+        self._enclosure.open_terminals()
 
     def save(
         self,
@@ -233,6 +262,8 @@ class Sandbox:
         uploads = [(file.path, file.bytes, file.sha256) for file in cell.uploads]
         request: dict[str, object] = {"code": cell.code, "language": cell.language, "env": dict(cell.env)}
         request |= {"uploads": uploads, "for_model": cell.budget_bytes is not None}
+        if cell.context:
+            request["context"] = vars(cell.context)
         if cell.functions:
             request["functions"] = [(python_name(name), name) for name in cell.functions]
         try:

@@ -43,6 +43,9 @@ class Enclosure(Protocol):
     def open_proxy_port(self) -> None:
         """Listen on the sandbox's loopback. Call it before any user code has run."""
 
+    def open_terminals(self) -> None:
+        """Give it pseudo-terminals of its own, if it has none."""
+
     def make_room(self) -> None:
         """Before work starts: raise the memory limit by what the standby holds, which is not the user's."""
 

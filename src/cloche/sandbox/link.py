@@ -1,12 +1,14 @@
 """The host's conversation with one guest: frames both ways, its output drained all the while, and no endless wait."""
 
+import contextlib
+import socket
 import threading
 import time
 from collections.abc import Iterable
 
 from cloche.linux.pipes import Ended, Piece
 from cloche.protocol.frames import encode
-from cloche.protocol.requests import DOORS
+from cloche.protocol.requests import DOORS, MAX_OPEN
 from cloche.sandbox.capture import Capture
 from cloche.sandbox.enclosure import Enclosure
 from cloche.sandbox.interface import SandboxLost
@@ -65,6 +67,31 @@ class Link:
         except Ended:
             raise Died from None
         return self._frames.take()
+
+    def attend(self, serving: bool) -> None:
+        """Carries the guest's connections, without waiting. Frames and output stay where they are."""
+        self.requests.admit(serving)
+        try:
+            self._read(writing=True)
+        except Ended:
+            raise Died from None
+        finally:
+            self.requests.admit(False)
+
+    def await_connection(self, greeting: bytes, deadline_s: float) -> socket.socket:
+        """The one that starts with `greeting`. Others stay in line for the next cell."""
+        arrivals = self._wires.arrivals
+        with contextlib.suppress(Ended):
+            while time.monotonic() < deadline_s:
+                self._wires.read(0, output=False, writing=True, accepting=len(arrivals) < MAX_OPEN)
+                for arrival in arrivals:
+                    with contextlib.suppress(OSError):
+                        if arrival[1].recv(len(greeting), socket.MSG_PEEK | socket.MSG_DONTWAIT) == greeting:
+                            arrival[1].recv(len(greeting))
+                            arrivals.remove(arrival)
+                            return arrival[1]
+                time.sleep(_TURN_S)
+        raise ConnectionError("it did not connect")
 
     def drain_output(self) -> None:
         self._deliver(self._wires.rest_of_output())

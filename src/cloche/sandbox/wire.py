@@ -53,6 +53,11 @@ class Listed(_Message, tag="variables"):
     variables: _Variables
 
 
+class DaemonStarted(_Message, tag="daemon"):
+    serial: int
+    failure: str | None = None
+
+
 class Evaluated(_Message, tag="evaluated"):
     serial: int
     values: Annotated[tuple[Value, ...], msgspec.Meta(max_length=MAX_REFERENCES)]
@@ -102,6 +107,7 @@ Message = (
     | Done
     | Resumed
     | Listed
+    | DaemonStarted
     | Evaluated
     | Observed
     | PartStart

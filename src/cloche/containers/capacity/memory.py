@@ -93,15 +93,18 @@ class Admission:
         slots = (slot for slot in self._owner.all() if tenant in (None, slot.tenant))
         return [slot for slot in slots if (owned := slot.owned) and owned.sandbox]
 
-    def _evict(self, tenant: str | None) -> bool:
-        """Store and drop one idle sandbox. One whose snapshot cannot be stored stays."""
+    def _evict(self, tenant: str | None, *, with_commands: bool = False) -> bool:
+        """Store and drop one idle sandbox. One whose snapshot cannot be stored stays.
+
+        Commands give way to a machine that is short of memory, but not to a newcomer.
+        """
         for slot in sorted(self._live(tenant), key=_last_to_be_missed):
             if time.monotonic() < slot.save_after:
                 continue
             work = Cancellation()
             try:
                 with self._owner.hold_for_upkeep(slot, work=work) as owned:
-                    if owned is None:
+                    if owned is None or (owned.has_commands and not with_commands):
                         continue
                     owned.notice_background_work()
                     owned.save(work)
@@ -119,7 +122,9 @@ class Admission:
 
     def relieve(self) -> None:
         """Sandboxes grow after they are admitted. Win the reserve back from the idle ones."""
-        while not self._owner.closing and self.is_short() and self._evict(None):
+        while (
+            not self._owner.closing and self.is_short() and (self._evict(None) or self._evict(None, with_commands=True))
+        ):
             pass
 
     def stop_largest_if_critical(self) -> None:

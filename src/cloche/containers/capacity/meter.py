@@ -6,6 +6,8 @@ from cloche.core.sizes import MIB
 from cloche.sandbox.driver import Sandbox
 from cloche.sandbox.interface import SandboxLost, Usage
 
+_SAMPLE_S = 0.2
+
 
 class Meter:
     def __init__(self, sandbox: Sandbox) -> None:
@@ -19,6 +21,13 @@ class Meter:
             return self._sandbox.usage()
         except (SandboxLost, OSError):
             return self._last
+
+    def sample(self) -> tuple[float, int]:
+        """The cores that it uses over the next moment, and its memory. Safe from any thread."""
+        before, started_s = self.look(), time.monotonic()
+        time.sleep(_SAMPLE_S)
+        after = self.look()
+        return max(0, after.cpu_s - before.cpu_s) / (time.monotonic() - started_s), after.memory_bytes
 
     def read(self, *, frozen: bool = False) -> dict[str, float]:
         """Counters for `Usage.add`. Time spent frozen is free."""

@@ -37,6 +37,8 @@ class Manifest:
         """A scan that matched `seen`. A workspace returns it again only while nothing has changed."""
         self.unplaced = set(self.kept)
         self.complete = True
+        self.uploaded: dict[tuple[bytes, str | None], str | None] = {}
+        """By path and digest, what a caller writes through the daemon, with its media type if the gate gave one."""
 
     def accept(self, revision: Revision, seen: Mapping[bytes, Entry]) -> None:
         """After the commit of a change that came from the sandbox."""

@@ -192,7 +192,9 @@ class _Reader:
         if not paths.is_offered(kept.path):
             return kept
         path = paths.shown(kept.path)
-        if isinstance(staged, Blob):
+        if uploaded_as := self.manifest.uploaded.get((kept.path, kept.sha256)):
+            verdict, media_type = ArtifactVerdict.ACCEPTED, uploaded_as
+        elif isinstance(staged, Blob):
             verdict, media_type = self._judge(path, staged)
         else:
             verdict, media_type = staged.verdict, UNKNOWN_MEDIA_TYPE
@@ -204,6 +206,7 @@ class _Reader:
             media_type=media_type,
             sha256=kept.sha256,
             verdict=verdict,
+            source="user" if (kept.path, kept.sha256) in self.manifest.uploaded else "assistant",
             created_at=time.time(),
         )
         self.changes.revision.versions.append(file)

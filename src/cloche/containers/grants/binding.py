@@ -45,6 +45,8 @@ class Binding:
         self._access: Access | None = None
         # One value, so that no request sees one policy's secrets with another's values.
         self._terms: tuple[Grants, Values | None] = _NOTHING
+        self.variables: tuple[tuple[str, str], ...] = ()
+        """What code needs in its environment to use the proxy."""
         self.running: Running | None = None
         self.waking: Cancellation | None = None
         """Ends the requests that are made while a snapshot loads."""
@@ -100,12 +102,18 @@ class Binding:
             self._unlisted = []
         for reading in self._readings:
             reading.begin(was_at_work=was_at_work)
+        self.renew_network(sandbox)
+        return replace(running.cell, env=self.variables + running.cell.env) if self.variables else running.cell
+
+    def renew_network(self, sandbox: Sandbox) -> None:
+        """Before a cell or a command."""
         if not (network := self.grants.network):
-            return running.cell
+            self.variables = ()
+            return
         from cloche.containers.grants.network.access import Access
 
         self._access = self._access or Access(self._shared.settings.policy_of(self._tenant))
-        return replace(running.cell, env=self._access.prepare(network, sandbox.workspace) + running.cell.env)
+        self.variables = self._access.prepare(network, sandbox.workspace)
 
     def end(self) -> None:
         self.running = None

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from cloche.containers import notices, telling
 from cloche.containers.capacity.meter import Meter
@@ -39,6 +40,9 @@ from cloche.store.records.executions import Trace
 from cloche.store.records.files import Revision
 from cloche.store.records.ledgers import Snapshot
 
+if TYPE_CHECKING:
+    from cloche.containers.daemons.attended import Attended
+
 
 @dataclass(frozen=True)
 class _Effects:
@@ -55,6 +59,7 @@ class OwnedContainer:
         self.binding = Binding(shared, self.tenant)
         self.sandbox: Sandbox | None = None
         self.meter: Meter | None = None
+        self.attended: Attended | None = None
         self.state = State.STORED
         self.used_at = time.monotonic()
         self.unsaved_since: float | None = None
@@ -92,6 +97,41 @@ class OwnedContainer:
         self.place_files()
         return self.sandbox
 
+    @property
+    def has_commands(self) -> bool:
+        """Safe without the lock."""
+        return bool((attended := self.attended) and attended.running)
+
+    def start_daemon(self, sandbox: Sandbox) -> None:
+        """Unless it has a live one. Raises `OSError` if none can be started."""
+        from cloche.containers.daemons.attended import Attended
+        from cloche.sandbox.daemon import Daemon
+
+        if self.attended:
+            sandbox.attend(serving=False)  # on some tiers, only this shows that one has ended
+        if self.attended is None or not self.attended.daemon.is_alive():
+            self._close_daemon()
+            self.attended = Attended(Daemon(sandbox.start_daemon(), sandbox.slowness))
+
+    def _close_daemon(self) -> None:
+        if attended := self.attended:
+            self.attended = None
+            attended.daemon.close()
+
+    def record_command(self, cell: Cell, execution_id: str, started_at: float, outcome: Outcome) -> Execution:
+        """One that the daemon ran, with the files that have changed."""
+        self.wake()
+        self.stopped_for_memory, self.used_at = False, time.monotonic()
+        self.unsaved_since = self.unsaved_since or self.used_at
+        with self._store.blobs.staging(self.tenant) as staging:
+            return self._record(cell, execution_id, started_at, outcome, staging)
+
+    def keep_callers_files(self) -> str | None:
+        """After a change through the daemon. Returns why some could not be stored, if so."""
+        no_room = self._keep_files()
+        self.record.mark(self._metered(), last_active_at=time.time(), frozen=False)
+        return no_room
+
     def set_cpu_share(self, share: float) -> None:
         """Safe without the lock."""
         if sandbox := self.sandbox:
@@ -115,7 +155,7 @@ class OwnedContainer:
         if outcome.memory is Memory.KEPT:
             before = self._unrecorded or _Effects(self.record.ledger.names, ())
             kept = tuple(name for name in before.names if name not in outcome.moved_on)
-            words = words_of(cell.code) if cell.language == "python" else ()
+            words = words_of(cell.code, cell.context) if cell.language == "python" else ()
             names = kept if outcome.names is None else outcome.names
             self._unrecorded = _Effects(names, before.words + words, before.starts_work or outcome.starts_work)
         try:
@@ -155,11 +195,14 @@ class OwnedContainer:
                         f"timeout_s is {cell.timeout_s:g}; the limit is {self._timeout_s:g} (CLOCHE_TIMEOUT_S).",
                         param="timeout_s",
                     )
+                if cell.with_daemon:
+                    with suppress(OSError):  # the cell may be the one that frees some processes
+                        self.start_daemon(sandbox)
                 self.unsaved_since = self.unsaved_since or time.monotonic()
                 self._change("run")
                 try:
                     bound = self.binding.begin(running, sandbox, was_at_work=self.record.ledger.background is not None)
-                    outcome = sandbox.run(replace(bound, uploads=self._untold_uploads()), on_output, cancellation)
+                    outcome = sandbox.run(replace(bound, uploads=self.untold_uploads()), on_output, cancellation)
                 finally:
                     self._change("finish")
                     self.binding.end()
@@ -174,7 +217,7 @@ class OwnedContainer:
                 self._move()
         raise Unavailable(f"The sandbox keeps ending before the code starts ({failure}). Run `cloche doctor`.")
 
-    def _untold_uploads(self) -> tuple[ContainerFile, ...]:
+    def untold_uploads(self) -> tuple[ContainerFile, ...]:
         """The uploads that the sandbox does not know of yet. It keeps their text from becoming formulas."""
         if self._uploads_told or not self.record.manifest.kept:
             return ()
@@ -196,6 +239,7 @@ class OwnedContainer:
             ledger, record.executions + 1, told, heard=record.heard(), on_their_way=cell.told_up_to
         )
         files = [*self._still_unreported(changes.revision), *changes.revision.versions]
+        written = (Written(file) for file in files if file.source != "user")
         execution = Execution(
             id=execution_id,
             container_id=self.id,
@@ -204,7 +248,7 @@ class OwnedContainer:
             code=cell.code,
             language=cell.language,
             status=outcome.status,
-            parts=(*parts, *self.binding.take_received(), *map(Written, files), *as_parts(changes.flaws)),
+            parts=(*parts, *self.binding.take_received(), *written, *as_parts(changes.flaws)),
             truncated=outcome.truncated,
             error=outcome.error,
             exit_code=outcome.exit_code,
@@ -240,7 +284,10 @@ class OwnedContainer:
         if self.sandbox is None:
             return Changes()
         policy = self._shared.settings.policy_of(self.tenant)
-        return find_changes(self.record.manifest, self.sandbox.workspace, self._store, staging, policy)
+        changes = find_changes(self.record.manifest, self.sandbox.workspace, self._store, staging, policy)
+        if any(file.source == "user" for file in changes.revision.versions):
+            self._uploads_told = False
+        return changes
 
     def _store_ahead(self, changes: Changes) -> None:
         """If a later commit fails, the next execution lists whichever of these files were stored."""
@@ -315,7 +362,7 @@ class OwnedContainer:
                 cancellation = cancellation or Cancellation()
                 snapshot, state = snapshots.take(sandbox, staging, record.snapshot, self._memory_bytes, cancellation)
                 record.amend(ledgers.saved(record.ledger, snapshot, record.executions), snapshot, Revision(), staging)
-            if record.ledger.background is not None and not (state.at_work or state.must_move):
+            if record.ledger.background is not None and not (state.at_work or state.must_move or self.has_commands):
                 no_room = self._keep_files()  # the work may have written its last since the scan above
                 self._close_background()
             if no_room:
@@ -374,6 +421,7 @@ class OwnedContainer:
         sandbox, self.sandbox, self.meter = self.sandbox, None, None
         self.unsaved_since, self._unrecorded = None, None
         self._change("drop")
+        self._close_daemon()
         sandbox.set_cpu_share(1)  # dying takes CPU too, and is waited for
         sandbox.close()
         self.record.manifest.detach()

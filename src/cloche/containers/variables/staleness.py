@@ -11,6 +11,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from cloche.core.executions import Context
 from cloche.store.records.executions import Trace
 
 _ANYTHING = "*"
@@ -43,9 +44,9 @@ _DRAWING_MODULES = {"plt", "pyplot", "sns", "seaborn", "matplotlib", "mpl"}
 _DRAWINGS = {"Figure", "Axes", "Axes3D", "PolarAxes", "FacetGrid"}
 
 
-def words_of(code: str) -> tuple[str, ...]:
+def words_of(code: str, context: Context | None = None) -> tuple[str, ...]:
     """Identifiers, those in strings too. One that is followed by a dot keeps it, and `name=` is assigned into."""
-    if len(code) > _MAX_CODE_CHARS:
+    if len(code) > _MAX_CODE_CHARS or (context and context.name):  # there, variables are not called as in the code
         return (_ANYTHING,)
     code = unicodedata.normalize("NFKC", code)  # as Python does with identifiers
     words = set(_WORD.findall(code))

@@ -12,18 +12,21 @@ from cloche.guard.files.secrets import has_secret, refuse_secrets
 _MAX_SHOWN_NAME_CHARS = 120
 
 
-def check_upload(name: str, content: BinaryIO, size: int, policy: Policy, *, held_bytes: int = 0) -> str:
+def check_upload(
+    name: str, content: BinaryIO, size: int, policy: Policy, *, held_bytes: int = 0, as_member: bool = False
+) -> str:
     """The media type of a file that may come in, or else `InvalidInput` or `TooLarge` with a `Fault` as its code.
 
     `held_bytes` is what the container's other uploads add up to. `content` is left at its start, and never changed.
+    With `as_member`, it may be whatever an archive may hold, such as a script or an empty file.
     """
     check_upload_size(name, size, policy, held_bytes=held_bytes)
     try:
-        if size == 0 and name.rpartition("/")[2] != "__init__.py":  # that one is meant to be empty
+        if size == 0 and not as_member and name.rpartition("/")[2] != "__init__.py":  # that one is meant to be empty
             raise Rejected(Fault.EMPTY, "is empty (0 bytes). Check that it was saved, and send it again")
         if has_secret(name):
             raise Rejected(Fault.SECRET, "has what looks like a credential in its name. Rename it")
-        return examine(name, content, size, policy, refuse_secrets).media_type
+        return examine(name, content, size, policy, refuse_secrets, as_member=as_member).media_type
     except Rejected as rejected:
         place = " in ".join(shown_name(part) for part in reversed([name, *rejected.members]))
         error = TooLarge if rejected.fault is Fault.OVERSIZED else InvalidInput

@@ -66,6 +66,8 @@ def judge_file(
     size: int,
     policy: Policy,
     were_uploaded: Callable[[frozenset[str]], bool] | None = None,
+    *,
+    as_member: bool = False,
 ) -> tuple[ArtifactVerdict, str]:
     """The verdict on a file that code wrote, and its media type. `content` is left at its start.
 
@@ -78,7 +80,7 @@ def judge_file(
     if size > policy.max_file_bytes:
         return ArtifactVerdict.OVERSIZED, UNKNOWN_MEDIA_TYPE
     try:
-        found = examine(name, content, size, policy)
+        found = examine(name, content, size, policy, as_member=as_member)
     except Rejected as rejected:
         verdicts = {Fault.EXECUTABLE: ArtifactVerdict.EXECUTABLE_REJECTED, Fault.OVERSIZED: ArtifactVerdict.OVERSIZED}
         return verdicts.get(rejected.fault, ArtifactVerdict.DISALLOWED_MIME), UNKNOWN_MEDIA_TYPE

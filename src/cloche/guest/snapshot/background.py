@@ -28,15 +28,19 @@ _SERVICE_PROCESSES = (b".resource_tracker import main", b"multiprocessing.forkse
 
 def under_way() -> dict[str, str]:
     """Names and reasons. The workers of a pool that has nothing to do are no loss."""
-    names = [*at_work(), *_tasks()]
+    idle_workers = {processes.daemon or 0}
+    names = [*_threads(idle_workers), *_processes(idle_workers), *_tasks()]
     if any(_signal.getitimer(timer)[0] for timer in _TIMERS):
         names.append("timer signal.alarm")
     return dict.fromkeys((name[:_MAX_NAME_CHARS].encode(errors="replace").decode() for name in names), _RUNNING)
 
 
 def at_work(standby: int | None = None) -> list[str]:
-    """The threads and processes, which go on while no cell runs. Naming the `standby` spares a look at it."""
-    idle_workers = {standby or 0}
+    """The threads and processes, which go on while no cell runs. Naming the `standby` spares a look at it.
+
+    The daemon's commands are left out: the host follows those itself, and they outlive a rollback.
+    """
+    idle_workers = {standby or 0, *processes.beside_cells()}
     return [*_threads(idle_workers), *_processes(idle_workers)]
 
 

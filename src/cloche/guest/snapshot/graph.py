@@ -22,6 +22,7 @@ import cloudpickle
 from cloche.guest.cells import history
 from cloche.guest.snapshot import identities, layout, mentions, origins, recipes, sets
 from cloche.guest.snapshot.layout import Chunks, Manifest, Role, Segment
+from cloche.guest.snapshot.names import contexts
 from cloche.guest.snapshot.recipes import Buffer, Call, Recipe, Unsavable, explain, part_of
 from cloche.guest.snapshot.reducers import Treatment, treatment_of
 
@@ -69,6 +70,7 @@ def fixtures(namespace: dict[str, Any]) -> dict[str, Any]:
         "In": history.inputs,
         "Out": history.outputs,
     }
+    found |= {name: vars(module) for name, module in contexts.items()}
     for name in ("__stdin__", "__stdout__", "__stderr__", "stdout", "stderr"):
         stream = getattr(sys, name, None)  # unless a cell has redirected it
         own = _STANDARD_STREAMS[name.strip("_")]

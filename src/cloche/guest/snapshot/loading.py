@@ -10,7 +10,7 @@ from typing import Any
 
 from cloche.guest.cells import history
 from cloche.guest.libraries import import_hooks
-from cloche.guest.snapshot import former_names, instances, places, polars_state, recipes, results
+from cloche.guest.snapshot import former_names, instances, names, places, polars_state, recipes, results
 from cloche.guest.snapshot.faults import MachineFault, machines_part_in
 from cloche.guest.snapshot.graph import NAN, fixtures
 from cloche.guest.snapshot.layout import Reader, Role, Segment
@@ -115,6 +115,8 @@ class _Unpickler(pickle.Unpickler):
     def persistent_load(self, reference: Any) -> Any:
         loader = self._loader
         if isinstance(reference, str):
+            if f"@{reference}".startswith(names.IN_CONTEXT):
+                return vars(names.context(reference))
             return places.follow_way(reference) if ":" in reference else loader.fixtures[reference]
         if isinstance(reference, set | frozenset):
             return reference

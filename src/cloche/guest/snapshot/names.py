@@ -1,9 +1,12 @@
 """Tells the user's variables from what the shell keeps in the same namespace."""
 
 import re
-from types import FunctionType, MethodType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
+IN_CONTEXT = "@ctx_"
+"""Between cells, another context's variable is in the namespace too, as `NAME@ctx_ID`. See `cells.contexts`."""
+contexts: dict[str, ModuleType] = {}
 # `_` is both the last result and a place to throw things, so it is kept as a result is. `_i` and `_1` are the user's.
 _HISTORY = re.compile(r"_{1,3}|_[iod]h|_exit_code")
 ABOUT_CELLS = ("__name__", "__doc__", "__annotations__", "__annotate__", "__conditional_annotations__")
@@ -12,6 +15,11 @@ _MODULE_ATTRIBUTES = frozenset(
 )
 # A user may rebind these (`open = prices["open"]`), so they are told by their value.
 _PROVIDED = frozenset({"In", "Out", "exit", "quit", "open", "get_ipython", "display", "read_table", "read_sql"})
+
+
+def context(name: str) -> ModuleType:
+    """The `__main__` of a context other than the default one."""
+    return contexts.setdefault(name, ModuleType("__main__"))
 
 
 def user_names(namespace: dict[str, Any]) -> list[str]:

@@ -86,7 +86,12 @@ def _become_program(plan: dict[str, Any], identities: Identities, mapped: int, e
             sources = {target: _locate(source) for source, target in plan["mounts"]}
             sources |= {device: _locate(device) for device in _DEVICES}
             identities.assume()
-            _build_root(sources, plan["files"], plan["folders"])
+            free = {
+                path: text
+                for path, text in plan["links"].items()
+                if not any(f"{target}/".startswith(f"{path}/") for target in sources)
+            }
+            _build_root(sources | free, plan["files"], plan["folders"])
             socket.sethostname(HOSTNAME)
             if not plan["capable"]:
                 syscalls.drop_capabilities()

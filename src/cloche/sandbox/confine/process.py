@@ -29,6 +29,8 @@ class Program:
     env: Mapping[str, str] = field(default_factory=dict)
     files: Mapping[str, str] = field(default_factory=dict)
     folders: Sequence[str] = ()
+    links: Mapping[str, str] = field(default_factory=dict)
+    """Each is made unless a mount has its place."""
     capable: bool = True
     seccomp: str = ""
     """A compiled filter on its system calls, in hexadecimal."""
@@ -78,6 +80,9 @@ class Confined:
         with contextlib.suppress(OSError):  # it has ended, and its cgroup is going
             if self._tree and self._gives_way:
                 self._tree.set_idle(False)
+
+    def mount_terminals(self, sandbox: int) -> None:
+        sharing.order(self._orders, sandbox, sharing.TERMINALS_ONLY)
 
     def last_words(self) -> str:
         """The end of what it wrote. Only for a failure to start: later on, a guest may have chosen the words."""

@@ -9,11 +9,14 @@ from collections.abc import Sequence
 from cloche.linux import syscalls
 from cloche.linux.pipes import wait_for
 from cloche.linux.sharing import make_mount_points
+from cloche.protocol.account import MAX_TERMINALS, TERMINALS
 from cloche.sandbox.confine.identity import Identities
 
 _MAX_ORDER_BYTES = 2**17
 _PATIENCE_S = 60
 _DONE = b"mounted"
+TERMINALS_ONLY = (("", TERMINALS),)
+"""An order that names no folder of the host's, but a new set of pseudo-terminals."""
 
 
 def order(keeper: socket.socket, sandbox: int, folders: Sequence[tuple[str, str]]) -> None:
@@ -52,10 +55,14 @@ def _mount(folders: list[list[str]], template: int, sandbox: int, identities: Id
         # In a mount namespace of its own, which still shows the host's files, it may copy their mounts.
         syscalls.setns(template, syscalls.CLONE_NEWUSER)
         syscalls.unshare(syscalls.CLONE_NEWNS)
-        copies = {target: syscalls.read_only_copy(source) for source, target in folders}
+        copies = {target: syscalls.read_only_copy(source) for source, target in folders if source}
         identities.assume()
         syscalls.setns(sandbox, syscalls.CLONE_NEWNS)
         os.umask(0o022)
+        if not copies:
+            options = f"newinstance,ptmxmode=0666,mode=0600,max={MAX_TERMINALS}"
+            syscalls.mount("devpts", TERMINALS, "devpts", syscalls.MS_NOSUID | syscalls.MS_NOEXEC, options)
+            return _DONE
         make_mount_points(copies)
         for target, copy in copies.items():
             syscalls.attach(copy, target)

@@ -84,6 +84,7 @@ def _program(settings: Settings, runtime: Runtime, limits: Limits) -> Program:
         | {f"/guest{path}": text for path, text in world.files(runtime).items()},
         folders=[f"/guest{folder}" for folder in (*account.WRITABLE, "/proc", "/sys", "/run/cgroup")],
         seccomp=seccomp.compile_small_hole_filter(_REUSED_BYTES).hex(),
+        links={f"/guest{path}": text for path, text in account.LINKS.items()},
     )
 
 

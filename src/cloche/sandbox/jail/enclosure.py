@@ -27,9 +27,15 @@ _STEP_BYTES = 32 * MIB
 
 
 class JailEnclosure:
-    def __init__(self, send_order: Callable[[list[int]], None], cgroup: cgroups.Cgroup | None) -> None:
-        """`send_order` asks the template for a fork that has these descriptors."""
+    def __init__(
+        self,
+        send_order: Callable[[list[int]], None],
+        cgroup: cgroups.Cgroup | None,
+        mount_terminals: Callable[[int], None],
+    ) -> None:
+        """`send_order` asks the template for a fork that has these descriptors. `mount_terminals` takes its pidfd."""
         self._cgroup = cgroup
+        self._mount_terminals, self._has_terminals = mount_terminals, False
         self._lock = threading.Lock()
         self._closed = False
         self._last_usage = Usage(0, 0)
@@ -62,6 +68,13 @@ class JailEnclosure:
 
     def open_proxy_port(self) -> None:
         self.wires.listeners.append(requests.listen_as_proxy(self._for_proxy))
+
+    def open_terminals(self) -> None:
+        """Only on demand, since they put more of the host's kernel within reach."""
+        with self._lock:
+            if not (self._has_terminals or self._closed):
+                self._mount_terminals(self.wires.death)
+                self._has_terminals = True
 
     def make_room(self) -> None:
         in_use = self._meter.memory_bytes()

@@ -46,7 +46,8 @@ class Template:
             mounts=world.mounts(runtime, settings),
             env=world.environment(runtime, runtime.limits(settings.limits).cpus),
             files=world.files(runtime),
-            folders=(*account.WRITABLE, *account.SHARED),
+            folders=(*account.WRITABLE, *account.SHARED, account.TERMINALS),
+            links=account.LINKS | {"/dev/ptmx": "pts/ptmx"},
         )
         self._process = Confined(program, socket.SOCK_SEQPACKET, self._cgroups, limits=None)
         with contextlib.suppress(OSError):  # it has already failed, and `make` will say why
@@ -70,7 +71,8 @@ class Template:
 
         try:
             self._wait_until_warm()
-            return JailEnclosure(send_order, self._cgroups.add(number, limits) if self._cgroups else None)
+            cgroup = self._cgroups.add(number, limits) if self._cgroups else None
+            return JailEnclosure(send_order, cgroup, self._process.mount_terminals)
         except (OSError, ValueError) as error:
             cause = ("" if self._ready else self._process.last_words()) or str(error)
             raise IsolationUnavailable(doctor.explain(cause, doctor.diagnose())) from error

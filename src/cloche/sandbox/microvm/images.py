@@ -49,7 +49,8 @@ while [ ! -e /dev/vda ] || [ ! -e /dev/vport*p1 ]; do /busybox usleep 10000; don
 /busybox mount -o remount,bind,ro /guest /root{guest}
 /busybox mount -t tmpfs -o mode=755 none /root/dev
 /busybox cp -a /dev/null /dev/zero /dev/full /dev/random /dev/urandom /root/dev
-/busybox mkdir /root/dev/shm
+/busybox mkdir /root/dev/shm /root/dev/pts
+/busybox mount -t devpts -o ptmxmode=0666 none /root/dev/pts; /busybox ln -s pts/ptmx /root/dev/ptmx
 /busybox ln -s /proc/self/fd /root/dev/fd
 /busybox ln -s fd/0 /root/dev/stdin; /busybox ln -s fd/1 /root/dev/stdout; /busybox ln -s fd/2 /root/dev/stderr
 /busybox hostname {hostname}
@@ -118,6 +119,9 @@ def _fill(root: Path, runtime: Runtime) -> None:
             _copy(mount.source, root / mount.target.lstrip("/"))
     for folder in _FOLDERS:
         (root / folder.lstrip("/")).mkdir(parents=True, exist_ok=True)
+    for path, text in account.LINKS.items():
+        if not os.path.lexists(link := root / path.lstrip("/")):
+            link.symlink_to(text)
     for path, text in world.files(runtime).items():
         target = root / path.lstrip("/")
         target.parent.mkdir(parents=True, exist_ok=True)

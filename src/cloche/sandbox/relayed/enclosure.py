@@ -52,6 +52,9 @@ class RelayedEnclosure:
     def open_proxy_port(self) -> None:
         self.wires.order("open_proxy_port")
 
+    def open_terminals(self) -> None:
+        """A machine's own kernel has them."""
+
     def make_room(self) -> None:
         self.wires.order("make_room")
         if not self._cgroup:

@@ -4,7 +4,7 @@ One that is about a container belongs to that container's user. The ids of the r
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, select
@@ -97,6 +97,13 @@ class Documents:
         within = [documents.c.kind == kind, *([] if scope is None else [documents.c.scope == scope])]
         within += [] if anyones else [_at_hand(tenant)]
         return self._listing.page(tenant, window, lambda row: codec.decode(row.body, dict), within)
+
+    def of_all_tenants(self, kind: str, least_scope: str, limit: int) -> Sequence[Document]:
+        """The newest whose scope sorts at or after that one. For a request that names no tenant."""
+        query = select(documents.c.body).where(documents.c.kind == kind, documents.c.scope >= least_scope)
+        with self._database.read() as connection:
+            bodies = connection.scalars(query.order_by(documents.c.seq.desc()).limit(limit))
+            return [codec.decode(body, dict) for body in bodies]
 
     def delete(self, tenant: str, kind: str, id: str) -> bool:
         """False when there was none."""

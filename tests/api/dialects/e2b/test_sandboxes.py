@@ -1,7 +1,7 @@
 """The life of a sandbox, through E2B's SDK."""
 
 import os
-from urllib.parse import urlsplit
+from datetime import timedelta
 
 import pytest
 from e2b import (
@@ -133,19 +133,37 @@ def test_sandbox_that_cannot_be_had_is_refused_by_name(options, said):
 def test_features_that_are_lacking_are_named(server, box):
     for call, said in [
         (lambda: box.run_code("1", language="r"), "language 'r'"),
-        (box.create_code_context, "default code context"),
-        (box.get_metrics, "metrics"),
-        (box.create_snapshot, "snapshots"),
-        (lambda: box.files.watch_dir("."), "Watching"),
-        (lambda: box.commands.run("cat", stdin=True), "Standard input"),
-        (lambda: box.commands.connect(1), "Connecting"),
+        (lambda: box.create_code_context(language="java"), "language 'java'"),
+        (lambda: box.pause(keep_memory=False), "without memory"),
     ]:
         with pytest.raises(SandboxException, match=said) as raised:
             call()
         assert type(raised.value) in (SandboxException, InvalidArgumentException)
     assert box.get_host(3000).endswith(".no-public-ports.cloche.invalid")
-    signed = urlsplit(box.download_url("a.csv"))
-    assert "download_url()" in server.http.get(f"{signed.path}?{signed.query}").json()["message"]
+
+
+def test_snapshot_outlives_its_sandbox_and_starts_others(server):
+    name = os.urandom(4).hex()
+    with Sandbox.create(envs={"COLOUR": "grey"}) as first:
+        first.run_code("import os; x = [1]")
+        snapshot = first.create_snapshot(name=name)
+        first.run_code("x.append(2)")
+    assert [each.snapshot_id for each in Sandbox.list_snapshots(name=name).next_items()] == [snapshot.snapshot_id]
+    with pytest.raises(SandboxException, match="no runtime"):
+        Sandbox.create(snapshot.snapshot_id, api_key=server.new_key("stranger"))
+    with Sandbox.create(name, metadata={"n": "2"}) as second:
+        assert (Sandbox.delete_snapshot(name), Sandbox.delete_snapshot(snapshot.snapshot_id)) == (True, False)
+        assert (second.run_code("x, os.environ['COLOUR']").text, second.get_info().metadata) == (
+            "([1], 'grey')",
+            {"n": "2"},
+        )
+
+
+def test_metrics_are_of_this_moment(box):
+    box.run_code("held = b'x' * 50_000_000; open('a.txt', 'w').write('a' * 1234)")
+    (now,) = box.get_metrics()
+    assert (50_000_000 < now.mem_used < now.mem_total, now.disk_used) == (True, 1234)
+    assert box.get_metrics(end=now.timestamp - timedelta(minutes=1)) == []
 
 
 def test_token_is_for_one_sandbox_and_dies_with_its_key(server, box):

@@ -1,22 +1,19 @@
-"""Code, files and commands in a sandbox, through E2B's SDK."""
+"""Cells, their results and their contexts, through E2B's SDK."""
 
 import asyncio
 import base64
-import io
+import threading
 
 import pytest
 from e2b import (
     CommandExitException,
-    FileNotFoundException,
-    FileType,
     InvalidArgumentException,
-    SandboxException,
+    NotFoundException,
     TimeoutException,
 )
-from e2b_code_interpreter import AsyncSandbox
+from e2b_code_interpreter import AsyncSandbox, Sandbox
 
 from tests.api import scenario
-from tests.support.server import eventually
 
 
 def test_notice_is_not_spent_on_a_change_of_files(server, box):
@@ -70,8 +67,8 @@ def test_results_are_rich(box):
     ran = box.run_code(code)
     assert [(list(result.formats()), result.is_main_result) for result in ran.results] == [
         (["text"], False),
-        (["text", "html"], True),
-        (["text", "png"], False),
+        (["text", "html", "data"], True),
+        (["text", "png", "chart"], False),
     ]
     assert (ran.results[0].text, ran.execution_count) == ("first", 1)
     assert box.run_code("{'a': [1, None]}").results[0].json == {"a": [1, None]}
@@ -90,87 +87,6 @@ def test_time_out_of_a_cell_stops_it_and_keeps_variables(box):
     assert box.run_code("x", timeout=60).text == "1"
 
 
-def test_home_is_the_workspace(box):
-    written = box.files.write("/home/user/in/a.txt", "one")
-    assert (written.name, written.type, written.path) == ("a.txt", FileType.FILE, "/home/user/in/a.txt")
-    box.run_code(f"import os, shutil; shutil.copy({written.path!r}, os.path.expanduser('~/b.txt'))")
-    box.pause()
-    assert [box.connect().files.read(path) for path in ("b.txt", "~/b.txt", "/mnt/data/in/../b.txt")] == ["one"] * 3
-    assert box.commands.run("pwd; cat a.txt", cwd="in").stdout == "/home/user/in\none"
-
-
-def test_every_way_to_write(box):
-    box.files.write_files([{"path": "d/a.txt", "data": "a"}, {"path": "/home/user/é b.txt", "data": b"b"}])
-    box.files.write("c.txt", io.BytesIO(b"c"))
-    box.files.write("d.txt", "d" * 10**6, gzip=True)
-    assert [box.files.read(name) for name in ("d/a.txt", "é b.txt", "c.txt")] == ["a", "b", "c"]
-    assert b"".join(box.files.read("d.txt", format="stream")) == b"d" * 10**6
-    with pytest.raises(InvalidArgumentException, match=r"executable|program"):
-        box.files.write("e.txt", b"\x7fELF\x02\x01\x01" + bytes(200), gzip=True)
-
-
-def test_folders_are_made_listed_renamed_and_removed(box):
-    odd = "-it's $(here)"
-    assert (box.files.make_dir(f"{odd}/deep"), box.files.make_dir(odd)) == (True, False)
-    box.files.write(f"{odd}/a.txt", "abc")
-    box.commands.run("ln -s /etc/passwd link")
-    assert [(entry.name, entry.type) for entry in box.files.list(".", depth=2)] == [
-        (odd, FileType.DIR),
-        ("a.txt", FileType.FILE),
-        ("deep", FileType.DIR),
-        ("link", FileType.SYMLINK),
-    ]
-    moved = box.files.rename(f"{odd}/a.txt", "new/b.txt")
-    assert (moved.path, moved.size, moved.permissions) == ("/home/user/new/b.txt", 3, "-rw-r--r--")
-    box.files.remove(odd)
-    assert (box.files.exists(odd), box.files.exists("new"), box.files.read("new/b.txt")) == (False, True, "abc")
-
-
-def test_bad_paths_and_blocked_files_raise_the_right_exception(box):
-    box.commands.run("cp /bin/ls ls.csv; mkdir .hidden; cp ls.csv .hidden; ln -s /etc/passwd link")
-    for call, kind, said in [
-        (lambda: box.files.read("absent"), FileNotFoundException, "absent"),
-        (lambda: box.files.list("absent"), FileNotFoundException, "absent"),
-        (lambda: box.files.rename("absent", "b"), FileNotFoundException, "absent"),
-        (lambda: box.files.read("../../etc/passwd"), InvalidArgumentException, "outside /home/user"),
-        (lambda: box.files.write("/tmp/a.txt", "a"), InvalidArgumentException, "outside /home/user"),
-        (lambda: box.files.read("link"), InvalidArgumentException, "link"),
-        (lambda: box.files.remove("."), InvalidArgumentException, "itself"),
-        (lambda: box.files.make_dir("ls.csv"), InvalidArgumentException, "exists"),
-        (lambda: box.files.read("ls.csv"), SandboxException, "executable_rejected"),
-        (lambda: box.files.read(".hidden/ls.csv"), SandboxException, "hidden folders"),
-    ]:
-        with pytest.raises(kind, match=said):
-            call()
-
-
-def test_command_reports_its_streams_and_exit_code(box):
-    with pytest.raises(CommandExitException) as raised:
-        box.commands.run("python -c 'import pandas; print(1)'; echo bad >&2; exit 3")
-    assert (raised.value.stdout, raised.value.stderr, raised.value.exit_code) == ("1\n", "bad\n", 3)
-    assert box.commands.run("echo $0", shell=["/bin/sh", "-c"]).stdout == "/bin/sh\n"
-    with pytest.raises(TimeoutException):
-        box.commands.run("sleep 200", timeout=1)
-    assert box.commands.run("echo free").stdout == "free\n"
-
-
-def test_background_command_is_listed_killed_or_left_to_finish(box):
-    handle = box.commands.run("sleep 200", background=True, timeout=0)
-    assert [(listed.pid, listed.args[-1]) for listed in box.commands.list()] == [(handle.pid, "sleep 200")]
-    assert handle.kill()
-    with pytest.raises(CommandExitException):
-        handle.wait()
-    assert (handle.kill(), box.commands.list()) == (False, [])
-    box.commands.run("sleep 0.5; echo done > late.txt", background=True).disconnect()
-    eventually(lambda: box.files.exists("late.txt"))
-
-
-def test_detached_process_runs_beside_later_cells(box):
-    box.commands.run("nohup sh -c 'until [ -e go ]; do sleep 0.05; done; echo seen' > log.txt 2>&1 &")
-    box.run_code("open('go', 'w').close()")
-    eventually(lambda: box.commands.run("cat log.txt").stdout == "seen\n")
-
-
 @pytest.mark.slow
 def test_silence_longer_than_a_keep_alive_is_harmless(box):
     assert box.commands.run("sleep 6; echo a").stdout == "a\n"
@@ -184,3 +100,80 @@ def test_headers_of_a_silent_cell_come_before_it_ends(server):
         "POST", "/e2b/execute", json={"code": "import time; time.sleep(200)"}, headers=headers
     ) as r:
         assert r.status_code == 200
+
+
+def test_frame_comes_with_its_data(box):
+    code = "import pandas as pd; pd.DataFrame({'n': [1.5, None], 7: pd.to_datetime(['2024-01-05', None])})"
+    assert box.run_code(code).results[0].data == {"n": [1.5, None], "7": ["2024-01-05T00:00:00", None]}
+    assert box.run_code("pd.DataFrame({'n': range(100_001)})").results[0].data is None
+
+
+@pytest.mark.slow
+def test_chart_comes_with_its_data(box):
+    def chart(code):
+        ran = box.run_code(f"import matplotlib.pyplot as plt, pandas as pd\n{code};")
+        return ran.results[0].chart
+
+    bars = chart("pd.DataFrame({'a': [1, -2], 'b': [3, 4]}, ['x', 'y']).plot.barh(xlabel='Cost [EUR]')")
+    assert [(bar.label, bar.group, bar.value) for bar in bars.elements] == [
+        ("x", "a", 1),
+        ("y", "a", -2),
+        ("x", "b", 3),
+        ("y", "b", 4),
+    ]
+    assert bars.x_unit == "EUR"
+    line = chart("pd.Series([1, None, 3], pd.date_range('2024-01-05', periods=3)).plot(); plt.axhline(2)")
+    assert [each.points for each in line.elements] == [
+        [("2024-01-05T00:00:00", 1), ("2024-01-06T00:00:00", None), ("2024-01-07T00:00:00", 3)]
+    ]
+    pie, boxes, dots = chart(
+        "_, (a, b, c) = plt.subplots(3); a.pie([3, 1])\n"
+        "b.boxplot([1, 2, 3, 4, 50], showmeans=True); c.scatter(['p'], [2])"
+    ).elements
+    assert [each.angle for each in pie.elements] == [270, 90]
+    assert [(each.min, each.median, each.max, each.outliers) for each in boxes.elements] == [(1, 3, 4, [50])]
+    assert dots.elements[0].points == [("p", 2)]
+
+
+def test_only_this_api_gets_the_data_and_a_daemon(server):
+    code = "import os, pandas as pd; print(os.popen('pwd; ls /dev/pts; ps ax').read()); pd.DataFrame({'a': [1]})"
+    ran = str(server.run(server.container(), code))
+    assert "/mnt/data" in ran
+    assert not any(word in ran for word in ("vnd.cloche", "daemon", "ptmx"))
+
+
+def test_contexts_are_apart_and_outlive_a_crash_and_a_pause(box):
+    other = box.create_code_context(cwd="/tmp")
+    box.run_code("x = 'default'")
+    box.run_code("import os; x = 1; rest = (n for n in range(3))\ndef twice(): return 2 * x", context=other)
+    assert box.run_code("x = 9; import ctypes; ctypes.string_at(0)", context=other).error.name == "InterpreterCrashed"
+    assert box.run_code("twice(), os.getcwd()", context=other).text == "(2, '/tmp')"
+    box.pause()
+    woken = box.connect().run_code("x = 21; twice()", context=other)
+    assert (woken.text, f"rest@{other.id}" in "".join(woken.logs.stderr)) == ("42", True)
+    look = "import os; x, os.getcwd(), [name for name in globals() if 'twice' in name]"
+    assert box.run_code(look).text == "('default', '/home/user', [])"
+
+    box.restart_code_context("default")
+    assert (box.run_code("x").error.name, box.run_code("x", context=other).text) == ("NameError", "21")
+    box.restart_code_context(other)
+    assert box.run_code("x", context=other).error.name == "NameError"
+    box.remove_code_context(other)
+    with pytest.raises(NotFoundException):
+        box.run_code("1", context=other)
+    assert "/absent" in box.run_code("1", context=box.create_code_context("/absent")).error.value
+
+
+def test_killing_a_sandbox_in_mid_cell_raises(box):
+    with pytest.raises(TimeoutException, match="killed"):
+        box.run_code(
+            "import time; print(1); time.sleep(200)", on_stdout=lambda _: threading.Thread(target=box.kill).start()
+        )
+
+
+def test_code_that_meets_the_sealed_network_is_told_why():
+    with Sandbox.create(allow_internet_access=True) as box:
+        failed = box.run_code("import socket; socket.getaddrinfo('example.invalid', 80)")
+        assert "network_allow" in "".join(failed.logs.stderr)
+        with pytest.raises(CommandExitException, match="network_allow"):
+            box.commands.run("curl http://example.invalid")

@@ -2,6 +2,7 @@
 
 import hmac
 import time
+from dataclasses import replace
 from typing import Annotated
 from urllib.parse import quote, unquote
 
@@ -15,6 +16,7 @@ from cloche.core.errors import ClocheError, Unauthorized
 from cloche.engine.engine import Engine
 
 DEFAULT_TIMEOUT_S = 300
+_MAX_HOLDERS = 8
 _TOKEN_HEADERS = ("x-access-token", "e2b-traffic-access-token")
 
 
@@ -32,9 +34,19 @@ def token(engine: Engine, caller: Caller, sandbox: Sandbox) -> str:
     return f"{caller.tenant}:{caller.key_id or ''}:{proof}{user}"
 
 
+def held_by(sandbox: Sandbox, caller: Caller) -> Sandbox:
+    """With only what a token is made from."""
+    holder = Caller(str(caller.tenant), key_id=caller.key_id, user=caller.user, admin=caller.is_admin)
+    return replace(sandbox, holders=(holder, *(each for each in sandbox.holders if each != holder))[:_MAX_HOLDERS])
+
+
 async def by_token(request: Request) -> Caller:
     presented = next(filter(None, map(request.headers.get, _TOKEN_HEADERS)), "")
     sandbox_id = request.headers.get("e2b-sandbox-id", "")
+    return await admitted(request, presented, sandbox_id)
+
+
+async def admitted(request: Request, presented: str, sandbox_id: str) -> Caller:
     caller, sandbox = await run_in_threadpool(_admit, request.app.state.engine, presented, sandbox_id)
     request.scope["cloche.sandbox"] = sandbox
     return caller

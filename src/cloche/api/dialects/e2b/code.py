@@ -1,4 +1,4 @@
-"""`run_code`: one cell in the default context, streamed as lines of JSON."""
+"""`run_code`: one cell, streamed as lines of JSON."""
 
 import json
 import time
@@ -8,22 +8,21 @@ from contextlib import suppress
 from fastapi import Response
 from pydantic import BaseModel
 
+from cloche.api.dialects.e2b import contexts
 from cloche.api.dialects.e2b.access import TheSandbox, by_token
+from cloche.api.dialects.e2b.network import sealed_remark
+from cloche.api.dialects.e2b.sandboxes import Sandboxes
 from cloche.api.kit.bodies import parse_json
 from cloche.api.kit.fields import Json
 from cloche.api.kit.outputs import remarks, value_of
-from cloche.api.kit.replies import reply
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
-from cloche.api.kit.workers import Emit, PushedStream
+from cloche.api.kit.workers import Emit, PushedStream, Severed
 from cloche.core.cancellation import Cancellation
-from cloche.core.errors import ClocheError, NotFound, Unsupported
-from cloche.core.executions import Execution, Language, Output
-from cloche.core.files import WORKSPACE_ALIAS
+from cloche.core.errors import ClocheError
+from cloche.core.executions import Cell, Execution, Output, Status
 from cloche.core.parts import Display
 
 router = new_router(by_token)
-_CONTEXT = "default"
-_LANGUAGES: dict[str, Language] = {"python": "python", "bash": "shell"}
 _FORMATS = {
     "text/plain": "text",
     "text/html": "html",
@@ -35,6 +34,8 @@ _FORMATS = {
     "application/pdf": "pdf",
     "application/json": "json",
     "application/javascript": "javascript",
+    "application/vnd.cloche.table+json": "data",
+    "application/vnd.cloche.chart+json": "chart",
 }
 
 
@@ -51,24 +52,27 @@ async def health() -> Response:
     return Response(status_code=204)
 
 
-@router.get("/contexts")
-async def list_contexts() -> Response:
-    return reply([{"id": _CONTEXT, "language": "python", "cwd": WORKSPACE_ALIAS}])
-
-
 @router.post("/execute")
 async def execute(body: NewExecution, sandbox: TheSandbox, engine: TheEngine, tenant: Tenant) -> Response:
-    if body.context_id not in (None, _CONTEXT):
-        raise NotFound("There is no such code context. Only the default one is supported.", param="context_id")
-    language = (body.language or "python").strip().lower()
-    if language not in _LANGUAGES:
-        raise Unsupported(f"The language {language[:40]!r} is not supported. Use python or bash.", param="language")
-    cell = sandbox.cell(body.code, _LANGUAGES[language], body.env_vars)
+    context = contexts.found(sandbox, body.context_id or contexts.DEFAULT.id)
+    cell = Cell(
+        body.code,
+        contexts.LANGUAGES[contexts.checked_language(body.language or context.language)],
+        env=tuple(sandbox.variables(body.env_vars).items()),
+        context=contexts.for_a_cell(context),
+        with_daemon=True,
+    )
 
     def work(emit: Emit, cancellation: Cancellation) -> None:
         execution = engine.containers.run(
             tenant, sandbox.id, cell, on_output=lambda output: emit(_line(_output(output))), cancellation=cancellation
         )
+        # The SDK knows that a sandbox was killed by the connection breaking.
+        if execution.status is Status.CANCELLED and Sandboxes(engine, tenant).is_gone(sandbox.id):
+            raise Severed
+        if error := execution.error:
+            for said in sealed_remark(engine, tenant, sandbox.id, f"{error.message}\n{execution.stderr}"):
+                emit(_line(_output(Output("stderr", f"cloche: {said}\n"))))
         emit(b"".join(map(_line, _ending(execution))))
 
     # The SDK's `timeout` is a limit on silence, so a keep-alive would defeat it.
@@ -105,6 +109,7 @@ def _ending(execution: Execution) -> Iterator[Json]:
 def _formats(display: Display) -> Json:
     forms = {kind: _parsed(content) if kind.endswith("json") else content for kind, content in display.items()}
     formats = {_FORMATS[kind]: content for kind, content in forms.items() if kind in _FORMATS}
+    formats = {name: each for name, each in formats.items() if name not in ("data", "chart") or isinstance(each, dict)}
     formats["extra"] = {kind: content for kind, content in forms.items() if kind not in _FORMATS}
     # As at E2B, a string comes without its quotation marks, and a dict or a list also as JSON.
     if text := display.get("text/plain"):

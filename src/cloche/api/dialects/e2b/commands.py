@@ -1,37 +1,32 @@
-"""`commands`: a shell cell, over the streaming form of the Connect protocol."""
+"""`commands` and `pty`: processes beside the cells, with their output streamed."""
 
 import base64
-import itertools
 import shlex
-import struct
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Annotated, Any
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Annotated, Literal
 
-from fastapi import Header, Response
-from pydantic import BaseModel
+from fastapi import Depends, Header, Response
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from cloche.api.dialects.e2b import connect
 from cloche.api.dialects.e2b.access import TheSandbox, by_token
-from cloche.api.dialects.e2b.files import absolute
-from cloche.api.kit.bodies import parse_json
+from cloche.api.dialects.e2b.network import sealed_remark
+from cloche.api.dialects.e2b.sandboxes import Sandboxes, absolute
 from cloche.api.kit.fields import Json, checked
-from cloche.api.kit.outputs import remarks
-from cloche.api.kit.replies import encode, reply
+from cloche.api.kit.replies import reply
 from cloche.api.kit.routing import Body, Tenant, TheEngine, new_router
-from cloche.api.kit.workers import Emit, PushedStream
+from cloche.api.kit.workers import Emit
 from cloche.core.cancellation import Cancellation
-from cloche.core.errors import ClocheError, InvalidInput, NotFound, Overloaded, Unsupported
-from cloche.core.executions import Execution, Output, Status
+from cloche.core.errors import InvalidInput, NotFound
+from cloche.engine.commands import Command, Commands, Ending, Following, Stream
 
 router = new_router(by_token, prefix="/process.Process")
-MAX_COMMANDS = 64
-"""For each sandbox, running or waiting."""
-_ENVELOPE = struct.Struct(">BI")
-_MESSAGE, _END = 0, 2
 _KILLED = -1
-_CODES = {400: "invalid_argument", 404: "not_found", 413: "invalid_argument", 429: "resource_exhausted"}
+_MAX_LISTED_CHARS = 100_000
+_TAIL_BYTES = 4096
+_Side = Annotated[int, Field(ge=0, lt=2**16)]
 
 
 class Process(BaseModel):
@@ -41,144 +36,193 @@ class Process(BaseModel):
     cwd: str | None = None
 
 
+class _Size(BaseModel):
+    rows: _Side = 0
+    cols: _Side = 0
+
+
+class _Terminal(BaseModel):
+    size: _Size = _Size()
+
+
+class _Labelled(BaseModel):
+    config: Process
+    tag: str | None = None
+
+
 class Start(BaseModel):
     process: Process
-    pty: Any = None
+    pty: _Terminal | None = None
+    tag: str | None = None
     stdin: bool = False
 
 
 class _Selector(BaseModel):
-    pid: int
+    pid: int | None = None
+    tag: str | None = None
 
 
-class Signal(BaseModel):
+class Chosen(BaseModel):
     process: _Selector
 
-
-@dataclass(frozen=True)
-class _Command:
-    """`pid` is a handle of ours. The sandbox's own process ids never leave it."""
-
-    pid: int
-    sandbox_id: str
-    process: Process
-    stop: Cancellation = field(default_factory=Cancellation)
-    late: threading.Event = field(default_factory=threading.Event)
-
-    def expire(self) -> None:
-        self.late.set()
-        self.stop.cancel()
+    def pid(self, commands: Commands) -> int:
+        if self.process.pid is not None:
+            return self.process.pid
+        for listed in _listed(commands):
+            if self.process.tag and listed.get("tag") == self.process.tag:
+                return int(listed["pid"])
+        raise NotFound("There is no running command with this tag.")
 
 
-class _Commands:
-    """The commands whose output this server is streaming."""
-
-    def __init__(self) -> None:
-        self._running: dict[int, _Command] = {}
-        self._pids, self._lock = itertools.count(1), threading.Lock()
-
-    def of(self, sandbox_id: str) -> list[_Command]:
-        return [command for command in list(self._running.values()) if command.sandbox_id == sandbox_id]
-
-    @contextmanager
-    def started(self, sandbox_id: str, process: Process, timeout_s: float | None) -> Iterator[_Command]:
-        with self._lock:
-            if len(self.of(sandbox_id)) >= MAX_COMMANDS:
-                raise Overloaded(f"This sandbox already has {MAX_COMMANDS} commands. Wait for one, or kill it.")
-            command = _Command(next(self._pids), sandbox_id, process)
-            self._running[command.pid] = command
-        # The caller's clock includes the wait for the container's lock.
-        deadline = threading.Timer(timeout_s or 0, command.expire)
-        try:
-            if timeout_s:
-                deadline.start()
-            yield command
-        finally:
-            deadline.cancel()
-            del self._running[command.pid]
+class Signal(Chosen):
+    signal: Literal["SIGNAL_SIGKILL", "SIGNAL_SIGTERM", 9, 15] = "SIGNAL_SIGKILL"
 
 
-_COMMANDS = _Commands()
+class _Bytes(BaseModel):
+    model_config = ConfigDict(val_json_bytes="base64")
+
+    stdin: bytes = b""
+    pty: bytes = b""
+
+
+class Input(Chosen):
+    input: _Bytes
+
+
+class Update(Chosen):
+    pty: _Terminal
+
+
+async def _commands(sandbox: TheSandbox, engine: TheEngine, tenant: Tenant) -> Commands:
+    return Commands(engine, tenant, sandbox.id)
+
+
+Ours = Annotated[Commands, Depends(_commands)]
 
 
 @router.post("/Start")
 def start(
     body: Body,
     sandbox: TheSandbox,
-    engine: TheEngine,
-    tenant: Tenant,
+    commands: Ours,
     connect_timeout_ms: Annotated[int | None, Header(gt=0, lt=10**10)] = None,
 ) -> Response:
-    asked = checked(Start, _opened(body), ())
-    if asked.pty is not None or asked.stdin:
-        raise Unsupported("Standard input and terminals for commands are not supported. Redirect input from a file.")
-    cell = sandbox.cell(_script(asked.process), "shell", asked.process.envs)
-    timeout_s = connect_timeout_ms and connect_timeout_ms / 1000
+    asked = checked(Start, connect.opened(body), ())
+    argv, label = _argv(asked.process), _Labelled(config=asked.process, tag=asked.tag).model_dump_json()
+    if len(label) > _MAX_LISTED_CHARS:
+        label = _Labelled(config=Process(cmd=argv[0][:1000]), tag=asked.tag and asked.tag[:1000]).model_dump_json()
+    folder = absolute(asked.process.cwd or "")
+    script = argv[2] if argv[:2] == ["/bin/bash", "-c"] and len(argv) == 3 else shlex.join(argv)
+    command = Command(
+        argv=argv,
+        shown=f"cd {shlex.quote(folder)} || exit\n{script}" if asked.process.cwd else script,
+        folder=folder,
+        env={"PWD": folder} | sandbox.variables(asked.process.envs),
+        timeout_s=connect_timeout_ms and connect_timeout_ms / 1000,
+        has_input=asked.stdin,
+        terminal=(asked.pty.size.rows, asked.pty.size.cols) if asked.pty else None,
+        label=label,
+    )
+    return _followed(commands, lambda: commands.start(command))
 
-    def work(emit: Emit, _left: Cancellation) -> None:
-        """As at E2B, a command outlives its connection: a caller may drop the handle of one in the background."""
-        with _COMMANDS.started(sandbox.id, asked.process, timeout_s) as command:
-            emit(_event(start={"pid": command.pid}))
-            execution = engine.containers.run(
-                tenant, sandbox.id, cell, on_output=lambda output: emit(_data(output)), cancellation=command.stop
-            )
-        emit(_ending(execution, late=command.late.is_set()))
 
-    return PushedStream(work, failure=_failure, media_type="application/connect+json", keep_alive=_event(keepalive={}))
+@router.post("/Connect")
+def reconnect(body: Body, commands: Ours) -> Response:
+    asked = checked(Chosen, connect.opened(body), ())
+    return _followed(commands, lambda: commands.join(asked.pid(commands)))
 
 
 @router.post("/List")
-async def list_commands(sandbox: TheSandbox) -> Response:
-    listed = [{"pid": it.pid, "config": it.process.model_dump(exclude_none=True)} for it in _COMMANDS.of(sandbox.id)]
-    return reply({"processes": listed})
+def list_commands(commands: Ours) -> Response:
+    return reply({"processes": _listed(commands)})
 
 
 @router.post("/SendSignal")
-def kill(body: Signal, sandbox: TheSandbox) -> Response:
-    for command in _COMMANDS.of(sandbox.id):
-        if command.pid == body.process.pid:
-            command.stop.cancel()
-            return reply({})
-    raise NotFound("There is no running command with this pid.")
+def send_signal(body: Signal, commands: Ours) -> Response:
+    commands.signal(body.pid(commands), signal.SIGTERM if body.signal in ("SIGNAL_SIGTERM", 15) else signal.SIGKILL)
+    return reply({})
 
 
-def _script(process: Process) -> str:
+@router.post("/SendInput")
+def send_input(body: Input, commands: Ours) -> Response:
+    commands.send(body.pid(commands), body.input.stdin + body.input.pty)
+    return reply({})
+
+
+@router.post("/CloseStdin")
+def close_input(body: Chosen, commands: Ours) -> Response:
+    commands.close_input(body.pid(commands))
+    return reply({})
+
+
+@router.post("/Update")
+def resize(body: Update, commands: Ours) -> Response:
+    commands.resize(body.pid(commands), body.pty.size.rows, body.pty.size.cols)
+    return reply({})
+
+
+def _argv(process: Process) -> list[str]:
     words = [process.cmd, *process.args]
     if any("\0" in word for word in (*words, process.cwd or "")):
         raise InvalidInput("The command holds a NUL character. Remove it.")
     # A login shell would take the runtime's own Python off the PATH.
-    script = words[3] if words[:3] == ["/bin/bash", "-l", "-c"] and len(words) == 4 else shlex.join(words)
-    return f"cd {shlex.quote(absolute(process.cwd or ''))} || exit\n{script}"
+    if words[:3] == ["/bin/bash", "-l", "-c"] or words == ["/bin/bash", "-i", "-l"]:
+        words.remove("-l")
+    return words
 
 
-def _opened(body: bytes) -> object:
-    if body[: _ENVELOPE.size] != _ENVELOPE.pack(_MESSAGE, max(0, len(body) - _ENVELOPE.size)):
-        raise InvalidInput("The body must be one uncompressed message of application/connect+json.")
-    return parse_json(body[_ENVELOPE.size :])
+def _listed(commands: Commands) -> list[Json]:
+    listed = []
+    for command in commands.running():
+        with suppress(ValidationError):  # the label has been through the sandbox
+            described = _Labelled.model_validate_json(command.label).model_dump(exclude_none=True)
+            listed.append({"pid": command.pid, **described})
+    return listed
 
 
-def _enveloped(flag: int, message: Json) -> bytes:
-    return _ENVELOPE.pack(flag, len(text := encode(message))) + text
+def _followed(commands: Commands, begin: Callable[[], Following]) -> Response:
+    def work(emit: Emit, left: Cancellation) -> None:
+        following, last_errors = begin(), b""
+        emit(_event(start={"pid": following.pid}))
+
+        def pass_on(stream: Stream, data: bytes) -> None:
+            nonlocal last_errors
+            if stream == "stderr":
+                last_errors = (last_errors + data)[-_TAIL_BYTES:]
+            emit(_data("pty" if stream == "terminal" else stream, data))
+
+        if ending := commands.follow(following, pass_on, left):
+            notices = ending.execution.notices if ending.execution else ()
+            said = [notice.message for notice in notices if notice.lost or notice.code != "state_restored"]
+            if ending.status:
+                failure = last_errors.decode(errors="replace")
+                said += sealed_remark(commands.engine, commands.tenant, commands.container_id, failure)
+            if said:
+                new_line = "" if last_errors[-1:] in b"\n" else "\n"
+                emit(
+                    _data("stderr", (new_line + "".join(f"cloche: {line}\n" for line in said)).encode(errors="replace"))
+                )
+            emit(_ending(ending))
+        else:
+            emit(connect.end("aborted", "The server has stopped following the command. Connect to it again."))
+
+    sandboxes = Sandboxes(commands.engine, commands.tenant)
+    return connect.stream(work, sandboxes, commands.container_id, {"event": {"keepalive": {}}})
 
 
 def _event(**event: Json) -> bytes:
-    return _enveloped(_MESSAGE, {"event": event})
+    return connect.message({"event": event})
 
 
-def _data(output: Output) -> bytes:
-    return _event(data={output.stream: base64.b64encode(output.text.encode(errors="replace")).decode()})
+def _data(stream: str, data: bytes) -> bytes:
+    return _event(data={stream: base64.b64encode(data).decode()})
 
 
-def _ending(execution: Execution, *, late: bool) -> bytes:
-    said = _data(Output("stderr", text)) if (text := remarks(execution)) else b""
-    error = {"error": execution.error.message} if execution.error else {}
-    if execution.status is Status.TIMEOUT or (late and execution.status is Status.CANCELLED):
-        message = "The command ran out of time: its own, or the server's (CLOCHE_TIMEOUT_S)"
-        return said + _enveloped(_END, {"error": {"code": "deadline_exceeded", "message": message}})
-    exited = execution.exit_code is not None
-    end = {"exitCode": execution.exit_code if exited else _KILLED, "exited": exited, "status": execution.status.value}
-    return said + _event(end=end | error) + _enveloped(_END, {})
-
-
-def _failure(error: ClocheError) -> bytes:
-    return _enveloped(_END, {"error": {"code": _CODES.get(error.status, "internal"), "message": error.message}})
+def _ending(ending: Ending) -> bytes:
+    if ending.timed_out:
+        said = "The command ran out of time: its own, or the server's (CLOCHE_SESSION_LIFETIME_S)"
+        return connect.end("deadline_exceeded", said)
+    exited = ending.status >= 0
+    status = f"exit status {ending.status}" if exited else f"signal: {signal.strsignal(-ending.status)}".lower()
+    end = {"exitCode": ending.status if exited else _KILLED, "exited": exited, "status": status}
+    return _event(end=end | ({"error": status} if ending.status else {})) + connect.end()

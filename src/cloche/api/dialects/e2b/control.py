@@ -12,9 +12,10 @@ from fastapi import Depends, Header, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from cloche.api.dialects.e2b.access import DEFAULT_TIMEOUT_S, token
+from cloche.api.dialects.e2b.access import DEFAULT_TIMEOUT_S, held_by, token
 from cloche.api.dialects.e2b.network import NetworkOptions, NetworkUpdate, read_network
-from cloche.api.dialects.e2b.sandboxes import Sandbox, Sandboxes, checked_environment
+from cloche.api.dialects.e2b.sandboxes import MAX_TIMEOUT_S, Sandbox, Sandboxes, checked_environment
+from cloche.api.dialects.e2b.snapshots import DEFAULT_TEMPLATES, Snapshots
 from cloche.api.kit.fields import Json
 from cloche.api.kit.paging import gathered
 from cloche.api.kit.replies import reply, timestamp
@@ -27,11 +28,11 @@ from cloche.core.sizes import MIB
 from cloche.engine.engine import Engine
 
 router = new_router()
-MAX_TIMEOUT_S = 366 * 86_400
 MAX_FORKS = 100
-_DEFAULT_TEMPLATES = ("base", "code-interpreter-v1")
-# The SDK enables features by this version. The next one has metadata on files.
-_DAEMON_VERSION = "0.5.7"
+_METRICS_STEP_S = 5
+_MICROSECOND = 1e-6  # times are shown rounded to that
+# The SDK enables features by this version.
+_DAEMON_VERSION = "0.6.4"
 # The SDK builds host names from this. Left empty, it would send a sandbox's data to the vendor's domain.
 _DOMAIN = "no-public-ports.cloche.invalid"
 
@@ -50,7 +51,7 @@ class _AutoResume(_Wire):
 
 class NewSandbox(Timeout):
     template: str = Field(alias="templateID", max_length=256)
-    metadata: dict[str, str] | None = None
+    metadata: dict[str, Annotated[str, Field(max_length=64 * 1024)]] | None = Field(None, max_length=64)
     env_vars: dict[str, str] | None = None
     cpu_count: int | None = None
     memory_mib: int | None = Field(None, alias="memoryMB", lt=2**32)
@@ -96,7 +97,10 @@ def create(
     idempotency_key: Annotated[str | None, Header(max_length=255)] = None,
 ) -> Response:
     _refuse_what_we_lack(body)
-    runtime = STANDARD_RUNTIME if body.template in _DEFAULT_TEMPLATES else body.template
+    snapshot = Snapshots(engine, caller.tenant).named(body.template)
+    runtime = STANDARD_RUNTIME if body.template in DEFAULT_TEMPLATES else body.template
+    if snapshot:
+        runtime = sandboxes.containers.get(caller.tenant, snapshot.id).runtime
     cpus = math.ceil(engine.runtimes.get(runtime).limits(engine.settings.limits).cpus)
     if (body.cpu_count or 0) > cpus:
         raise InvalidInput(f"cpu_count is {body.cpu_count}; the limit is {cpus} (CLOCHE_CPUS).", param="cpuCount")
@@ -105,7 +109,13 @@ def create(
     options["memory_limit_bytes"] = body.memory_mib and body.memory_mib * MIB
     operators = engine.settings.policy_of(caller.tenant).network_allow
     options["network"] = read_network(body.network, body.allow_internet_access, operators)
-    if idempotency_key:
+    if snapshot:
+        if idempotency_key or body.memory_mib:
+            raise Unsupported("With a snapshot, idempotency_key and memory_mb are not supported. Leave them out.")
+        containers.network_for(caller.tenant, options["network"])  # refused before anything is made
+        container, environment = containers.fork(caller.tenant, snapshot.id), snapshot.environment | environment
+        containers.set_network(caller.tenant, container.id, options["network"])
+    elif idempotency_key:
         container = containers.by_alias(caller.tenant, f"e2b:{idempotency_key}", **options)
     else:
         container = containers.create(caller.tenant, **options)
@@ -116,12 +126,13 @@ def create(
         memory_bytes=container.memory_limit_bytes,
         started_at=now,
         end_at=now + body.timeout,
-        metadata=container.metadata,
+        metadata=(body.metadata or {}) if snapshot else container.metadata,
+        contexts=snapshot.contexts if snapshot else (),
         environment=environment,
         killed_at_end=body.auto_pause is False,
         resumes_itself=bool(body.auto_resume and body.auto_resume.enabled),
     )
-    return reply(_with_access(engine, caller, sandboxes.add(sandbox)), 201)
+    return reply(_with_access(engine, caller, sandboxes.add(held_by(sandbox, caller))), 201)
 
 
 def _refuse_what_we_lack(body: NewSandbox) -> None:
@@ -157,7 +168,7 @@ def list_sandboxes(
             return None
         shown = _show(engine, sandbox)
         matches = wanted.items() <= sandbox.metadata.items() and template in ("", sandbox.template)
-        is_recent = started_after is None or sandbox.started_at >= started_after.timestamp()
+        is_recent = started_after is None or sandbox.started_at >= started_after.timestamp() - _MICROSECOND
         return shown if matches and is_recent and shown["state"] in states else None
 
     page, following = gathered(sandboxes.ids, Window(after, limit, order), show, cursor=str)
@@ -187,7 +198,23 @@ def kill(sandbox_id: str, sandboxes: Ours) -> Response:
 def connect(sandbox_id: str, body: Resumption, sandboxes: Ours, engine: TheEngine, caller: TheCaller) -> Response:
     if body.memory is False or body.cpu_count or body.memory_mib:
         raise Unsupported("Rebooting or resizing a sandbox on resuming is not supported. Create another.")
-    return reply(_with_access(engine, caller, sandboxes.resume(sandbox_id, body.timeout)))
+    sandbox = sandboxes.resume(sandbox_id, body.timeout)
+    if held_by(sandbox, caller).holders[0] not in sandbox.holders:
+        sandbox = sandboxes.change(sandbox_id, lambda old: held_by(old, caller))
+    return reply(_with_access(engine, caller, sandbox))
+
+
+@router.get("/sandboxes/{sandbox_id}/metrics")
+def metrics(sandbox_id: str, sandboxes: Ours, engine: TheEngine, start: int = 0, end: int | None = None) -> Response:
+    """No history is kept, so there is one reading at most: that of now, dated to its step of time."""
+    sandbox, moment = sandboxes.get(sandbox_id), int(time.time()) // _METRICS_STEP_S * _METRICS_STEP_S
+    if moment + _METRICS_STEP_S <= start or (end is not None and end < moment):
+        return reply([])
+    cores, memory_bytes, disk_bytes = sandboxes.containers.measure(sandboxes.tenant, sandbox_id)
+    reading: Json = {"timestamp": timestamp(moment), "timestampUnix": moment}
+    reading |= {"cpuCount": sandbox.cpus, "cpuUsedPct": round(min(100.0, 100 * cores / sandbox.cpus), 2)}
+    reading |= {"memUsed": memory_bytes, "memTotal": sandbox.memory_bytes, "memCache": 0}
+    return reply([reading | {"diskUsed": disk_bytes, "diskTotal": engine.settings.disk_limit}])
 
 
 @router.post("/sandboxes/{sandbox_id}/timeout")
@@ -222,7 +249,7 @@ def fork(sandbox_id: str, body: Forks, sandboxes: Ours, engine: TheEngine, calle
         try:
             copy, now = sandboxes.containers.fork(caller.tenant, parent.id), time.time()
             child = replace(parent, id=copy.id, started_at=now, end_at=now + body.timeout, paused=False)
-            child = sandboxes.add(replace(child, secret=secrets.token_hex()))
+            child = sandboxes.add(held_by(replace(child, secret=secrets.token_hex(), holders=()), caller))
             outcomes.append({"sandbox": _with_access(engine, caller, child)})
         except ClocheError as error:
             outcomes.append({"error": {"code": error.status, "message": error.message}})

@@ -1,9 +1,8 @@
 """The E2B dialect, and a named refusal for each part of that API which cloche lacks."""
 
 from fastapi import Response
-from starlette.exceptions import HTTPException
 
-from cloche.api.dialects.e2b import code, commands, control, files
+from cloche.api.dialects.e2b import code, commands, contexts, control, files, snapshots, watching
 from cloche.api.kit.dialect import Dialect
 from cloche.api.kit.replies import reply
 from cloche.api.kit.routing import new_router
@@ -11,20 +10,14 @@ from cloche.core.errors import ClocheError, ContainerBusy, NotFound, QuotaExceed
 
 _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
 _LACKING = {
-    "watch": "Watching a folder is not supported. List it instead.",
-    "process.process/connect": "Connecting to a running command is not supported. Keep the handle from commands.run.",
-    "process.process": "Standard input and terminals for commands are not supported. Redirect input from a file.",
-    "contexts": "Only the default code context is supported, and it cannot be restarted. Create another sandbox.",
-    "snapshots": "Named snapshots are not supported. Use fork(), or pause() and connect().",
     "templates": "Building templates is not supported. `cloche runtimes build NAME` makes one, named NAME.",
     "paused-retention": "Paused retention cannot be set for one sandbox (CLOCHE_RETENTION_DAYS).",
-    "metrics": "Sandbox metrics are not supported. /v1/usage and /metrics have cloche's own.",
     "logs": "Sandbox logs are not supported. /v1/containers/ID/executions has what ran.",
     "volume": "Volumes are not supported. Write the files to the sandbox.",
     "secrets": "Stored secrets are not supported. Put the value in a network rule's header.",
 }
-# These say nothing of any tenant, so they need no key; a signed URL carries none.
-_refusals, _signed_urls = new_router(None), new_router(None)
+# These say nothing of any tenant, so they need no key.
+_refusals = new_router(None)
 
 
 @_refusals.api_route("/{rest:path}", methods=_METHODS)
@@ -33,13 +26,6 @@ async def refuse(rest: str) -> Response:
     if said := next((said for part, said in _LACKING.items() if part in rest.lower()), None):
         raise Unsupported(said)
     raise NotFound("There is no such route. E2B_API_URL and E2B_SANDBOX_URL both end in /e2b.", code="unknown_route")
-
-
-@_signed_urls.api_route("", methods=_METHODS)
-async def refuse_signed_url(signature: str = "", path: str = "") -> Response:
-    if not (signature or path):  # another SDK, whose base URL lacks its /v1
-        raise HTTPException(404)
-    raise Unsupported("download_url() and upload_url() name no sandbox, and are not supported. Use sandbox.files.")
 
 
 def _error(error: ClocheError) -> Response:
@@ -51,7 +37,10 @@ def _error(error: ClocheError) -> Response:
     return response
 
 
-E2B = Dialect(
-    prefix="/e2b", routers=(code.router, files.router, commands.router, control.router, _refusals), error=_error
-)
-E2B_SIGNED_URLS = Dialect(prefix="/files", routers=(_signed_urls,), error=_error)
+def _error_of_signed_url(error: ClocheError) -> Response:
+    return reply({"code": error.status, "message": error.message}, error.status)
+
+
+_ROUTERS = [module.router for module in (code, files, commands, contexts, watching, control, snapshots)]
+E2B = Dialect(prefix="/e2b", routers=(*_ROUTERS, _refusals), error=_error)
+E2B_SIGNED_URLS = Dialect(prefix="/files", routers=(files.signed,), error=_error_of_signed_url)

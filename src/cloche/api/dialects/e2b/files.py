@@ -1,11 +1,10 @@
-"""`files`: reading, writing, listing, moving and removing."""
+"""`files`: reading, writing, listing, moving and removing, by a token or by a signed URL."""
 
 import gzip
 import posixpath
 import stat
 import zlib
 from collections.abc import AsyncIterator, Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, BinaryIO
 
@@ -13,49 +12,25 @@ from fastapi import Depends, Request, Response
 from pydantic import BaseModel, Field
 
 from cloche.api.dialects.e2b.access import TheSandbox, by_token
+from cloche.api.dialects.e2b.sandboxes import absolute
+from cloche.api.dialects.e2b.signatures import by_signature
 from cloche.api.kit.downloads import download
 from cloche.api.kit.fields import Json
 from cloche.api.kit.replies import reply, timestamp
 from cloche.api.kit.routing import Tenant, TheEngine, new_router
 from cloche.api.kit.uploads import FilePart, is_multipart, received_bytes, received_form
-from cloche.core.errors import InvalidInput, Unsupported
-from cloche.core.files import WORKSPACE, WORKSPACE_ALIAS
+from cloche.core.errors import InvalidInput
 from cloche.core.sizes import MIB
-from cloche.engine.workspaces import Kept, Kind, Workspace
+from cloche.engine.file_system import Entry, FileSystem
 
-router = new_router(by_token)
-_RPC = "/filesystem.Filesystem"
-_TYPE_BITS: dict[str, int] = {Kind.FILE: stat.S_IFREG, Kind.FOLDER: stat.S_IFDIR, Kind.LINK: stat.S_IFLNK}
-
-
-def absolute(path: str) -> str:
-    """E2B's paths are relative to the user's home, which `~` names too."""
-    path = "." + path[1:] if f"{path}/".startswith("~/") else path
-    return "/" + posixpath.normpath(posixpath.join(WORKSPACE_ALIAS, path)).lstrip("/")
+router, signed = new_router(by_token), new_router(by_signature)
+RPC = "/filesystem.Filesystem"
+_METADATA = "x-metadata-"
+_MAX_DEPTH = 64
 
 
-@dataclass(frozen=True)
-class _Path:
-    """`root` is the name by which the caller knows the workspace. `name` is below it, and empty for the root."""
-
-    root: str
-    name: str
-
-    @classmethod
-    def of(cls, path: str) -> "_Path":
-        whole = absolute(path)
-        for root in (WORKSPACE_ALIAS, WORKSPACE):
-            if whole == root:
-                return cls(root, "")
-            if whole.startswith(f"{root}/"):
-                return cls(root, whole.removeprefix(f"{root}/"))
-        raise Unsupported(
-            f"Files outside {WORKSPACE_ALIAS} are not supported, and {whole[:200]!r} is one.", param="path"
-        )
-
-
-async def _files(sandbox: TheSandbox, engine: TheEngine, tenant: Tenant) -> Workspace:
-    return Workspace(engine, tenant, sandbox.id)
+async def _files(sandbox: TheSandbox, engine: TheEngine, tenant: Tenant) -> FileSystem:
+    return FileSystem(engine, tenant, sandbox.id)
 
 
 async def _parts(request: Request, path: str = "") -> AsyncIterator[list[FilePart]]:
@@ -68,7 +43,7 @@ async def _parts(request: Request, path: str = "") -> AsyncIterator[list[FilePar
             yield [FilePart("file", path, content)]
 
 
-Files = Annotated[Workspace, Depends(_files)]
+Files = Annotated[FileSystem, Depends(_files)]
 Parts = Annotated[list[FilePart], Depends(_parts, scope="function")]
 
 
@@ -83,13 +58,19 @@ class Move(BaseModel):
 
 
 @router.post("/files")
+@signed.post("")
 def write(request: Request, parts: Parts, files: Files) -> Response:
-    compressed = request.headers.get("content-encoding") == "gzip"
-    places = [_Path.of(part.filename) for part in parts]
-    for place, part in zip(places, parts, strict=True):
-        content = _inflated(part.content) if compressed else part.content
-        files.engine.containers.put_file(files.tenant, files.container_id, place.name, content)
-    return reply([{"name": posixpath.basename(p.name), "type": "file", "path": f"{p.root}/{p.name}"} for p in places])
+    chunks = _inflated if request.headers.get("content-encoding") == "gzip" else _chunks
+    headers = request.headers.items()
+    metadata = {name.removeprefix(_METADATA): value for name, value in headers if name.startswith(_METADATA)}
+    written = files.write([(absolute(part.filename), chunks(part.content)) for part in parts], metadata)
+    return reply(
+        [{"name": posixpath.basename(e.path), "type": "file", "path": e.path, "metadata": e.metadata} for e in written]
+    )
+
+
+def _chunks(content: BinaryIO) -> Iterator[bytes]:
+    return iter(partial(content.read, MIB), b"")
 
 
 def _inflated(content: BinaryIO) -> Iterator[bytes]:
@@ -102,52 +83,49 @@ def _inflated(content: BinaryIO) -> Iterator[bytes]:
 
 
 @router.get("/files")
+@signed.get("")
 def read(path: str, files: Files) -> Response:
-    file = files.file(_Path.of(path).name)
-    return download(files.engine.containers.open_file(files.tenant, file.id), name=file.name, size=file.bytes)
+    content, size = files.read(absolute(path))
+    return download(content, name=path, size=size)
 
 
-@router.post(f"{_RPC}/Stat")
+@router.post(f"{RPC}/Stat")
 def describe(body: AtPath, files: Files) -> Response:
-    place = _Path.of(body.path)
-    return reply({"entry": _show(place.root, files.entry(place.name))})
+    return reply({"entry": show(files.entry(absolute(body.path)))})
 
 
-@router.post(f"{_RPC}/ListDir")
+@router.post(f"{RPC}/ListDir")
 def list_folder(body: AtPath, files: Files) -> Response:
-    place = _Path.of(body.path)
-    return reply({"entries": [_show(place.root, kept) for kept in files.below(place.name, body.depth or 1)]})
+    return reply({"entries": list(map(show, files.below(absolute(body.path), min(body.depth or 1, _MAX_DEPTH))))})
 
 
-@router.post(f"{_RPC}/MakeDir")
+@router.post(f"{RPC}/MakeDir")
 def make_folder(body: AtPath, files: Files) -> Response:
-    place = _Path.of(body.path)
-    return reply({"entry": _show(place.root, files.make_folder(place.name))})
+    return reply({"entry": show(files.make_folder(absolute(body.path)))})
 
 
-@router.post(f"{_RPC}/Move")
+@router.post(f"{RPC}/Move")
 def move(body: Move, files: Files) -> Response:
-    source, destination = _Path.of(body.source), _Path.of(body.destination)
-    return reply({"entry": _show(destination.root, files.move(source.name, destination.name))})
+    return reply({"entry": show(files.move(absolute(body.source), absolute(body.destination)))})
 
 
-@router.post(f"{_RPC}/Remove")
+@router.post(f"{RPC}/Remove")
 def remove(body: AtPath, files: Files) -> Response:
-    files.remove(_Path.of(body.path).name)
+    files.remove(absolute(body.path))
     return reply({})
 
 
-def _show(root: str, kept: Kept) -> Json:
-    path = f"{root}/{kept.path.decode(errors='backslashreplace')}".rstrip("/")
-    link = {"isSymlink": True, "symlinkTarget": kept.target.decode(errors="backslashreplace")}
-    return (link if kept.kind == Kind.LINK else {}) | {
-        "name": posixpath.basename(path),
-        "path": path,
-        "type": "FILE_TYPE_DIRECTORY" if kept.kind == Kind.FOLDER else "FILE_TYPE_FILE",
-        "size": kept.size,
-        "mode": kept.mode,
-        "permissions": stat.filemode(_TYPE_BITS[kept.kind] | kept.mode),
-        "owner": "user",
-        "group": "user",
-        "modifiedTime": timestamp(kept.mtime_ns / 1e9),
+def show(entry: Entry) -> Json:
+    owner = "user" if entry.is_users else "root"
+    return ({} if entry.target is None else {"isSymlink": True, "symlinkTarget": entry.target}) | {
+        "name": posixpath.basename(entry.path),
+        "path": entry.path,
+        "type": "FILE_TYPE_DIRECTORY" if stat.S_ISDIR(entry.mode) else "FILE_TYPE_FILE",
+        "size": entry.size,
+        "mode": entry.mode & 0o777,
+        "permissions": stat.filemode(entry.mode),
+        "owner": owner,
+        "group": owner,
+        "modifiedTime": timestamp(entry.mtime_s),
+        "metadata": entry.metadata,
     }

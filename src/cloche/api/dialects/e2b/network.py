@@ -1,5 +1,6 @@
 """Reads E2B's network options. There a sandbox is open unless it is closed; here it has only what is asked for."""
 
+import re
 from collections.abc import Sequence
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -8,8 +9,14 @@ from pydantic.alias_generators import to_camel
 from cloche.api.kit.fields import Closed
 from cloche.core.errors import Unsupported
 from cloche.core.network import NetworkPolicy, Secret, policy_of
+from cloche.engine.engine import Engine
 
 _EVERYWHERE = "0.0.0.0/0"
+# How the C library, curl, git and Node say that a name or a host cannot be reached.
+_NO_NETWORK = re.compile(
+    "Could not resolve host|failure in name resolution|Name or service not known|Network is unreachable"
+    "|unable to resolve host|No address associated with hostname|EAI_AGAIN|ENOTFOUND"
+)
 
 
 class _Transform(Closed):
@@ -26,12 +33,23 @@ class NetworkOptions(BaseModel):
     allow_out: list[str] | None = None
     deny_out: list[str] | None = None
     rules: dict[str, list[_Rule]] | None = None
+    allow_public_traffic: bool | None = None
     mask_request_host: str | None = None
-    """It concerns public ports, of which there are none."""
+    """These two concern public ports, of which there are none."""
 
 
 class NetworkUpdate(NetworkOptions):
     allow_internet_access: bool | None = Field(None, alias="allow_internet_access")
+
+
+def sealed_remark(engine: Engine, tenant: str, sandbox_id: str, failure: str) -> list[str]:
+    """What to tell of code that failed with these words, if it expected E2B's open network."""
+    if not _NO_NETWORK.search(failure) or engine.containers.get(tenant, sandbox_id).network:
+        return []
+    return [
+        "This sandbox has no network, whatever allow_internet_access says. An operator can list hosts in "
+        'network_allow, and a sandbox can then ask for them with network={"allow_out": [...]}.'
+    ]
 
 
 def read_network(options: NetworkOptions | None, is_open: bool | None, operators: Sequence[str]) -> NetworkPolicy:

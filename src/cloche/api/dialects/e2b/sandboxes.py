@@ -1,18 +1,30 @@
 """What E2B knows of a sandbox beyond its container: its time-out, its environment, and the secret of its tokens."""
 
+import posixpath
 import secrets
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from cloche.core.errors import InvalidInput
-from cloche.core.executions import Cell, Language
+from cloche.core.callers import Caller
+from cloche.core.errors import InvalidInput, NotFound
 from cloche.core.files import WORKSPACE_ALIAS
 from cloche.core.sizes import KIB, format_size
 from cloche.engine.dialect_state import DialectState
 from cloche.engine.engine import Engine
 
 MAX_ENVIRONMENT_BYTES = 100 * KIB
+MAX_TIMEOUT_S = 366 * 86_400
+
+KIND = "e2b_sandbox"
+
+
+@dataclass(frozen=True)
+class CodeContext:
+    id: str
+    language: str
+    cwd: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +44,9 @@ class Sandbox:
     killed_at_end: bool = False
     resumes_itself: bool = False
     secret: str = field(default_factory=secrets.token_hex, repr=False)
+    holders: tuple[Caller, ...] = ()
+    """Who was last given a token for it. A signed URL names none of them, so each is tried."""
+    contexts: tuple[CodeContext, ...] = ()
 
     def is_running(self, now: float) -> bool:
         return now < self.end_at
@@ -40,9 +55,18 @@ class Sandbox:
     def ends_at(self) -> float | None:
         return self.end_at if self.killed_at_end and not self.paused else None
 
-    def cell(self, code: str, language: Language, environment: Mapping[str, str] | None) -> Cell:
-        variables = {"HOME": WORKSPACE_ALIAS, **self.environment, **checked_environment(environment)}
-        return Cell(code, language, env=tuple(variables.items()))
+    def variables(self, more: Mapping[str, str] | None) -> dict[str, str]:
+        return {"HOME": WORKSPACE_ALIAS, **self.environment, **checked_environment(more)}
+
+
+def absolute(path: str) -> str:
+    """E2B's paths are relative to the user's home, which `~` names too."""
+    path = "." + path[1:] if f"{path}/".startswith("~/") else path
+    return "/" + posixpath.normpath(posixpath.join(WORKSPACE_ALIAS, path)).lstrip("/")
+
+
+def sortable(moment: float) -> str:
+    return f"{int(moment):012}"
 
 
 def checked_environment(variables: Mapping[str, str] | None) -> dict[str, str]:
@@ -57,7 +81,17 @@ def checked_environment(variables: Mapping[str, str] | None) -> dict[str, str]:
 
 class Sandboxes(DialectState[Sandbox]):
     def __init__(self, engine: Engine, tenant: str) -> None:
-        super().__init__(engine, tenant, "e2b_sandbox", Sandbox)
+        super().__init__(engine, tenant, KIND, Sandbox)
+
+    def scope_of(self, record: Sandbox) -> str:
+        """So that those which are running can be found."""
+        return sortable(record.end_at + record.resumes_itself * MAX_TIMEOUT_S)
+
+    def is_gone(self, sandbox_id: str) -> bool:
+        """After work in it was cut short: whether that was because it was being killed."""
+        with suppress(NotFound):
+            self.containers.await_deletion(self.tenant, sandbox_id)
+        return self.find(sandbox_id) is None
 
     def resume(self, sandbox_id: str, timeout_s: float) -> Sandbox:
         """A sandbox that is running is never given less time than it had. Its container wakes with the next cell."""

@@ -90,10 +90,16 @@ def _drain(chunks: Iterable[bytes]) -> None:
     deque(chunks, maxlen=0)
 
 
-def examine(name: str, content: IO[bytes], size: int, policy: Policy, scan: Scan | None = None) -> Examined:
-    """Raises `Rejected` unless the file is of an allowed type. Leaves `content` at its start."""
+def examine(
+    name: str, content: IO[bytes], size: int, policy: Policy, scan: Scan | None = None, *, as_member: bool = False
+) -> Examined:
+    """Raises `Rejected` unless the file is of an allowed type. Leaves `content` at its start.
+
+    With `as_member`, it may be whatever an archive may hold.
+    """
     file = Extent(content, size)
-    look = _Look(Allowance(size, policy), file.reads, scan, choice_of(policy.allowed_types))
+    place = _Place.MEMBER if as_member else _Place.ALONE
+    look = _Look(Allowance(size, policy), file.reads, scan, choice_of(policy.allowed_types), place=place)
     try:
         kind = _examine(name, Stream(file.chunks(), file), look)
     except Malformed:
