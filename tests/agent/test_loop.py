@@ -124,7 +124,7 @@ def test_history_is_cut_when_the_model_says_it_is_too_long(server, sdk):
     assert response.output_text == "Hello."
     assert "Be kind." in server.model.shown("system")
     assert "Hi there" in server.model.shown("user")
-    assert [notice["code"] for notice in response.notices] == ["history_shortened"]
+    assert [notice["code"] for notice in response.notices] == ["history_without_container", "history_shortened"]
 
 
 def test_failure_before_any_code_is_an_error_and_leaves_the_conversation_empty(server, sdk):
@@ -157,7 +157,7 @@ def test_tokens_are_metered(server):
 @pytest.mark.slow
 def test_time_and_byte_budgets_end_an_answer(tmp_path):
     with Server(tmp_path, budget_s=5, budget_bytes=1000) as server, connect(server) as client:
-        # The first answers wait for imports and a sandbox, which a busy machine may not finish within this budget.
+        # The first answers wait for a sandbox, which a busy machine may not finish within this budget.
         first = {"input": run("print(1)"), "tools": AUTO}
         eventually(lambda: server.http.post("/v1/responses", json=first).is_success, 240)
         server.model.script(Run("print(sum(range(9)), flush=True); import time; time.sleep(600)"))

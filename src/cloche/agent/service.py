@@ -245,12 +245,14 @@ class Agent:
     def _briefed(self, task: Task, job: Job) -> Briefed | None:
         if job.cancellation.cancelled:
             raise Stopped
-        if task.container is None:
-            return None
-        for notice in task.container.notices:
-            job.emit(Noticed(notice))
-        job.uploads = {file.sha256 for file in task.container.files() if file.sha256 and file.source == "user"}
-        return task.container.brief(self._profiles, task.policy.profile_rows, task.model.context_chars // 4)
+        briefed = None
+        if task.container:
+            for notice in task.container.notices:
+                job.emit(Noticed(notice))
+            job.uploads = {file.sha256 for file in task.container.files() if file.sha256 and file.source == "user"}
+            briefed = task.container.brief(self._profiles, task.policy.profile_rows, task.model.context_chars // 4)
+        self.models.wait_until_loaded(job.cancellation)
+        return briefed
 
     def _progress(self, tenant: str, task: Task, job: Job, event: Event) -> None:
         known_container = job.answer.container_id

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from cloche.core.cancellation import Cancellation
 from cloche.core.errors import InvalidInput, Unavailable
 from cloche.core.extras import install_command
 from cloche.core.settings import Manner, ModelSettings, Provider, Settings
@@ -16,6 +17,7 @@ from cloche.models.port import Model
 if TYPE_CHECKING:
     from cloche.models.calls import Caller
     from cloche.models.endpoint import Endpoint
+    from cloche.models.remote import RemoteModel
 
 _PACKAGES = {Provider.ANTHROPIC: "anthropic", Provider.GEMINI: "google.genai", Provider.MISTRAL: "mistralai"}
 _URLS = {
@@ -39,6 +41,7 @@ class Models:
         # One lock for each model, so that a download holds up only those who wait for it.
         self._opening = {name: threading.Lock() for name in (None, *settings.models)}
         self._opened: dict[str | None, Model] = {}
+        self._remote: list[RemoteModel] = []
         self._lock = threading.Lock()
         self._caller: Caller | None = None
         self._closing = contextlib.ExitStack()
@@ -51,10 +54,15 @@ class Models:
                 self._opened[name] = self._open(name)
             return self._opened[name]
 
+    def wait_until_loaded(self, cancellation: Cancellation) -> None:
+        """A remote model's client takes seconds to import, in the background. No answer's budget should pay for it."""
+        for model in self._remote:
+            model.wait_until_loaded(cancellation)
+
     def close(self) -> None:
         with self._lock:
             self._closing.close()
-            self._opened, self._caller = {}, None
+            self._opened, self._remote, self._caller = {}, [], None
 
     def download_for(self, name: str | None) -> Callable[[], object] | None:
         """The download that `get` would wait for, if there is one, so that it can be started early."""
@@ -89,6 +97,7 @@ class Models:
                 f"[models.{name}] needs the extra `{table.provider}`. Run: {install_command(table.provider)}"
             )
         model = RemoteModel(endpoint, table, self._shared_caller())
+        self._remote.append(model)
         return Fenced(model) if table.manner is Manner.FENCES else model
 
     def _default_table(self) -> ModelSettings:

@@ -83,6 +83,13 @@ class RemoteModel:
     def reply(self, request: ModelRequest, *, timeout_s: float, cancellation: Cancellation | None = None) -> ModelReply:
         return self._caller.call(lambda: self._attempt(request), timeout_s=timeout_s, cancellation=cancellation)
 
+    def wait_until_loaded(self, cancellation: Cancellation) -> None:
+        if not self._backend.done():
+            ended = threading.Event()
+            self._backend.add_done_callback(lambda _: ended.set())
+            with cancellation.calling(ended.set):
+                ended.wait()
+
     def _open_backend(self) -> None:
         try:
             from cloche.models.backends import Backend
