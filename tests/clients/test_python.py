@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from functools import partial
 
 import pytest
 
@@ -36,7 +37,13 @@ def pydantic_ai_model(server, vendor):
     return kind("default", provider=provider(base_url=f"{server.url}/{path}", api_key=server.key))
 
 
-def two_turns_of_pydantic_ai(server, vendor, **settings):
+async def read_events(context, events):
+    """With such a handler, Pydantic AI asks for a stream."""
+    async for _ in events:
+        pass
+
+
+def two_turns_of_pydantic_ai(server, vendor, streamed=False, **settings):
     from pydantic_ai import Agent, CodeExecutionTool, UploadedFile
     from pydantic_ai.capabilities import NativeTool
     from pydantic_ai.messages import BinaryContent
@@ -47,8 +54,9 @@ def two_turns_of_pydantic_ai(server, vendor, **settings):
         sent = server.http.post("/v1/files", files={"file": ("sales.csv", SALES)}, data={"purpose": "user_data"})
         tool, attached = CodeExecutionTool(files=[UploadedFile(sent.json()["id"], vendor)]), []
     agent = Agent(pydantic_ai_model(server, vendor), capabilities=[NativeTool(tool)], model_settings=settings)
-    first = agent.run_sync([QUESTIONS[0], *attached])
-    return first, agent.run_sync(QUESTIONS[1], message_history=first.all_messages())
+    ask = partial(agent.run_sync, event_stream_handler=read_events if streamed else None)
+    first = ask([QUESTIONS[0], *attached])
+    return first, ask(QUESTIONS[1], message_history=first.all_messages())
 
 
 @pytest.mark.parametrize(
@@ -57,8 +65,8 @@ def two_turns_of_pydantic_ai(server, vendor, **settings):
         ("openai", {"openai_send_reasoning_ids": True}),
         ("openai", {"openai_previous_response_id": "auto"}),
         ("openai", {"extra_headers": {"X-Cloche-Container": uuid.uuid4().hex}}),
-        ("anthropic", {}),
-        ("google", {}),
+        ("openai", {"openai_send_reasoning_ids": True, "streamed": True}),
+        *((vendor, {"streamed": streamed}) for vendor in ("anthropic", "google") for streamed in (False, True)),
     ],
 )
 def test_pydantic_ai(server, vendor, settings):
