@@ -81,9 +81,9 @@ class Tally:
             self._locked_at[threading.get_ident()] = time.perf_counter()
 
     @contextmanager
-    def _transaction(self):
+    def _transaction(self, **options):
         outermost = self._database._transaction is None
-        with self._write() as connection:
+        with self._write(**options) as connection:
             yield connection
         if outermost:
             self._count("statements", 2)
