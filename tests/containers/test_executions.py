@@ -132,5 +132,5 @@ def test_asking_for_more_than_a_limit_names_the_setting(node, box):
 
 def test_run_once_records_nothing(node):
     upload = node.containers.uploads.add(TENANT, "a.csv", [b"a\n1\n"])
-    outcome = node.containers.run_once(Cell("len(open('b.csv').read())"), {"b.csv": (TENANT, upload.sha256)})
+    outcome = node.containers.run_once(TENANT, Cell("len(open('b.csv').read())"), {"b.csv": upload.sha256})
     assert (outcome.result, node.store.usage.total(TENANT)["executions"]) == ("4", 0)

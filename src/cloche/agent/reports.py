@@ -55,13 +55,12 @@ class Reports:
 
     def _look(self, files: Sequence[ContainerFile]) -> None:
         blobs = {
-            f"{index}{posixpath.splitext(file.name)[1].lower()}": (self._tenant, file.sha256 or "")
-            for index, file in enumerate(files)
+            f"{index}{posixpath.splitext(file.name)[1].lower()}": file.sha256 or "" for index, file in enumerate(files)
         }
         paths = [f"{WORKSPACE}/{name}" for name in blobs]
         code = f"from cloche.guest.profiles.report_text import main\nmain({paths!r}, {MAX_REPORT_CHARS})"
         self._read |= {file.sha256: _Reply() for file in files}
         with suppress(ClocheError, msgspec.DecodeError):  # the guard says which were not read
-            lines = self._containers.run_once(Cell(code, timeout_s=TIMEOUT_S), blobs).stdout.split("\n")
+            lines = self._containers.run_once(self._tenant, Cell(code, timeout_s=TIMEOUT_S), blobs).stdout.split("\n")
             for file, line in zip(files, lines, strict=False):
                 self._read[file.sha256] = msgspec.json.decode(line, type=_Reply)

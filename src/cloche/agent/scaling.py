@@ -38,18 +38,18 @@ class Scaler:
             self._store.blobs.open(tenant, sha256).close()  # what was deleted must not be sent from memory
         except ClocheError:
             return "it is no longer stored"
-        return self._scaled(tenant, sha256, (tenant, sha256)) if size <= MAX_BYTES else _TOO_LARGE
+        return self._scaled(tenant, sha256, sha256) if size <= MAX_BYTES else _TOO_LARGE
 
     def of_bytes(self, tenant: str, content: bytes) -> Picture | str:
-        return self._scaled(tenant, hashlib.sha256(content).hexdigest(), (tenant, content))
+        return self._scaled(tenant, hashlib.sha256(content).hexdigest(), content)
 
-    def _scaled(self, tenant: str, sha256: str, source: tuple[str, str | bytes]) -> Picture | str:
+    def _scaled(self, tenant: str, sha256: str, source: str | bytes) -> Picture | str:
         with self._lock:
             if (tenant, sha256) in self._kept:
                 self._kept.move_to_end((tenant, sha256))
                 return self._kept[tenant, sha256]
         try:
-            scaled = self._in_a_sandbox(source)
+            scaled = self._in_a_sandbox(tenant, source)
         except ClocheError:  # such as a full server, which the next turn may not meet
             return "it could not be read just now"
         with self._lock:
@@ -58,8 +58,8 @@ class Scaler:
                 self._kept.popitem(last=False)
         return scaled
 
-    def _in_a_sandbox(self, source: tuple[str, str | bytes]) -> Picture | str:
-        outcome = self._containers.run_once(Cell(_CODE, timeout_s=TIMEOUT_S), {"picture": source})
+    def _in_a_sandbox(self, tenant: str, source: str | bytes) -> Picture | str:
+        outcome = self._containers.run_once(tenant, Cell(_CODE, timeout_s=TIMEOUT_S), {"picture": source})
         if outcome.status is Status.TIMEOUT:  # with so few pixels allowed, mostly the machine's fault
             raise Unavailable("The picture was not scaled in time.")
         if outcome.status is Status.OUT_OF_MEMORY:

@@ -375,39 +375,25 @@ class Containers(ContainerFiles):
         finally:
             self._cpu_queue.leave(ticket)
 
-    def run_over(self, tenant: str, dataset: str, cell: Cell) -> Outcome:
-        """Run a cell in a throwaway sandbox that has one data set. Nothing is recorded."""
-        built, work = self._catalog.get(), Cancellation()
-        with self._ticket(tenant, work):
-            with self._admission.room(tenant, 0, work):
-                binding = Binding(self._shared, tenant)
-                sandbox = binding.start(built, built.limits(self._settings.limits), None, (dataset,))
-            try:
-                return sandbox.run(cell)
-            except SandboxLost as error:
-                raise Unavailable(f"The sandbox ended before the code started ({error}). Try again.") from None
-            finally:
-                sandbox.close()
-
     def run_once(
-        self, cell: Cell, files: Mapping[str, tuple[str, str | bytes]], runtime: str = STANDARD_RUNTIME
+        self, tenant: str, cell: Cell, files: Mapping[str, str | bytes], datasets: tuple[str, ...] = ()
     ) -> Outcome:
-        """Run a cell in a throwaway sandbox, with files (name to tenant, and digest or bytes). Nothing is recorded."""
+        """Run a cell in a throwaway sandbox. `files` has a digest or the bytes for each name. Nothing is recorded."""
         check_cell(cell)
-        built, work = self._catalog.get(runtime), Cancellation()
-        tenant = next((tenant for tenant, _ in files.values()), "")
+        built, work = self._catalog.get(), Cancellation()
         with ExitStack() as held:
             contents = {
                 name: held.enter_context(
-                    io.BytesIO(blob) if isinstance(blob, bytes) else self._store.blobs.open(owner, blob)
+                    io.BytesIO(blob) if isinstance(blob, bytes) else self._store.blobs.open(tenant, blob)
                 )
-                for name, (owner, blob) in files.items()
+                for name, blob in files.items()
             }
             sizes = {name: content.seek(0, os.SEEK_END) for name, content in contents.items()}
             held.enter_context(self._ticket(tenant, work))
             try:
                 with self._admission.room(tenant, sum(sizes.values()), work):
-                    sandbox = Binding(self._shared, tenant).start(built, built.limits(self._settings.limits), None)
+                    limits = built.limits(self._settings.limits)
+                    sandbox = Binding(self._shared, tenant).start(built, limits, None, datasets)
                     held.callback(sandbox.close)
                     for name, content in contents.items():
                         content.seek(0)

@@ -134,13 +134,13 @@ class Profiles:
         tenant = Actor(tenant)  # a data set is the whole tenant's, so its users share the profile
         kept = self._store.documents.get(tenant, _SHARED_KIND, key)
         if kept is None or kept.get("retry_at", float("inf")) < time.time():
-            kept = self._findings(self._containers.run_over(tenant, dataset, _looking_at(path, rows)))
+            kept = self._findings(self._containers.run_once(tenant, _looking_at(path, rows), {}, (dataset,)))
             self._store.documents.put(tenant, _SHARED_KIND, key, kept, expires_at=time.time() + DAY_S)
         return profile_of(kept["findings"], path, "")
 
     def _look(self, tenant: str, name: str, sha256: str, rows: int) -> dict[str, Any]:
         cell = _looking_at(f"{WORKSPACE}/{name}", rows)
-        return self._findings(self._containers.run_once(cell, {name: (tenant, sha256)}))
+        return self._findings(self._containers.run_once(tenant, cell, {name: sha256}))
 
     def _findings(self, outcome: CellResult) -> dict[str, Any]:
         # A slow last step, such as OCR, follows a plainer outline.

@@ -6,14 +6,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from cloche.containers import notices
-from cloche.containers.grants.kinds import grants_of
 from cloche.containers.grants.request import Call, Running
 from cloche.containers.grants.vault import Values
 from cloche.containers.owned.shared import Shared
 from cloche.core.cancellation import Cancellation
 from cloche.core.containers import Container, Limits
 from cloche.core.executions import Cell, Notice
-from cloche.core.grants import Grants, SharedFolder
+from cloche.core.grants import Grants, SharedFolder, granted
 from cloche.core.parts import Received
 from cloche.core.sharing import DATASETS
 from cloche.runtimes.runtime import Runtime
@@ -80,10 +79,9 @@ class Binding:
 
     def rebind(self, container: Container | None) -> None:
         """Hosts and secrets can change under an awake sandbox. Folders cannot, nor can it gain a network."""
-        granting, grants = (
-            self._shared.granting,
-            grants_of(self._shared.settings, self._tenant, self._runtime, container),
-        )
+        granting, grants = self._shared.granting, Grants()
+        if container:
+            grants = granted(self._shared.settings, self._tenant, container.network, container.skills)
         values: Values | None = ()
         if granting.recording:
             grants = replace(grants, network=granting.recording.network)
