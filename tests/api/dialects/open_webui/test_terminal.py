@@ -93,6 +93,12 @@ def test_files_attached_before_a_chat_has_an_id_go_to_that_users_next_new_chat(s
     assert (ann.names("new"), ann.names(None)) == (["sales.csv"], [])
     assert "sales.csv" not in ann.get("/system", "newer").text
 
+    ann.upload(None, "more.csv").raise_for_status()
+    headers = {"X-Cloche-User": ann.id, "X-Cloche-Container": "titled first"}
+    asked = {"messages": [{"role": "user", "content": "Give this chat a title."}]}
+    server.http.post("/v1/chat/completions", json=asked, headers=headers).raise_for_status()
+    assert ann.names("titled first") == ["more.csv"]
+
 
 def test_the_panel_reads_moves_zips_and_deletes(ann):
     text = "name;city\n" + "Zoë;Orléans, près de la forêt\n" * 20

@@ -47,16 +47,14 @@ _RUNNING = _tool(
     "read_text(path) a document or scan. The user sees a chart or a file only once you call display_file on it.",
     Code,
 ) | _tool("run_command", f"Run a shell command in {WORKSPACE}, beside the notebook.", Command)
-_PATH = {"name": "path", "in": "query", "required": True, "schema": {"type": "string"}}
-_DISPLAYING = {
-    "/files/display": {
-        "get": {
-            "operationId": "display_file",
-            "description": "Show the user a chart or a file, which they can then download.",
-            "parameters": [_PATH | {"description": f"Such as {WORKSPACE}/chart.png."}],
-        }
+
+
+def _displaying(description: str) -> Json:
+    path = {"name": "path", "in": "query", "required": True, "schema": {"type": "string"}}
+    parameters = [path | {"description": f"Such as {WORKSPACE}/chart.png."}]
+    return {
+        "/files/display": {"get": {"operationId": "display_file", "description": description, "parameters": parameters}}
     }
-}
 
 
 @router.get("/api/config")
@@ -66,13 +64,13 @@ async def show_features() -> Response:
 
 @router.get("/openapi.json")
 async def list_tools() -> Response:
-    return _document(_RUNNING | _DISPLAYING)
+    return _document(_RUNNING | _displaying("Show the user a chart or a file, which they can then download."))
 
 
 @router.get("/files.json")
 async def list_tools_for_files() -> Response:
     """For when cloche is also the model, which runs code itself. Open WebUI refuses a server with no tool at all."""
-    return _document(_DISPLAYING)
+    return _document(_displaying("Open a preview of a file, only if the user asks for one. Charts show without it."))
 
 
 @router.get("/system")
