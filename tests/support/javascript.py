@@ -13,8 +13,9 @@ from tests.support.services import program
 PROJECT = Path(__file__).parents[1] / "clients/js"
 
 
-def _install(path):
-    """Once for each state of the lock, however many workers ask."""
+def install():
+    """Once for each state of the lock, however many workers ask. Returns a PATH that starts with Node's folder."""
+    path = os.pathsep.join([str(Path(program("node")).parent), os.environ["PATH"]])
     installed = PROJECT / "node_modules/.installed"
     with (PROJECT / "package-lock.json").open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -24,6 +25,7 @@ def _install(path):
             done = subprocess.run(argv, cwd=PROJECT, env=env, capture_output=True, text=True)
             assert done.returncode == 0, done.stderr
             installed.write_text(pinned)
+    return path
 
 
 @pytest.fixture(scope="session")
@@ -32,9 +34,7 @@ def javascript():
 
     The script's environment has CLOCHE_URL, CLOCHE_API_KEY and the keywords, but none of the developer's own keys.
     """
-    node = program("node")
-    path = os.pathsep.join([str(Path(node).parent), os.environ["PATH"]])
-    _install(path)
+    node, path = program("node"), install()
 
     def run(script, server, *arguments, **variables):
         env = {"PATH": path, "CLOCHE_URL": server.url, "CLOCHE_API_KEY": server.key, **variables}
@@ -44,3 +44,7 @@ def javascript():
         return json.loads(done.stdout)
 
     return run
+
+
+if __name__ == "__main__":
+    install()  # ahead of the tests, since it can take longer than one of them may

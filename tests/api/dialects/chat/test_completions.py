@@ -213,6 +213,16 @@ def test_the_callers_functions_pause_an_answer_that_then_goes_on_in_its_containe
     assert re.match(r"It is 12\.\n\n- \[n\.txt\]\(.*\)\n\n\*Grounded\*", reply.text)
 
 
+def test_a_notice_is_shown_even_when_the_reply_is_a_call(client, server):
+    history = [user("Hi."), {"role": "assistant", "content": "Hello."}, user("Convert.")]
+    server.model.script(Run("open('n.txt', 'w').write('n')"), Call("rate"), Say("Done."))
+    paused = ask(client, *history, tools=[RATE]).whole.choices[0].message
+    result = {"role": "tool", "tool_call_id": paused.tool_calls[0].id, "content": "3"}
+
+    assert paused.content.startswith("> The history")
+    assert ask(client, *history, paused.to_dict(), result, tools=[RATE]).text.startswith("Done.\n\n- [n.txt](")
+
+
 def test_code_can_call_the_callers_function(client, server):
     tools = [{"type": "function", "function": RATE["function"] | {"allowed_callers": ["programmatic"]}}]
     server.model.script(Run("print(int(await rate()) * 7)"), Say("It is 21."))

@@ -66,6 +66,15 @@ def test_files_go_from_call_to_call_by_their_ids(server):
     assert http.post("/librechat/exec", json={"lang": "bash", "code": "ls", "files": [out]}).status_code == 404
 
 
+def test_whatever_a_call_delivers_can_be_put_into_the_next(server):
+    names = "empty.csv pkg/__init__.py run.sh Makefile .env $'new\\nline.txt' $'\\xff.txt'"
+    made = execute(server.http, f'mkdir pkg; for name in {names}; do echo a=1 > "$name"; done; : > empty.csv')["files"]
+    again = execute(server.http, "find . -type f -printf .", files=made)
+
+    assert {"empty.csv", "pkg/__init__.py"} <= {file["name"] for file in made}
+    assert (again["stdout"], again["stderr"], again["deleted_files"]) == ("." * len(made), "", [])
+
+
 def test_a_hint_keeps_variables_and_a_loss_is_never_the_only_output(server):
     hint, http = {"runtime_session_hint": "keeps"}, server.http
     code = "import sys, matplotlib.pyplot as plt; word = sys.argv[1]; rows = (n for n in 'a'); plt.plot([1]);"

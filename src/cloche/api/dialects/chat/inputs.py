@@ -108,7 +108,7 @@ class Inputs:
         if answer and said:
             edited = replace(said, text=without_addresses(text), citations=())
             items.append(said if is_unedited(answer, text) else edited)
-        elif text or file_ids:
+        elif (text or file_ids) and not (answer and answer.calls):  # the only text beside our calls is notices
             items.append(Message(id=new_id("msg_"), role="assistant", text=without_addresses(text), file_ids=file_ids))
         made = {id_of_call(answer.id, index): call for index, call in enumerate(answer.calls)} if answer else {}
         for call in calls:

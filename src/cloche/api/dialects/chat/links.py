@@ -45,7 +45,7 @@ class Linker:
 
 
 def without_addresses(text: str) -> str:
-    """A model must not read a token, which it could repeat to someone else."""
+    """For a replayed reply. A model would copy its tokens, or make up others like them."""
     return _LINK.sub("]()", text)
 
 

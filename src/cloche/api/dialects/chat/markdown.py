@@ -19,10 +19,15 @@ _MARKUP = re.compile(r"[\\`*\[\]<>&$~|]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def shown(answer: Answer, linker: Linker) -> str:
-    notices = [f"> {_escaped(notice.message)}" for notice in answer.all_notices if is_news(notice)]
     closing = f"*{outcome(answer.status, answer.grounding)}* · [Trace]({linker.to_trace(answer.id)})"
     body = _with_links(answer, linker.to_file) or _escaped(unfinished(answer) or "")
-    return "\n\n".join(filter(None, [body, *dict.fromkeys(notices), closing]))
+    return "\n\n".join(filter(None, [body, notices_in(answer), closing]))
+
+
+def notices_in(answer: Answer) -> str:
+    """A hint that the model's server does not take would be named in every turn, so it is left to `notices`."""
+    told = (notice for notice in answer.all_notices if is_news(notice) and notice.code != "hint_not_applied")
+    return "\n\n".join(dict.fromkeys(f"> {_escaped(notice.message)}" for notice in told))
 
 
 def is_unedited(answer: Answer, replayed: str) -> bool:
@@ -40,7 +45,8 @@ def fenced(text: str, language: str) -> str:
 
 def _with_links(answer: Answer, url_of: Callable[[ContainerFile], str]) -> str:
     """The model's own links get real addresses. What it made and did not link, or did not show, follows its text."""
-    text, edits, done = answer.text, [], set()
+    text, edits = answer.text, []
+    done: set[str] = set()
     for citation in answer.citations:
         file = citation.file
         if link := _WRITTEN_LINK.fullmatch(text, citation.start, citation.end):

@@ -36,7 +36,7 @@ class View:
     def whole(self, events: Iterable[Event]) -> Json:
         answer = fold(events)
         work = "".join(_code(item) + _output(item) for item in answer.items if isinstance(item, CodeRun))
-        message = {"role": "assistant", "content": None, "refusal": None, **self._message(answer)}
+        message: Json = {"role": "assistant", "content": None, "refusal": None, **self._message(answer)}
         message |= {"reasoning_content": work} if work else {}
         choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": _finish_reason(answer)}
         return _head(answer, "chat.completion") | {"choices": [choice], "usage": _usage(answer)} | self._ours(answer)
@@ -68,7 +68,8 @@ class View:
 
     def _message(self, answer: Answer) -> Json:
         if calls := _calls(answer):
-            return {"tool_calls": calls}
+            notices = "" if self.structured else markdown.notices_in(answer)
+            return {"tool_calls": calls, "content": f"{notices}\n\n" if notices else None}
         if not self.structured:
             return {"content": markdown.shown(answer, self.linker)}
         is_withheld = any(isinstance(item, Message) and item.withheld for item in answer.items)

@@ -55,7 +55,7 @@ def trace_page(turn: Turn) -> HTMLResponse:
     for title, text in (("Question", turn.question), ("Answer", turn.text)):
         parts += [_tag("h2", title), _tag("p", text)] if text else []
     if grounding.claims:
-        parts += ["<h2>Figures and files</h2><p>Traced means found in the output of code that ran, not correct.</p>"]
+        parts += ["<h2>Figures and files</h2><p>A traced figure came from code that ran. It can still be wrong.</p>"]
         parts += ["<table><tr><th>Claim<th>Verdict<th>From<th>Evidence"]
         parts += [*(_row(claim, numbers) for claim in grounding.claims), "</table>"]
     parts += [_step(step, numbers[step.id]) for step in turn.steps]
@@ -73,7 +73,7 @@ def _step(step: Step, title: str) -> str:
     head = f'{_tag("h2", title)}<pre class="code">{escape(step.code)}</pre>'
     if (ran := step.execution) is None:
         return head + "<p>Its output is not on record.</p>"
-    error = ran.error and (ran.error.traceback or f"{ran.error.name}: {ran.error.message}")
+    error = (ran.error.traceback or f"{ran.error.name}: {ran.error.message}") if ran.error else None
     return head + "".join(_tag("pre", text) for text in (ran.stdout, ran.stderr, ran.result, error) if text)
 
 

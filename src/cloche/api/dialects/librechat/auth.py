@@ -25,7 +25,7 @@ def read_public_key(settings: Settings) -> PublicKey | None:
         return None
     checked_tenant(settings.librechat_tenant)
     try:
-        key = load_pem_public_key(path.read_bytes())
+        key: object = load_pem_public_key(path.read_bytes())
     except OSError as error:
         raise InvalidInput(f"Cannot read {path} ({_SETTING}): {error.strerror}.", param=_SETTING) from None
     except (ValueError, UnsupportedAlgorithm):
