@@ -33,16 +33,30 @@ class ContainerFiles:
         self._settings, self._store, self._owner = shared.settings, shared.store, owner
         self.uploads = Uploads(shared.settings, shared.store)
 
-    def put_file(self, tenant: str, container_id: str, name: str, content: Content) -> ContainerFile:
-        """`name` may have folders. A file that is already there is replaced, and its old version stays."""
-        path = checked_path(as_typed(name))
+    def put_file(
+        self, tenant: str, container_id: str, name: str, content: Content, *, as_member: bool = False
+    ) -> ContainerFile:
+        """`name` may have folders. A file that is already there is replaced, and its old version stays.
+
+        With `as_member` it is judged as part of an archive would be, so it may be a script, or empty.
+        """
+        path, policy = checked_path(as_typed(name)), self._settings.policy_of(tenant)
         self._store.containers.get(tenant, container_id)
         with auditing_refusal(self._store, tenant, name, container_id), self._store.blobs.staging(tenant) as staging:
-            blob, media_type = through_the_gate(staging, path.decode(), content, self._settings.policy_of(tenant))
+            blob, media_type = through_the_gate(staging, path.decode(), content, policy, as_member=as_member)
             staging.publish()
             file = self._put(tenant, container_id, path, blob, media_type, staging)
         audit_acceptance(self._store, tenant, file.name, blob.sha256, container_id)
         return file
+
+    def put_copy(self, tenant: str, container_id: str, name: str, owner: str, file: ContainerFile) -> ContainerFile:
+        """Of a file that `owner` may download. It was judged already, and the gate refuses some that code may write."""
+        path = checked_path(as_typed(name))
+        self._store.containers.get(tenant, container_id)
+        with self.open_file(owner, file.id) as content, self._store.blobs.staging(tenant) as staging:
+            blob = staging.add(content, file.bytes)
+            staging.publish()
+            return self._put(tenant, container_id, path, blob, file.media_type, staging)
 
     def _put(
         self, tenant: str, container_id: str, path: bytes, blob: Blob, media_type: str, staging: Staging | None

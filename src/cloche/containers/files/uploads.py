@@ -21,7 +21,9 @@ Content = BinaryIO | Iterable[bytes]
 _UNUSED_S = 600
 
 
-def through_the_gate(staging: Staging, name: str, content: Content, policy: Policy) -> tuple[Blob, str]:
+def through_the_gate(
+    staging: Staging, name: str, content: Content, policy: Policy, *, as_member: bool = False
+) -> tuple[Blob, str]:
     """Stage a caller's file and judge the staged copy. Returns it with its media type."""
     from cloche.guard.files.inputs import check_upload, check_upload_size, shown_name  # slow to import
 
@@ -35,7 +37,7 @@ def through_the_gate(staging: Staging, name: str, content: Content, policy: Poli
             f"{shown_name(name)} is over the limit of {limit} (CLOCHE_MAX_FILE_BYTES).", param="file"
         ) from None
     with staging.open(blob) as staged:
-        return blob, check_upload(name, staged, blob.size, policy)
+        return blob, check_upload(name, staged, blob.size, policy, as_member=as_member)
 
 
 def _size_ahead(content: Content) -> int | None:

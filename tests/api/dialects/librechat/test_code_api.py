@@ -90,7 +90,7 @@ def test_a_hint_keeps_variables_and_a_loss_is_never_the_only_output(server):
 
 
 def test_what_is_refused_or_blocked_is_named(server):
-    files = [("file", ("skill/SKILL.md", b"# Hi\n")), ("file", ("../up.md", b"# Up\n"))]
+    files = [("file", ("skill/run.sh", b"#!/bin/sh\nls\n")), ("file", ("../up.md", b"# Up\n"))]
     batch = server.http.post("/librechat/upload/batch", data={"kind": "skill", "id": "s"}, files=files).json()
     assert ([file["status"] for file in batch["files"]], batch["succeeded"], batch["failed"]) == (
         ["success", "error"],

@@ -10,6 +10,7 @@ from pydantic import AliasChoices, BaseModel, Field
 
 from cloche.api.dialects.librechat.auth import by_token_or_key
 from cloche.api.dialects.librechat.sessions import Session, Sessions, TheSessions, Use, id_of
+from cloche.api.kit.attachments import basename
 from cloche.api.kit.fields import Json, Label
 from cloche.api.kit.outputs import remarks, stderr_of, stdout_of
 from cloche.api.kit.replies import reply
@@ -17,7 +18,7 @@ from cloche.api.kit.routing import new_router
 from cloche.api.kit.workers import folded
 from cloche.core.cancellation import Cancellation
 from cloche.core.delivery import Delivery
-from cloche.core.errors import Unsupported
+from cloche.core.errors import InvalidInput, Unsupported
 from cloche.core.executions import Cell
 from cloche.core.filenames import as_typed, checked_path
 from cloche.core.files import ContainerFile
@@ -99,8 +100,7 @@ def _put_in(session: Session, inputs: dict[str, tuple[Session, ContainerFile]]) 
     there = {file.name: file.sha256 for file in containers.current_files(session.owner, session.container_id)}
     for name, (source, file) in inputs.items():
         if there.get(name) != file.sha256:
-            with containers.open_file(source.owner, file.id) as content:
-                containers.put_file(session.owner, session.container_id, name, content)
+            containers.put_copy(session.owner, session.container_id, name, source.owner, file)
 
 
 def _deleted(session: Session, names: Sequence[str]) -> list[str]:
@@ -109,7 +109,12 @@ def _deleted(session: Session, names: Sequence[str]) -> list[str]:
 
 
 def _reference(session: Session, file: ContainerFile) -> Json:
-    return {"id": id_of(file), "name": file.name, "storage_session_id": session.id}
+    """LibreChat sends the name back with each later call, so one that would then be refused is changed now."""
+    try:
+        name = checked_path(as_typed(file.name)).decode()
+    except InvalidInput:
+        name = basename(file)
+    return {"id": id_of(file), "name": name, "storage_session_id": session.id}
 
 
 def _why_blocked(file: ContainerFile) -> str:

@@ -20,7 +20,7 @@ def upload_file(form: Multipart, sessions: TheSessions) -> Response:
     part = form.file()
     session = _session_for(form, sessions)
     try:
-        stored = _put(session, part)
+        stored = _put(session, form, part)
     except ClocheError:
         session.engine.containers.delete_ended(session.owner, [session.container_id])  # nobody will learn its id
         raise
@@ -34,7 +34,7 @@ def upload_files(form: Multipart, sessions: TheSessions) -> Response:
     session, results = _session_for(form, sessions), []
     for part in form.files:
         try:
-            results.append({"status": "success", **_put(session, part)})
+            results.append({"status": "success", **_put(session, form, part)})
         except (InvalidInput, TooLarge) as refusal:
             results.append({"status": "error", "filename": part.filename, "error": refusal.message})
     failed = sum(result["status"] == "error" for result in results)
@@ -69,8 +69,9 @@ def _session_for(form: Form, sessions: Sessions) -> Session:
     return sessions.new(use)
 
 
-def _put(session: Session, part: FilePart) -> Json:
-    file = session.engine.containers.put_file(session.owner, session.container_id, part.filename, part.content)
+def _put(session: Session, form: Form, part: FilePart) -> Json:
+    put, is_skill = session.engine.containers.put_file, form.fields.get("kind") == "skill"
+    file = put(session.owner, session.container_id, part.filename, part.content, as_member=is_skill)
     return {"fileId": id_of(file), "filename": file.name}
 
 
