@@ -109,7 +109,7 @@ class Interpreter:
     def _checkpoint(self, serial: int) -> None:
         own = {self._channel.fileno(), self._control, *self._streams.spares.values()}
         exact = not self._work
-        while takeover := self._standby.renew(own | self._cells.loop_fds, self._rehearse_next_cell):
+        while takeover := self._standby.renew(own | self._cells.loop_fds, self._cells.rehearse):
             exact &= takeover.exact
             self._names = [name for name in self._names if name not in takeover.lost]
             self._pid = os.getpid()

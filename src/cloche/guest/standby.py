@@ -171,13 +171,14 @@ def _fork_sibling(can_clone_parent: bool, meanwhile: Callable[[], None]) -> tupl
     if can_clone_parent and has_one_thread:
         return syscalls.clone(syscalls.CLONE_PARENT), True
     # What Python and its libraries do at a fork would copy much of the heap, in each of the two new processes.
-    fork = (lambda: syscalls.clone(0)) if has_one_thread else processes.fork
+    fork = syscalls.bare_fork if has_one_thread else processes.fork
     parent = os.getpid()
     reader, writer = os.pipe()
     try:
         if middle := fork():
             if has_one_thread:
-                meanwhile()
+                with contextlib.suppress(Exception):  # a cell may have broken what it uses
+                    meanwhile()
             with contextlib.suppress(ChildProcessError):
                 os.waitpid(middle, 0)
             os.set_blocking(reader, False)

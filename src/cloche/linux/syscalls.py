@@ -41,6 +41,8 @@ _NUMBERS = _OLD_NUMBERS.get(os.uname().machine, {}) | {
 _SIGCHLD = 17
 _AT_FDCWD, _AT_EMPTY_PATH, _AT_RECURSIVE = -100, 0x1000, 0x8000
 _libc = ctypes.CDLL(None, use_errno=True)
+_syscall_holding_gil = ctypes.PyDLL(None).syscall
+_FORK = tuple(map(ctypes.c_long, (_NUMBERS.get("clone", -1), _SIGCHLD, 0, 0, 0, 0)))
 
 _Argument = int | bytes | None
 
@@ -74,6 +76,14 @@ def lacks_shared_writable_map(maps_fd: int) -> bool:
     except OSError as error:
         return error.errno == errno.ENOENT
     return False
+
+
+def bare_fork() -> int:
+    """`clone` with no flags, in as few steps as can be. Under gVisor each place that the child writes to is dear."""
+    pid: int = _syscall_holding_gil(*_FORK)
+    if pid < 0:
+        raise OSError(errno.EAGAIN, "No process could be made")
+    return pid
 
 
 def unshare(flags: int) -> None:
