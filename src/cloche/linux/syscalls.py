@@ -23,8 +23,8 @@ PR_SET_PDEATHSIG, PR_SET_DUMPABLE, PR_SET_SECCOMP, PR_CAPBSET_DROP = 1, 4, 22, 2
 PR_SET_SECUREBITS, PR_SET_NO_NEW_PRIVS = 28, 38
 
 _OLD_NUMBERS = {
-    "x86_64": {"clone": 56, "pivot_root": 155, "capset": 126},
-    "aarch64": {"clone": 220, "pivot_root": 41, "capset": 91},
+    "x86_64": {"clone": 56, "pivot_root": 155, "capset": 126, "sched_setattr": 314},
+    "aarch64": {"clone": 220, "pivot_root": 41, "capset": 91, "sched_setattr": 274},
 }
 ARCHITECTURES = tuple(_OLD_NUMBERS)
 _NUMBERS = _OLD_NUMBERS.get(os.uname().machine, {}) | {
@@ -113,6 +113,12 @@ def pidfd_send_signal(fd: int, number: int) -> None:
 
 def prctl(option: int, first: int = 0, second: _Argument = 0) -> None:
     _call("prctl", option, first, second, 0, 0)
+
+
+def set_time_slice(slice_us: int) -> None:
+    """For this thread and what it starts. A shorter one runs sooner when it wakes, and no more. From Linux 6.12."""
+    keep_policy = 8
+    _syscall("sched_setattr", 0, struct.pack("IIQiIQQQ", 48, 0, keep_policy, os.nice(0), 0, slice_us * 1000, 0, 0), 0)
 
 
 def mprotect(address: int, size: int, access: int) -> None:

@@ -97,6 +97,9 @@ def _become_program(plan: dict[str, Any], identities: Identities, mapped: int, e
                 syscalls.drop_capabilities()
                 syscalls.prctl(syscalls.PR_SET_NO_NEW_PRIVS, 1)
                 resource.setrlimit(resource.RLIMIT_FSIZE, (_MAX_LOG_BYTES, _MAX_LOG_BYTES))
+            if plan["time_slice_us"]:
+                with contextlib.suppress(OSError):  # a container may forbid it, which costs only speed
+                    syscalls.set_time_slice(plan["time_slice_us"])
             if plan["seccomp"]:
                 syscalls.load_seccomp(bytes.fromhex(plan["seccomp"]))
             syscalls.prctl(syscalls.PR_SET_PDEATHSIG, signal.SIGKILL)

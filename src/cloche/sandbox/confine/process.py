@@ -34,6 +34,7 @@ class Program:
     capable: bool = True
     seccomp: str = ""
     """A compiled filter on its system calls, in hexadecimal."""
+    time_slice_us: int | None = None
     gives_way: bool = False
     """Until `stop_giving_way`, it has only the CPU that nothing else wants. That takes a cgroup."""
 

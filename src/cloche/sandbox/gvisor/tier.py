@@ -28,6 +28,8 @@ MAX_POOL_SIZE = 2
 # by punching holes in it. Where that is refused, it zeroes the pages and uses them again. So it is refused in the start
 # of the file, where the copies go, and at most twice this much is ever held back from the host.
 _REUSED_BYTES = 256 * MIB
+# gVisor and its guest wake each other a thousand times in a cell. On a busy host each would wait out another's turn.
+_TIME_SLICE_US = 100
 _INSTALL = "Install gVisor: `sudo apt install runsc`."
 _OLD = Finding(
     "gVisor's release",
@@ -84,6 +86,7 @@ def _program(settings: Settings, runtime: Runtime, limits: Limits) -> Program:
         | {f"/guest{path}": text for path, text in world.files(runtime).items()},
         folders=[f"/guest{folder}" for folder in (*account.WRITABLE, "/proc", "/sys", "/run/cgroup")],
         seccomp=seccomp.compile_small_hole_filter(_REUSED_BYTES).hex(),
+        time_slice_us=_TIME_SLICE_US,
         links={f"/guest{path}": text for path, text in account.LINKS.items()},
     )
 
