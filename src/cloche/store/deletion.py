@@ -157,7 +157,7 @@ class Deletion:
         for table in (conversations, answers, uploads, documents, audit):
             deadline_s = time.monotonic() + _EXPIRING_S
             while self._expire_some(table, now) and time.monotonic() < deadline_s:
-                pass
+                self._database.give_way()
 
     def _expire_some(self, table: Table, now: float) -> bool:
         """Whether there may be more."""
