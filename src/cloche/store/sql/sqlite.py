@@ -176,8 +176,9 @@ class Sqlite:
         with self._lock:
             if self._writing:  # the caller's own transaction, which this work has joined
                 return
-        self.maintain()  # often, so that each emptying of the log is short
         # Neither lock is fair, so a writer that came straight back would get both again.
+        time.sleep(2 * _POLL_S)
+        self.maintain()  # often, so that each emptying of the log is short
         time.sleep(2 * _POLL_S)
 
     def last(self, connection: Connection, statement: UpdateBase, rows: Sequence[Values]) -> None:
