@@ -27,6 +27,9 @@ class Tenant:
         self._idle = queue.LifoQueue()
 
     def call(self, method, path, **fields):
+        return json.loads(self.read(method, path, **fields))
+
+    def read(self, method, path, **fields):
         connection = self._connection()
         connection.request(method, path, json.dumps(fields).encode() if method == "POST" else None, self._headers)
         response = connection.getresponse()
@@ -34,7 +37,7 @@ class Tenant:
         self._idle.put((connection, time.monotonic()))
         if response.status != 200:
             raise Refused(response.status, response.getheader("retry-after"), body)
-        return json.loads(body)
+        return body
 
     def _connection(self):
         with contextlib.suppress(queue.Empty):

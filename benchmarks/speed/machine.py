@@ -110,5 +110,7 @@ def database_descriptors(server):
     return sum(".db" in Path(file.path).name for file in psutil.Process(server.process.pid).open_files())
 
 
-def resident_mib(server):
-    return _total(family(server), lambda process: process.memory_full_info().pss) / MIB
+def resident_mib(server=None):
+    """Of the server's processes, or else of this one and all beneath it. A shared page counts once."""
+    processes = family(server) if server else [psutil.Process(), *psutil.Process().children(recursive=True)]
+    return _total(processes, lambda process: process.memory_full_info().pss) / MIB
