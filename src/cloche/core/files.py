@@ -7,6 +7,7 @@ from cloche.core.verdicts import ArtifactVerdict
 
 WORKSPACE = "/mnt/data"
 WORKSPACE_ALIAS = "/home/user"
+WORKSPACE_LINK = "/workspace"
 UNKNOWN_MEDIA_TYPE = "application/octet-stream"
 
 

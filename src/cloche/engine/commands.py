@@ -8,13 +8,12 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from cloche.containers.daemons.service import decoded
+from cloche.containers.daemons.service import CHUNK_BYTES, MAX_COMMANDS, decoded
 from cloche.core.cancellation import Cancellation
 from cloche.core.errors import ClocheError, DaemonLost, InvalidInput, NotFound, Overloaded
 from cloche.core.executions import Cell, Execution, Status
 from cloche.core.ids import new_id
 from cloche.engine.engine import Engine
-from cloche.protocol.daemon import CHUNK_BYTES, MAX_COMMANDS
 
 Stream = Literal["stdout", "stderr", "terminal"]
 _POLL_S, _INPUT_WAIT_S = 1, 30

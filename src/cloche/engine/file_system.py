@@ -13,10 +13,10 @@ from typing import Annotated, Any, BinaryIO, Literal, cast
 
 import msgspec
 
-from cloche.containers.daemons.service import decoded
+from cloche.containers.daemons.service import CHUNK_BYTES, decoded
 from cloche.containers.files.auditing import audit_acceptance, auditing_refusal
 from cloche.core.errors import Conflict, DaemonLost, Forbidden, InvalidInput, NotFound, TooLarge
-from cloche.core.files import WORKSPACE, WORKSPACE_ALIAS
+from cloche.core.files import WORKSPACE, WORKSPACE_ALIAS, WORKSPACE_LINK
 from cloche.core.ids import new_id
 from cloche.core.policy import Policy
 from cloche.core.sizes import KIB, format_size
@@ -24,8 +24,6 @@ from cloche.core.verdicts import ArtifactVerdict
 from cloche.engine.engine import Engine
 from cloche.guard.files.inputs import check_upload, check_upload_size
 from cloche.guard.outputs.quarantine import judge_file
-from cloche.protocol.account import LINKS
-from cloche.protocol.daemon import CHUNK_BYTES
 
 MAX_METADATA_BYTES = 4 * KIB
 _Size = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
@@ -90,10 +88,14 @@ class FileSystem:
         """Each file is a path and its chunks. Those before one that is refused are written."""
         if sum(len(name) + len(value) for name, value in metadata.items()) > MAX_METADATA_BYTES:
             raise InvalidInput(f"A file's metadata may be {format_size(MAX_METADATA_BYTES)}.", param="metadata")
+        written = []
         try:
-            return [self._write(path, chunks, dict(metadata)) for path, chunks in files]
+            for path, chunks in files:
+                written.append(self._write(path, chunks, dict(metadata)))
         finally:
-            self._keep()
+            if written:
+                self._keep()
+        return written
 
     def read(self, path: str) -> tuple[BinaryIO, int]:
         """A copy that has been judged, for the caller to close, and its size."""
@@ -187,5 +189,5 @@ class FileSystem:
 
 
 def _in_workspace(path: str) -> str | None:
-    roots = (WORKSPACE, WORKSPACE_ALIAS, *LINKS)
+    roots = (WORKSPACE, WORKSPACE_ALIAS, WORKSPACE_LINK)
     return next((path.removeprefix(f"{root}/") for root in roots if path.startswith(f"{root}/")), None)

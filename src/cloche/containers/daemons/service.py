@@ -24,12 +24,21 @@ from cloche.containers.variables import ledger as ledgers
 from cloche.core.actors import Actor
 from cloche.core.cancellation import Cancellation
 from cloche.core.containers import State
-from cloche.core.errors import ClocheError, DaemonLost, InvalidInput, Overloaded, StorageFull, Unavailable
+from cloche.core.errors import (
+    ClocheError,
+    DaemonLost,
+    InvalidInput,
+    OutcomeUnknown,
+    Overloaded,
+    StorageFull,
+    Unavailable,
+)
 from cloche.core.executions import Cell, Execution, ExecutionError, Status
 from cloche.core.ids import new_id
 from cloche.core.parts import parts_of
 from cloche.core.sizes import MIB
-from cloche.protocol.daemon import MAX_COMMANDS
+from cloche.protocol.daemon import CHUNK_BYTES as CHUNK_BYTES
+from cloche.protocol.daemon import MAX_COMMANDS as MAX_COMMANDS
 from cloche.sandbox.daemon import LOST
 from cloche.sandbox.interface import Outcome, SandboxLost
 
@@ -133,12 +142,16 @@ class Daemons:
 
     def keep_files(self, tenant: str, container_id: str, after_the_cell: bool) -> None:
         """Stores what has changed. A running cell does so itself as it ends, and is waited for only if asked."""
-        if contact := self._find(tenant, container_id):
-            with self._between_cells(contact, patiently=after_the_cell) as is_locked:
-                if is_locked and contact.owned.sandbox:
-                    contact.owned.wake()
-                    if no_room := contact.owned.keep_callers_files():
-                        raise StorageFull(f"The change was made, but could not be stored. {no_room}")
+        unsure = OutcomeUnknown("The sandbox was stopped just then, so the change may not be stored. Make it again.")
+        if (contact := self._find(tenant, container_id)) is None:
+            raise unsure
+        with self._between_cells(contact, patiently=after_the_cell) as is_locked:
+            if contact.owned.sandbox is None:
+                raise unsure
+            if is_locked:
+                contact.owned.wake()
+                if no_room := contact.owned.keep_callers_files():
+                    raise StorageFull(f"The change was made, but could not be stored. {no_room}")
 
     def _check_storage(self, tenant: str) -> None:
         self._store.database.check_writable()

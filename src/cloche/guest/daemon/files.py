@@ -100,7 +100,10 @@ def write(path: str, offset: int, metadata: dict[str, str] | None, content: byte
     """The last piece of a file comes with its `metadata`."""
     _make_parents(path)
     with _regular(path, os.O_WRONLY | os.O_CREAT) as fd:
-        if not offset and (before := os.fstat(fd)).st_size:
+        before = os.fstat(fd)
+        if offset and before.st_size != offset:
+            raise OSError(errno.EBUSY, "It changed while it was being written. Write it again", path)
+        if not offset and before.st_size:
             _forget_metadata(before)
             os.ftruncate(fd, 0)
         written = 0
