@@ -1,4 +1,4 @@
-# From the root of a clone: docker build -f deploy/Dockerfile -t cloche:0.1.0 .
+# From the root of a clone: docker build -f deploy/Dockerfile -t cloche:0.2.0 .
 # BASE may be any Debian 12, such as one that debootstrap made.
 ARG BASE=docker.io/library/debian:bookworm-slim
 FROM $BASE AS base

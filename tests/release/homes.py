@@ -10,18 +10,22 @@ import shutil
 import sqlite3
 import sys
 import tempfile
-from contextlib import closing
-from importlib.metadata import version
+import tomllib
+from contextlib import ExitStack, closing
 from pathlib import Path
 from unittest.mock import patch
 
+from tests.release import team_work
+from tests.release.pages import ROOT
 from tests.support.scripted import Run, Say
 from tests.support.server import Server
 
+# Not the installed package's, which may be the last release's and would overwrite its sample.
+VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
 FOLDER = Path(__file__).with_name("samples")
 SAMPLES = sorted(FOLDER.glob("*/"), key=lambda path: [int(part) for part in path.name.split(".")])
-FOR_EVER = {"retention_days": 365_000, "audit_retention_days": 365_000}
-ACME_KEY = "cloche_" + "0" * 64
+SETTINGS = {"retention_days": 365_000, "audit_retention_days": 365_000, "network_allow": "rates.test"}
+KEYS = {"acme": "cloche_" + "0" * 64, "ann": "cloche_" + "1" * 64}
 QUESTION = "What is the total revenue?"
 PROJECT = "/foundry/api/projects/default"
 SALES = b"region,revenue\nnorth,1200\nsouth,3450\nnorth,7831\n"
@@ -43,6 +47,7 @@ open(b'caf\\xe9.txt', 'w').write('latin-1')
 os.symlink('reports/summary.txt', 'latest')
 os.chmod('reports/summary.txt', 0o600)
 """
+# Point has its own __repr__, since the generated one would store the path of this machine's Python.
 CODE = """
 import enum, functools
 from dataclasses import dataclass
@@ -60,6 +65,7 @@ tick = counter(); tick()
 class Point:
     x: int
     y: int
+    def __repr__(self): return f'Point(x={self.x}, y={self.y})'
 class Colour(enum.Enum):
     RED = 1
 point, colour = Point(1, 2), Colour.RED
@@ -73,11 +79,17 @@ def unpack(sample, folder):
     return Path(shutil.copytree(sample / "home", folder / "home"))
 
 
-def observe(server, tenant, path):
+def observe(server, caller, path):
     """JSON as it is, and a file by its digest."""
-    with server.client(ACME_KEY if tenant == "acme" else server.key) as client:
+    with server.client(KEYS.get(caller, server.key)) as client:
         reply = client.get(path).raise_for_status()
     return hashlib.sha256(reply.content).hexdigest() if path.endswith("/content") else reply.json()
+
+
+def _client_with_new_key(server, caller, tenant, **fields):
+    with patch("secrets.token_hex", lambda count: KEYS[caller][-1] * 2 * count):
+        assert server.new_key(tenant, **fields) == KEYS[caller]
+    return server.client(KEYS[caller])
 
 
 def _fill(server):
@@ -110,6 +122,9 @@ def _fill(server):
     ]
     chat = post("/mistral/v1/conversations", json={"agent_id": agent, "inputs": "How much?"})["conversation_id"]
 
+    with _client_with_new_key(server, "ann", "default", user="ann", name="laptop") as ann:
+        team, anns_paths = team_work.fill(ann, server.model)
+
     receipt = answer["grounding"]["receipt_id"]
     paths = [
         *("/v1/containers", "/v1/files", f"/v1/files/{upload}/content", "/v1/usage", "/v1/audit?limit=100"),
@@ -126,20 +141,22 @@ def _fill(server):
         versions = {file["id"] for file in (*files, *(file for each in executions for file in each["files"]))}
         paths += [f"{base}/files/{file_id}/content" for file_id in sorted(versions)]
 
-    with patch("secrets.token_hex", lambda count: "00" * count):
-        assert server.new_key("acme") == ACME_KEY
-    with server.client(ACME_KEY) as client:
+    with _client_with_new_key(server, "acme", "acme") as client:
         client.post("/v1/containers", json={"alias": "q3"}).raise_for_status()
-    ids = {"q3": q3, "fork": fork, "receipt": receipt, "conversation": conversation}
-    return ids, [*(("default", path) for path in paths), ("acme", "/v1/containers")]
+    ids = {"q3": q3, "fork": fork, "receipt": receipt, "conversation": conversation, "team": team}
+    views = {"default": paths, "ann": anns_paths, "acme": ["/v1/containers"]}
+    return ids, [(caller, path) for caller, seen in views.items() for path in seen]
 
 
 def make(target):
-    with tempfile.TemporaryDirectory() as folder, Server(Path(folder, "home"), **FOR_EVER) as server:
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        server = Server(Path(folder, "home"), link_lifetime_s=3_000_000_000, **SETTINGS)
+        team_work.configure(server)
+        stack.enter_context(server)
         ids, paths = _fill(server)
         server.stop()
         server.start()
-        replies = [[tenant, path, observe(server, tenant, path)] for tenant, path in paths]
+        replies = [[caller, path, observe(server, caller, path)] for caller, path in paths]
         runtime = observe(server, "default", "/v1/runtimes/standard")
         server.stop()
         shutil.rmtree(target, ignore_errors=True)
@@ -152,4 +169,4 @@ def make(target):
 
 
 if __name__ == "__main__":
-    make(FOLDER / version("cloche"))
+    make(FOLDER / VERSION)

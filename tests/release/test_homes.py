@@ -4,12 +4,12 @@ import ast
 import json
 import re
 import sys
-from importlib.metadata import version
 from types import SimpleNamespace
 
 import pytest
 
-from tests.release.homes import FOR_EVER, QUESTION, SAMPLES, observe, unpack
+from tests.release import team_work
+from tests.release.homes import KEYS, QUESTION, SAMPLES, SETTINGS, VERSION, observe, unpack
 from tests.support.scripted import Run, Say
 from tests.support.server import Server
 
@@ -32,6 +32,12 @@ CODE = {
     "scaled(4), tick(), cached.cache_info().currsize": (8, 2, 1),
     "repr(point), point == Point(1, 2), colour is Colour(1)": ("Point(x=1, y=2)", True, True),
 }
+HIDDEN_STATE = {
+    "_, list(thinned) == order, PIL.Image.MAX_IMAGE_PIXELS": (7777, True, 1234),
+    "open('/tmp/scratch').read(), open(os.path.expanduser('~/own')).read()": ("in tmp", "at home"),
+    "limits.units.tolist(), 'count revenue' in open('/mnt/skills/revenue/SKILL.md').read()": ([5000, 3000], True),
+}
+IN_THE_SANDBOX = (b"/home/sandbox", b"/home/user", b"/tmp/scratch")
 CODE_NAMES = {"scaled", "counter", "tick", "cached", "Point", "point"}
 
 
@@ -39,8 +45,8 @@ CODE_NAMES = {"scaled", "counter", "tick", "cached", "Point", "point"}
 def opened(request, tmp_path_factory):
     """Everything is read before any test has run code."""
     facts = SimpleNamespace(**json.loads((request.param / "facts.json").read_text()))
-    with Server(unpack(request.param, tmp_path_factory.mktemp("sample")), **FOR_EVER) as server:
-        now = [observe(server, tenant, path) for tenant, path, _ in facts.replies]
+    with Server(unpack(request.param, tmp_path_factory.mktemp("sample")), **SETTINGS) as server:
+        now = [observe(server, caller, path) for caller, path, _ in facts.replies]
         # Building the sample's own runtime would take minutes, and a Python that may not be here. This is the harder
         # case anyway: its variables must load beside other packages.
         if observe(server, "default", "/v1/runtimes/standard")["id"] != facts.runtime_id:
@@ -58,13 +64,14 @@ def within(before, now):
 
 
 def test_this_version_has_a_sample():
-    assert version("cloche") in [sample.name for sample in SAMPLES], "run: python -m tests.release.homes"
+    assert VERSION in [sample.name for sample in SAMPLES], "run: python -m tests.release.homes"
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
 def test_sample_names_no_machine(sample):
     stored = b"\n".join(path.read_bytes() for path in sample.rglob("*") if path.is_file())
-    assert re.findall(rb"/(?:root|home|tmp|work|Users)/[\w.]+|\w+://[\w.-]+", stored) == []
+    named = set(re.findall(rb"/(?:root|home|tmp|work|srv|Users)/[\w.]+|\w+://[\w.-]+", stored))
+    assert {name for name in named if not name.startswith(IN_THE_SANDBOX)} == set()
 
 
 def test_every_record_and_file_reads_as_it_did(opened):
@@ -107,3 +114,58 @@ def test_conversations_go_on(opened):
 def test_receipt_verifies(opened):
     done = opened.server.cli("verify", opened.receipt)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+since_users = pytest.mark.parametrize("opened", SAMPLES[1:], ids=lambda sample: sample.name, indirect=True)
+
+
+@pytest.fixture
+def ann(opened):
+    with opened.server.client(KEYS["ann"]) as client:
+        yield client
+
+
+@since_users
+def test_hidden_state_grants_and_caveats_wake(opened):
+    container = opened.team["container"]
+    execution = opened.server.run(container, f"print([{', '.join(f'({each})' for each in HIDDEN_STATE)}])")
+    assert execution["status"] == "ok", execution
+    assert ast.literal_eval(execution["stdout"]) == list(HIDDEN_STATE.values())
+    assert [name for notice in execution["notices"] for name in notice["lost"]] == []
+    assert [each["message"] for each in opened.server.run(container, "by_city.sum()")["caveats"]] == [team_work.CAVEAT]
+    assert opened.server.http.get(f"/v1/containers/{container}/reach").json()["hosts"] == ["rates.test"]
+
+
+@since_users
+def test_users_work_is_still_hers_and_goes_on(opened, ann):
+    server, base = opened.server, f"/v1/conversations/{opened.team['conversation']}"
+    assert [(key["user"], key["name"]) for key in ann.get("/v1/keys").json()["data"]] == [("ann", "laptop")]
+    assert ann.get(f"/v1/containers/{opened.q3}").status_code == 404
+    assert server.http.get(f"{base}/turns", headers={"X-Cloche-User": "lee"}).status_code == 200  # it is shared
+    assert ann.post(f"{base}/cells", **team_work.CELL).json()["id"] == opened.team["cell"]
+
+    server.model.script(Run("print(kept * 2)"), Say("It is 1332."))
+    reply = ann.post("/v1/responses", json={"input": "Twice?", "tools": [team_work.TOOL]}, headers=team_work.CHAT)
+    assert reply.json()["grounding"]["mode"] == "grounded_on_artifacts"
+
+
+@since_users
+def test_link_opens_and_a_shortened_chain_is_whole_for_a_larger_model(opened, ann):
+    with opened.server.client(None) as stranger:
+        assert stranger.get(opened.team["link"]).text == "666\n"
+    opened.server.model.script(Say("In Graz."))
+    ann.post("/v1/responses", json={"input": "Where?", "previous_response_id": opened.team["chain"]}).raise_for_status()
+    assert "The depot is in Graz." in opened.server.model.shown("user")
+
+
+@since_users
+def test_e2b_snapshot_still_makes_sandboxes(opened, ann):
+    sandbox = ann.post("/e2b/sandboxes", json={"templateID": "prepared"}).raise_for_status().json()["sandboxID"]
+    assert opened.server.run(sandbox, "prepared")["result"] == "555"
+
+
+@since_users
+@pytest.mark.slow
+def test_receipt_replays_without_the_database_that_it_queried(opened):
+    done = opened.server.cli("verify", opened.team["receipt"], "--replay")
+    assert "The replay gave the same outputs." in done.stdout, done.stdout + done.stderr
