@@ -1,8 +1,11 @@
-"""The queries that take a large container or a long conversation a part at a time, on both databases."""
+"""A large container, a long conversation and a large blob are each taken a part at a time."""
 
 from cloche.core.answers import Conversation, user_message
 from cloche.core.files import ContainerFile
 from cloche.core.retention import Keep
+from cloche.core.sizes import MIB
+from cloche.linux import syscalls
+from cloche.store.blobs.disk import DiskStorage
 from cloche.store.records.files import Kept, Revision
 from cloche.store.sql.database import BATCH
 from tests.store.test_blobs import keep, let_go
@@ -40,3 +43,12 @@ def test_parts_of_a_conversation_leave_out_deleted_items_and_other_conversations
     assert records.items_from("acme", "talk", c.id) == records.items_from("stranger", "talk", a.id) == ()
     assert records.items_among("acme", "talk", [d.id, c.id, a.id]) == [a, d]
     assert records.length("acme", "talk") == 3
+
+
+def test_large_blob_goes_to_the_disk_in_pieces(tmp_path, monkeypatch):
+    pieces, write_out = [], syscalls.write_out
+    monkeypatch.setattr(syscalls, "write_out", lambda fd, *piece: pieces.append(piece) or write_out(fd, *piece))
+    (source := tmp_path / "source").write_bytes(content := b"x" * (9 * MIB))
+    (storage := DiskStorage(tmp_path / "blobs", survive_power_loss=True)).put("acme", "large", source)
+    with storage.open("acme", "large") as stored:
+        assert (stored.read() == content, pieces) == (True, [(0, 8 * MIB), (8 * MIB, 8 * MIB)])

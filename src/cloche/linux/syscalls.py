@@ -212,6 +212,12 @@ def open_beneath(folder: int, path: bytes, flags: int, *, across_mounts: bool = 
         os.close(fd)
 
 
+def write_out(fd: int, offset: int, length: int) -> None:
+    """Send this part of a file to the disk, and wait. Only an `fsync` makes it last."""
+    wait_before_write_and_wait_after = 1 | 2 | 4
+    _call("sync_file_range", fd, offset, length, wait_before_write_and_wait_after)
+
+
 def inotify_open() -> int:
     return _call("inotify_init1", os.O_NONBLOCK | os.O_CLOEXEC)
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, exists, select, tuple_
 
-from cloche.core.sizes import MIB
 from cloche.store.blobs.disk import BlobStorage, name_of, side_by_side
 from cloche.store.records.usage import Usage
 from cloche.store.sql.database import BATCH, Database, unindexed
@@ -17,7 +16,6 @@ PROFILE_KIND = "profile"
 COPYING = "copying"
 """The lock that a copy of the store holds. Nothing is collected meanwhile."""
 
-_SLOW_TO_FREE_BYTES = MIB
 _IS_DOUBTED = blobs.c.doubted == True  # noqa: E712
 _IS_HELD = exists().where(holds.c.tenant == blobs.c.tenant, holds.c.sha256 == blobs.c.sha256)
 
@@ -68,10 +66,9 @@ class Collector:
             return
         for row in gone:
             name = name_of(row.sha256, row.edition)
-            if row.bytes > _SLOW_TO_FREE_BYTES:
-                # The blocks of an open file are freed when it is closed, which is after the transaction.
-                with suppress(OSError):
-                    kept_open.enter_context(self._storage.open(tenant, name))
+            # Freeing blocks is slow. Those of an open file are freed when it is closed, after the transaction.
+            with suppress(OSError):
+                kept_open.enter_context(self._storage.open(tenant, name))
             self._storage.remove(tenant, name)
         # Bytes that a power cut brought back without their row would never be removed.
         self._storage.settle([tenant])

@@ -1,6 +1,7 @@
 """Where the bytes of blobs lie, under the key `tenant/name`. By default they are files in the home."""
 
 import filecmp
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -8,10 +9,12 @@ from typing import BinaryIO, Protocol, TypeVar
 from urllib.parse import quote
 
 from cloche.core.errors import Unavailable
+from cloche.core.sizes import MIB
 from cloche.core.syncing import sync
 from cloche.store.blobs.space import writing_to
 
 T = TypeVar("T")
+_PIECE_BYTES = 8 * MIB
 
 
 def name_of(sha256: str, edition: str | None) -> str:
@@ -81,6 +84,7 @@ class DiskStorage:
                 self._sync(path)
             else:
                 path.parent.mkdir(exist_ok=True)
+                self._write_out(source)
                 self._sync(source)  # first, because it may replace a copy that another process has just committed
                 source.replace(path)
 
@@ -92,6 +96,15 @@ class DiskStorage:
                     self._sync(self._folder)
                     self._sync(self._folder.parent)
                     self._settled.add(folder)
+
+    def _write_out(self, path: Path) -> None:
+        """A piece at a time, since another tenant's commit waits for all that is queued for the disk."""
+        if self._survive_power_loss and sys.platform == "linux" and (size := path.stat().st_size) > _PIECE_BYTES:
+            from cloche.linux.syscalls import write_out
+
+            with path.open("rb") as file:
+                for offset in range(0, size, _PIECE_BYTES):
+                    write_out(file.fileno(), offset, _PIECE_BYTES)
 
     def _sync(self, path: Path) -> None:
         if self._survive_power_loss:
