@@ -57,6 +57,10 @@ class DialectState(Generic[T]):
         page = self._store.documents.list(self.tenant, self._kind, window, scope=scope)
         return Page([document["id"] for document in page.items], page.has_more)
 
+    def newest_own(self, scope: str) -> str | None:
+        """Its id. Unlike `ids`, it leaves out other users' records even for an administrator."""
+        return self._store.documents.newest_own(self.tenant, self._kind, scope)
+
     def change(self, container_id: str, change: Callable[[T], T]) -> T:
         self.get(container_id)
         with self._store.database.write() as connection:

@@ -98,6 +98,14 @@ class Documents:
         within += [] if anyones else [_at_hand(tenant)]
         return self._listing.page(tenant, window, lambda row: codec.decode(row.body, dict), within)
 
+    def newest_own(self, tenant: str, kind: str, scope: str) -> str | None:
+        """Its id. For a scope that is a name which a user chose, and so must never lead to another user's."""
+        within = (access.own(documents, tenant), documents.c.kind == kind, documents.c.scope == scope)
+        query = select(documents.c.id).where(*within).order_by(documents.c.seq.desc()).limit(1)
+        with self._database.read() as connection:
+            newest: str | None = connection.scalar(query)
+        return newest
+
     def of_all_tenants(self, kind: str, least_scope: str, limit: int) -> Sequence[Document]:
         """The newest whose scope sorts at or after that one. For a request that names no tenant."""
         query = select(documents.c.body).where(documents.c.kind == kind, documents.c.scope >= least_scope)

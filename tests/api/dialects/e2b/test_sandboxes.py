@@ -159,6 +159,16 @@ def test_snapshot_outlives_its_sandbox_and_starts_others(server):
         )
 
 
+def test_name_of_a_users_snapshot_means_nothing_to_their_tenant_or_its_administrator(server):
+    tenant, ann = server.new_key("firm"), server.new_key("firm", user="ann")
+    boss, made = server.new_key("firm", user="boss", admin=True), {}
+    for key in (tenant, ann):
+        with Sandbox.create(api_key=key) as box:
+            made[key] = box.create_snapshot(name="shared").snapshot_id
+    assert [Sandbox.delete_snapshot("shared", api_key=key) for key in (boss, tenant)] == [False, True]
+    assert [each.snapshot_id for each in Sandbox.list_snapshots(api_key=tenant).next_items()] == [made[ann]]
+
+
 def test_metrics_are_of_this_moment(box):
     box.run_code("held = b'x' * 50_000_000; open('a.txt', 'w').write('a' * 1234)")
     (now,) = box.get_metrics()

@@ -43,11 +43,10 @@ class Snapshots(DialectState[Snapshot]):
         return record.name
 
     def named(self, name: str) -> Snapshot | None:
-        """By its id, or else the newest of that name."""
+        """The caller's own newest of that name, or else the one with that id."""
         if not (name := name.removesuffix(_TAG)) or name in DEFAULT_TEMPLATES:
             return None
-        newest = self.ids(Window(None, 1, "desc"), name).items
-        return self.find(newest[0] if newest else name)
+        return self.find(self.newest_own(name) or name)
 
 
 class NewSnapshot(BaseModel):
