@@ -14,7 +14,7 @@ from cloche.linux.workspace import MAX_DEPTH
 from cloche.protocol.daemon import MAX_EVENTS, MAX_WATCHERS
 
 _KINDS = {0x2: "write", 0x4: "chmod", 0x40: "rename", 0x80: "create", 0x100: "create", 0x200: "remove"}
-_OVERFLOW, _ONLY_FOLDERS, _IS_FOLDER = 0x4000, 0x1000000, 0x40000000
+_OVERFLOW, _WATCH_ENDED, _ONLY_FOLDERS, _IS_FOLDER = 0x4000, 0x8000, 0x1000000, 0x40000000
 _EVENT = struct.Struct("iIII")
 _MAX_FOLDERS = 2000
 
@@ -50,6 +50,8 @@ class _Watcher:
             name = os.fsdecode(data[start - size : start].rstrip(b"\0"))
             if mask & _OVERFLOW or len(self.events) >= MAX_EVENTS:
                 self.fault = OSError(errno.EFBIG, f"More than {MAX_EVENTS:,} events went unread. Watch it again")
+            elif mask & _WATCH_ENDED:
+                self._folders.pop(number, None)
             elif name and number in self._folders and (kind := _KINDS.get(mask & ~_IS_FOLDER)):
                 self._note(kind, os.path.join(self._folders[number], name), bool(mask & _IS_FOLDER))
 

@@ -109,6 +109,16 @@ def test_watcher_reports_what_code_does(box):
         watcher.get_new_events()
 
 
+def test_folders_that_have_gone_do_not_count_against_a_watcher(box):
+    box.files.make_dir("/tmp/d")
+    watcher = box.files.watch_dir("/tmp/d", recursive=True)
+    for _ in range(2):
+        box.run_code("import os\nfor n in range(1100): os.mkdir(f'/tmp/d/{n}')")
+        assert len(watcher.get_new_events()) == 1100
+        box.run_code("for n in range(1100): os.rmdir(f'/tmp/d/{n}')")
+        assert len(watcher.get_new_events()) == 1100
+
+
 def test_watcher_streams_to_the_async_sdk(box):
     async def first_event():
         same, events = await AsyncSandbox.connect(box.sandbox_id), asyncio.Queue()
