@@ -25,6 +25,9 @@ class ClaimVerdict(StrEnum):
     LAUNDERED = "laundered"
 
 
+UNTRACED = (ClaimVerdict.MISMATCH, ClaimVerdict.LAUNDERED)
+
+
 class ArtifactVerdict(StrEnum):
     ACCEPTED = "accepted"
     OVERSIZED = "oversized"

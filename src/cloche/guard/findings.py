@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cloche.core.files import ContainerFile
-from cloche.core.verdicts import Claim, ClaimVerdict
+from cloche.core.verdicts import UNTRACED, Claim, ClaimVerdict
 from cloche.guard.claims.evidence import Evidence
 from cloche.guard.claims.prose import Prose
 from cloche.guard.claims.tracing import Finding, trace_figures
@@ -14,8 +14,6 @@ from cloche.guard.deliveries.files import Delivery, current_files, trace_files
 from cloche.guard.deliveries.mentions import Mention, find_mentions
 from cloche.guard.deliveries.promises import broken_promises, shortfall_of
 from cloche.guard.draft import Failed
-
-_UNTRACED = (ClaimVerdict.MISMATCH, ClaimVerdict.LAUNDERED)
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ class Findings:
 
     @property
     def untraced_in_documents(self) -> list[Claim]:
-        return [claim for claim in self.in_documents if claim.verdict in _UNTRACED]
+        return [claim for claim in self.in_documents if claim.verdict in UNTRACED]
 
 
 def find_all(evidence: Evidence) -> Findings:

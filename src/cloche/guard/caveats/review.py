@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from cloche.core.executions import Execution, Status
-from cloche.core.verdicts import Caveat, Claim, ClaimVerdict, FileRead, RowStep
+from cloche.core.verdicts import UNTRACED, Caveat, Claim, ClaimVerdict, FileRead, RowStep
 from cloche.guard.caveats import disclosure, uploads, wording
 from cloche.guard.caveats.lineage import Flaw, Lineage, Output, lineage_from, lineage_in
 from cloche.guard.claims.written import Written
@@ -18,7 +18,6 @@ _MAX_READS = 20
 _MAX_SEARCHED_CHARS = 20_000
 _ONE_FIGURE = re.compile(r" ?[-$€£]{0,2}[\d,.]{1,30}%?\n")
 _FROM_OUTPUT = (ClaimVerdict.SUPPORTED, ClaimVerdict.DERIVED, ClaimVerdict.WEAK)
-_UNTRACED = (ClaimVerdict.MISMATCH, ClaimVerdict.LAUNDERED)
 
 
 class _Support(NamedTuple):
@@ -71,7 +70,7 @@ def review(draft: Draft, claims: Sequence[Claim]) -> Review:
             uploads.replaced(each.lineage.sources_of(each.outputs), draft.files, runs), each.execution_id
         )
     found |= _of_files(draft)
-    if has_figures or (draft.executions and any(claim.verdict in _UNTRACED for claim in claims)):
+    if has_figures or (draft.executions and any(claim.verdict in UNTRACED for claim in claims)):
         reads = [source for each in resting for source in each.lineage.sources]
         unopened = uploads.never_opened(draft, reads)
         found |= dict.fromkeys(unopened, runs[-1].id if runs else None)

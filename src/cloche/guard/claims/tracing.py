@@ -11,7 +11,7 @@ from decimal import localcontext
 from functools import cache, partial
 from itertools import islice
 
-from cloche.core.verdicts import Claim, ClaimVerdict
+from cloche.core.verdicts import UNTRACED, Claim, ClaimVerdict
 from cloche.guard.claims.asides import asides, is_no_figure
 from cloche.guard.claims.comparisons import MAX_COMPARISONS, Comparison
 from cloche.guard.claims.derivation import derive
@@ -35,7 +35,6 @@ MAX_DERIVATIONS = 200
 """Attempts in one answer. No honest answer works out so many figures in its head."""
 _SHORT_ANSWER_CHARS = 80
 
-_UNTRACED = (ClaimVerdict.MISMATCH, ClaimVerdict.LAUNDERED)
 _COMPUTED = (ClaimVerdict.SUPPORTED, ClaimVerdict.DERIVED)
 
 
@@ -49,7 +48,7 @@ class Finding:
 
     @property
     def untraced(self) -> bool:
-        return self.claim.verdict in _UNTRACED
+        return self.claim.verdict in UNTRACED
 
     @property
     def computed(self) -> bool:
@@ -138,7 +137,7 @@ class _Tracer:
         cell = earlier.cell if earlier and (figure.digits > 2 or earlier.value == figure.value) else None
         if cell and (not figure.percent or placed.doubt(cell)):
             return  # it is in the output, so arithmetic that also gives it is more likely chance
-        quoted = {each: found for each, found in self._matches.items() if found.verdict not in _UNTRACED}
+        quoted = {each: found for each, found in self._matches.items() if found.verdict not in UNTRACED}
         quoted.pop(placed, None)
         found = derive(placed, quoted, self._evidence)
         if found and earlier and earlier.verdict is ClaimVerdict.LAUNDERED:
@@ -166,7 +165,7 @@ class _Tracer:
     def _holds_in_parts(self, placed: Placed) -> bool:
         """A parameter that happens to be 7 does not turn a printed 5/54 into 7/54."""
         found = [self._matches.get(part, Match(ClaimVerdict.MISMATCH)) for part in placed.parts]
-        if not found or any(each.verdict in _UNTRACED for each in found):
+        if not found or any(each.verdict in UNTRACED for each in found):
             return False
         is_parameter = found[0].origin and found[0].origin.passage.artifact == "code"
         return not (is_parameter and any(each.verdict in _COMPUTED for each in found))
