@@ -1,9 +1,11 @@
 """Text that starts with "=" is found in a file of any allowed format, and nothing else is."""
 
+import bz2
 import csv
 import gzip
 import io
 import json
+import lzma
 import sqlite3
 import tarfile
 import zipfile
@@ -84,6 +86,9 @@ SAVED = {
     "gson": json.dumps(TEXTS).replace("=", "\\u003d").encode(),
     "html": FRAME.to_html().encode(),
     "gzip": gzip.compress(FRAME.to_csv().encode()),
+    "bzip2": bz2.compress(FRAME.to_csv().encode()),
+    "xz": lzma.compress(FRAME.to_csv().encode()),
+    "zstd": pa.compress(FRAME.to_csv().encode(), "zstd", asbytes=True),
     "xlsx": written(workbook),
     "xlsx in zip": zipped("a.xlsx", written(workbook)),
     "xls": written(old_workbook),
@@ -101,6 +106,15 @@ SAVED = {
 def test_text_is_found_however_it_was_saved(saving):
     assert holds(SAVED[saving], TEXTS) == [True] * 3
     assert holds(SAVED[saving], ["=B2", "=B2*10", "=B2*1000", "=SUM(A1:A2)", "=A1>=B2", "=1"]) == [False] * 6
+
+
+@pytest.mark.parametrize("codec", ["uncompressed", "zlib"])
+def test_format_that_cannot_be_searched_is_never_taken_for_free_of_such_text(codec):
+    content = written(lambda file: FRAME.to_orc(file, engine_kwargs={"compression": codec}))
+    assert not scanning.is_plainly_free(io.BytesIO(content))
+    with pytest.raises(ValueError, match="cannot be searched"):
+        holds(content, TEXTS)
+    assert holds(b"ORCID,DUCK\n1,=B2\n", ["=B2"]) == [True]
 
 
 def test_text_is_known_after_ordinary_cleaning():

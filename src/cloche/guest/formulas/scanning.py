@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import io
 import re
 from collections.abc import Iterator
 from typing import IO, Any
@@ -12,7 +13,10 @@ MAX_COMPARED_CHARS = 64
 _TAIL_CHARS = 512
 _HEAD_BYTES = 512
 _CHUNK_BYTES = 4 << 20
-_ZIP, _GZIP = b"PK\x03\x04", b"\x1f\x8b"
+_ZIP, _GZIP, _XZ, _ZSTD = b"PK\x03\x04", b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"
+_BZIP2 = re.compile(rb"BZh\d1AY")
+# 7-Zip, Avro, DuckDB, ORC and SPSS pack their text, and no reader here unpacks it.
+_UNSEARCHABLE = re.compile(rb"7z\xbc\xaf|Obj\x01|.{8}DUCK.\0|ORC.{0,64}\0|\$FL[23]@", re.DOTALL)
 _IMAGES = (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*")
 _CODE = (".py", ".ipynb")  # a formula in an uploaded script is one that code wrote
 
@@ -35,7 +39,10 @@ def keys_of_text(text: str) -> Iterator[str]:
 
 
 def keys_in(file: IO[bytes], name: str) -> Iterator[str]:
-    """The file's dialect is not known, so each place where a value could end gives a key."""
+    """The file's dialect is not known, so each place where a value could end gives a key.
+
+    Raises if the file's text cannot be known.
+    """
     for tail in _tails(file, name):
         tail = _first_line(tail)
         for end in _END.finditer(tail):
@@ -52,13 +59,13 @@ def keys_in(file: IO[bytes], name: str) -> Iterator[str]:
 def is_plainly_free(file: IO[bytes]) -> bool:
     """True for a picture, and for text with no "=" however spelled. That is quick to see even in a large file."""
     head = file.read(_HEAD_BYTES)
-    if head.startswith(tuple(READERS)) or _is_archive(head):
+    if head.startswith(tuple(READERS)) or _is_archive(head) or _UNSEARCHABLE.match(head):
         return False
     return _is_picture(head) or not any(map(_may_hold_sign, _chunks(file)))
 
 
 def _is_archive(head: bytes) -> bool:
-    return head.startswith((_ZIP, _GZIP)) or head[257:262] == b"ustar"
+    return head.startswith((_ZIP, _GZIP, _XZ, _ZSTD)) or bool(_BZIP2.match(head)) or head[257:262] == b"ustar"
 
 
 def _is_picture(head: bytes) -> bool:
@@ -92,6 +99,8 @@ def _tails(file: IO[bytes], name: str) -> Iterator[str]:
     file.seek(0)
     if _is_picture(head) or name.endswith(_CODE):
         return
+    if _UNSEARCHABLE.match(head):
+        raise ValueError(f"{name} cannot be searched")
     if _is_archive(head):
         for member, member_name in _members(file, name, head):
             yield from _tails(member, member_name)
@@ -109,12 +118,24 @@ def _tails(file: IO[bytes], name: str) -> Iterator[str]:
 
 def _members(file: IO[bytes], name: str, head: bytes) -> Iterator[tuple[Any, str]]:
     """The gate has already bounded their depth and size."""
+    import bz2
     import gzip
+    import lzma
     import tarfile
     import zipfile
 
     if head.startswith(_GZIP):
         yield gzip.GzipFile(fileobj=file), name.removesuffix(".gz")
+    elif _BZIP2.match(head):
+        yield bz2.BZ2File(file), name.removesuffix(".bz2")
+    elif head.startswith(_XZ):
+        with lzma.open(file) as unpacked:
+            yield unpacked, name.removesuffix(".xz")
+    elif head.startswith(_ZSTD):
+        import pyarrow as pa
+
+        # Its stream cannot seek, so the whole is held.
+        yield io.BytesIO(pa.input_stream(pa.py_buffer(file.read()), "zstd").read()), name.removesuffix(".zst")
     elif head.startswith(_ZIP):
         with zipfile.ZipFile(file) as archive:
             for member in archive.namelist():
