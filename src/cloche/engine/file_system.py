@@ -176,7 +176,7 @@ class FileSystem:
         return False
 
     def _spool(self) -> BinaryIO:
-        return cast(BinaryIO, tempfile.SpooledTemporaryFile(CHUNK_BYTES, dir=self.engine.settings.home))
+        return cast(BinaryIO, tempfile.SpooledTemporaryFile(CHUNK_BYTES, dir=str(self.engine.settings.home)))
 
     def _keep(self, *, after_the_cell: bool = False) -> None:
         self.engine.containers.keep_files(self.tenant, self.container_id, after_the_cell)

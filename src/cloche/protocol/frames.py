@@ -18,7 +18,7 @@ def encode(message: Message, payload_bytes: int = 0) -> bytes:
     return HEADER.pack(len(body), payload_bytes) + body
 
 
-def decode(body: bytearray) -> Message:
+def decode(body: bytes | bytearray) -> Message:
     """For the guest, which trusts the host. The host checks what it reads, in `sandbox.wire`."""
     message: Message = _from_json(body.decode())[0]
     return message

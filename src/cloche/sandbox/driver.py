@@ -114,7 +114,8 @@ class Sandbox:
 
     def start_daemon(self) -> socket.socket:
         """Its connection, which is apart from every other call. Raises `OSError` if none could be started."""
-        greeting, started = os.urandom(16).hex(), None
+        greeting = os.urandom(16).hex()
+        started: DaemonStarted | None = None
         with self._request():
             deadline_s = time.monotonic() + self._patience_s
             self._link.send(deadline_s, type="daemon", serial=self._serial, greeting=greeting)

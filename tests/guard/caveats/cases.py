@@ -430,6 +430,11 @@ READING = [
         "for part in pd.read_csv('orders.csv', chunksize=3):\n    t = part.amount.sum()\n    break\nprint(t)",
         "import polars as pl\nprint(pl.read_csv('orders.csv', n_rows=3)['amount'].sum())",
     ),
+    *flawed(
+        "partly_read",
+        "Only the first 3 rows of `orders.tar`",
+        "pd.read_csv('orders.csv').to_csv('orders.tar')\n---\nprint(pd.read_csv('orders.tar', nrows=3).amount.sum())",
+    ),
     *flawed("partly_read", "1 of 4 rows", "print(pd.read_csv('long.csv', on_bad_lines='skip').amount.sum())"),
     *flawed(
         "partly_read",

@@ -166,8 +166,8 @@ def _of_conversation(store: Store, tenant: str, holder: str, bookmark: Bookmark 
     return tuple(Held(holder, item) for item in items)
 
 
-def _of_chain(store: Store, tenant: str, answer_id: str, bookmark: Bookmark | None) -> tuple[Held, ...]:
-    links = store.answers.chain(tenant, answer_id, back_to=bookmark.holder if bookmark else None, most=MAX_READ_ITEMS)
+def _of_chain(store: Store, tenant: str, holder: str, bookmark: Bookmark | None) -> tuple[Held, ...]:
+    links = store.answers.chain(tenant, holder, back_to=bookmark.holder if bookmark else None, most=MAX_READ_ITEMS)
     held = tuple(Held(link.id, item) for link in links for item in link.items)
     if links and (root := links[0].conversation_id) and (bookmark is None or bookmark.holder == root):
         ids = {item.id for item in links[0].items}

@@ -32,7 +32,7 @@ def shown(shell: Any) -> Iterator[None]:
 
 
 def _forms(value: Any, forms: dict[str, Any]) -> dict[str, str]:
-    if isinstance(value, getattr(sys.modules.get("pandas"), "DataFrame", ())):
+    if issubclass(type(value), getattr(sys.modules.get("pandas"), "DataFrame", ())):
         columns = {str(name): column for name, column in value.items()} if value.size <= MAX_VALUES else {}
         if len(columns) == len(value.columns):
             return {TABLE: json.dumps({name: list(map(plain, column.tolist())) for name, column in columns.items()})}

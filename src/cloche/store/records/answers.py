@@ -7,7 +7,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Row, literal_column, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, literal_column, select
 
 from cloche.core.answers import Answer, AnswerStatus, Failure
 from cloche.core.errors import NotFound
@@ -171,6 +171,7 @@ class AnswerRecords:
         """That answer and its previous ones, oldest first. The chain ends where one has been deleted."""
         a, i = answers.c, schema.items.c
         shown, columns = unindexed(access.visible(answers, tenant), a.stored), (a.id, a.previous_id, a.conversation_id)
+        start: Select[*tuple[Any, ...]]
         start = select(*columns, literal_column("1").label("depth")).where(a.id == answer_id, shown)
         found = start.cte("found", recursive=True)
         further = (a.id == found.c.previous_id, found.c.id != (back_to or ""), found.c.depth < most, shown)
@@ -180,8 +181,8 @@ class AnswerRecords:
         with self._database.read() as connection:
             rows = connection.execute(query.order_by(found.c.depth.desc(), i.output, i.seq)).all()
         return [
-            Link(*link, tuple(items.decoded(row) for row in its_rows if row.kind))
-            for link, its_rows in groupby(rows, itemgetter(0, 1))
+            Link(link_id, conversation_id, tuple(items.decoded(row) for row in its_rows if row.kind))
+            for (link_id, conversation_id), its_rows in groupby(rows, itemgetter(0, 1))
         ]
 
     def items_named(self, tenant: str, ids: Mapping[str, Sequence[str]]) -> list[tuple[str, Item]]:

@@ -110,6 +110,6 @@ def _of(tenant: str, holder: str, output: bool = False) -> Select[str, bytes]:
     return select(items.c.kind, items.c.body).where(_held(tenant, holder), items.c.output == output)
 
 
-def decoded(row: Row[Any]) -> Item:
+def decoded(row: Row[*tuple[Any, ...]]) -> Item:
     item: Item = codec.decode(row.body, _KINDS[row.kind])
     return item

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from cloche.guest.tables.report import Report
     from cloche.guest.tables.source import Source as Table
 
+_PACKED = (".gz", ".zip", ".bz2", ".xz", ".zst", ".7z", ".tar")
 _MAX_COUNTED_BYTES = 2**26
 _GROUPED_BY_POINTS = re.compile(rb"\.(?<=\d\.)(?<!\d{4}\.)(?:\d\d0(?![\d.])|\d{3};|(?:(?<=;\d\.)|(?<=;\d\d\.))\d{3}\b)")
 _DATA_AS_NAME = re.compile(r"-?\d+(\.\d+)?|\d{4}-\d\d-\d\d")
@@ -158,7 +159,7 @@ def _partial(read: int, rows: int) -> list[Finding]:
 
 
 def _count_rows(source: Source | None, options: dict[str, Any] | None = None) -> int:
-    if source is None or source.bytes > _MAX_COUNTED_BYTES or source.name.endswith((".gz", ".zip", ".bz2", ".xz")):
+    if source is None or source.bytes > _MAX_COUNTED_BYTES or source.name.lower().endswith(_PACKED):
         return 0
     with open(path_of(source), encoding="latin-1", newline="") as file:
         if source.sha256:
