@@ -8,6 +8,7 @@ import pytest
 from e2b import CommandExitException, NotFoundException, PtySize, SandboxException, TimeoutException
 from e2b_code_interpreter import Sandbox
 
+from tests.release.pages import ROOT, blocks
 from tests.support.machine import require
 from tests.support.server import Server, eventually
 
@@ -159,3 +160,9 @@ def test_what_a_running_command_wrote_outlives_the_server(tmp_path):
         after = server.run(box.sandbox_id, "open('a.txt').read()")
     assert after["result"] == "'kept\\n'"
     assert "background work" in [name for notice in after["notices"] for name in notice["lost"]]
+
+
+@pytest.mark.slow
+def test_example_in_the_manual(capsys):
+    exec(blocks(ROOT / "docs/e2b.md", "python")[0], {})
+    assert capsys.readouterr().out == "<h1>Hello</h1>\n{'n': [1, 2]}\n"
