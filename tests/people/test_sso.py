@@ -55,6 +55,8 @@ def test_claims_give_the_user_tenant_and_role(guarded, server):
         assert (listed(ann, "/v1/conversations"), listed(root, "/v1/conversations")) == ([anns], [roots, anns])
         for more in ({"user": "root@example.com"}, {"admin": True}, {"operator": True}):
             assert ann.post("/v1/keys", json=more, headers=CONSOLE).status_code == 403
+        # A sandbox's token would outlast the sign-in.
+        assert ann.post("/e2b/sandboxes", json={"templateID": "base"}, headers=CONSOLE).status_code == 401
         with guarded.client(post(ann, "/v1/keys", headers=CONSOLE)["secret"]) as script:
             assert listed(script, "/v1/conversations") == [anns]
 

@@ -10,6 +10,7 @@ from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 
 from cloche.api.dialects.e2b.sandboxes import Sandbox, Sandboxes
+from cloche.api.kit.auth import presented_key
 from cloche.core.actors import Actor
 from cloche.core.callers import Caller
 from cloche.core.errors import ClocheError, Unauthorized
@@ -38,6 +39,12 @@ def held_by(sandbox: Sandbox, caller: Caller) -> Sandbox:
     """With only what a token is made from."""
     holder = Caller(str(caller.tenant), key_id=caller.key_id, user=caller.user, admin=caller.is_admin)
     return replace(sandbox, holders=(holder, *(each for each in sandbox.holders if each != holder))[:_MAX_HOLDERS])
+
+
+async def by_key_alone(request: Request) -> Caller:
+    """For the routes that give out tokens. One that a browser's sign-in had got would outlast the sign-in."""
+    caller: Caller = await request.app.state.authenticator.identify(presented_key(request))
+    return caller
 
 
 async def by_token(request: Request) -> Caller:

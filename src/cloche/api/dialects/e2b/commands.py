@@ -3,7 +3,6 @@
 import base64
 import shlex
 import signal
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated, Literal
 
@@ -123,13 +122,13 @@ def start(
         terminal=(asked.pty.size.rows, asked.pty.size.cols) if asked.pty else None,
         label=label,
     )
-    return _followed(commands, lambda: commands.start(command))
+    return _followed(commands, commands.start(command))
 
 
 @router.post("/Connect")
 def reconnect(body: Body, commands: Ours) -> Response:
     asked = checked(Chosen, connect.opened(body), ())
-    return _followed(commands, lambda: commands.join(asked.pid(commands)))
+    return _followed(commands, commands.join(asked.pid(commands)))
 
 
 @router.post("/List")
@@ -180,9 +179,11 @@ def _listed(commands: Commands) -> list[Json]:
     return listed
 
 
-def _followed(commands: Commands, begin: Callable[[], Following]) -> Response:
+def _followed(commands: Commands, following: Following) -> Response:
+    """The command has started by now, since the SDK takes no keep-alive before its first event."""
+
     def work(emit: Emit, left: Cancellation) -> None:
-        following, last_errors = begin(), b""
+        last_errors = b""
         emit(_event(start={"pid": following.pid}))
 
         def pass_on(stream: Stream, data: bytes) -> None:

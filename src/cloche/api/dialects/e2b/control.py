@@ -12,7 +12,7 @@ from fastapi import Depends, Header, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from cloche.api.dialects.e2b.access import DEFAULT_TIMEOUT_S, held_by, token
+from cloche.api.dialects.e2b.access import DEFAULT_TIMEOUT_S, by_key_alone, held_by, token
 from cloche.api.dialects.e2b.network import NetworkOptions, NetworkUpdate, read_network
 from cloche.api.dialects.e2b.sandboxes import MAX_TIMEOUT_S, Sandbox, Sandboxes, checked_environment
 from cloche.api.dialects.e2b.snapshots import DEFAULT_TEMPLATES, Snapshots
@@ -27,7 +27,7 @@ from cloche.core.paging import Window
 from cloche.core.sizes import MIB
 from cloche.engine.engine import Engine
 
-router = new_router()
+router = new_router(by_key_alone)
 MAX_FORKS = 100
 _METRICS_STEP_S = 5
 _MICROSECOND = 1e-6  # times are shown rounded to that

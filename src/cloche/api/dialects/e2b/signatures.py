@@ -21,6 +21,7 @@ MAX_SANDBOXES = 10_000
 MAX_SEARCHES = 64
 _MAX_SIGNED_CHARS = 4096
 _REST_S = 0.2
+_NEWEST = 1000  # trying this many costs about as much as any request
 
 
 class _Tokens:
@@ -35,6 +36,9 @@ class _Tokens:
     def signer(self, signature: str, before: str, after: str) -> tuple[str, str] | None:
         """The token that stands between `before` and `after` in what was signed, and its sandbox's id."""
         came_at = time.monotonic()
+        # Forged URLs can take every place, but they also keep the list fresh. So a good one is found without a place.
+        if found := self._search(signature, before, after, _NEWEST):
+            return found
         if not self._places.acquire(blocking=False):
             raise Overloaded("Too many signed URLs are being checked. Try again shortly.")
         try:
@@ -49,9 +53,9 @@ class _Tokens:
         finally:
             self._places.release()
 
-    def _search(self, signature: str, before: str, after: str) -> tuple[str, str] | None:
+    def _search(self, signature: str, before: str, after: str, most: int | None = None) -> tuple[str, str] | None:
         start, given = hashlib.sha256(before.encode(errors="replace")), signature.encode(errors="replace")
-        for known in self._known:
+        for known in self._known[:most]:
             digest = start.copy()
             digest.update((known[0] + after).encode())
             if hmac.compare_digest(b"v1_" + base64.b64encode(digest.digest()).rstrip(b"="), given):

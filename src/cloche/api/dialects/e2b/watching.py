@@ -59,9 +59,10 @@ def stream(
 ) -> Response:
     asked = checked(Watch, connect.opened(body), ())
     limit_s = connect_timeout_ms / 1000 if connect_timeout_ms else files.engine.settings.session_lifetime_s
+    # Before the stream, since the SDK takes no keep-alive before its first event.
+    watcher_id = files.watch(absolute(asked.path), recursive=asked.recursive)
 
     def work(emit: Emit, left: Cancellation) -> None:
-        watcher_id = files.watch(absolute(asked.path), recursive=asked.recursive)
         deadline_s = time.monotonic() + limit_s
         try:
             emit(connect.message({"start": {}}))
