@@ -83,6 +83,8 @@ def test_a_profile_that_does_not_load_is_an_error(machine):
         ("1", "", "cloche-launcher-0123 (unconfined)", False),
         ("1", "No space left on device", "cloche-launcher-0123 (unconfined)", False),
         ("1", "", "cloche-node (enforce)", False),
+        ("", "Permission denied", "unconfined", True),  # only root may read the setting
+        ("", "", "unconfined", False),
         ("0", "Operation not permitted", "unconfined", False),
         (None, "", "", False),
     ],

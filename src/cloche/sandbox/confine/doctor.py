@@ -3,7 +3,6 @@
 It needs only the standard library, because `make run` calls it before anything is installed.
 """
 
-import contextlib
 import os
 import re
 import subprocess
@@ -76,9 +75,10 @@ def _probe() -> tuple[str, str]:
 
 def _is_restricted(failure: str, profile: str) -> bool:
     """Root passes the probe with no profile. A jail would still fail: it gives up root before its last namespace."""
-    if _sysctl("kernel/apparmor_restrict_unprivileged_userns") != "1" or profile.startswith(apparmor.PREFIX):
+    setting = _sysctl("kernel/apparmor_restrict_unprivileged_userns")
+    if setting in (None, "0") or profile.startswith(apparmor.PREFIX):
         return False
-    return bool(failure) or profile == "unconfined"
+    return bool(failure) or (setting, profile) == ("1", "unconfined")
 
 
 def _seccomp() -> Finding:
@@ -111,6 +111,10 @@ def _cgroups() -> Finding:
 
 
 def _sysctl(name: str) -> str | None:
-    with contextlib.suppress(OSError):
+    """None if this kernel lacks it, and empty if only root may read it."""
+    try:
         return Path("/proc/sys", name).read_text().strip()
-    return None
+    except PermissionError:
+        return ""
+    except OSError:
+        return None
