@@ -127,6 +127,10 @@ def test_a_token_names_a_user_who_sees_only_their_own_and_shared_files(tmp_path)
         assert execute(bob, "ls", runtime_session_hint="same")["stdout"] == ""
         assert execute(bob, "ls", session_id=ran["session_id"], files=[shared])["stdout"] == "sales.csv\n"
         assert ann.get("/v1/containers").status_code == 401
+        cat = server.client(server.new_key("default", user="cat"))
+        assert cat.get(f"/librechat/download/{place(shared)}").status_code == 404
+        assert bob.get(f"/librechat/download/{place(upload(cat, kind='agent'))}").status_code == 404
+        assert [each.delete(f"/librechat/files/{place(shared)}").status_code for each in (bob, ann)] == [404, 200]
 
         now, other = int(time.time()), rsa.generate_private_key(65537, 2048)
         changes = ({"exp": now - 60}, {"exp": now + 3600}, {"aud": "x"}, {"iss": "x"}, {"sub": None})

@@ -38,9 +38,13 @@ def read_public_key(settings: Settings) -> PublicKey | None:
     return key
 
 
-async def by_token_or_key(request: Request) -> Caller:
+def token_in(request: Request) -> str | None:
     token = presented_key(request) or ""
-    if not (token.startswith("eyJ") and token.count(".") == 2):
+    return token if token.startswith("eyJ") and token.count(".") == 2 else None
+
+
+async def by_token_or_key(request: Request) -> Caller:
+    if (token := token_in(request)) is None:
         return await by_key(request)
     if (key := request.app.state.librechat_key) is None:
         raise Unauthorized("LibreChat's token cannot be checked. Set CLOCHE_LIBRECHAT_PUBLIC_KEY_FILE.")

@@ -58,7 +58,7 @@ def download_file(session_id: str, object_id: str, sessions: TheSessions) -> Res
 
 @router.delete("/files/{session_id}/{object_id}")
 def delete_file(session_id: str, object_id: str, sessions: TheSessions) -> Response:
-    file = (session := sessions.get(session_id)).file(object_id)
+    file = (session := sessions.to_change(session_id)).file(object_id)
     session.engine.containers.delete_file(session.owner, session.container_id, file.id)
     return reply({"message": "success"})
 

@@ -11,10 +11,12 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Annotated
 
-from fastapi import Depends
+from fastapi import Depends, Request
 
+from cloche.api.dialects.librechat.auth import token_in
 from cloche.api.kit.routing import Tenant, TheEngine
 from cloche.core.actors import Actor
+from cloche.core.containers import Container
 from cloche.core.errors import NotFound
 from cloche.core.files import ContainerFile
 from cloche.engine.engine import Engine
@@ -45,6 +47,7 @@ class Session:
     owner: str
     id: str
     container_id: str
+    made_by: str | None
 
     def file(self, file_id: str) -> ContainerFile:
         if file := self._versions.get(file_id):
@@ -58,10 +61,14 @@ class Session:
 
 @dataclass(frozen=True)
 class Sessions:
+    """Only LibreChat or the tenant `may_share`. What a user's own key uploads is that user's, whatever its kind."""
+
     engine: Engine
     tenant: str
+    may_share: bool
 
     def new(self, use: Use) -> Session:
+        use = Use.UPLOAD if use is Use.SHARED and not self.may_share else use
         return self._open(use + secrets.token_urlsafe(_ID_CHARS)[: _ID_CHARS - 1])
 
     def hinted(self, hint: str) -> Session:
@@ -71,28 +78,39 @@ class Sessions:
     def find(self, session_id: str) -> Session | None:
         owner = self._owner(session_id)
         container = self.engine.containers.find(owner, _ALIAS + session_id) if _ID.fullmatch(session_id) else None
-        return Session(self.engine, owner, session_id, container.id) if container else None
+        return self._session(session_id, container) if container else None
 
     def get(self, session_id: str) -> Session:
         if session := self.find(session_id):
             return session
         raise _gone()
 
+    def to_change(self, session_id: str) -> Session:
+        """Others may only read a shared one. They get a 404, as any other error stops LibreChat's own deletion."""
+        session = self.get(session_id)
+        if not Actor.of(self.tenant).may_change(session.made_by):
+            raise NotFound("Only the user who uploaded a shared file can delete it.")
+        return session
+
     def _open(self, session_id: str) -> Session:
-        owner = self._owner(session_id)
-        container = self.engine.containers.by_alias(owner, _ALIAS + session_id, name="LibreChat")
-        return Session(self.engine, owner, session_id, container.id)
+        owner, metadata = self._owner(session_id), {"made_by": Actor.of(self.tenant).user or ""}
+        container = self.engine.containers.by_alias(owner, _ALIAS + session_id, name="LibreChat", metadata=metadata)
+        return self._session(session_id, container)
+
+    def _session(self, session_id: str, container: Container) -> Session:
+        made_by = container.metadata.get("made_by") or None
+        return Session(self.engine, self._owner(session_id), session_id, container.id, made_by)
 
     def _owner(self, session_id: str) -> str:
-        return Actor(self.tenant) if session_id.startswith(Use.SHARED) else self.tenant
+        return Actor(self.tenant) if self.may_share and session_id.startswith(Use.SHARED) else self.tenant
 
 
 def _gone() -> NotFound:
     return NotFound("There is no such file. It may have been deleted, or have passed its retention. Upload it again.")
 
 
-async def _sessions(engine: TheEngine, tenant: Tenant) -> Sessions:
-    return Sessions(engine, tenant)
+async def _sessions(request: Request, engine: TheEngine, tenant: Tenant) -> Sessions:
+    return Sessions(engine, tenant, may_share=bool(token_in(request)) or not Actor.of(tenant).is_confined)
 
 
 TheSessions = Annotated[Sessions, Depends(_sessions)]
