@@ -1,5 +1,6 @@
 """Spans, as a collector on loopback gets them."""
 
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from cloche.api.server.run import is_tracing_wanted
+from cloche.api.server import run
 from tests.people.calls import MCP_HEADERS, rpc
 from tests.support.responses import AUTO
 from tests.support.scripted import Raw, Run, Say
@@ -104,6 +105,12 @@ def test_a_server_without_a_collector_loads_no_exporter_and_sends_no_header(serv
     assert "_upb" not in Path(f"/proc/{server.process.pid}/maps").read_text()  # protobuf, which the exporter imports
 
 
+def test_without_the_extra_the_server_names_what_to_install_and_goes_on(monkeypatch, caplog):
+    monkeypatch.setitem(sys.modules, "opentelemetry.exporter.otlp.proto.http.trace_exporter", None)
+    run.Server._start_tracing(object())
+    assert "opentelemetry-sdk" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("environ", "is_wanted"),
     [
@@ -115,4 +122,4 @@ def test_a_server_without_a_collector_loads_no_exporter_and_sends_no_header(serv
     ],
 )
 def test_opentelemetrys_own_variables_turn_it_on_and_off(environ, is_wanted):
-    assert is_tracing_wanted(environ) is is_wanted
+    assert run.is_tracing_wanted(environ) is is_wanted
