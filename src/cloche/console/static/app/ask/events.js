@@ -5,7 +5,7 @@ export function after(turn, event) {
   const inLastStep = (change) => ({ ...turn, steps: turn.steps.map((step) => (step === turn.steps.at(-1) ? { ...step, ...change(step) } : step)) });
   switch (event.type) {
     case "thinking":
-      return { ...turn, activity: event.repairing ? "Mending figures that did not trace" : "Thinking" };
+      return { ...turn, activity: event.repairing ? "Mending what did not pass its checks" : "Thinking" };
     case "code": {
       const step = { id: event.execution_id, code: event.code, language: event.language, live: "" };
       return { ...turn, steps: [...turn.steps, step], activity: "Running code" };
