@@ -24,7 +24,7 @@ def test_concurrent_builds_make_one_whole_environment(tmp_path, recipe, capfd):
     with ThreadPoolExecutor(3) as pool:
         built = list(pool.map(lambda _: environment.realise(tmp_path / "cache", recipe), range(3)))
     assert [runtime.packages for runtime in built] == [(Package("pebble", "2.0"),)] * 3
-    assert capfd.readouterr().err.count("Building") == 1
+    assert capfd.readouterr().err.count("Fetching the small runtime. ") == 1
     assert not (tmp_path / "ran").exists()
 
 

@@ -66,6 +66,7 @@ class Interpreter:
             self._run({"code": _REHEARSAL, "language": "python", "env": {}, "max_chars": 0})
             history.clear()
             self._shell.on_display = self._display
+            self._rehearse_next_cell()
 
     def serve(self) -> NoReturn:
         handlers: dict[str, Callable[[Message], Message]] = {
