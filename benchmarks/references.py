@@ -9,6 +9,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.container import Container, Tenant
+from benchmarks.speed.machine import serving
 from cloche.agent.container import AnswerContainer
 from cloche.agent.context.history import History
 from cloche.agent.review import Reviewer
@@ -20,6 +22,7 @@ from cloche.core.policy import GuardLevel
 from cloche.core.settings import load_settings
 from cloche.core.verdicts import Mode
 from cloche.engine.engine import Engine
+from tests.support.scripted import Run, Say
 
 PAIRS = 41
 PAUSE_S = 0.03
@@ -63,6 +66,12 @@ def processor_ms(containers, box, work, *arguments):
     return 1000 * (used_s() - before) / PAIRS
 
 
+def report(name, pairs):
+    cell_ms, answer_ms = map(statistics.median, zip(*pairs, strict=True))
+    ratio = f"{answer_ms / cell_ms:.1f} cells; the target is {TARGET}"
+    print(f"{name}: {answer_ms:.1f} ms, a warm cell {cell_ms:.1f} ms: {ratio}")
+
+
 def measure(engine):
     containers = engine.containers
     box = (DEFAULT_TENANT, containers.create(DEFAULT_TENANT).id)
@@ -87,17 +96,39 @@ def measure(engine):
             )
             for _ in range(PAIRS)
         ]
-        cell_ms, answer_ms = map(statistics.median, zip(*pairs, strict=True))
-        ratio = f"{answer_ms / cell_ms:.1f} cells; the target is {TARGET}"
-        print(f"{name}: {answer_ms:.1f} ms, a warm cell {cell_ms:.1f} ms: {ratio}")
+        report(name, pairs)
         cell_ms = processor_ms(containers, box, containers.run, *box, Cell("n += 1"))
         answer_ms = processor_ms(containers, box, reviewer.review, answer, GuardLevel.STANDARD)
         print(f"  processor time: {answer_ms:.1f} ms and {cell_ms:.1f} ms, {answer_ms / cell_ms:.1f} cells")
 
 
+def measure_over_http():
+    """As a caller meets both: a turn that ends in the answer, less one that ends with nothing to judge."""
+    with serving() as server:
+        tenant = Tenant(server)
+        box = tenant.call("POST", "/v1/containers")["id"]
+        container, tools = Container(tenant, box), [{"type": "code_interpreter", "container": box}]
+        container.run(f"n = 0; open('sales.csv', 'w').write({SALES.read_text()!r})")
+        server.model.script(Run(CODE), Say("Done."))
+        first = tenant.call("POST", "/v1/responses", input="How is revenue split?", tools=tools)["id"]
+
+        def turn(answer):
+            server.model.script(Say(answer))
+            tenant.call("POST", "/v1/responses", input="Say more.", tools=tools, previous_response_id=first)
+            assert len(server.model.requests) == 1, "the answer was sent back for repair"
+
+        for name, answer in ANSWERS.items():
+            pairs = [
+                (milliseconds(container.run, "n += 1"), milliseconds(turn, answer) - milliseconds(turn, "Done."))
+                for _ in range(PAIRS)
+            ]
+            report(f"over HTTP, {name}", pairs)
+
+
 def main():
     with tempfile.TemporaryDirectory() as home, Engine(load_settings(home=Path(home)), lasting=True) as engine:
         measure(engine)
+    measure_over_http()
     print(f"load {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
 
 
