@@ -128,7 +128,7 @@ def test_an_administrator_finds_containers_audit_entries_and_usage_by_person(col
 def test_a_sign_in_that_ended_says_why_also_after_a_reload(visitor, colleague):
     ann = colleague("ann")
     visitor.api("DELETE", f"/keys/{ann.api('GET', '/sign_in')['key_id']}")
-    ann.link("Keys").click()
+    ann.page.evaluate("location.hash = '#/keys'")  # the link is gone if the page has learnt of it already
     expect(ann.page.get_by_role("alert")).to_contain_text("revoked")
     ann.page.reload()
     expect(ann.page.get_by_role("alert")).to_contain_text("revoked")
