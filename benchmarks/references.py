@@ -10,7 +10,6 @@ import time
 from pathlib import Path
 
 from benchmarks.container import Container, Tenant
-from benchmarks.speed.machine import serving
 from cloche.agent.container import AnswerContainer
 from cloche.agent.context.history import History
 from cloche.agent.review import Reviewer
@@ -23,6 +22,7 @@ from cloche.core.settings import load_settings
 from cloche.core.verdicts import Mode
 from cloche.engine.engine import Engine
 from tests.support.scripted import Run, Say
+from tests.support.server import Server
 
 PAIRS = 41
 PAUSE_S = 0.03
@@ -104,7 +104,7 @@ def measure(engine):
 
 def measure_over_http():
     """As a caller meets both: a turn that ends in the answer, less one that ends with nothing to judge."""
-    with serving() as server:
+    with tempfile.TemporaryDirectory() as home, Server(home) as server:
         tenant = Tenant(server)
         box = tenant.call("POST", "/v1/containers")["id"]
         container, tools = Container(tenant, box), [{"type": "code_interpreter", "container": box}]
