@@ -15,11 +15,12 @@ from pathlib import Path
 
 import cloche
 
-# Ten of each level, drawn by chance from those whose labels are numbers or plain words. Never read these questions or
-# their answers while changing the primer or the coach: the published figure rests on that.
+# Drawn by chance from the questions whose labels are all numbers: a label in words, such as "Yes", is spelt as the
+# question's `format` asks, and that is not sent. Never read these questions or their answers while changing the primer
+# or the coach: the published figure rests on that.
 HELD_OUT = (
-    *(139, 34, 590, 516, 468, 424, 64, 651, 177, 542, 140, 378, 255, 447, 734),
-    *(554, 652, 70, 446, 277, 144, 57, 618, 432, 359, 588, 523, 425, 716, 275),
+    *(518, 136, 480, 604, 715, 578, 349, 69, 175, 655, 7, 657, 663, 271, 426),
+    *(521, 14, 659, 520, 474, 671, 662, 58, 526, 553, 756, 725, 282, 180, 297),
 )
 _NUMBER = r"-?\d+(?:,\d{3})*(?:\.\d+)?(?:e[+-]?\d+)?"
 

@@ -111,6 +111,14 @@ def test_the_model_reads_columns_and_doubts_but_no_rows():
     assert f'label="files">\n{LOAD}\ncolumns: "x" int\ndoubt: a totals row\n</' in text
 
 
+def test_the_model_reads_one_cell_of_a_text_column():
+    found = table("x", "wait", sample=[["777", ""], ["888", "00:01:30"], ["999", "00:02:00"]])
+    found["tables"][0]["columns"][1] |= {"type": "str", "missing": 1}
+    assert 'columns: "x" int, "wait" str like "00:01:30" (1 missing)\n' in read_by(
+        next_step(asked(profiles={"a.csv": found}))
+    )
+
+
 def test_a_callers_instructions_leave_the_primer_unchanged():
     step = next_step(replace(asked(), instructions=instructions("In French.")))
     assert (step.request.instructions, tuple(step.request.entries[: len(PRIMER)])) == ("", PRIMER)
@@ -201,7 +209,7 @@ def test_every_worked_example_runs(sandbox):
     tables = """import numpy, pandas
 g = numpy.random.default_rng(0)
 df = pandas.DataFrame({"crop": g.choice(["rice", "wheat"], 60), "team": g.choice(["Day", "Night"], 60)})
-df["Farm Name"] = "A"
+df["Farm Name"], df["herd"], df["age"] = "A", "12 (approx.)", range(60)
 df[["organic", "queue"]] = g.integers(0, 2, (60, 2))
 df[["Area", "rain_mm", "Yield", "Wait Time", "Score"]] = g.uniform(1, 900, (60, 5))
 df.loc[:8, ["rain_mm", "Wait Time"]] = None

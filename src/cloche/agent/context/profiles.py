@@ -61,6 +61,7 @@ class Profile:
     """`text` is not fenced yet, and comes from the file: treat it like any output.
 
     `short_text` has no sample rows: they cost a small model as much as all the rest, and it copies their figures.
+    It quotes one cell of each text column, which may hold a duration or a number with a unit.
     """
 
     text: str
@@ -204,7 +205,11 @@ def _table_lines(findings: _Findings, path: str, *, short: bool, with_doubts: bo
         if not (short and table.whole):
             yield rows if table.whole else f"a large file; this is of its first {rows}"
         more = table.column_count - len(table.columns)
-        yield "columns: " + ", ".join(map(_column, table.columns)) + (f" and {more} more" if more else "")
+        quoted = table.sample if short else ()
+        columns = (
+            _column(column, [row[at] for row in quoted if at < len(row)]) for at, column in enumerate(table.columns)
+        )
+        yield "columns: " + ", ".join(columns) + (f" and {more} more" if more else "")
         yield from (f"doubt: {doubt}" for doubt in table.doubts if with_doubts)
         if table.notes and not short:
             yield "read as: " + "; ".join(table.notes)
@@ -214,8 +219,10 @@ def _table_lines(findings: _Findings, path: str, *, short: bool, with_doubts: bo
             yield "first rows:\n" + sample.getvalue().rstrip("\n")
 
 
-def _column(column: _Column) -> str:
+def _column(column: _Column, cells: list[str]) -> str:
     values = f" ({'|'.join(column.values)})" if column.values else ""
+    if column.type == "str" and not values and any(cells):
+        values = f" like {_literal(next(filter(None, cells)))}"
     missing = f" ({column.missing} missing)" if column.missing else ""
     return f"{_literal(column.name)} {column.type}{values}{missing}"
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from cloche.models.port import Said
 
-PRIMER_TOKENS = 2500
+PRIMER_TOKENS = 2700
 """In SmolLM2's tokens, which are the shorter."""
 
 _PARTS: list[Any] = re.split(r"^=== (\w+)\n", (files(__package__) / "primer.txt").read_text(), flags=re.M)
