@@ -12,6 +12,7 @@ from cloche.guest.libraries import chart_notes
 
 # Larger figures are shown at a lower resolution. Saving them is not affected.
 MAX_SHOWN_PIXELS = 8_000_000
+_FILLED = 0.6  # of its area. A plain chart fills two thirds, and a pie half.
 
 _shown: list[Any] = []
 
@@ -29,9 +30,15 @@ def render(figure: Any) -> bytes | None:
 
 
 def _bounds(figure: Any) -> Any:
-    """What holds every label. To find that, matplotlib would draw the figure once more, which a plain one can skip."""
-    is_plain = all(axes.name == "rectilinear" for axes in figure.axes) and not figure.get_layout_engine()
-    return figure.get_tightbbox().padded(0.1) if is_plain else "tight"
+    """What holds every label, or None where that is about the whole figure. Cropping lays out each label again.
+
+    To find the bounds, matplotlib would draw the figure once more, which a plain one can skip.
+    """
+    if figure.get_layout_engine() or any(axes.name != "rectilinear" for axes in figure.axes):
+        return "tight"
+    used, whole = figure.get_tightbbox(), figure.bbox_inches
+    fits = whole.contains(*used.min) and whole.contains(*used.max)
+    return None if fits and used.width * used.height > _FILLED * whole.width * whole.height else used.padded(0.1)
 
 
 def show_open_figures() -> None:

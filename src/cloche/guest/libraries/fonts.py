@@ -17,7 +17,7 @@ _NOTO_PACKAGE, _NOTO_FILE = "manimgx_fonts", "Noto{}[wght].ttf"
 _FOR_SYMBOLS = ("Emoji", "SansSymbols")
 
 _met: dict[str, Any] = {}
-"""The fonts that some label has needed, by path. Opening all twenty would slow every chart."""
+"""The fonts that some label has needed, by path. Opening all twenty, or only the largest, would slow every chart."""
 
 
 def adapt_manager(font_manager: Any) -> None:
@@ -27,13 +27,14 @@ def adapt_manager(font_manager: Any) -> None:
     if not (path := cjk_path()):
         return
     font_manager.fontManager.addfont(path)
-    fallbacks = [font_manager.findfont(font_manager.FontProperties([name])) for name in ("DejaVu Sans", _CJK_FAMILY)]
+    usual = font_manager.findfont(font_manager.FontProperties(["DejaVu Sans"]))
     get_font = font_manager.get_font
 
     @functools.wraps(get_font)
     def get_font_with_fallbacks(paths: Any, *args: object, **kwargs: object) -> Any:
         if isinstance(paths, list):
-            paths = [*paths, *(font for font in (*fallbacks, *map(_met.get, sorted(_met))) if font not in paths)]
+            others = map(_met.get, sorted(_met, key=lambda other: (other != path, other)))
+            paths = [*paths, *(font for font in (usual, *others) if font not in paths)]
         return get_font(paths, *args, **kwargs)
 
     font_manager.get_font = get_font_with_fallbacks
@@ -53,13 +54,19 @@ def adapt_text(text: Any) -> None:
 
     @functools.wraps(prepare)
     def prepare_fonts(self: Any, s: str) -> Any:
-        for path in () if s.isascii() else {path for letter in s for path in noto_paths(letter)} - _met.keys():
+        for path in () if s.isascii() else {path for letter in s for path in _paths_for(letter)} - _met.keys():
             from matplotlib import font_manager
 
             _met[path] = font_manager.findfont(font_manager.FontProperties(fname=path))
         return prepare(self, s)
 
     text.Text._preprocess_math = prepare_fonts
+
+
+@functools.cache
+def _paths_for(letter: str) -> tuple[str, ...]:
+    """Most charts go beyond ASCII only for the minus sign, which DejaVu has."""
+    return () if letter.isascii() or letter == "\N{MINUS SIGN}" else (*filter(None, [cjk_path()]), *noto_paths(letter))
 
 
 @functools.cache
