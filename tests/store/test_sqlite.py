@@ -1,4 +1,6 @@
+import shutil
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -52,6 +54,25 @@ def test_upkeep_empties_a_long_log(store, tmp_path):
     store.database.maintain()
     assert (tmp_path / "home/cloche.db-wal").stat().st_size < 2**14
     assert len(store.documents.get("acme", "note", "long")["text"]) == 9 * 2**20
+
+
+def test_commits_overwrite_zeros_in_the_log_and_a_copy_of_it_recovers(open_store, tmp_path):
+    store, log = open_store(), tmp_path / "home/cloche.db-wal"
+    assert store.database.scrub()
+    for number in range(8):
+        store.database.maintain()
+        size = log.stat().st_size
+        store.documents.put("acme", "note", str(number), {"text": "x" * 200_000})
+        assert log.stat().st_size == size
+    for _ in range(9):
+        store.database.maintain()
+    assert log.stat().st_size <= size + 2**19
+    copy = tmp_path / "copy.db"
+    # Another process copies them: closing the database's file here would end this one's locks on it.
+    subprocess.run(["cp", log.with_name("cloche.db"), copy], check=True)
+    shutil.copy(log, f"{copy}-wal")
+    with closing(sqlite3.connect(copy)) as recovered:
+        assert recovered.execute("SELECT count(*) FROM documents WHERE kind = 'note'").fetchone() == (8,)
 
 
 def test_log_is_not_checkpointed_while_another_process_writes(open_store, tmp_path, monkeypatch):

@@ -32,6 +32,7 @@ _BUSY_TIMEOUT_MS = 20_000
 _POLL_S = 0.001
 # Writers wait while the log is emptied. `maintain` does it at the first size, and a commit only at the second.
 _LOG_BYTES, _MAX_LOG_PAGES = 4 * MIB, 16_000
+_AHEAD_BYTES, _PAGE_BYTES = MIB // 2, 4096
 # What the pages of an ordinary execution's commit come to.
 _RECORD_BYTES = MIB // 8
 # The first that has RETURNING.
@@ -45,7 +46,7 @@ class Sqlite:
                 f"This Python has SQLite {sqlite3.sqlite_version}, and cloche needs 3.35 or newer. Install cloche on "
                 "a Python that brings its own, as `uv python install` does, or set CLOCHE_DATABASE_URL."
             )
-        self._path = path
+        self._path, self._log = path, Path(f"{path}-wal")
         self._stamp, self._migrating = migrate.Stamp(str(path)), False
         self._survive_power_loss = survive_power_loss
         self.engine = create_engine(
@@ -93,11 +94,11 @@ class Sqlite:
             elif self._survive_power_loss:
                 # A process that was killed in a commit left it readable but not synced. Blobs go on its word.
                 with suppress(FileNotFoundError):
-                    sync(Path(f"{self._path}-wal"))
+                    sync(self._log)
 
     def _keep_private(self) -> None:
         """It holds the key that signs receipts, and a copied home may have lost its modes. New logs take the file's."""
-        for path in (self._path, f"{self._path}-wal", f"{self._path}-shm"):
+        for path in (self._path, self._log, f"{self._path}-shm"):
             with suppress(OSError):
                 if os.stat(path).st_mode & 0o077:
                     os.chmod(path, 0o600)
@@ -195,7 +196,7 @@ class Sqlite:
             finally:
                 self._driver.execute(f"PRAGMA busy_timeout={_BUSY_TIMEOUT_MS}").fetchall()
             if not busy and self._survive_power_loss:
-                sync(Path(f"{self._path}-wal"))  # or a power cut could give the log its old bytes back
+                sync(self._log)  # or a power cut could give the log its old bytes back
         return not busy
 
     def check_writable(self) -> None:
@@ -205,10 +206,24 @@ class Sqlite:
 
     def maintain(self) -> None:
         with suppress(FileNotFoundError):
-            log_bytes = os.stat(f"{self._path}-wal").st_size
+            log_bytes = os.stat(self._log).st_size
             # On a disk that is nearly full, the log must not eat what is kept for the database.
-            if log_bytes > _LOG_BYTES or (log_bytes > _LOG_BYTES // 32 and spare_bytes(self._path.parent) < _LOG_BYTES):
+            is_cramped = spare_bytes(self._path.parent) < _LOG_BYTES
+            if log_bytes > (_LOG_BYTES // 32 if is_cramped else _LOG_BYTES):
                 self.scrub()
+            elif self._survive_power_loss and not is_cramped:
+                self._lengthen_log(log_bytes)
+
+    def _lengthen_log(self, log_bytes: int) -> None:
+        """Keeps zeros ahead of the commits: one that makes the file grow has to sync its new length too.
+
+        SQLite reads a log up to its first invalid frame. Appending overwrites nothing, so this needs no lock.
+        """
+        with suppress(OSError), open(os.open(self._log, os.O_RDWR | os.O_APPEND), "r+b", buffering=0) as log:
+            # Any stretch of frames that is longer than a page holds a header, which is never all zeros.
+            if log_bytes < _AHEAD_BYTES or any(os.pread(log.fileno(), 2 * _PAGE_BYTES, log_bytes - _AHEAD_BYTES)):
+                log.write(bytes(_AHEAD_BYTES))
+                os.fdatasync(log.fileno())
 
     def close(self) -> None:
         with self._lock:
