@@ -17,7 +17,7 @@ from cloche.core.cancellation import Cancellation
 from cloche.core.errors import ClocheError
 from cloche.core.executions import Cell, Execution, Status
 from cloche.engine.engine import Engine
-from cloche.models.port import Model, ModelReply, ModelRequest
+from cloche.models.port import Model, ModelReply, ModelRequest, Wrapping
 from cloche.models.transport import trace_headers
 
 
@@ -51,18 +51,10 @@ def mark_failed(span: Span, code: str) -> None:
     span.set_status(StatusCode.ERROR)
 
 
-class _TracedModel:
+class _TracedModel(Wrapping):
     def __init__(self, model: Model, tracer: Tracer) -> None:
-        self._model, self._tracer = model, tracer
-        self.name, self.read_chars = model.name, model.read_chars
-
-    @property
-    def context_chars(self) -> int:
-        return self._model.context_chars
-
-    @property
-    def vision(self) -> bool:
-        return self._model.vision
+        super().__init__(model)
+        self._tracer = tracer
 
     def reply(self, request: ModelRequest, *, timeout_s: float, cancellation: Cancellation | None = None) -> ModelReply:
         with _span(self._tracer, f"chat {self.name}", SpanKind.CLIENT) as span:

@@ -13,11 +13,11 @@ from cloche.models.port import (
     Called,
     Entry,
     Function,
-    Model,
     ModelReply,
     ModelRequest,
     Returned,
     Said,
+    Wrapping,
     code_of,
     python_call,
     schema_in_words,
@@ -36,20 +36,7 @@ _HOW_TO_CALL = (
 )
 
 
-class Fenced:
-    def __init__(self, model: Model) -> None:
-        self._model = model
-        self.name = model.name
-        self.read_chars = model.read_chars
-
-    @property
-    def context_chars(self) -> int:
-        return self._model.context_chars
-
-    @property
-    def vision(self) -> bool:
-        return self._model.vision
-
+class Fenced(Wrapping):
     def reply(self, request: ModelRequest, *, timeout_s: float, cancellation: Cancellation | None = None) -> ModelReply:
         reply = self._model.reply(without_tools(request), timeout_s=timeout_s, cancellation=cancellation)
         return with_calls(reply, request)

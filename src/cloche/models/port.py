@@ -214,3 +214,18 @@ class Model(Protocol):
 
     def reply(self, request: ModelRequest, *, timeout_s: float, cancellation: Cancellation | None = None) -> ModelReply:
         """Raises ModelError. `timeout_s` covers every retry."""
+
+
+class Wrapping:
+    """A base for a model that passes its requests on to another, and is otherwise the same."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self.name, self.read_chars = model, model.name, model.read_chars
+
+    @property
+    def context_chars(self) -> int:
+        return self._model.context_chars
+
+    @property
+    def vision(self) -> bool:
+        return self._model.vision

@@ -24,16 +24,13 @@ class _Cgroup:
 class Headroom:
     def __init__(self, root: Path = Path("/")) -> None:
         self._meminfo = root / "proc/meminfo"
-        machine_bytes = self._machine_bytes(b"MemTotal:")
+        machine_bytes = _fields(self._meminfo)["MemTotal:"] * 1024
         self._cgroups = [cgroup for cgroup in _limited_cgroups(root) if cgroup.limit_bytes < machine_bytes]
         self.total_bytes = min([machine_bytes, *(cgroup.limit_bytes for cgroup in self._cgroups)])
 
     def available_bytes(self) -> int:
-        machine_bytes = self._machine_bytes(b"MemAvailable:")
+        machine_bytes = _fields(self._meminfo)["MemAvailable:"] * 1024
         return min([machine_bytes, *(cgroup.available_bytes() for cgroup in self._cgroups)])
-
-    def _machine_bytes(self, field: bytes) -> int:
-        return int(self._meminfo.read_bytes().partition(field)[2].split(maxsplit=1)[0]) * 1024
 
 
 def _fields(path: Path) -> dict[str, int]:

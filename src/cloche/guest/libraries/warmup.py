@@ -68,7 +68,7 @@ def _rehearse(ready: shell.Shell) -> None:
     if "pandas" in sys.modules:
         with contextlib.suppress(ImportError):
             vars(builtins)["read_table"] = importlib.import_module("cloche.guest.tables").read_table
-    adapt.reseed()
+    adapt.reseed()  # each fork does so again, and would otherwise be the first to import what that needs
     fonts.close_all()
     ready.user_ns.clear()
     ready.user_ns.update(before)
