@@ -74,7 +74,7 @@ class Built:
 
     def _stamp(self) -> Edition | None:
         with suppress(FileNotFoundError, NotADirectoryError):
-            found = os.stat(self.folder / inventory.NAME)
+            found = os.stat(f"{self.folder}/{inventory.NAME}")
             return found.st_ino, found.st_mtime_ns
         return None
 

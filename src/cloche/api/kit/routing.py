@@ -103,6 +103,11 @@ class BoundedRequest(Request):
         return self._json
 
 
+def engine_and_tenant(request: Request) -> tuple[Engine, str]:
+    """For the routes that every first cell waits for. Solving `TheEngine` and `Tenant` takes longer than their SQL."""
+    return request.app.state.engine, request.scope["cloche.caller"].tenant
+
+
 # These are async so that the framework calls them on the loop, without a thread each.
 async def _engine(request: Request) -> Engine:
     engine: Engine = request.app.state.engine

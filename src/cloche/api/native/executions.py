@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from cloche.api.kit.container_shapes import ContainerObject, show_container
 from cloche.api.kit.paging import Paging
 from cloche.api.kit.replies import SSE, reply
-from cloche.api.kit.routing import Tenant, TheEngine, new_router
+from cloche.api.kit.routing import Tenant, TheEngine, engine_and_tenant, new_router
 from cloche.api.kit.shapes import ERRORS, Listing, heavy_listing
 from cloche.api.kit.workers import Emit, PushedStream, folded
 from cloche.api.native.events import error_event, execution_event, output_event
@@ -39,10 +39,9 @@ class ExecutionObject(Execution):
 @router.post(
     "/containers/{container_id}/executions", response_model=ExecutionObject, responses={200: {"content": {SSE: {}}}}
 )
-async def run_code(
-    container_id: str, body: NewExecution, request: Request, engine: TheEngine, tenant: Tenant
-) -> Response:
+async def run_code(container_id: str, body: NewExecution, request: Request) -> Response:
     """Every way that a cell can end is a 200. A stream has `output` events, then one `execution` or `error`."""
+    engine, tenant = engine_and_tenant(request)
     containers, cell = engine.containers, Cell(body.code, body.language, body.timeout_s)
 
     def whole(cancellation: Cancellation) -> Response:

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Mapping
 
 import uvicorn
+from starlette.routing import Match
 
 from cloche.api.app import create_app
 from cloche.api.server.connections import HEAD_TIMEOUT_S, BoundedConnection
@@ -20,6 +21,7 @@ from cloche.engine.engine import Engine
 
 _log = logging.getLogger("cloche.server")
 _CANCELLED_WORK_S = 8
+_FIRST_PATHS = ("/v1/containers", "/v1/containers/any/executions", "/v1/responses")
 
 
 def is_tracing_wanted(environ: Mapping[str, str]) -> bool:
@@ -48,10 +50,10 @@ class Server(uvicorn.Server):
             ssl_keyfile=address.tls.key if address.tls else None,
         )
         super().__init__(config)
-        # These are otherwise built on first use: routes on the loop, where every request would wait for them.
-        nowhere = {"type": "http", "method": "GET", "path": "/nowhere", "root_path": "", "headers": []}
-        for route in self._app.routes:
-            route.matches(dict(nowhere))
+        # These are otherwise built on first use: the usual routes on the loop, where every request would wait.
+        for path in _FIRST_PATHS:
+            scope = {"type": "http", "method": "POST", "path": path, "root_path": "", "headers": []}
+            any(route.matches(dict(scope))[0] is Match.FULL for route in self._app.routes)
         _ = engine.agent
 
     def serve_until_stopped(self, on_ready: Callable[[], None]) -> None:

@@ -15,6 +15,11 @@ class Meter:
         self._last = Usage(0, 0)
         self._last, self._read_at = self.look(), time.monotonic()
 
+    @property
+    def read_cpu_s(self) -> float:
+        """The sandbox's CPU time at the last reading."""
+        return self._last.cpu_s
+
     def look(self) -> Usage:
         """Safe from any thread. A dead sandbox keeps its last reading."""
         try:

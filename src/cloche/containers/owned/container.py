@@ -89,7 +89,7 @@ class OwnedContainer:
             self._timeout_s, self._uploads_told = limits.timeout_s, False
             self._change("wake")
             self.meter = Meter(self.sandbox)
-            self._saved_cpu_s = self.meter.look().cpu_s
+            self._saved_cpu_s = self.meter.read_cpu_s
         elif self.state is State.FROZEN:
             self.sandbox.thaw()
             self._metered()

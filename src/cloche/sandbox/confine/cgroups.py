@@ -17,6 +17,7 @@ _V1 = ("memory", "pids", "cpu", "cpuacct", "freezer")
 _V2 = ("memory", "pids", "cpu")
 _NAME = re.compile(r"cloche-(\d+)-[0-9a-f]+")
 _SERVER_LEAF = "cloche-server"
+_MAX_FILE_BYTES = 16384
 _PERIOD_US = 100_000
 _REMOVAL_TIMEOUT_S = 20
 
@@ -215,9 +216,12 @@ def _own_folders() -> dict[str, str]:
 
 
 def _read(path: str) -> str:
-    """Each cell reads several of these, and a buffered text file costs more than the kernel's answer."""
-    with open(path, "rb", buffering=0) as file:
-        return file.readall().decode()
+    """Each cell reads several of these, and a file object costs more than the kernel's answer, which comes whole."""
+    fd = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(fd, _MAX_FILE_BYTES).decode()
+    finally:
+        os.close(fd)
 
 
 def _write(path: str, text: str) -> None:

@@ -15,15 +15,17 @@ from cloche.api.kit.fields import Label
 from cloche.api.kit.network import read_policy
 from cloche.api.kit.paging import Paging, Sought
 from cloche.api.kit.replies import reply
-from cloche.api.kit.routing import Tenant, TheEngine, new_router
+from cloche.api.kit.routing import Tenant, TheEngine, engine_and_tenant, new_router
 from cloche.api.kit.shapes import ERRORS, Deleted, Listing, listing
 from cloche.api.kit.uploads import is_multipart, received_form
+from cloche.api.kit.workers import folded
 from cloche.core.containers import NAMED, STANDARD_RUNTIME, Container, ContainerSearch, SoughtState
 from cloche.core.errors import InvalidInput, Unsupported
 from cloche.core.executions import Notice
 from cloche.core.files import WORKSPACE
 from cloche.core.retention import DAY_S, Keep, Term
 from cloche.core.sizes import parse_size
+from cloche.engine.engine import Engine
 
 router = new_router(tags=["Containers"], responses=ERRORS)
 
@@ -82,8 +84,12 @@ def memory_limit_bytes(text: str | None, param: str = "memory_limit") -> int | N
 
 
 @router.post("/containers", response_model=NewContainerObject)
-def create_container(engine: TheEngine, tenant: Tenant, body: NewContainer | None = None) -> Response:
-    body = body or NewContainer()
+async def create_container(request: Request, body: NewContainer | None = None) -> Response:
+    engine, tenant = engine_and_tenant(request)
+    return await folded(request, lambda _: _create(engine, tenant, body or NewContainer()))
+
+
+def _create(engine: Engine, tenant: str, body: NewContainer) -> Response:
     network, skills = read_policy(body.network_policy), read_skills(body.skills)
     containers, keep = engine.containers, _keep(body.expires_after, engine.settings.retention_days)
     # Looked up first, so that a wrong id leaves no container behind.
