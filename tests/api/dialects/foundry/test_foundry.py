@@ -153,6 +153,18 @@ def test_what_an_agent_cannot_have_is_refused_when_it_is_defined(project):
     assert list(project.agents.list()) == []
 
 
+def test_secret_is_refused_even_in_a_tool_that_the_choice_leaves_out(server, endpoint):
+    secret = {"domain": "api.test", "name": "TOKEN", "value": "a-long-secret-value"}
+    policy = {"type": "allowlist", "allowed_domains": ["api.test"], "domain_secrets": [secret]}
+    rate = {"type": "function", "name": "rate"}
+    tools = [{"type": "code_interpreter", "container": {"network_policy": policy}}, rate]
+    choice = {"type": "allowed_tools", "tools": [rate]}
+    definition = {"kind": "prompt", "model": "m", "tools": tools, "tool_choice": choice}
+    refused = server.http.post(f"{endpoint}/agents/a/versions", json={"definition": definition})
+    assert (refused.status_code, "a secret never is" in refused.text) == (400, True)
+    assert server.http.get(f"{endpoint}/agents/a").status_code == 404
+
+
 def test_toolbox_serves_its_default_version(server, endpoint, project):
     def tools(path=""):
         request = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}

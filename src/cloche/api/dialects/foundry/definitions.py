@@ -46,8 +46,9 @@ def check_definition(written: Json) -> None:
         if name in written:
             raise Unsupported(f"cloche cannot honour an agent's {name}. Remove it.", param=f"definition.{name}")
     definition = checked(Definition, written, ("definition",))
-    _, offer = read_choice(definition.tool_choice, read_tools(definition.tools or (), ("definition", "tools")))
-    refuse_secrets(offer.interpreter, ("definition", "tools"))
+    offer = read_tools(definition.tools or (), ("definition", "tools"))
+    refuse_secrets(offer.interpreter, ("definition", "tools"))  # every tool is stored, whatever `tool_choice` allows
+    read_choice(definition.tool_choice, offer)
     if (schema := output_schema(definition.text)) is not None:
         structured.check_schema(schema, "definition.text.format")
     for name, declared in (definition.structured_inputs or {}).items():
