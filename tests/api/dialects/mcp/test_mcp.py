@@ -180,6 +180,13 @@ def test_standard_input_keeps_its_container(server):
         server.http.delete(f"/v1/containers/{box}").raise_for_status()
         assert "earlier container was deleted" in tools.call("run_python", code="1").content[-1].text
 
+        for failing in ({"tool": "get_file", "path": "a.txt"}, {"tool": "put_file", "path": "../a.txt", "text": "1"}):
+            server.http.delete(f"/v1/containers/{tools.call('list_files').structured_content['container_id']}")
+            with pytest.raises(ToolFailed):
+                tools.call(**failing)
+            assert "earlier container was deleted" in tools.call("list_files").content[-1].text
+            assert "deleted" not in tools.call("run_python", code="1").content[-1].text
+
 
 @pytest.mark.slow
 def test_named_container_outlives_a_stop_signal(tmp_path):

@@ -3,7 +3,7 @@
 from mcp import types
 from pydantic import Field
 
-from cloche.api.dialects.mcp.containers import MAX_TEXT_CHARS, Chooser
+from cloche.api.dialects.mcp.containers import MAX_TEXT_CHARS, Chooser, ContainerId, RuntimeName
 from cloche.api.dialects.mcp.files import described
 from cloche.api.dialects.mcp.server import Tool, tool
 from cloche.api.kit.fields import Closed
@@ -26,21 +26,19 @@ _NOT_KEPT = "To keep variables and files, pass the container_id of an earlier re
 
 class Code(Closed):
     code: str = Field(description="The Python source of one cell.")
-    container_id: str = Field("", description="From an earlier result.")
+    container_id: ContainerId = ""
 
 
 class CodeInRuntime(Code):
-    runtime: str = Field("", description="A custom runtime for a new notebook. Leave it out unless you were given one.")
+    runtime: RuntimeName = ""
 
 
 def code_tool(chooser: Chooser, name: str, description: str | None = None, arguments: type[Code] = Code) -> Tool:
     def run(given: Code, cancellation: Cancellation) -> types.CallToolResult:
-        choice = chooser.choose(given.container_id, given.runtime if isinstance(given, CodeInRuntime) else "")
-        execution = chooser.containers.run(
-            chooser.tenant, choice.container_id, Cell(given.code), cancellation=cancellation
-        )
+        container_id = chooser.choose(given.container_id, given.runtime if isinstance(given, CodeInRuntime) else "")
+        execution = chooser.containers.run(chooser.tenant, container_id, Cell(given.code), cancellation=cancellation)
         result = _result(execution)
-        result.content += choice.told
+        result.content += chooser.take_news(container_id)
         return result
 
     what = f"{_WHAT} {_KEPT if chooser.keeps else _NOT_KEPT}"

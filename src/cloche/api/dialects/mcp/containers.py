@@ -1,10 +1,12 @@
 """Decides which container a tool call works in, and tells a caller who has no id how to keep its state."""
 
 import threading
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from typing import Annotated
 
 from mcp import types
+from pydantic import Field
 
 from cloche.core.answers import CodeTool
 from cloche.core.errors import Conflict, InvalidInput, NotFound
@@ -12,14 +14,10 @@ from cloche.engine.engine import Engine
 from cloche.guard.outputs.fence import fence
 
 MAX_TEXT_CHARS = 20_000
-
-
-@dataclass(frozen=True)
-class Choice:
-    """`told` is what to add to the result of the call that was given this container."""
-
-    container_id: str
-    told: tuple[types.TextContent, ...] = ()
+ContainerId = Annotated[str, Field(description="From an earlier result.")]
+RuntimeName = Annotated[
+    str, Field(description="A custom runtime for a new notebook. Leave it out unless you were given one.")
+]
 
 
 class Chooser:
@@ -36,19 +34,20 @@ class Chooser:
         self._named = partial(engine.headed_container, tenant, name) if name else None
         self._interpreter, self._open = interpreter, partial(engine.open_container, tenant)
         self._kept: dict[str, str] = {}
+        self._news: dict[str, str] = {}
         self._lock = threading.Lock()
 
-    def choose(self, container_id: str, runtime: str = "") -> Choice:
-        """The container for a call, which is made if need be. An empty argument counts as not given."""
+    def choose(self, container_id: str, runtime: str = "") -> str:
+        """The id of the container for a call, which is made if need be. An empty argument counts as not given."""
         wanted = replace(self._interpreter, runtime=runtime or self._interpreter.runtime)
         if self._named and not container_id:
             container_id = self._named(wanted).id
         if container_id:
             if runtime and runtime != (actual := self.containers.get(self.tenant, container_id).runtime):
                 raise Conflict(f"This container has the runtime {actual}. Leave out `runtime` or `container_id`.")
-            return Choice(self._open(replace(wanted, container_id=container_id)))
+            return self._open(replace(wanted, container_id=container_id))
         if wanted.container_id and wanted.runtime == self._interpreter.runtime:
-            return Choice(self._open(wanted))
+            return self._open(wanted)
         wanted = replace(wanted, container_id=None)
         if self.keeps:
             return self._kept_choice(wanted)
@@ -59,20 +58,26 @@ class Chooser:
         """For a call that only reads, to which a new container is of no use."""
         if not (container_id or self.keeps or self._interpreter.container_id):
             raise InvalidInput("Pass the container_id of an earlier result.", param="container_id")
-        return self.choose(container_id).container_id
+        return self.choose(container_id)
 
-    def _kept_choice(self, wanted: CodeTool) -> Choice:
+    def take_news(self, container_id: str) -> list[types.TextContent]:
+        """That the container is new, to be added to a result. It is given once, so a call that fails leaves it."""
+        news = self._news.pop(container_id, None)
+        return [types.TextContent(text=news)] if news else []
+
+    def _kept_choice(self, wanted: CodeTool) -> str:
         with self._lock:
             said = "This is a new container."
             if kept := self._kept.get(wanted.runtime):
                 try:
-                    return Choice(self.containers.get(self.tenant, kept).id)
+                    return self.containers.get(self.tenant, kept).id
                 except NotFound:
                     said = "The earlier container was deleted, with its variables and files. This is a new one."
             made = self._kept[wanted.runtime] = self._open(wanted)
         return self._new(made, f'{said} Later calls keep its state. After a restart, pass container_id="{made}".')
 
-    def _new(self, container_id: str, advice: str) -> Choice:
+    def _new(self, container_id: str, advice: str) -> str:
         if attached := [file.path for file in self.containers.current_files(self.tenant, container_id)]:
             advice += "\n" + fence("\n".join(attached), "files", max_chars=MAX_TEXT_CHARS)
-        return Choice(container_id, (types.TextContent(text=advice),))
+        self._news[container_id] = advice
+        return container_id

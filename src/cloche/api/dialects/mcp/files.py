@@ -1,7 +1,6 @@
 """The tools that put, list and get files. Names and text are bound for a model, so they are screened and fenced."""
 
 import base64
-import binascii
 import io
 from contextlib import suppress
 from functools import partial
@@ -12,7 +11,7 @@ from urllib.parse import quote
 from mcp import types
 from pydantic import Field
 
-from cloche.api.dialects.mcp.containers import MAX_TEXT_CHARS, Chooser
+from cloche.api.dialects.mcp.containers import MAX_TEXT_CHARS, Chooser, ContainerId, RuntimeName
 from cloche.api.dialects.mcp.server import Tool, tool
 from cloche.api.kit.fields import Closed
 from cloche.core.cancellation import Cancellation
@@ -32,14 +31,14 @@ _HEAD_BYTES = 64 * KIB
 
 
 class _Where(Closed):
-    container_id: str = Field("", description="From an earlier result.")
+    container_id: ContainerId = ""
 
 
 class _Put(_Where):
     path: str = Field(description="Below /mnt/data, such as sales.csv.")
     text: str = Field("", description="The content of a text file.")
     base64: str = Field("", description="The content of any file. Give this or `text`.")
-    runtime: str = Field("", description="A custom runtime for a new notebook. Leave it out unless you were given one.")
+    runtime: RuntimeName = ""
 
 
 class _List(_Where):
@@ -70,17 +69,17 @@ def _put(chooser: Chooser, given: _Put, _: Cancellation) -> types.CallToolResult
         raise InvalidInput("Give the file's content as either `text` or `base64`.")
     try:
         content = given.text.encode() or base64.b64decode("".join(given.base64.split()), validate=True)
-    except (binascii.Error, ValueError):
+    except ValueError:
         raise InvalidInput("`base64` is not valid base64. For a text file, use `text`.", param="base64") from None
-    choice = chooser.choose(given.container_id, given.runtime)
+    container_id = chooser.choose(given.container_id, given.runtime)
     try:
-        file = chooser.containers.put_file(chooser.tenant, choice.container_id, given.path, io.BytesIO(content))
+        file = chooser.containers.put_file(chooser.tenant, container_id, given.path, io.BytesIO(content))
     except ClocheError:
-        if choice.told and not chooser.keeps:  # nobody will learn its id
+        if not chooser.keeps and chooser.take_news(container_id):  # it is new, and nobody will learn its id
             with suppress(NotFound):
-                chooser.containers.delete(chooser.tenant, choice.container_id)
+                chooser.containers.delete(chooser.tenant, container_id)
         raise
-    return _about(file, types.TextContent(text=f"Saved:\n{_fenced_names([file])}"), *choice.told)
+    return _about(file, types.TextContent(text=f"Saved:\n{_fenced_names([file])}"), *chooser.take_news(container_id))
 
 
 def _list(chooser: Chooser, given: _List, _: Cancellation) -> types.CallToolResult:
@@ -91,7 +90,8 @@ def _list(chooser: Chooser, given: _List, _: Cancellation) -> types.CallToolResu
     text = _fenced_names(page) if page else "There are no more files." if files else "There are no files."
     text += f"\nThere are {len(files):,} in all. For the next, pass skip={end}." if len(files) > end else ""
     listed = {"container_id": container_id, "files": [*map(described, page)], "total": len(files)}
-    return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=listed)
+    content: list[types.ContentBlock] = [types.TextContent(text=text), *chooser.take_news(container_id)]
+    return types.CallToolResult(content=content, structured_content=listed)
 
 
 def _get(chooser: Chooser, given: _Get, _: Cancellation) -> types.CallToolResult:
