@@ -68,7 +68,8 @@ def _run(sessions: Sessions, body: NewExecution, cell: Cell, cancellation: Cance
         for each in body.files or ()
     }
     session = _session(sessions, body)
-    _put_in(session, inputs)
+    if inputs:
+        _put_in(session, inputs)
     with Delivery().opened():  # whether the reply has a place for notices is known only afterwards
         execution = containers.run(session.owner, session.container_id, cell, cancellation=cancellation)
     stdout, stderr = stdout_of(execution), stderr_of(execution)
@@ -83,7 +84,7 @@ def _run(sessions: Sessions, body: NewExecution, cell: Cell, cancellation: Cance
         "stdout": stdout,
         "stderr": stderr,
         "files": [_reference(session, file) for file in made if file.verdict is ArtifactVerdict.ACCEPTED],
-        "deleted_files": _deleted(session, [*inputs]),
+        "deleted_files": _deleted(session, [*inputs]) if inputs else [],
         **({"artifact_truncation": _left_out(blocked)} if blocked else {}),
     }
 

@@ -1,5 +1,6 @@
 """The routes of Open WebUI's file panel, which also takes a chat's attachments."""
 
+import io
 import posixpath
 import re
 import shutil
@@ -80,14 +81,17 @@ def read_file(path: str, chat: TheChat) -> Response:
     file = file_at(chat, path)
     if file.name == "AGENTS.md" and file.source != "user":
         raise Forbidden("Open WebUI gives AGENTS.md to its model as the user's orders, so code may not write it.")
-    with chat.engine.containers.open_file(chat.tenant, file.id) as content:
-        start = content.read(MAX_READ_BYTES + 1)
-    encoding = encoding_of(start[:_HEAD_BYTES]) if start else "utf-8"
-    if encoding is None:
-        return view_file(path, chat)
-    if len(start) > MAX_READ_BYTES:
-        raise TooLarge(f"The file is over {format_size(MAX_READ_BYTES)}, the limit of a preview. Download it.")
-    text = start.decode(encoding, errors="replace")
+    with ExitStack() as unsent:
+        stored = cast(io.RawIOBase, chat.engine.containers.open_file(chat.tenant, file.id))
+        content = unsent.enter_context(io.BufferedReader(stored, _HEAD_BYTES))
+        head = content.peek(_HEAD_BYTES)  # after a read and a seek back, the store would read the whole file twice
+        encoding = encoding_of(head) if head else "utf-8"
+        if encoding is None:
+            unsent.pop_all()
+            return download(content, name=file.name, size=file.bytes, media_type=file.media_type)
+        if file.bytes > MAX_READ_BYTES:
+            raise TooLarge(f"The file is over {format_size(MAX_READ_BYTES)}, the limit of a preview. Download it.")
+        text = content.read().decode(encoding, errors="replace")
     return reply({"path": file.path, "total_lines": len(text.splitlines()), "content": text})
 
 
