@@ -3,9 +3,8 @@
 import openai
 import pytest
 
+from tests.support.responses import SALES, valid
 from tests.support.server import eventually
-
-CSV = b"region,amount\nnorth,10\nsouth,32\n"
 
 
 @pytest.fixture
@@ -16,18 +15,13 @@ def client(server, request):
         yield opened
 
 
-def valid(reply):
-    type(reply).model_validate(reply.to_dict(), strict=True)
-    return reply
-
-
 def test_a_file_is_uploaded_listed_downloaded_and_deleted(client):
-    file = valid(client.files.create(file=("ventes é.csv", CSV), purpose="user_data"))
-    assert (file.filename, file.bytes, file.purpose) == ("ventes é.csv", len(CSV), "user_data")
+    file = valid(client.files.create(file=("ventes é.csv", SALES), purpose="user_data"))
+    assert (file.filename, file.bytes, file.purpose) == ("ventes é.csv", len(SALES), "user_data")
     assert valid(client.files.retrieve(file.id)) == file
     assert [valid(each) for each in client.files.list()] == [file]
     assert list(client.files.list(purpose="assistants")) == []
-    assert client.files.content(file.id).read() == CSV
+    assert client.files.content(file.id).read() == SALES
     assert valid(client.files.delete(file.id)).deleted
     with pytest.raises(openai.NotFoundError):
         client.files.retrieve(file.id)
@@ -44,7 +38,7 @@ def test_the_sdks_pager_sees_each_container_once_in_either_order(client):
 
 
 def test_files_reach_a_container_by_id_or_by_upload(client):
-    upload = client.files.create(file=("sales.csv", CSV), purpose="assistants")
+    upload = client.files.create(file=("sales.csv", SALES), purpose="assistants")
     box = valid(client.containers.create(name="box", file_ids=[upload.id], memory_limit="1g"))
     assert (box.memory_limit, box.status, valid(client.containers.retrieve(box.id)).name) == ("1g", "running", "box")
     files = client.containers.files
@@ -92,7 +86,7 @@ def test_an_unknown_file_id_makes_no_container(client):
 )
 def test_an_upload_that_cannot_be_honoured_is_refused(client, fields, param):
     with pytest.raises(openai.BadRequestError) as refusal:
-        client.files.create(file=("a.csv", CSV), **fields)
+        client.files.create(file=("a.csv", SALES), **fields)
     assert refusal.value.param == param
 
 
@@ -100,7 +94,7 @@ def test_an_upload_that_cannot_be_honoured_is_refused(client, fields, param):
 def test_a_name_cannot_leave_the_workspace(client, name):
     box = client.containers.create(name="box")
     with pytest.raises(openai.BadRequestError):
-        client.containers.files.create(box.id, file=(name, CSV))
+        client.containers.files.create(box.id, file=(name, SALES))
     assert list(client.containers.files.list(box.id)) == []
 
 
@@ -121,14 +115,14 @@ def test_an_alias_finds_the_same_container(server):
 
 def test_a_file_is_reached_only_through_its_own_container(server):
     box, other = server.container(), server.container()
-    file = server.http.post(f"/v1/containers/{box}/files", files={"file": ("a.csv", CSV)}).json()["id"]
+    file = server.http.post(f"/v1/containers/{box}/files", files={"file": ("a.csv", SALES)}).json()["id"]
     for method, tail in (("GET", ""), ("GET", "/content"), ("DELETE", "")):
         assert server.http.request(method, f"/v1/containers/{other}/files/{file}{tail}").status_code == 404
 
 
 def test_the_list_of_files_is_whole_unless_a_limit_is_given(client):
     for number in range(21):
-        client.files.create(file=(f"{number}.csv", CSV), purpose="user_data")
+        client.files.create(file=(f"{number}.csv", SALES), purpose="user_data")
     assert (len(client.files.list().data), len(client.files.list(limit=20).data)) == (21, 20)
 
 
@@ -144,7 +138,7 @@ def test_a_container_reports_how_long_it_is_kept(client):
 
 def test_an_upload_expires_when_asked(client):
     def upload(**fields):
-        return valid(client.files.create(file=("a.csv", CSV), purpose="user_data", **fields))
+        return valid(client.files.create(file=("a.csv", SALES), purpose="user_data", **fields))
 
     kept, brief = upload(), upload(expires_after={"anchor": "created_at", "seconds": 1})
     assert (kept.expires_at, brief.expires_at - brief.created_at) == (None, 1)

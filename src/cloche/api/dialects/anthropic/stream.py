@@ -47,10 +47,8 @@ def _block(index: int, block: Json) -> Iterator[bytes]:
     if "text" in block:
         start, delta = block | {"text": ""}, {"type": "text_delta", "text": block["text"]}
     elif "input" in block:
-        start, delta = (
-            block | {"input": {}},
-            {"type": "input_json_delta", "partial_json": encode(block["input"]).decode()},
-        )
+        start = block | {"input": {}}
+        delta = {"type": "input_json_delta", "partial_json": encode(block["input"]).decode()}
     yield _event("content_block_start", index=index, content_block=start)
     if delta:
         yield _event("content_block_delta", index=index, delta=delta)

@@ -32,7 +32,10 @@ class Responses:
         self._inline_room_bytes = MAX_INLINE_BYTES
 
     def chunks(self, events: Iterable[Event]) -> Iterator[Json]:
-        """Every chunk has parts, or the SDK's chat drops the turn. All calls share a chunk, or it makes only some."""
+        """Every chunk has parts, because the SDK's chat drops a turn that has an empty chunk.
+
+        All function calls are in the last chunk, because the SDK makes only some if they are spread over several.
+        """
         head: Json = {}
         for event in events:
             match event:

@@ -14,7 +14,7 @@ TOOL = "code_interpreter"
 
 
 def id_of(item: Item) -> str:
-    """A response has no id in this protocol, so its message takes the answer's, under which the grounding is."""
+    """A response has no id in this protocol. Its message takes the answer's id, which also names the grounding."""
     return (item.answer_id if isinstance(item, Message) else None) or item.id
 
 

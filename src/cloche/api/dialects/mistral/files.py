@@ -31,7 +31,7 @@ def id_in(url: str) -> str | None:
 @router.post("")
 def upload_file(form: Multipart, engine: TheEngine, tenant: Tenant) -> Response:
     if form.fields.get("visibility", "workspace") != "workspace":
-        raise Unsupported("Every key of a tenant sees its files. Remove visibility.", param="visibility")
+        raise Unsupported("The key decides who sees a file. Remove visibility.", param="visibility")
     purpose = form.fields.get("purpose", _CODE)
     if purpose not in _PURPOSES:
         raise Unsupported(f"The purpose {purpose[:80]!r} is not supported. Use {_CODE}.", param="purpose")

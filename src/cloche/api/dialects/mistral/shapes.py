@@ -60,7 +60,7 @@ async def _page_or_all(
     page: Annotated[int | None, Query(ge=0, le=10**9)] = None,
     page_size: Annotated[int | None, Query(ge=1, le=MAX_PAGE)] = None,
 ) -> slice:
-    """The SDK cannot page a history, and takes whatever it gets for the whole."""
+    """Everything, unless a page is asked for: the SDK cannot page a history, and would miss the rest."""
     if page is None and page_size is None:
         return slice(0, sys.maxsize)
     number, size = page or 0, page_size or _PAGE_SIZE

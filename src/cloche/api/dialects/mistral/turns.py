@@ -50,7 +50,10 @@ class Restart(Asking):
 
 @dataclass(frozen=True)
 class Turn:
-    """`is_new` says that the conversation was made for it. Without `store`, no conversation may have this id."""
+    """`is_new` says that the conversation was made for this turn.
+
+    A start with `store=False` makes no conversation, and its `conversation_id` names nothing.
+    """
 
     question: Question
     conversation_id: str
@@ -92,9 +95,9 @@ class Turns:
         conversation, items = self.conversation(conversation_id), self._inputs.read(body.inputs)
         if not items:
             raise InvalidInput("There is nothing to answer: send `inputs`.", param="inputs")
-        if body.store is not False:
-            return _within(self._turn(conversation.echo[ECHO], body, items), conversation)
         turn = self._turn(conversation.echo[ECHO], body, items)
+        if body.store is not False:
+            return _within(turn, conversation)
         return replace(
             turn, question=replace(turn.question, aside_from=conversation.id), conversation_id=conversation.id
         )
@@ -117,7 +120,7 @@ class Turns:
 
     @contextmanager
     def undone_if_refused(self, turn: Turn) -> Iterator[None]:
-        """The caller never learns the id of a new conversation whose first reply is an error."""
+        """Deletes a new conversation if its first reply is an error, since the caller never learns its id."""
         try:
             yield
         except ClocheError:

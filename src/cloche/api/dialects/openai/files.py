@@ -1,4 +1,4 @@
-"""Files: uploads that belong to a tenant, and can be attached to any of its containers."""
+"""Files: uploads, which their owner can attach to any container."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, get_args

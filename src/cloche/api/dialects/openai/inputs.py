@@ -16,7 +16,7 @@ from cloche.core.transcript import Citation, CodeRun, FunctionCall, FunctionResu
 from cloche.engine.engine import Engine
 
 MAX_CITATIONS_LOOKED_UP = 64
-"""A replayed citation is kept, and names its container, but each costs a query."""
+"""Replayed citations lead back to their container. Each costs a query, so those before the latest are dropped."""
 _NOTHING_TO_READ = ("reasoning", "shell_call_output", "program_output")
 
 

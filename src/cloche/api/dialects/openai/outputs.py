@@ -19,7 +19,7 @@ from cloche.core.transcript import Citation, CodeRun, FunctionCall, Item, Messag
 ECHO = "openai"
 """The key in `Answer.echo` for the request's fields that a response repeats."""
 OUTPUT_SUFFIX, PROGRAM_SUFFIX = "_output", "_program"
-"""They end the id of a run's second item."""
+"""Some runs are shown as two items. The second has the run's id with one of these suffixes."""
 _DEFAULTS: Json = {"tools": [], "tool_choice": "auto", "parallel_tool_calls": True, "metadata": {}, "store": True}
 
 
@@ -114,7 +114,7 @@ def ids_of(item: Item) -> tuple[str, ...]:
 
 
 def item_id_in(shown_id: str) -> str:
-    """The id of the transcript's item, which a run's second item has with a suffix."""
+    """The id of the transcript's item: the shown id without its suffix."""
     return shown_id.removesuffix(OUTPUT_SUFFIX).removesuffix(PROGRAM_SUFFIX)
 
 
@@ -153,7 +153,7 @@ def program_output(run: CodeRun) -> Json:
 
 
 def _program_id(run: CodeRun) -> str:
-    """The Agents SDK drops a call whose id another call has, so this is not the run's."""
+    """It must differ from the run's id, because the Agents SDK drops a call that has the id of another."""
     return f"call_{run.id}"
 
 

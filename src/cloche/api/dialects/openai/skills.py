@@ -1,7 +1,6 @@
 """Skills and their versions, and the `skills` of a container."""
 
 import base64
-import binascii
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -85,7 +84,7 @@ def _choice(written: Json, path: Path) -> SkillChoice:
     inline = checked(_Inline, written, path)
     try:
         return InlineSkill(inline.name, inline.description, base64.b64decode(inline.source.data))
-    except (binascii.Error, ValueError):
+    except ValueError:
         raise InvalidInput("The skill's data is not base64.", param=param(*path, "source", "data")) from None
 
 
