@@ -61,7 +61,7 @@ class Chooser:
         return self.choose(container_id)
 
     def take_news(self, container_id: str) -> list[types.TextContent]:
-        """That the container is new, to be added to a result. It is given once, so a call that fails leaves it."""
+        """The notice that a container is new, given once. Take it only for a result that will carry it."""
         news = self._news.pop(container_id, None)
         return [types.TextContent(text=news)] if news else []
 
