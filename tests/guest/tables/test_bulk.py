@@ -84,3 +84,10 @@ def test_reading_leaves_no_thread_behind(server):
     container = server.container()
     code = f"open('a.csv', 'w').write({HEADER!r} + {ROWS!r} * 700); import os; read_table('a.csv')"
     assert server.run(container, f"{code}; len(os.listdir('/proc/self/task'))")["result"] == "1"
+
+
+def test_point_that_may_mark_thousands_is_a_doubt_in_a_large_file_too(read, monkeypatch):
+    monkeypatch.setattr(delimited, "BULK_FROM_BYTES", 0)
+    text = "shop\tunits\tstock\n" + "a\t1.200\t2.345\nb\t850\t1.111\n" * 3
+    assert "DOUBT: units: '.' was read as a decimal mark" in read(text)[1]
+    assert read(text, decimal=",")[0].units.sum() == 6150

@@ -177,3 +177,17 @@ def test_exporters_habits_are_read_or_doubted(read, content, wanted, said):
     assert {name: [None if cell != cell else cell for cell in frame[name]] for name in wanted} == wanted
     assert said in line
     assert ("DOUBT" in line) == ("DOUBT" in said or said == "Persian")
+
+
+@pytest.mark.parametrize("dtype", [None, float])
+@pytest.mark.parametrize(
+    ("written", "given", "wanted"),
+    [
+        (["1.50", "-999.00"], -999, [1.5, None]),
+        (["3", "-999"], [-999.0], [3, None]),
+        (["1,5", "-9,9"], {"v": ["-9.9"]}, [1.5, None]),
+        (["1.000", "1", "2,5"], [1], [1000, None, 2.5]),
+    ],
+)
+def test_number_given_as_missing_is_missing_however_it_is_written(column, written, given, wanted, dtype):
+    assert column(written, sep=";", na_values=given, dtype=dtype and {"v": dtype})[0] == wanted

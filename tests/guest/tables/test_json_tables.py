@@ -66,3 +66,8 @@ def test_other_lists_are_named(read):
 def test_broken_json_says_how(read, text, said):
     with pytest.raises(TableError, match=said):
         read(text, "t.json")
+
+
+def test_split_frame_keeps_an_index_that_is_more_than_a_count(read):
+    frame, _ = read(FRAME.set_axis(["north", "south"]).to_json(orient="split"), "t.json")
+    assert frame.drop(columns="code").to_dict("list") == {"index": ["north", "south"], "amount": [1.234, 2]}

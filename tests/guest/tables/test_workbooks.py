@@ -61,6 +61,12 @@ def ods(rows):
     return saved.getvalue()
 
 
+def xml_workbook(rows):
+    space = "urn:schemas-microsoft-com:office:spreadsheet"
+    sheet = f'<Worksheet ss:Name="s"><Table>{rows}</Table></Worksheet>'
+    return f'<?xml version="1.0"?><Workbook xmlns="{space}" xmlns:ss="{space}">{sheet}</Workbook>'
+
+
 @pytest.mark.parametrize(("name", "write"), [("t.xlsx", lambda rows: xlsx(s=rows)), ("t.xls", xls), ("t.ods", ods)])
 def test_each_kind_of_workbook_is_read(read, name, write):
     frame, line = read(write(ROWS), name)
@@ -110,6 +116,47 @@ def test_merged_headers_and_labels(read):
     frame, _ = read(xlsx(merges=["A1:E1", "A2:A3", "B2:C2", "D2:E2", "A4:A5"], s=rows), "t.xlsx")
     assert list(frame) == ["region", "2023 n", "2023 sum", "2024 n", "2024 sum"]
     assert frame.values.tolist() == [["N", 1, 2, 3, 4], ["N", 5, 6, 7, 8]]
+
+
+def merged_xls():
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("s")
+    for row, column, text in [(0, 0, "region"), (0, 1, "shop"), (0, 2, "budget"), (1, 1, "a"), (2, 1, "b")]:
+        sheet.write(row, column, text)
+    sheet.write_merge(1, 2, 0, 0, "N")
+    sheet.write_merge(1, 2, 2, 2, 100)
+    book.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+def merged_html():
+    first = "<td rowspan=2>N<td>a<td rowspan=2>100"
+    return f"<table><tr><th>region<th>shop<th>budget<tr>{first}<tr><td>b</table>"
+
+
+def merged_xml():
+    def row(*cells):
+        return f"<Row>{''.join(f'<Cell {more}>{data}</Cell>' for more, data in cells)}</Row>"
+
+    def text(value):
+        return f'<Data ss:Type="String">{value}</Data>'
+
+    down = 'ss:MergeDown="2"'
+    rows = row(*(("", text(name)) for name in ("region", "shop", "budget")))
+    rows += row((down, text("N")), ("", text("a")), (down, '<Data ss:Type="Number">100</Data>'))
+    return xml_workbook(rows + row(('ss:Index="2"', text("b"))) + row())
+
+
+@pytest.mark.parametrize("make", [merged_xls, merged_html, merged_xml])
+def test_label_merged_down_is_repeated_and_a_number_is_not(read, make):
+    frame, line = read(make(), "t.xls")
+    assert frame.fillna({"budget": 0}).values.tolist() == [["N", "a", 100], ["N", "b", 0]]
+    assert "1 merged label" in line
+
+
+def test_lines_of_an_html_cell_do_not_run_together(read):
+    frame, _ = read("<table><tr><th>name<th>net<br>price<tr><td>Al<br>Roe<td>5<tr><td>Bo<td>6</table>", "t.xls")
+    assert frame.to_dict("list") == {"name": ["Al Roe", "Bo"], "net price": [5, 6]}
 
 
 def test_typed_cells_keep_their_value_beside_text(read):
@@ -169,9 +216,7 @@ def filtered_xml():
 
     rows = "".join(f'<Row ss:Hidden="{int("nut" in row)}">{"".join(map(cell, row))}</Row>' for row in STOCK)
     title = '<Row><Cell ss:Index="2"><Data ss:Type="String">Nuts & bolts</Data></Cell></Row>'
-    space = "urn:schemas-microsoft-com:office:spreadsheet"
-    sheet = f'<Worksheet ss:Name="s"><Table>{title}{rows}</Table></Worksheet>'
-    return f'<?xml version="1.0"?><Workbook xmlns="{space}" xmlns:ss="{space}">{sheet}</Workbook>'
+    return xml_workbook(title + rows)
 
 
 @pytest.mark.parametrize("make", [filtered_xlsx, filtered_ods, filtered_xml])

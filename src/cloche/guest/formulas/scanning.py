@@ -147,7 +147,7 @@ def _members(file: IO[bytes], name: str, head: bytes) -> Iterator[tuple[Any, str
 
 
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:
-    """They overlap, so that a tail is whole in one of them."""
+    """The file in overlapping chunks, so that the text after each "=" is whole in at least one."""
     file.seek(0)
     chunk = b""
     while more := file.read(_CHUNK_BYTES):

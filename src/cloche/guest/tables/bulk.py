@@ -9,7 +9,7 @@ import pyarrow.csv
 
 from .columns import series_of
 from .dialect import Dialect
-from .numbers import decimal_shown_by, has_telling_zeros, is_plain, looks_like_code
+from .numbers import decimal_shown_by, has_telling_zeros, is_plain, looks_like_code, may_be_grouped
 from .options import Options
 from .source import Source
 from .text import MISSING, Texts, among, any_match, blanked, buffers
@@ -98,7 +98,8 @@ def _plain_numbers(columns: list[tuple[str, ...]], dialect: Dialect) -> list[int
         if not any(map(looks_like_code, cells)) and not has_telling_zeros(cells)
     ]
     others = (cell for position in set(range(len(columns))).difference(plain) for cell in columns[position][:20])
-    if dialect.sep != ";" and "," not in decimal_shown_by(others):
+    grouped = any(may_be_grouped(pa.array(columns[at])) for at in plain)
+    if dialect.sep != ";" and "," not in decimal_shown_by(others) and not grouped:
         return plain
     return [at for at in plain if decimal_shown_by(columns[at]) or not any("." in cell for cell in columns[at])]
 

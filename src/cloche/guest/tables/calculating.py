@@ -173,7 +173,7 @@ def _by_office(book: Package, timeout_s: float | None) -> Results | None:
 
 
 def _run(command: list[str], timeout_s: float | None) -> str:
-    """A launcher's own children end with it."""
+    """What the command printed. It gets its own process group, so that a timeout ends its children too."""
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, process_group=0) as process:
         try:
             return process.communicate(timeout=timeout_s)[0].decode(errors="replace")

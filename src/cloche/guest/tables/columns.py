@@ -89,7 +89,7 @@ class Column:
         wanted = self.options.dtype_of(self.name)
         if wanted is not None:
             return self._as(cells, pd.api.types.pandas_dtype(wanted))
-        values = self._inferred(cells, None)
+        values = self._without_given_numbers(self._inferred(cells, None))
         if _DATE_NAME.search(self.label) and _as_serial_dates(values) is not None:
             fix = f"parse_dates=[{self.name!r}] converts them"
             self.report.doubt(
@@ -98,6 +98,11 @@ class Column:
         if values.dtype.kind == "M" and values.notna().any():
             self._doubt_years(values.min().year, values.max().year)
         return values
+
+    def _without_given_numbers(self, values: pd.Series) -> pd.Series:
+        """As in pandas, `na_values=-999` also means -999.00."""
+        given = [float(word) for word in self.options.missing_in(self.name) if numbers.is_plain(word)]
+        return values.mask(values.isin(given)) if given and values.dtype.kind in "if" else values
 
     def _doubt_years(self, first: int, last: int) -> None:
         if _BIRTH.search(self.label) and datetime.date.today().year < last <= 2068:
@@ -114,7 +119,7 @@ class Column:
                 cells = cells.map(lambda cell: text_of(cell) or None).astype("str")
             return cells.astype(dtype)
         kind = Kind.DATE if dtype.kind == "M" else Kind.NUMBER if dtype.kind in "iuf" else None
-        values = self._inferred(cells, kind)
+        values = self._without_given_numbers(self._inferred(cells, kind))
         if kind is Kind.DATE:
             if values.dtype.kind == "M":
                 return values
@@ -277,7 +282,7 @@ class Column:
 
 
 def _with_points(texts: Texts) -> set[str]:
-    """Of the first values. Empty unless one of them ends in a zero."""
+    """The distinct values with a point in the first rows. Empty unless one of them ends in a zero."""
     first = texts[:_CODE_ROWS]
     if not text.any_match(first, r"\.\d+0$"):
         return set()

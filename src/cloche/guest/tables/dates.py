@@ -50,9 +50,10 @@ _ONE_WAY = [
 ]
 # Read by both `re` and RE2.
 _PARTS = (
-    r"^(?P<day>.+?)(?:(?:T|,? +|,? at )(?P<time>\d\d?:\d\d(?::\d\d(?:[.,]\d{1,9})?)?(?:[ \x{202f}]?[AaPp][Mm])?)"
+    r"^(?P<day>.+?)(?:(?:T|,? +|,? at )(?P<time>\d\d?:\d\d(?::\d\d(?:[.,]\d{1,9})?)?"
+    "(?:[ \u202f]?[AaPp][Mm])?)"
     r" ?(?P<zone>Z|UTC|GMT|[+-][01]\d(?::?[0-5]\d)?|))?$"
-).replace(r"\x{202f}", "\u202f")
+)
 _PARTS_RE = re.compile(_PARTS)
 
 

@@ -25,7 +25,7 @@ MAX_FIELD_CHARS = 1 << 27
 MAX_COLUMNS = 100_000
 WIDE_FROM_COLUMNS = 256
 _BATCH_CELLS = 500_000
-_LONG_COLUMN_BYTES = 50_000  # from here on, what a column costs by itself no longer counts
+_LONG_COLUMN_BYTES = 50_000  # columns this long are typed one by one, however many there are
 _HEAD_CHARS, _LEAST_HEAD_ROWS = 1 << 18, 6
 
 
@@ -78,7 +78,7 @@ def _read(source: Source, file: Iterator[str], options: Options, report: Report)
 
 
 def _first_lines(file: Iterator[str], options: Options) -> list[str]:
-    """Of a very wide table a few will do, and more would take as long as all the rest."""
+    """The lines that decide the layout. A very wide table gives only a few, since each is slow to judge."""
     lines, chars, wide = [], 0, 0
     for line in itertools.islice(file, head_rows(options)):
         lines.append(line)

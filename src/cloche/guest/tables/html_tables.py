@@ -2,11 +2,12 @@
 
 import re
 
-from .layout import find_layout, head_rows
+from .cells import Kind, kind_of
+from .layout import Merge, find_layout, head_rows
 from .options import Options
 from .report import Doubt, Report, TableError
 from .rows import Body
-from .workbooks import grid_of, position_of
+from .workbooks import fill_merged, grid_of, position_of
 
 _START = re.compile(
     r"\s*<(\?xml|!doctype|html|head|body|table|meta|div|style|!--|(\w+:)?Workbook\b)|\s*MIME-Version:", re.IGNORECASE
@@ -40,7 +41,10 @@ def read_html(text: str, name: str, options: Options, report: Report) -> Body:
             kind=Doubt.SHEETS,
         )
     report.note("an HTML table")
+    for line_break in tables[position].iter("br"):
+        line_break.tail = " " + (line_break.tail or "")
     rows = []
+    merged_labels: list[Merge] = []
     covered: dict[int, int] = {}  # column to the last row that a cell above reaches down to
     for index, element in enumerate(tables[position].xpath(".//tr")):
         row: list[str] = []
@@ -49,9 +53,13 @@ def read_html(text: str, name: str, options: Options, report: Report) -> Body:
                 row.append("")
             across, down = (_span(cell.get(key, "1")) for key in ("colspan", "rowspan"))
             covered |= dict.fromkeys(range(len(row), len(row) + across), index + down - 1)
-            row += [" ".join(cell.text_content().split())] + [""] * (across - 1)
+            shown = " ".join(cell.text_content().split())
+            if down > 1 and kind_of(shown) not in (Kind.NUMBER, Kind.EMPTY):
+                merged_labels.append(((index, len(row)), (index + down - 1, len(row))))
+            row += [shown] + [""] * (across - 1)
         rows.append(row)
     layout = find_layout(rows[: head_rows(options)], options, report)
+    fill_merged(rows, merged_labels, layout.start, report)
     return Body(grid_of(rows, layout.start), layout.labels)
 
 

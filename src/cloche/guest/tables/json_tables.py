@@ -104,8 +104,7 @@ def _tables_in(value: Any, path: str, depth: int) -> Iterator[tuple[str, Any]]:
 def _body(table: Any, options: Options, report: Report) -> Body:
     if isinstance(table, dict):
         if _is_split(table):
-            rows = table["data" if "data" in table else "rows"]
-            return Body(grid_of(rows, 0), [str(name) for name in table["columns"]], has_footer=False)
+            return _split_body(table)
         table = _records(table, report)
     if not isinstance(table, list):
         table = [table]
@@ -120,19 +119,27 @@ def _body(table: Any, options: Options, report: Report) -> Body:
     return Body(pd.DataFrame(dict(enumerate(columns))), names, has_footer=False)
 
 
+def _split_body(table: dict[str, Any]) -> Body:
+    """Names and rows under separate keys. pandas adds an index, which is kept unless it only counts the rows."""
+    names, rows = [str(name) for name in table["columns"]], table["data" if "data" in table else "rows"]
+    index = table.get("index")
+    if isinstance(index, list) and len(index) == len(rows) and index != list(range(len(rows))):
+        names.insert(0, "_index" if "index" in names else "index")
+        rows = [[key, *row] for key, row in zip(index, rows, strict=True)]
+    return Body(grid_of(rows, 0), names, has_footer=False)
+
+
 def _records(table: dict[str, Any], report: Report) -> list[dict[str, Any]]:
     if _is_columns(table):
         return [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
     if not table or not all(isinstance(inner, dict) for inner in table.values()):
         return [table]
     keys = list(dict.fromkeys(key for inner in table.values() for key in inner))
-    if keys != [str(number) for number in range(len(keys))] and not (
-        all(map(str.isdecimal, keys)) and not all(map(str.isdecimal, table))
-    ):
+    numbered = keys == [str(number) for number in range(len(keys))]
+    if not numbered and (not all(map(str.isdecimal, keys)) or all(map(str.isdecimal, table))):
         report.note("one row for each key, which is in the column 'key'")
         return [{"key" if "key" not in keys else "_key": key, **inner} for key, inner in table.items()]
     # As pandas writes a frame by default: {column: {row: value}}.
-    numbered = keys == [str(number) for number in range(len(keys))]
     return [
         ({} if numbered else {"index": key}) | {name: inner.get(key) for name, inner in table.items()} for key in keys
     ]

@@ -35,6 +35,7 @@ def _grammar(decimal: str, group: str) -> str:
 
 
 _GRAMMARS = {".": _grammar(r"\.", ","), ",": _grammar(",", r"\.")}
+_FULL_WIDTH = {0xFEE0 + ord(character): character for character in "0123456789.,-+%"}
 _OTHER = {".": ",", ",": "."}
 _PLAIN_RE, _WRITTEN_RE = re.compile(_PLAIN), re.compile(_WRITTEN)
 _GRAMMAR_RES = {mark: re.compile(grammar) for mark, grammar in _GRAMMARS.items()}
@@ -92,12 +93,14 @@ def _marks_for(text: str) -> list[str]:
     return [mark for mark, grammar in _GRAMMAR_RES.items() if match and grammar.match(match["digits"])]
 
 
-_FULL_WIDTH = {0xFEE0 + ord(character): character for character in "0123456789.,-+%"}
-
-
 def decimal_shown_by(texts: Iterable[str]) -> set[str]:
     """The decimal marks that some of these values can only be read with."""
     return {marks[0] for text in texts if ("." in text or "," in text) and len(marks := _marks_for(text)) == 1}
+
+
+def may_be_grouped(texts: Texts) -> bool:
+    """Whether whole numbers stand beside one such as 1.200. Floats are not printed so: it may mean 1200."""
+    return any_match(texts, r"^\d+$") and any_match(texts, r"\.\d\d0$")
 
 
 def why_a_code(texts: Texts) -> str | None:
@@ -180,9 +183,7 @@ def _decimal_mark(digits: Texts, column: str, habits: Habits, report: Report, *,
     if written is None or habits.decimal_given:
         return habits.decimal or "."
     mark = habits.decimal or ("," if habits.sep == ";" else ".")
-    # 7.587 is an everyday float, unless whole numbers stand beside 1.200, which no float printer writes.
-    grouped = any_match(digits, r"^\d+$") and any_match(digits, r"\.\d\d0$")
-    everyday = written == mark == "." and not grouped
+    everyday = written == mark == "." and not may_be_grouped(digits)  # such as 7.587
     if not everyday and habits.decimal is None:
         meaning = "a decimal mark" if mark == written else "a thousands mark"
         example = digits.filter(pc.match_substring(digits, written))[0].as_py()

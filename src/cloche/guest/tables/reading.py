@@ -158,7 +158,7 @@ def _frame(body: Body, options: Options, report: Report) -> pd.DataFrame:
 def _names(
     body: Body, pending: dict[int, pd.Series], rows: pd.Index, options: Options, report: Report
 ) -> dict[int, Any]:
-    """By position, of the columns that have a name or hold anything. Those with only a name are added to `pending`."""
+    """The name of each column that has a label or any value, by position. Adds the empty ones to `pending`."""
     named = set(filled(body.labels or []))
     kept = named | {at for at, cells in pending.items() if at not in named and _holds_anything(cells)}
     far = body.far.positions if body.far else range(0)

@@ -155,7 +155,7 @@ def _without_notes(cells: pd.DataFrame, report: Report) -> pd.DataFrame:
     for index in range(start, len(rows)):
         position = filled(rows[index])[0]
         apart = tail.index[index] - tail.index[index - 1] > 1 and (start < 2 or np.diff(tail.index[:start]).min() == 1)
-        foreign = all(kind_of(row[position]) is not Kind.TEXT for row in data[:-1] if len(data) > 1) and len(data) > 1
+        foreign = len(data) > 1 and all(kind_of(row[position]) is not Kind.TEXT for row in data[:-1])
         if apart or foreign or _NOTE.match(text_of(rows[index][position])):
             notes = list(tail.index[index:])
             text = f"left out notes below the table at {file_rows(notes)}"
@@ -178,7 +178,10 @@ def _as_shown(cells: pd.DataFrame, hidden: set[int], options: Options, report: R
 
 
 def _without_first_total(cells: pd.DataFrame, body: Body, habits: Habits, report: Report) -> pd.DataFrame:
-    """Web analytics put the total first. Visitors do not add up, so a label beyond the last column is enough."""
+    """A first row called a total is left out if it adds up, or if its label stands beyond the last named column.
+
+    Web analytics write the second form. Their totals need not add up, since one visitor may count in several rows.
+    """
     if len(cells) < 2:
         return cells
     first = cells.iloc[:1].to_numpy(object)[0]
@@ -237,7 +240,7 @@ def _called_totals(cells: pd.DataFrame) -> list[int]:
             found.update(cells.index[called] if called.sum() <= len(cells) / 2 else [])
     if not found:
         return []
-    # A company may be called Total, but then its row has other words too.
+    # A company may be called Total. Its row usually has more cells of text than a row of totals has.
     rows = cells.loc[sorted(found)]
     words = ([cell for cell in row if kind_of(cell) is Kind.TEXT] for row in rows.to_numpy(object))
     return [index for index, texts in zip(rows.index, words, strict=True) if len(texts) <= 2]

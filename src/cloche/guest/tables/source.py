@@ -100,7 +100,7 @@ class Source:
     name: str
     content: Path | bytes
     is_calculated: bool = False
-    """Whether a workbook's formulas have had their turn, so that its next sheet need not try again."""
+    """Whether a workbook's formulas were already calculated, so that reading another sheet does not repeat that."""
 
     @property
     def size(self) -> int:
@@ -224,7 +224,7 @@ def _from_7z(source: Source, report: Report) -> Source:
 
 
 def _tables_among(names: list[str]) -> list[str]:
-    """A README.txt beside one table is not another."""
+    """A .txt member counts only when there is no other table, because it is usually a README."""
     tables = [name for name in names if name.lower().endswith(TABLE_SUFFIXES)]
     return [name for name in tables if not name.lower().endswith(".txt")] or tables
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from .layout import Merge, find_layout, head_rows
 from .options import Options
-from .report import Doubt, Report, TableError, listed
+from .report import Report, TableError
 from .rows import Body
 from .source import damaged
-from .workbooks import fill_merged, grid_of, position_of
+from .workbooks import doubt_other_sheets, fill_merged, grid_of, position_of
 
 _NAMESPACE = "urn:schemas-microsoft-com:office:spreadsheet"
 _MAX_COLUMNS, _MAX_ROWS = 16_384, 1_048_576
@@ -34,18 +34,17 @@ def read_spreadsheet_xml(text: str, name: str, options: Options, report: Report)
     position = next((at for at, sheet in enumerate(sheets) if len(sheet.findall("{*}Table/{*}Row")) > 1), 0)
     if options.sheet is not None:
         position = position_of(options.sheet, names, name)
-    elif others := [repr(other) for at, other in enumerate(names) if at != position]:
-        said = f"read sheet {names[position]!r}, not {listed(others, 10)}"
-        report.doubt(said, fix="sheet= picks another", kind=Doubt.SHEETS)
+    else:
+        doubt_other_sheets(names[position], names, report)
     report.note("Excel 2003 XML")
     rows, merges, hidden = _cells(sheets[position])
     layout = find_layout(rows[: head_rows(options)], options, report, merges)
-    fill_merged(rows, [merge for merge in merges if merge[0][0] >= layout.start], report)
+    fill_merged(rows, merges, layout.start, report)
     return Body(grid_of(rows, layout.start), layout.labels, hidden=hidden)
 
 
 def _cells(sheet: Any) -> tuple[list[list[Any]], list[Merge], set[int]]:
-    """A row or a cell that follows a gap gives its own number."""
+    """Empty rows and cells are left out of the XML. The one after them has an `Index`, counted from 1."""
     rows: list[list[Any]] = []
     merges: list[Merge] = []
     hidden = set()

@@ -18,7 +18,7 @@ Texts = Any
 """A `pa.ChunkedArray` of large strings."""
 
 MISSING = ("NA", "N/A", "n/a", "NaN", "nan", "-NaN", "-nan", "NULL", "null", "None", "#N/A", "#NA", "<NA>")
-"""What pandas takes for missing in any column. None is longer than four bytes."""
+"""What pandas takes for missing in any column. `_may_hold_missing` relies on each having at most four bytes."""
 _STARTS_MISSING = {ord(word[0]) for word in MISSING}
 SHEET_ERRORS = ("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#n/a n/a", "-1.#ind", "1.#ind", "1.#qnan")
 _GAPS = ("-", "--", "---", "–", "—", ".", "..", "...", "…", "?", ":", "n.a.", "n.a", "n/d", "k.a.", "nat", "\\n")
@@ -65,7 +65,7 @@ def tidied(texts: Texts, column: str, report: Report) -> Texts:
 
 
 def is_bare(text: str) -> bool:
-    """Whether nothing here would change this value."""
+    """Whether this module's cleaning would leave the value as it is."""
     return text.isascii() and text == text.strip() and not WRAPPED.match(text) and not re.match(_FLAGGED, text)
 
 
@@ -115,7 +115,7 @@ def _may_hold_missing(bounds: Any, data: Any) -> bool:
 
 
 def _holds_answers(others: Texts, *, has_other_gaps: bool) -> bool:
-    """A file has one way to say "missing". Beside another, or on a scale, None is an answer."""
+    """Whether "None" is an answer: the column marks its gaps in another way, or holds a scale such as Mild."""
     if all_match(others, "(?i)^(true|false)$"):
         return False
     return has_other_gaps or others.null_count > 0 or any_match(others, _SCALE)

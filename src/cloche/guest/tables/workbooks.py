@@ -78,7 +78,7 @@ def with_results(source: Source, report: Report) -> Source:
     """A copy in memory with its formulas calculated, if they were saved without results."""
     try:
         with source.open() as file, zipfile.ZipFile(file) as archive:
-            # Only a program that calculates writes down the order in which it did.
+            # calcChain.xml is written only by programs that calculate, so a file that has it has its results.
             if "xl/calcChain.xml" in archive.namelist() or not needs_calculating(archive):
                 return source
     except (zipfile.BadZipFile, zlib.error, EOFError):
@@ -107,7 +107,7 @@ def read_sheet(source: Source, options: Options, report: Report) -> Body:
         unseen, columns = hidden.in_xls(source.read(), sheet.name)
     if names := [label for at, label in enumerate(layout.labels or []) if label and at in columns]:
         report.note(f"{listed(names)}: hidden in the sheet")
-    fill_merged(rows, [merge for merge in merges if merge[0][0] >= layout.start], report)
+    fill_merged(rows, merges, layout.start, report)
     return Body(grid_of(rows, layout.start), layout.labels, hidden=unseen)
 
 
@@ -117,6 +117,9 @@ def grid_of(rows: Sequence[Row], start: int) -> pd.DataFrame:
         for index, row in enumerate(rows[start:], start)
         if any(cell != "" for cell in row)
     }
+    width = max(map(len, kept.values()), default=0)
+    for cells in kept.values():
+        cells += [None] * (width - len(cells))
     return pd.DataFrame(list(kept.values()), index=pd.Index(list(kept), dtype="int64"), dtype=object)
 
 
@@ -134,11 +137,13 @@ def _chosen(book: Any, file_name: str, wanted: str | int | None, report: Report)
             best = sheet
     if best is None:
         raise TableError(f"{file_name} has no worksheets.")
-    if others := [repr(name) for name in names if name != best.name]:
-        report.doubt(
-            f"read sheet {best.name!r}, not {listed(others, 10)}", fix="sheet= picks another", kind=Doubt.SHEETS
-        )
+    doubt_other_sheets(best.name, names, report)
     return best
+
+
+def doubt_other_sheets(chosen: str, names: Sequence[str], report: Report) -> None:
+    if others := [repr(name) for name in names if name != chosen]:
+        report.doubt(f"read sheet {chosen!r}, not {listed(others, 10)}", fix="sheet= picks another", kind=Doubt.SHEETS)
 
 
 def position_of(wanted: str | int, names: Sequence[str], file_name: str) -> int:
@@ -151,14 +156,17 @@ def position_of(wanted: str | int, names: Sequence[str], file_name: str) -> int:
     raise TableError(f"{file_name} has no sheet {wanted!r}. It has {listed([repr(name) for name in names], 30)}.")
 
 
-def fill_merged(rows: list[list[Any]], merges: Sequence[Merge], report: Report) -> None:
+def fill_merged(rows: list[list[Any]], merges: Sequence[Merge], start: int, report: Report) -> None:
     """A label merged down several rows belongs to each. A number is not repeated, or sums would count it again."""
     count = 0
     for (top, column), (bottom, _) in merges:
-        if top < min(bottom, len(rows)) and column < len(rows[top]) and not isinstance(rows[top][column], float):
+        if start <= top < min(bottom, len(rows)) and column < len(rows[top]):
+            if type(label := rows[top][column]) in (int, float):
+                continue
             count += 1
-            for row in rows[top + 1 : bottom + 1]:
-                row[column] = rows[top][column] if filled(row) else ""
+            for row in filter(filled, rows[top + 1 : bottom + 1]):
+                row += [""] * (column + 1 - len(row))
+                row[column] = label
     if count:
         report.note(f"{counted(count, 'merged label')} repeated on each row")
 
