@@ -169,6 +169,12 @@ def test_function_for_code_alone_needs_the_code_tool(client):
         ask(client, "Go", tools=[ORDERS])
 
 
+def test_the_tool_for_programs_takes_no_container(server):
+    tool = PROGRAMS[0] | {"container": {"network_policy": 1}}
+    refused = server.http.post("/v1/responses", json={"model": "any", "input": "Go", "tools": [tool]})
+    assert (refused.status_code, refused.json()["error"]["param"]) == (400, "tools[0].container")
+
+
 def test_new_question_ends_the_wait_and_the_container_lives_on(server, client):
     server.model.script(Run(f"kept = 41\n{TOTAL}"), Run("print(kept + 1)"), Say("It is 42."))
     container = ask(client, "Go", tools=[CODE, ORDERS]).container.id

@@ -24,6 +24,11 @@ def test_keywords_are_translated_and_the_callers_names_are_kept():
     }
 
 
+def test_a_root_that_may_be_null_keeps_its_definitions():
+    converted = json_schema({"ref": "#/defs/row", "nullable": True, "defs": {"row": {"type": "STRING"}}})
+    assert converted == {"anyOf": [{"$ref": "#/$defs/row"}, {"type": "null"}], "$defs": {"row": {"type": "string"}}}
+
+
 @settings(max_examples=50)
 @given(st.dictionaries(KEYS, VALUES))
 def test_any_json_converts_and_converting_again_changes_nothing(schema):

@@ -22,7 +22,10 @@ def json_schema(schema: Json) -> Json:
         del converted["type"]
     if converted.get("type") == "integer" and isinstance(converted.get("enum"), list):
         converted["enum"] = [_whole(member) for member in converted["enum"]]
-    return {"anyOf": [converted, {"type": "null"}]} if schema.get("nullable") else converted
+    if not schema.get("nullable"):
+        return converted
+    definitions = {"$defs": converted.pop("$defs")} if "$defs" in converted else {}  # references start at the root
+    return {"anyOf": [converted, {"type": "null"}], **definitions}
 
 
 def _value(name: str, value: Any) -> Any:

@@ -83,7 +83,9 @@ def read_tools(tools: Sequence[Json], path: Path = ("tools",)) -> Offer:
         elif kind == "shell":
             environment = checked(_Shell, tool, here).environment
             interpreter = _joined(interpreter, _environment(environment, (*here, "environment")), here)
-        elif kind != _PROGRAMS:
+        elif kind == _PROGRAMS:
+            checked(_Tool, tool, here)
+        else:
             raise Unsupported(
                 f"cloche has no {kind[:80]!r} tool. It has code_interpreter, shell, function and {_PROGRAMS}.",
                 param=param(*here, "type"),
