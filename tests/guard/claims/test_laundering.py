@@ -43,6 +43,7 @@ def verdict_of(code, printed="4817", figure="4,817", **fields):
         "if len(t):\n    print(4817)",
         "print(len(t) if 'x' in t else 4817)",
         "for n in [4817]:\n    print(n)",
+        "for row in t:\n    pass\nelse:\n    print(4817)",
         "import sys\nsys.stdout.write('4817')",
         "print(eval('4817'))",
         "exec('print(4817)')",
@@ -68,6 +69,7 @@ def test_a_typed_number_is_laundered(code):
         "def unused():\n    print(4817)\nprint(len(t))",
         "def f(n):\n    return 1 if n < 2 else n + f(n - 1)\nprint(f(len(t)))",
         "!wc -l sales.csv",
+        "try:\n    exec('1 +')\nexcept SyntaxError:\n    print(len(t))",
     ],
 )
 def test_a_computed_number_is_supported(code):

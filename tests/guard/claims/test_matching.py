@@ -42,6 +42,11 @@ from tests.guard.claims.turns import file, flagged, judged, profile, ran, verdic
         ("149", "It is about 150.", "It is about 100."),
         ("-0.9", "r = −0.90", "r = 0.90"),
         ("0.9", "r = 0.90", "r = -0.90"),
+        ("-0.543", "r = -0.543", "r = 0.543"),
+        ("1.234e-05", "It is 1.234e-05.", "It is 1.234."),
+        ("1,234.567", "It is 1,234.567.", "It is 234.567."),
+        ("2 267 636", "Il vaut 2 267 636.", "Il vaut 2 267 663."),
+        ("2.267.636", "Es sind 2.267.636.", "Es sind 2.267."),
         ("-6450", "Sales fell by 6,450.", "Sales rose by 6,450."),
         ("-2450", "| Q1 | (2,450) |", "| Q1 | 2,450 |"),
         ("0.0004", "p < .001", "p < .0001"),
@@ -146,6 +151,12 @@ def test_output_from_a_replaced_upload_no_longer_vouches():
         assert flagged("They are 7,982 and 5,120.", earlier=[load, total, other], files=files) == expected
 
 
+def test_an_upload_does_not_replace_a_file_whose_name_holds_its_own():
+    total = ran("7982", "print(read_table('old_sales.csv').amount.sum())", created_at=2)
+    files = [file("sales.csv", source="user", created_at=4)]
+    assert verdicts("It is 7,982.", earlier=[total], files=files) == {"7,982": "supported"}
+
+
 def test_a_parameter_vouches_only_for_a_sentence_about_it():
     cell = ran("ok", "smooth = sales.rolling(28).mean()\nreport.add_paragraph('East made up 45% of all sales')")
     assert verdicts("The rolling window is 28.", cell) == {"28": "given"}
@@ -175,6 +186,15 @@ def test_code_quoted_by_a_traceback_is_not_output():
     error = ExecutionError("KeyError", "'x'", "Cell In[1], line 27\n  guess = 48.7\nKeyError: 'x'")
     failed = ran(code="guess = 48.7\nt['x']", status=Status.ERROR, error=error)
     assert flagged("The mean is 48.7 over 27 rows.", failed) == ["48.7", "27"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "verdict"), [("48.712", "claim_mismatch"), ("48 712", "claim_mismatch"), ("2024-03-14", "given")]
+)
+def test_text_quoted_by_a_traceback_is_not_output(typed, verdict):
+    code = f"guess = '{typed}'; t['x']"
+    error = ExecutionError("KeyError", "'x'", f"Cell In[1], line 1\n  {code}\nKeyError: 'x'")
+    assert verdicts(f"It is {typed}.", ran(code=code, status=Status.ERROR, error=error)) == {typed: verdict}
 
 
 def test_output_that_the_model_was_not_shown_is_not_evidence():

@@ -246,7 +246,7 @@ def _outdated(executions: Sequence[Execution], files: Sequence[ContainerFile]) -
         code = execution.code
         newer = (file for file in files if file.source == "user" and file.created_at > execution.created_at)
         assigned = set(re.findall(r"(?m)^[ \t]*+(\w++)[ \t]*+=(?!=)", code))
-        reads = any(file.name.rpartition("/")[2] in code for file in newer)
+        reads = any(re.search(rf"(?<![\w.-]){re.escape(x.name.rpartition('/')[2])}(?!\w)", code) for x in newer)
         if reads or (names and not (names - assigned).isdisjoint(re.findall(r"\w+", code))):
             outdated.add(execution.id)
             names |= assigned

@@ -69,7 +69,7 @@ class Follower:
         return any(x[0].isdigit() or x in self._functions or self._variables.get(x, COMPUTED).literals for x in words)
 
     def _python(self, code: str) -> None:
-        variables = self._variables
+        variables, within = self._variables, list(self._within)
         try:
             try:
                 body = ast.parse(code, _FILENAME).body
@@ -78,7 +78,7 @@ class Follower:
             flows = list(map(self._follow, body))
             self._show(flows[-1] if body and isinstance(body[-1], ast.Expr) else Flow())
         except (SyntaxError, ValueError, RecursionError, MemoryError, SystemError):
-            self._variables, self._within = variables, []
+            self._variables, self._within = variables, within
             self._cell.distrust(code)
 
     def _without_magic(self, line: re.Match[str]) -> str:
@@ -176,7 +176,7 @@ class Follower:
         if isinstance(node, ast.For):
             self._bind(node.target, joined([self._follow(node.iter)]))
         self._within.append(node)
-        for child in node.body if isinstance(node, ast.For) else ast.iter_child_nodes(node):
+        for child in node.body + node.orelse if isinstance(node, ast.For) else ast.iter_child_nodes(node):
             flow = self._follow(child)
             if isinstance(child, ast.expr):
                 flow.use()

@@ -84,7 +84,7 @@ class Passage:
 
     @once
     def dates(self) -> list[Date]:
-        return find_dates(self.text)
+        return [date for date in find_dates(self.text) if date.start >= self.start]
 
     @once
     def days(self) -> dict[Day, Date]:

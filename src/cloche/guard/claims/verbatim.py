@@ -10,7 +10,8 @@ from cloche.guard.claims.matching import Match
 from cloche.guard.claims.numerals import THIN_SPACE
 from cloche.guard.claims.values import Passage, Role, Value
 
-_GROUPED = re.compile(rf"\d{{1,3}}(?:[ {THIN_SPACE}'.]\d{{3}})+(?:[.,]\d+)?")
+_GROUPED = re.compile(rf"\d{{1,3}}(?:[ {THIN_SPACE}']\d{{3}})+(?:[.,]\d+)?")
+"""Only an output's digits with these separators are not read as one number. As text, 0.543 would be found in -0.543."""
 _MAX_CHARS = 1_000
 
 
@@ -26,7 +27,7 @@ def match_verbatim(figure: Figure, text: str, evidence: Evidence) -> Match | Non
     if is_digest and (files := [x for x in evidence.turn.files if (x.sha256 or "").startswith(text.lower())]):
         return Match(ClaimVerdict.SUPPORTED, note=f"the SHA-256 of {files[0].name}")
     pattern = re.compile(rf"(?<![\d.]){re.escape(text)}" + ("" if is_digest else r"(?![.,]?\d)"), re.IGNORECASE)
-    places = ((passage, pattern.search(passage.text)) for passage in (*evidence.passages, *evidence.said))
+    places = ((each, pattern.search(each.text, each.start)) for each in (*evidence.passages, *evidence.said))
     return _first_honest(((passage, *place.span()) for passage, place in places if place), evidence)
 
 
