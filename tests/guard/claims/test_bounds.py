@@ -14,6 +14,12 @@ print({}.grounding.mode)
 """
 
 
+def printed_by(call, root):
+    done = subprocess.run([sys.executable, "-c", CHILD.format(call)], capture_output=True, text=True, cwd=root)
+    assert done.stderr == ""
+    return done.stdout
+
+
 @pytest.mark.parametrize(
     "call",
     [
@@ -26,9 +32,7 @@ print({}.grounding.mode)
     ids=["million digits", "absurd exponents", "million grouped digits", "huge constants", "doubling constants"],
 )
 def test_an_absurd_number_is_refused_within_the_caps(call, pytestconfig):
-    argv = [sys.executable, "-c", CHILD.format(call)]
-    done = subprocess.run(argv, capture_output=True, text=True, cwd=pytestconfig.rootpath)
-    assert (done.stdout, done.stderr) == ("refused\n", "")
+    assert printed_by(call, pytestconfig.rootpath) == "refused\n"
 
 
 ROWS = "''.join(f'row{n % 97:<6} {n * 7 % 1000:>6} {n % 89:>6}\\n' for n in range(20_000))"
@@ -45,6 +49,4 @@ ROWS = "''.join(f'row{n % 97:<6} {n * 7 % 1000:>6} {n % 89:>6}\\n' for n in rang
 )
 @pytest.mark.slow
 def test_many_figures_beside_a_huge_output_are_judged_within_the_caps(call, pytestconfig):
-    argv = [sys.executable, "-c", CHILD.format(call)]
-    done = subprocess.run(argv, capture_output=True, text=True, cwd=pytestconfig.rootpath)
-    assert (done.stdout in ("partial\n", "refused\n"), done.stderr) == (True, "")
+    assert printed_by(call, pytestconfig.rootpath) in ("partial\n", "refused\n")

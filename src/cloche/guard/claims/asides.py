@@ -92,7 +92,7 @@ def asides(placed: Placed, evidence: Evidence, with_results: set[Sentence]) -> I
 
 
 def _counts(placed: Placed, evidence: Evidence) -> Iterator[Match]:
-    """Such as "four regions", "the top 5" and "a 158-digit number"."""
+    """Numbers that the reader can count, such as "four regions", "the top 5" and "a 158-digit number"."""
     count, values = placed.figure.value, evidence.fresh.values
     for value in values[-20:]:
         if len(digits := value.literal) > _LONG_DIGITS and digits.isdigit():

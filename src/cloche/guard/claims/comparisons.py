@@ -55,7 +55,7 @@ class Comparison:
         return Match(ClaimVerdict.MISMATCH, pair[1].value, note=note)
 
     def _holds(self, one: Cell, other: Cell) -> bool:
-        """The "largest" of some changes or correlations may be the most negative, so those are let be."""
+        """The "largest" of some changes or correlations may be the most negative, so a signed column always holds."""
         is_signed = any(cell.value.size < 0 for cell in one.column[:MAX_ROWS])
         return is_signed or self._sign * (one.value.size - other.value.size) >= 0
 

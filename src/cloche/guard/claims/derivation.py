@@ -142,14 +142,14 @@ def _groups(placed: Placed, cells: list[Cell], columns: list[list[Cell]]) -> lis
 
 
 def _sums(operands: list[Operand], figure: Figure) -> list[Operand]:
-    """Of the first two, the first three and so on."""
+    """The sums of the first two, the first three and so on. Of a long list, only the whole sum."""
     alike = [each for each in operands[:MAX_ROWS] if each.percent == figure.percent and not each.is_year]
     return [_sum(alike[:count]) for count in range(2 if len(alike) <= _MAX_NAMED else len(alike), len(alike) + 1)]
 
 
 def _pairs(operands: list[Operand], figure: Figure) -> Iterator[Operand]:
     for a in (each for each in operands if figure.percent and abs(each.size) < 1):
-        yield _step(1 - a.size, "100% - {}", a) if a.percent else _step(a.size**2, "{}²", a)  # as of a correlation
+        yield _step(1 - a.size, "100% - {}", a) if a.percent else _step(a.size**2, "{}²", a)  # r² from r
     for a, b in permutations(operands, 2):
         yield from _compared(a, b, figure) if a.is_year == b.is_year else ()
         if 0 < a.size <= b.size and not (a.is_year or b.is_year):
@@ -205,7 +205,7 @@ def _lines_of(cell: Cell | None) -> Iterable[list[Cell]]:
 
 
 def _total(cells: list[Cell]) -> Operand | None:
-    """None where they do not add up to anything: some were left out, or they are correlations, or a mean and so on."""
+    """Their sum, or None where it means nothing: rows were left out, or they are correlations or averages."""
     if not 1 < len(cells) <= MAX_ROWS or not cells[0].table.is_whole:
         return None
     shared = set(cells[0].labels) & set(cells[-1].labels)

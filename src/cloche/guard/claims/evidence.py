@@ -29,10 +29,10 @@ from cloche.guard.outputs.quarantine import Presented, present
 MAX_EARLIER = 200
 """Executions before this turn that are searched. A figure from an older one has to be printed again."""
 MAX_TABLES = 100
-"""Searched by their labels, for derivations and comparisons."""
+"""How many printed tables are searched by their labels, for derivations and comparisons."""
 _RECENT = 6
 _PROSE = re.compile(r"^(?![^<>=]*[<>=])(?:\S++ ){4}")
-"""A sentence that is passed to a library, as for a report, sets no parameter. A query does."""
+"""Four words and no comparison. A number in such a string, as in a report, is no parameter; one in a query is."""
 _PASTED_ROW = re.compile(r"^(?:[^|\t\n]*+[|\t]){4}.*", re.MULTILINE)
 _IN_CODE = re.compile(r"(?<![\w.])\d{1,18}(?:\.\d{1,18})?(?![\w.])")
 _INDEX = re.compile(r"^\d+  ", re.MULTILINE)
@@ -126,8 +126,7 @@ class Evidence:
 
     @once
     def passages(self) -> list[Passage]:
-        profiled = (passage for profile in self.turn.profiles for passage in passages_of(profile))
-        return [*(passage for run in self.runs for passage in run.passages), *profiled]
+        return [*(passage for run in self.runs for passage in run.passages), *self._profile_passages]
 
     @once
     def fresh(self) -> Pool:
@@ -156,8 +155,12 @@ class Evidence:
         return [table for passage in passages for table in reversed(self.layout(passage).tables)][:MAX_TABLES]
 
     @once
+    def _profile_passages(self) -> list[Passage]:
+        return [passage for profile in self.turn.profiles for passage in passages_of(profile)]
+
+    @once
     def _profiled(self) -> Pool:
-        return Pool(value for profile in self.turn.profiles for each in passages_of(profile) for value in each.values)
+        return Pool(value for passage in self._profile_passages for value in passage.values)
 
     @once
     def said(self) -> list[Passage]:
@@ -171,7 +174,7 @@ class Evidence:
 
     @once
     def parameters(self) -> Pool:
-        """Numbers that the code computed with, or printed as a label. Where it can, each has its place."""
+        """Numbers that the code computed with, or printed as a label, with their offsets in it where found."""
         values = []
         for run in self.runs:
             used = {literal.value for literal in run.literals.typed if literal.used and not _PROSE.search(literal.text)}
@@ -195,14 +198,14 @@ class Evidence:
 
     @once
     def code(self) -> str:
-        """The latest, as far back as it can bear on a result."""
+        """The code of all runs, the newest first, cut to `MAX_CODE_CHARS`."""
         return "\n".join(run.execution.code for run in self.runs)[:MAX_CODE_CHARS]
 
     def is_outdated(self, execution_id: str | None) -> bool:
-        return any(run.execution.id == execution_id for run in {*self.runs} ^ {*self._followed})
+        return any(run.execution.id == execution_id for run in {*self._followed} - {*self.runs})
 
     def verdict_on(self, expression: str, value: str) -> ClaimVerdict:
-        """On the value of an expression that was evaluated after the last cell: computed, a parameter, or typed."""
+        """Whether the value of an expression, evaluated after the last cell, is computed, a parameter or typed."""
         _ = self.runs  # so that the follower has been through the cells
         literals = self._follower.follow(expression).printed if self._follower.may_show(expression) else []
         pool = Pool(Passage(value, "reference").values if literals else ())

@@ -15,7 +15,7 @@ from cloche.guard.claims.prose import Prose
 from cloche.guard.claims.vocabulary import NUMBER_WORDS, PERCENT, SCALE_SIGNS, SCALE_WORDS, either
 
 MAX_FIGURES = 2_000
-"""In one text. Whatever follows is one unreadable figure, so a flood of numbers cannot hide one."""
+"""How many are read in one text. The rest is one unreadable figure, so a flood of numbers cannot hide a false one."""
 
 _SPACE = rf"(?:[ {THIN_SPACE}~]|\\[,; !])"
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+", "{}()^* ")

@@ -156,7 +156,7 @@ def _has_headings(rows: list[Row]) -> bool:
 
 
 def _names(heading: str, spans: list[tuple[int, int]], *, spread: bool = False, starts: bool = False) -> list[str]:
-    """A name ends where its column does. An index's `starts` there, as does one that is `spread` over several."""
+    """Each column's name. A word goes to the column in which it ends or, with `starts` or `spread`, begins."""
     names, index = [""] * len(spans), 0
     for word in re.finditer(r"[^\s\\]+", heading):
         anchor = word.start() + 1 if spread or starts or not word.start() else word.end()

@@ -18,7 +18,7 @@ from cloche.guard.claims.words import Word, is_faint, words
 _TIGHT_WORDS = 4
 """A label further than this from a figure may be about something else."""
 _CLEARLY = 0.19
-"""A difference in fit: half of a label, beside the figure rather than elsewhere in its sentence."""
+"""The least gain in fit that counts. It is what half a label gains by standing in the figure's own clause."""
 _MAX_CELLS = 30
 _PEERS = 5
 
@@ -89,14 +89,14 @@ class Placed:
 
     @once
     def claimed(self) -> set[Cell]:
-        """The numbers that the other figures of its sentence may be. An equal one may be its own."""
+        """The printed numbers that the other figures of its sentence may quote, apart from figures equal to it."""
         return {cell for peer in self.others if peer.figure.value != self.figure.value for cell in peer.cells}
 
     def names(self, label: Label) -> bool:
         return _share(label.words, self.said) >= 0.5
 
     def tie(self, cell: Cell) -> float:
-        """How well its surroundings fit a number: up to 1 for each label, and less for the title and for company."""
+        """How well its words fit a number: up to 1 a label, less for the title or a neighbour's row or column."""
         rows, columns = self._company
         return self._fit(cell) + 0.5 * (id(cell.row) in rows) + 0.5 * (id(cell.column) in columns)
 
@@ -110,7 +110,7 @@ class Placed:
 
     @once
     def _company(self) -> tuple[set[int], set[int]]:
-        """The rows and columns of neighbours that are unmistakable. This ties a figure in any language."""
+        """The rows and columns of the neighbours that match few numbers. Sharing one ties a figure in any language."""
         sure = [peer for peer in self.peers if peer._is_measure and peer.figure.value != self.figure.value]
         sure = [peer for peer in sure if len(peer.cells) <= min(4, 3 * peer.figure.digits - 4)]
         rows = {id(cell.row) for peer in sure if peer in self.others for cell in peer.cells}

@@ -186,7 +186,7 @@ class Follower:
             self._variables[node.name] = joined([COMPUTED, *map(self._follow, fields)])
 
     def _bind(self, target: ast.expr, flow: Flow, *, adds: bool = False) -> None:
-        """What a loop or a branch assigns was chosen by it."""
+        """Assigns a flow to a target. Inside a loop or a branch, the value counts as `chosen`."""
         is_chosen = self._is_within(ast.For, ast.While, ast.If, ast.ExceptHandler, ast.match_case)
         match target:
             case ast.Name(name):

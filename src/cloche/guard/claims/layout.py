@@ -18,7 +18,7 @@ _MONTHS = {str(number): frozenset((month(number),)) for number in range(1, 13)}
 
 
 class Layout:
-    """`cells` is by offset. A number that only counts the rows off has no cell, and so vouches for nothing."""
+    """A passage's tables, and its `cells` by offset. A row's number has no cell, and so vouches for nothing."""
 
     def __init__(self, passage: Passage, typed: Container[Value] = ()) -> None:
         self.cells: dict[int, Cell] = {}
@@ -132,7 +132,7 @@ def _lines(passage: Passage) -> Iterator[Line]:
 
 
 def _naming_columns(columns: list[tuple[str, ...]], headings: list[list[str]]) -> tuple[list[int], bool]:
-    """The keys, and whether the first only counts the rows off."""
+    """The columns that name the rows, and whether the first of them only numbers the rows."""
     keys = [index for index in range(len(columns)) if _is_key(index, columns, headings)]
     has_name = any(name.strip("#-") for name in headings[0]) or not (any(map(any, headings)) or 1 in keys)
     return keys, 0 in keys and not has_name and all(text.isdigit() or not text.strip(".-") for text in columns[0])

@@ -12,7 +12,7 @@ from operator import add, floordiv, mod, mul, sub, truediv
 from cloche.guard.claims.numerals import significand
 
 MAX_LITERALS = 2_000
-"""Followed in one value or read from one string."""
+"""How many literals are followed in one value, or read from one string."""
 _MAX_FOLDED_CHARS = 20_000
 _MAX_BITS = 33_000
 
@@ -120,7 +120,7 @@ def _in_text(text: str) -> Iterable[Literal]:
 
 
 def chosen(flow: Flow) -> Flow:
-    """A value that a condition chose. The choice is computing, but a precise fallback is still only typed."""
+    """A value that a condition chose counts as computed. A literal of three digits or more in it stays typed."""
     precise = tuple(literal for literal in flow.literals if len(significand(literal.value)) >= 3)
     Flow(tuple(set(flow.literals) - set(precise))).use()
     return Flow(precise, computed=True)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
-from cloche.core.verdicts import ClaimVerdict
+from cloche.core.verdicts import PROFILE, ClaimVerdict
 from cloche.guard.claims.evidence import Evidence
 from cloche.guard.claims.labels import Doubt, Placed
 from cloche.guard.claims.numerals import divide
@@ -19,7 +19,7 @@ from cloche.guard.claims.windows import BOUND, Stated, Window
 from cloche.guard.claims.words import is_faint, label_words
 
 MAX_CHANCE = 0.12
-"""Of the figures one digit away from a stated one, the share that may have a source as good as its own."""
+"""A match is weak if more than this share of the figures one digit away would have a source that is as good."""
 TIED = 0.5
 """The least tie that counts: half of one label."""
 _CROWD = 100
@@ -78,7 +78,7 @@ class Search:
             others.setdefault(found.verdict, found)
         weak, typed = others.get(ClaimVerdict.WEAK), others.get(ClaimVerdict.LAUNDERED)
         if weak and weak.cell and weak.value == self._figure.value and self._figure.digits == 1:
-            typed = None  # so small a number is typed in many a label
+            typed = None  # a printed one-digit number may also have been typed in some label
         return typed or others.get(ClaimVerdict.MISMATCH) or weak
 
     def _searches(self) -> Iterator[Match | None]:
@@ -108,14 +108,14 @@ class Search:
             is_series = len(cell.table.columns) == 1 and "." in value.literal
             names = label_words(value.passage.printing * is_series).union(*(label.words for label in cell.labels))
             return not names.isdisjoint(_P_VALUES)
-        if value.passage.artifact == "profile" and not value.passage.counts:
+        if value.passage.artifact == PROFILE and not value.passage.counts:
             # A value of a sample row says something only about that row.
             line = value.passage.source(value.start, value.end).line
             return any(word in self._placed.said and not word[0].isdigit() for word in label_words(line))
         return True
 
     def _in_output(self, windows: Sequence[Window], pool: Pool, *, loosely: bool = False) -> Match | None:
-        """A figure that only `loosely` fits a number is not mislabelled for that."""
+        """The best number in the windows. With `loosely`, one under a wrong label is weak, and no mismatch."""
         placed, size = self._placed, float(self._figure.value)
         hits = self._hits(windows, pool)
         hits.sort(key=lambda x: (x.window.doubtful, x.cell.is_key - placed.tie(x.cell), x.value.size != size))
@@ -172,7 +172,7 @@ class Search:
             return 0
         tie, places = self._placed.tie(hit.cell), slips(hit.value.size, self._stated.width(hit.window))
         if tie < TIED and self._is_exact(hit) and self._figure.digits <= 2 and len(pool.values) > _CROWD:
-            places = [((low + high) / 2 - 1e-9, (low + high) / 2 + 1e-9) for low, high in places]  # no other would do
+            places = [((low + high) / 2 - 1e-9, (low + high) / 2 + 1e-9) for low, high in places]  # exact rivals only
         rivals = [rival for place in places if (rival := self._best_tie(place, pool)) >= 0]
         if any(rival >= tie + _BETTER for rival in rivals):
             return 1
@@ -189,7 +189,7 @@ class Search:
         return any(self._best_tie(place, self._evidence.fresh) >= _NAMED for place in places)
 
     def _best_tie(self, place: tuple[float, float], pool: Pool) -> float:
-        """Of the numbers in a range that no other figure of the sentence quotes; -1 if there are none."""
+        """The best tie of a number in the range that no other figure of the sentence quotes; -1 if there is none."""
         cells = map(self._evidence.cell, pool.within(*place, _MAX_WEIGHED))
         free = (cell for cell in cells if cell and not cell.is_key and cell not in self._placed.claimed)
         return max(map(self._placed.tie, free), default=-1)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from cloche.core.verdicts import PROFILE
 from cloche.guard.claims.values import Passage
 
 Facts = Mapping[str, Any]
@@ -24,10 +25,10 @@ def passages_of(profile: Facts) -> Iterator[Passage]:
             texts.append(", ".join([f"column {column['name']}", *column["values"]]))
         texts += [table["sheet"] and f"sheet {table['sheet']}", *table["notes"], *table["doubts"]]
         texts += map(", ".join, table["sample"])
-    yield from (Passage(text, "profile", recalled=True) for text in texts if text)
+    yield from (Passage(text, PROFILE, recalled=True) for text in texts if text)
 
 
 def _count(noun: str, number: int, place: str = "") -> Passage:
     """The words are for the reader of its source. Only the number is searched."""
     name = f"{noun}{place}: "
-    return Passage(f"{name}{number}", "profile", recalled=True, start=len(name), counts=noun)
+    return Passage(f"{name}{number}", PROFILE, recalled=True, start=len(name), counts=noun)

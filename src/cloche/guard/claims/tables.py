@@ -7,7 +7,7 @@ from cloche.guard.claims.values import Value
 from cloche.guard.claims.words import STATISTICS, is_faint, label_words
 
 MAX_ROWS = 500
-"""Of one column, that are added up or compared."""
+"""How many rows of one column are added up or compared."""
 
 
 @dataclass(eq=False)

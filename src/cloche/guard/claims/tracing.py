@@ -32,7 +32,7 @@ from cloche.guard.claims.windows import Stated
 from cloche.guard.claims.written import KEY, Written, WrittenCells
 
 MAX_DERIVATIONS = 200
-"""Attempts in one answer. No honest answer works out so many figures in its head."""
+"""How many figures of one answer are tried as arithmetic. No honest answer works out so many without code."""
 _SHORT_ANSWER_CHARS = 80
 
 _COMPUTED = (ClaimVerdict.SUPPORTED, ClaimVerdict.DERIVED)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum, auto
 from itertools import chain, repeat
-from operator import itemgetter
+from operator import attrgetter
 from typing import NamedTuple
 
 from cloche.core.verdicts import Source
@@ -66,7 +66,7 @@ class Passage:
 
     @once
     def values(self) -> list["Value"]:
-        return sorted(_read_values(self), key=itemgetter(3))
+        return sorted(_read_values(self), key=attrgetter("start"))
 
     def is_remark(self, position: int) -> bool:
         line = self.source(position, position).line if self.remarks else ""
@@ -88,7 +88,7 @@ class Passage:
 
     @once
     def days(self) -> dict[Day, Date]:
-        """Each is there without its year too."""
+        """Its dates by their days. Each day is a key twice: with its year, and without."""
         return {key: date for date in self.dates for day in date.days for key in (day, day._replace(year=None))}
 
     def source(self, start: int, end: int) -> Source:
@@ -98,7 +98,7 @@ class Passage:
 
 
 class Value(NamedTuple):
-    """`size` only finds it in a pool; `literal` is exact."""
+    """One number of a passage. `size` is a float, which serves to search and rank; `literal` is exact."""
 
     size: float
     literal: str
@@ -114,7 +114,7 @@ class Value(NamedTuple):
 
 class Pool:
     def __init__(self, values: Iterable[Value]) -> None:
-        self.values = sorted(values, key=itemgetter(0))
+        self.values = sorted(values, key=attrgetter("size"))
         self._sizes = [value.size for value in self.values]
 
     def between(self, low: Decimal, high: Decimal, limit: int = _MAX_CANDIDATES) -> list[Value]:

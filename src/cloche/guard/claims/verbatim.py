@@ -11,7 +11,7 @@ from cloche.guard.claims.numerals import THIN_SPACE
 from cloche.guard.claims.values import Passage, Role, Value
 
 _GROUPED = re.compile(rf"\d{{1,3}}(?:[ {THIN_SPACE}']\d{{3}})+(?:[.,]\d+)?")
-"""Only an output's digits with these separators are not read as one number. As text, 0.543 would be found in -0.543."""
+"""In an output, `2 267` is read as two numbers, so it is sought as text. Not so `0.543`, which is part of `-0.543`."""
 _MAX_CHARS = 1_000
 
 
@@ -32,7 +32,7 @@ def match_verbatim(figure: Figure, text: str, evidence: Evidence) -> Match | Non
 
 
 def _first_honest(places: Iterable[tuple[Passage, int, int]], evidence: Evidence) -> Match | None:
-    """Text in an output is laundered when its cell spells it out."""
+    """The first place that is a source. Text in an output is none when its cell spells it out: that is laundered."""
     laundered = None
     for passage, start, end in places:
         origin = Value(0, "0", passage, start, end, Role.NAME)

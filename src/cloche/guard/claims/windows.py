@@ -105,8 +105,9 @@ class Stated:
         for reading in self.figure.readings:
             slack = reading.step * _HALF
             # Nearly anything rounds to 0 or to 1, and nobody rounds to a number that they spell out.
-            if reading.step == 1 and (reading.value <= 1 or self.figure.form is Form.WORD) and not self.hedged:
-                slack = Decimal("0.005") if not self.figure.percent else slack
+            is_exact = reading.step == 1 and (reading.value <= 1 or self.figure.form is Form.WORD)
+            if is_exact and not (self.hedged or self.figure.percent):
+                slack = Decimal("0.005")
             windows += self._spread(reading, reading.value - slack, reading.value + slack)
         return windows
 
