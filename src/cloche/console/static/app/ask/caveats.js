@@ -1,4 +1,4 @@
-// What the code did to the data: the flawed steps under an answer, and the way of a figure's rows.
+// What the code did to the data: the flawed steps under an answer, and the steps that a figure's rows went through.
 import { count } from "../base/format.js";
 import { html } from "../base/view.js";
 
@@ -10,7 +10,7 @@ export function Caveats({ caveats }) {
     <li class="note ${disclosed ? "neutral" : "warn"}">${message.replaceAll("`", "")}</li>`)}</ul>`;
 }
 
-/** A link of a trace's chain. */
+/** A section of a trace: how many rows each step left. */
 export function RowsWay({ steps }) {
   if (!steps?.length) return null;
   return html`<li>

@@ -39,7 +39,7 @@ export function Inputs({ files, read = [], current = [] }) {
   })}</ul>`;
 }
 
-/** A link of a trace's chain: what came to these steps of a receipt from a database, a host or a shared folder. */
+/** A section of a trace: what came to these steps of a receipt from a database, a host or a shared folder. */
 export function Received({ steps }) {
   const received = steps.flatMap((step) => step.received ?? []).filter(({ error }) => !error);
   if (!received.length) return null;

@@ -2,7 +2,7 @@
 import { saveText } from "../base/controls.js";
 import { count, plain } from "../base/format.js";
 import { useScheme } from "../base/kept.js";
-import { html, useEffect, useMemo, useReducer, useRef, useState } from "../base/view.js";
+import { html, useCounter, useEffect, useMemo, useRef, useState } from "../base/view.js";
 
 const EDGE_LINES = 15;
 const MORE_LINES = 1000;
@@ -60,7 +60,7 @@ export function Frame({ kind, content, title, tall }) {
   const frame = useRef();
   const [scheme] = useScheme();
   const [height, setHeight] = useState(0);
-  const [loads, countLoad] = useReducer((count) => count + 1, 0);
+  const [loads, countLoad] = useCounter();
   const post = (message) => void (loads && frame.current.contentWindow.postMessage(message, "*"));
   useEffect(() => post({ scheme }), [loads, scheme]);
   useEffect(() => post({ kind, content }), [loads, kind, content]);

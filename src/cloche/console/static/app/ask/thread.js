@@ -19,6 +19,7 @@ export class Thread extends Watched {
   turns = [];
   hasEarlier = false;
   files = [];
+  hasMoreFiles = false;
   variables = [];
   uploads = [];
   /** A file was put in a new container, because the conversation's own had been deleted. */
@@ -231,7 +232,7 @@ export class Thread extends Watched {
     this.set({ error: null });
   }
 
-  /** Makes sure of the conversation. */
+  /** Makes the conversation if there is none yet. Calls that overlap share one request. */
   #open() {
     const open = async () => {
       // Files may still be waiting their turn when someone else signs in.
@@ -271,7 +272,7 @@ export class Thread extends Watched {
     }
   }
 
-  /** The turn goes on without us, and each connection tells it from the start. */
+  /** Streams a running turn, and reconnects until it ends. Each connection replays the events from the start. */
   async #follow(id) {
     if (this.#followed.has(id)) return;
     this.#followed.add(id);
@@ -305,7 +306,7 @@ export class Thread extends Watched {
     }, REDRAW_MS);
   }
 
-  /** One change at a time. What was being read meanwhile may not have it, and is dropped. */
+  /** Sends one change at a time. A read that is under way may predate the change, so its reply is dropped. */
   async #sending(work, advice) {
     if (this.sending) return;
     this.#reads++;

@@ -22,7 +22,7 @@ export function Turn({ turn, thread, selected, onShow }) {
   return useMemo(() => draw(turn, thread, mine, onShow), [turn, mine, edited, thread.busy, thread.writable]);
 }
 
-/** Those of cells are not left in the folded work, apart from a rollback that cost nothing. */
+/** The turn's notices, and its cells', which the folded work would hide. A rollback that lost nothing is left out. */
 function noticesOf(turn, executions) {
   const matters = ({ code, lost }) => code !== "state_rolled_back" || lost.length > 0;
   const ofCells = turn.status === "in_progress" ? [] : executions.flatMap(({ notices }) => notices.filter(matters));
@@ -86,7 +86,7 @@ function withoutClosing({ text, grounding }) {
   return isClosing ? text.slice(0, at) : text;
 }
 
-/** They are part of the answer, as a picture is, unless the guard blocked what their cell displayed. */
+/** The Plotly charts to draw below the answer, apart from those of a cell whose displays the guard blocked. */
 function plotsOf({ text, withheld, steps }, blocked) {
   const isBlocked = ({ id }) => blocked.some(({ name, execution_id }) => name === "display" && execution_id === id);
   const delivered = text && !withheld ? steps.filter((step) => step.execution && !isBlocked(step)) : [];

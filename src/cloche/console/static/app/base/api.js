@@ -24,16 +24,16 @@ const headers = () => ({
 });
 
 /** `status` is 0 when the server could not be reached. */
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(status, message) {
     super(message);
     this.status = status;
   }
 }
 
-export const pause = (ms = RETRY_MS) => new Promise((resolve) => setTimeout(resolve, ms));
+export const pause = () => new Promise((resolve) => setTimeout(resolve, RETRY_MS));
 
-/** Not /healthz: a server whose disk is full fails that, and this is where its containers get deleted. */
+/** It does not ask /healthz, which fails while the disk is full. The console is needed then, to delete containers. */
 async function waitForServer() {
   session.set({ online: false });
   do await pause();
@@ -46,7 +46,7 @@ function unreachable() {
   return new ApiError(0, "The server could not be reached.");
 }
 
-/** Without a cookie the server cannot know why, and a browser drops one that has expired. */
+/** A browser drops an expired cookie, so the server sees no credential and cannot say why. The page works that out. */
 function whySignedOut(error) {
   if (error?.code !== "invalid_api_key") return error;
   if (recall("signed-in")) return { message: "Your sign-in has expired. Sign in again." };

@@ -1,6 +1,6 @@
 // Keeps what a page shows up to date: after a lost connection, a visit elsewhere, or a change in another tab.
 import { changes, session } from "./api.js";
-import { useEffect, useReducer, useRef, useState, useWatched } from "./view.js";
+import { useCounter, useEffect, useRef, useState, useWatched } from "./view.js";
 
 function useReconnection(callback) {
   const { online } = useWatched(session);
@@ -39,7 +39,7 @@ export function usePolling(look, everyMs) {
 
 /** `{ data, error, reload }`. Data stays while it is reloaded, and goes when `keys` change. */
 export function useLoaded(load, keys) {
-  const [round, reload] = useReducer((count) => count + 1, 0);
+  const [round, reload] = useCounter();
   const [state, setState] = useState({});
   const subject = JSON.stringify(keys);
   useReconnection(() => state.error && reload());

@@ -17,7 +17,7 @@ export function keep(name, text) {
   }
 }
 
-/** `[the rest of its name, text]` for everything whose name starts so. */
+/** `[the rest of its name, text]` for everything whose name starts with `prefix`. */
 export function keptBelow(prefix) {
   const start = `cloche.${prefix}`;
   try {

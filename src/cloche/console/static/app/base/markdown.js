@@ -10,7 +10,7 @@ const WRAPPERS = { paragraph: "p", blockquote: "blockquote", strong: "strong", e
 const BLOCK = /^ {0,3}(?:\$\$([^$]{1,10000})\$\$|\\\[([^]{1,10000}?)\\\]|(\\begin\{([a-z]+\*?)\}[^]{1,10000}?\\end\{\4\}))[ \t]*(?:\n|$)/;
 const APART = /^(?:\$\$([^$]{1,10000})\$\$|\\\[(\s[^]{1,10000}?)\\\])/;
 const BRACKETED = /^\\\(([^]{1,10000}?)\\\)/;
-// A dollar sign is mostly money. A formula's pair hugs it, and no figure follows the second.
+// A dollar sign is mostly money. Two make a formula only with no space just inside them, and no figure after the second.
 const DOLLARED = /^\$(?![\s),.])((?:\\.|[^$\\\n]){1,10000})(?<![\s(])\$(?![\d\uE000])/;
 const isProse = (tex) => !tex.includes("\\") && /(?:[a-z]{2}|[\d\uE001]),? [a-z]{2}/i.test(tex);
 const formula = (found, apart) => found && { type: "formula", raw: found[0], tex: found.slice(1).find(Boolean), apart };

@@ -4,6 +4,7 @@ import { useRefresh } from "./fresh.js";
 import { Watched, useEffect, useMemo, useWatched } from "./view.js";
 
 const PAGE = 50;
+const MAX_ITEMS = 10_000;
 
 /** A query string of the fields that have a value. */
 export function query(fields) {
@@ -11,7 +12,7 @@ export function query(fields) {
   return given && `?${given}`;
 }
 
-export class Pages extends Watched {
+class Pages extends Watched {
   items = null;
   hasMore = false;
   isCut = false;
@@ -28,14 +29,14 @@ export class Pages extends Watched {
   reload = async () => {
     const round = ++this.#round;
     const fields = await get(`${this.path}limit=${this.#limit}`).then(
-      (page) => ({ items: page.data, hasMore: page.has_more && this.#limit < 10_000, isCut: page.has_more && this.#limit >= 10_000, error: null }),
+      (page) => ({ items: page.data, hasMore: page.has_more && this.#limit < MAX_ITEMS, isCut: page.has_more && this.#limit >= MAX_ITEMS, error: null }),
       (error) => ({ error }),
     );
     if (round === this.#round) this.set(fields);
   };
 
   more = () => {
-    this.#limit = Math.min(this.#limit * 2, 10_000);
+    this.#limit = Math.min(this.#limit * 2, MAX_ITEMS);
     return this.reload();
   };
 }

@@ -3,7 +3,7 @@ import htm from "../../vendor/htm.js";
 import { useEffect, useLayoutEffect, useReducer, useState } from "../../vendor/hooks.js";
 import { h } from "../../vendor/preact.js";
 
-export { useEffect, useLayoutEffect, useMemo, useReducer, useRef, useState } from "../../vendor/hooks.js";
+export { useEffect, useLayoutEffect, useMemo, useRef, useState } from "../../vendor/hooks.js";
 export { h, render } from "../../vendor/preact.js";
 export const html = htm.bind(h);
 
@@ -17,8 +17,11 @@ export class Watched {
   }
 }
 
+/** `[count, addOne]`. */
+export const useCounter = () => useReducer((count) => count + 1, 0);
+
 export function useWatched(watched) {
-  const [, redraw] = useReducer((count) => count + 1, 0);
+  const [, redraw] = useCounter();
   useLayoutEffect(() => {
     watched.watchers.add(redraw);
     return () => watched.watchers.delete(redraw);

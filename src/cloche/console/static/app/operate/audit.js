@@ -51,7 +51,7 @@ const COLUMNS = {
   Event: (entry) => words(entry.event),
   Outcome: (entry) => html`<${Badge} ...${verdict(entry)} />`,
   Details: details,
-  Person: ({ user }) => html`<${Person} user=${user} />`,
+  Person,
   Container: ({ container_id: id }) => id && html`<code class="muted nowrap" title=${id}>${shortId(id)}</code>`,
   Actions: ({ receipt_id: id }) => id && html`<${ReceiptLink} id=${id}>Receipt<//>`,
 };

@@ -51,7 +51,7 @@ export function Containers({ menu }) {
   const columns = {
     Container: name,
     Conversation: ({ conversation }) => conversation && html`<a href="#/c/${conversation.id}" dir="auto">${conversation.title || "Untitled"}</a>`,
-    ...(seesEveryone() && { Owner: ({ user }) => html`<${Person} user=${user} />` }),
+    ...(seesEveryone() && { Owner: Person }),
     State: ({ state }) => html`<${Badge} ...${STATES[state]} />`,
     Memory: (each) => html`<span class="nowrap">${each.memory_bytes ? size(each.memory_bytes) : "0"} <span class="muted">of ${size(each.memory_limit_bytes)}</span></span>`,
     "Last used": (each) => html`<${When} at=${each.last_active_at} /><div class="muted small">made <${When} at=${each.created_at} /></div>`,

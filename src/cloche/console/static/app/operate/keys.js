@@ -24,7 +24,7 @@ export function Keys({ menu }) {
   const columns = {
     Key: ({ id, name }) => html`<div class="name"><bdi>${name}</bdi></div>
       <code class="muted">${id}</code> ${id === caller.key_id && html`<${Badge} tone="good" label="This sign-in" />`}`,
-    Owner: ({ user }) => html`<${Person} user=${user} />`,
+    Owner: Person,
     Role: roleOf,
     Created: (key) => html`<${When} at=${key.created_at} />`,
     "Last used": ({ last_used_at: at }) => (at ? html`<${When} at=${at} />` : html`<span class="muted">Never</span>`),

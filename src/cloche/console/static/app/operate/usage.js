@@ -79,7 +79,7 @@ function Resources({ usage, days }) {
 
 function People({ users }) {
   const columns = {
-    Person: ({ user }) => html`<${Person} user=${user} />`,
+    Person,
     Cells: (each) => number(each.executions),
     "CPU time": (each) => duration(each.cpu_s),
     "Input tokens": (each) => number(each.input_tokens),
