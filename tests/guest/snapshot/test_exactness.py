@@ -146,6 +146,49 @@ PYTHON = {
         """,
         "d, c, r, r.size, g['x'], dot.a, [str(e) for e in errors], errors[0].code, tree['a']['b'], tree['n']['m']",
     ),
+    "subclasses that pickle would call again": (
+        """
+        import collections, datetime, decimal, fractions, random
+        class Money(decimal.Decimal):
+            def __new__(cls, cents): made = super().__new__(cls, decimal.Decimal(cents) / 100); made._units = {"EUR"}; return made
+        class Half(fractions.Fraction):
+            def __new__(cls, n, d=1): return super().__new__(cls, n, 2 * d)
+        class Mirrored(complex):
+            def __new__(cls, x, y): return super().__new__(cls, x, -y)
+        class Weeks(datetime.timedelta):
+            def __new__(cls, n, *_): return super().__new__(cls, 7 * n)
+        class Late(datetime.datetime):
+            def __new__(cls, day): return super().__new__(cls, 2024, 11, day, 1, 30, tzinfo=datetime.UTC, fold=1)
+        class Totals(collections.deque):
+            def __init__(self, items=(), size=4): super().__init__([0], size)
+            def append(self, n): super().append(self[-1] + n)
+        class Packet(bytearray):
+            def __init__(self, *_): super().__init__(b"head")
+        class Dice(random.Random):
+            def __init__(self): super().__init__(1); self.rolls, self.limit = 0, 9
+            def roll(self): self.rolls += 1; return self.randint(1, 6)
+        packet, dice = Packet(), Dice(); packet += b"body"; dice.roll(); dice.limit = None
+        values = [Money(250), Half(3), Mirrored(1, 2), Weeks(2), Late(3)]; totals = Totals(); totals.append(5); totals.own = totals
+        """,
+        "totals.append(1); values, values[0]._units, values[1] in {1.5}, totals, totals.own is totals, packet, dice.roll(), dice.rolls, dice.limit",
+    ),
+    "fields of exceptions": (
+        """
+        import json, traceback
+        class Full(OSError):
+            def __init__(self, path): super().__init__("full"); self.errno, self.strerror, self.filename = 28, "no room", path
+        full, plain, stop, wrong = Full("a.csv"), OSError(2, "gone"), SystemExit(1), SyntaxError("bad"); stop.code = 3; wrong.lineno = 7
+        try: from json import nothing
+        except ImportError as error: missing = error
+        try: json.loads("{")
+        except ValueError as error: broken = error; error.add_note("row 4")
+        class Terse(Exception):
+            def __reduce__(self): return Terse, ()
+        try: raise ExceptionGroup("all", [full, plain, Terse("why")]) from broken
+        except Exception as error: group = error
+        """,
+        "str(full), full.errno, str(plain), stop.code, wrong.lineno, missing.name, missing.path, group.__cause__ is broken, traceback.format_exception(group)",
+    ),
     "keys that refer back to their set": (
         """
         class Node:
@@ -311,6 +354,14 @@ PYTHON = {
         os.umask(0), sys.argv, random.gauss(0, 1), own.random(), open("run.log").read()
         """,
     ),
+    "a library's logger that was configured from a dictionary": (
+        """
+        import logging.config, pandas
+        logging.config.dictConfig({"version": 1, "loggers": {"pandas": {"handlers": ["file"]}},
+            "handlers": {"file": {"class": "logging.FileHandler", "filename": "run.log"}}})
+        """,
+        "logging.getLogger('pandas').error('heard'); open('run.log').read()",
+    ),
     "closed files, free locks and databases in memory": (
         """
         import io, queue, sqlite3, threading
@@ -325,6 +376,15 @@ PYTHON = {
         print(closed, closed.closed, binary, open("done.txt").read(), lock.acquire(False), jobs.get(), text.read())
         [dict(db.execute(q).fetchone()) for q in ("select d from t", "pragma foreign_keys")], empty.execute("select 1").fetchall()
         """,
+    ),
+    "closed files that are named by a descriptor": (
+        """
+        import os, subprocess, tempfile
+        with tempfile.TemporaryFile() as scratch: pass
+        with os.fdopen(1, "w", closefd=False) as screen: pass
+        done = subprocess.Popen(["echo", "hi"], stdout=subprocess.PIPE, text=True); done.communicate();
+        """,
+        "os.write(1, b'still open'), screen, scratch.closed, done.stdout.closed, done.returncode",
     ),
 }
 

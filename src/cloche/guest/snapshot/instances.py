@@ -24,7 +24,16 @@ _IMMUTABLE: dict[type, Any] = {
 _MAPPINGS = (collections.OrderedDict, collections.defaultdict, dict)
 BASES = (*_IMMUTABLE, *_MAPPINGS, list, set, object)
 _UNDERSTOOD = (*BASES, collections.Counter)
-_HEAP_TYPE = 1 << 9
+# These pickle an instance as a call of its class, which for a subclass would run the user's code again.
+_CALLED_BY_PICKLE = frozenset(
+    {"builtins.bytearray", "builtins.complex", "collections.deque", "decimal.Decimal", "fractions.Fraction"}
+    | {f"datetime.{name}" for name in ("date", "datetime", "time", "timedelta")}
+)
+# Built-in exceptions keep these outside `args` and `__dict__`.
+_EXCEPTION_FIELDS = (
+    *("errno", "strerror", "filename", "filename2", "code", "value", "name", "path"),
+    *("msg", "text", "lineno", "offset", "end_lineno", "end_offset"),
+)
 
 
 def has_users_hooks(kind: type) -> bool:
@@ -42,23 +51,40 @@ def plain_base(kind: type) -> type | None:
     for each in kind.__mro__:
         if each in _UNDERSTOOD or isinstance(each, enum.EnumType):
             continue
-        is_native = not each.__flags__ & _HEAP_TYPE or type(vars(each).get("__new__")) is BuiltinFunctionType
+        is_native = not each.__flags__ & origins.HEAP_TYPE or type(vars(each).get("__new__")) is BuiltinFunctionType
         if is_native or any(hook in vars(each) for hook in _HOOKS):
             return None
     return next(each for each in kind.__mro__ if each in BASES)
 
 
+def called_base(kind: type) -> type | None:
+    """The one of `_CALLED_BY_PICKLE` that a class extends, if it adds nothing but the user's classes to it."""
+    base, *others = (each for each in kind.__mro__ if not origins.is_users(each))
+    is_alone = tuple(others) == base.__mro__[1:]
+    return base if is_alone and f"{base.__module__}.{base.__name__}" in _CALLED_BY_PICKLE else None
+
+
+def _arguments_of(value: Any, base: Any) -> tuple[Any, ...]:
+    """What `base.__new__` takes to make the immutable part of `value`."""
+    if base in _IMMUTABLE:
+        return (_IMMUTABLE[base](value),)
+    if base is complex:
+        return complex.__getnewargs__(value)
+    if base.__module__ in ("decimal", "datetime"):
+        return tuple(base.__reduce_ex__(value, 5)[1])
+    return ()  # a container is filled afterwards, and so are the slots of a fraction
+
+
 def reduce_plain(value: Any, base: type = object) -> Recipe:
     kind: Any = type(value)
     attributes, slots = attributes_of(value), slots_of(value)
-    content = (_IMMUTABLE[base](value),) if base in _IMMUTABLE else ()
     early = None
     if kind.__hash__ is not object.__hash__ and kind.__hash__ is not None:
         # In a cycle it is put into sets before it is filled, so what its hash may read is set at once.
         early = [{name: each for name, each in found.items() if is_atom(each)} for found in (attributes or {}, slots)]
     state = (base, attributes, slots or None, items_of(value, base))
     keep_order(value, base)
-    return two_steps(make_plain, (kind, base, content, early), fill_plain, state)
+    return two_steps(make_plain, (kind, base, _arguments_of(value, base), early), fill_plain, state)
 
 
 def keep_order(value: Any, base: type) -> None:
@@ -93,6 +119,10 @@ def _slot_descriptors(kind: type) -> dict[str, Any]:
 def items_of(value: Any, base: Any) -> list[Any] | None:
     if base in _MAPPINGS:
         return list(base.items(value))
+    if base is bytearray:
+        return [bytes(memoryview(value))]
+    if base is collections.deque:
+        return [list(base.__iter__(value)), base.maxlen.__get__(value)]
     return list(base.__iter__(value)) if base in (list, set) else None
 
 
@@ -116,6 +146,8 @@ def fill_plain(value: Any, state: tuple[Any, Any, Any, Any]) -> None:
             base.__setitem__(value, key, each)
     elif items and base is list:
         list.__setitem__(value, slice(None), items)
+    elif items and base in (bytearray, collections.deque):
+        base.__init__(value, *items)
     elif items:
         set.update(value, items)
 
@@ -133,14 +165,21 @@ def reduce_exception(error: BaseException) -> Recipe | None:
     kind: Any = type(error)
     base = next(each for each in kind.__mro__ if each.__module__ == "builtins")
     if kind.__reduce__ is not base.__reduce__ or issubclass(kind, BaseExceptionGroup):
+        afterwards(fill_exception, error, state_of_exception(error))  # its own pickling drops its cause and traceback
         return None
     arguments = base.__reduce__(error)[1]
+    return two_steps(make_exception, (kind, base, arguments), fill_exception, state_of_exception(error))
+
+
+def state_of_exception(error: BaseException) -> tuple[dict[str, Any], dict[str, Any]]:
     fields = {name: getattr(error, name) for name in ("args", "__cause__", "__context__", "__suppress_context__")}
-    if isinstance(error, ImportError | AttributeError | NameError):
-        fields["name"] = error.name
+    for name in _EXCEPTION_FIELDS:
+        # None is left unset, since an `OSError` that is given None for a file name prints it.
+        if type(getattr(type(error), name, None)) is MemberDescriptorType and getattr(error, name, None) is not None:
+            fields[name] = getattr(error, name)
     if error.__traceback__:
         fields["__traceback__"] = Call(tracebacks.make_traceback, tracebacks.steps_of(error.__traceback__))
-    return two_steps(make_exception, (kind, base, arguments), fill_exception, (vars(error), slots_of(error) | fields))
+    return vars(error), slots_of(error) | fields
 
 
 def make_exception(kind: type, base: Any, arguments: tuple[Any, ...]) -> Any:

@@ -26,6 +26,8 @@ def reduce_hooked(value: Any) -> Any:
     if base in instances.BASES:
         afterwards(make_exact, value, kind, (base, before, instances.slots_of(value), instances.items_of(value, base)))
         instances.keep_order(value, base)
+    elif issubclass(kind, BaseException):
+        afterwards(instances.fill_exception, value, instances.state_of_exception(value))
     else:
         keep_users_attributes(value, recipe, overwrite=True)
     return recipe
@@ -48,7 +50,8 @@ def reduce_by_library(value: Any) -> Any:
         return None
     recipe = value.__reduce_ex__(5)
     if not isinstance(recipe, str):
-        keep_users_attributes(value, recipe)
+        # The recipe may call the class. A subclass's `__init__` then sets its attributes to their first values again.
+        keep_users_attributes(value, recipe, overwrite=origins.is_users(type(value)))
     return recipe
 
 
@@ -58,7 +61,7 @@ def keep_users_attributes(value: Any, recipe: Recipe = (), *, overwrite: bool = 
     dropped = {
         name: each
         for name, each in (attributes_of(value) or {}).items()
-        if each is not None and state.get(name, _ABSENT) is not each and type(name) is str
+        if (overwrite or each is not None) and state.get(name, _ABSENT) is not each and type(name) is str
         if _is_users(each) or (not name.startswith("_") and _is_data(each, _MAX_DEPTH))
     }
     if dropped:

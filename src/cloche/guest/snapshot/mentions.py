@@ -1,4 +1,4 @@
-"""Gathers what the code that has run here said to libraries, with each name traced back to its import."""
+"""Gathers the user's assignments into libraries and calls of them, with each name traced back to its import."""
 
 import contextlib
 import linecache
@@ -13,12 +13,12 @@ from cloche.guest.snapshot.statements import Chain
 _WATCHED = re.compile(
     r"(?<![\w.])(id|hash)\(|(?:\b(?:map|apply|vectorize)\(|\bkey=)(id|hash)\b"
     r"|\b(addHandler|addFilter|finalize|mkstemp|os\.(?:open|pipe|dup)|set_random_seed|create_function|setseed|SETSEED"
-    r"|set_authorizer|set_progress_handler|set_trace_callback|get_named_colors_mapping)\b"
+    r"|set_authorizer|set_progress_handler|set_trace_callback|get_named_colors_mapping|dictConfig|fileConfig)\b"
 )
 _INSTALLED = re.compile(r"""\bsys\.modules\[['"]([\w.]+)['"]\] *=(?!=)""")
 
 aliases: dict[str, Chain] = {}
-"""From here on each chain starts with a top-level module."""
+"""What each imported name stands for. Here and in the next two, a chain starts with a top-level module."""
 assigned: dict[Chain, None] = {}
 called: dict[Chain, None] = {}
 words: dict[str, None] = {}

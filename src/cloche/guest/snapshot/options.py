@@ -20,6 +20,7 @@ from cloche.guest.snapshot.recipes import Unsavable
 
 Values = dict[str, Any]
 _SEASONS = (1_704_067_200, 1_719_792_000)  # a January and a July
+_ATTACHING_TO_LOGGERS = ("addHandler", "addFilter", "dictConfig", "fileConfig")
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ def _write_path(_: Any, changes: Values) -> None:
 
 
 def _read_umask(_: Any) -> Values:
-    """It can be read only by setting it."""
+    """The umask can be read only by setting it."""
     mask = os.umask(0o022)
     os.umask(mask)
     return {"umask": mask}
@@ -187,7 +188,7 @@ def _read_logging(logging: Any) -> Values:
         if isinstance(logger, logging.Logger):
             # A library adds its own handlers again when it is imported.
             library = logger.name != "__main__" and logger.name.partition(".")[0] in sys.modules
-            if library and ("addHandler" in mentions.words or "addFilter" in mentions.words):
+            if library and not mentions.words.keys().isdisjoint(_ATTACHING_TO_LOGGERS):
                 library = not logger.filters and all(type(each) is logging.NullHandler for each in logger.handlers)
             attached = None if library else [list(logger.handlers), list(logger.filters)]
             if logger.level or logger.disabled or not logger.propagate or any(attached or ()):

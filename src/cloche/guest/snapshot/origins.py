@@ -9,6 +9,9 @@ from typing import Any
 
 from cloche.guest.snapshot.recipes import Recipe, Unsavable, attributes_of, is_atom, two_steps
 
+HEAP_TYPE = 1 << 9
+"""A flag of a class. One that lacks it is written in C."""
+
 _library_folders: list[str] = []
 _preloaded: list[str] = []
 _scanned: set[str] = set()
@@ -145,7 +148,7 @@ def is_importable(definition: Any) -> bool:
         return sys.modules.get(name) is definition and not is_user_module(definition)
     if is_users(definition):
         return False
-    if issubclass(type(definition), type) and not definition.__flags__ & (1 << 9):  # not a heap type: written in C
+    if issubclass(type(definition), type) and not definition.__flags__ & HEAP_TYPE:
         return True
     module = getattr(definition, "__module__", None)
     if type(module) is not str or module == "__main__" or is_user_module(found := sys.modules.get(module)):

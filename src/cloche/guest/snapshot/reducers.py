@@ -62,6 +62,8 @@ def treatment_of(kind: type) -> Treatment:
             reducer = functools.partial(instances.reduce_plain, base=base)
         elif kind is not base and issubclass(base, (dict, list, set)) and not hasattr(kind, "__getnewargs__"):
             reducer = functools.partial(instances.reduce_collection, base=base)
+    elif reducer is None and users and (base := instances.called_base(kind)):
+        reducer = functools.partial(instances.reduce_plain, base=base)
     elif reducer is None and _may_drop_attributes(kind, keys[0]):
         reducer = leftovers.reduce_by_library
     hashed = instances.has_users_hash(kind)

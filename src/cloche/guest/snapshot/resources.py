@@ -26,7 +26,7 @@ _SQLITE_TRAITS = (
 _SQLITE_COUNTS = "select last_insert_rowid(), changes(), total_changes()"
 
 _sqlite_counts: dict[int, tuple[int, int, int]] = {}
-"""As they were before the forked copy changed them."""
+"""Each connection's counts, by its `id`, from before the forked copy's own queries changed them."""
 
 
 def _refuse(what: str) -> Reducer:
@@ -46,7 +46,10 @@ def _reduce_file(file: Any) -> Recipe:
 
 
 def make_closed_file(name: Any, mode: str, encoding: str | None, raw: bool) -> Any:
-    with open(name, mode, 0 if raw else -1, encoding, opener=lambda *_: os.open(os.devnull, os.O_RDWR)) as file:
+    """The name is set afterwards. It may be a descriptor's number, and `open` would then close that descriptor."""
+    with open(os.open(os.devnull, os.O_RDWR), mode, 0 if raw else -1, encoding) as file:
+        binary: Any = getattr(file, "buffer", file)
+        getattr(binary, "raw", binary).name = name
         return file
 
 
@@ -83,7 +86,7 @@ def make_dict_view(mapping: Any, method: str) -> Any:
 
 
 def _reduce_iterator(method: str) -> Reducer:
-    """Its own way copies what is left, which would not follow later changes to the dictionary."""
+    """Plain pickling copies the remaining items, which would not follow later changes to the dictionary."""
 
     def reduce(iterator: Any) -> Recipe | None:
         mapping = next((each for each in gc.get_referents(iterator) if isinstance(each, dict)), None)
@@ -160,7 +163,7 @@ def _sqlite_traits(connection: Any) -> list[Any]:
 
 
 def _sqlite_detection(connection: Any) -> int:
-    """`detect_types` cannot be read, only seen at work."""
+    """`detect_types` cannot be read, so a trial query shows which converters the connection applies."""
     import sqlite3
 
     converters = dict(sqlite3.converters)
@@ -201,7 +204,7 @@ def make_sqlite(
 
 
 def _count_again(connection: Any, last_row: int, changes: int, total: int) -> None:
-    """Only changes set these, so as many are made in a database that is then dropped."""
+    """SQLite's counts of changes cannot be set. So as many rows are written to a database that is then dropped."""
     rows = "with recursive n(i) as (select 1 union all select i + 1 from n) select i from n limit ?"
     connection.execute("attach ':memory:' as counting")
     connection.execute("create table counting.t(a)")
