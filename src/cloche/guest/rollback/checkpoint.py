@@ -1,4 +1,4 @@
-"""Notes what lies outside the interpreter's memory before a cell, and squares the two after a rollback."""
+"""Notes what lies outside the interpreter's memory before a cell, and deals with its changes after a rollback."""
 
 import contextlib
 import ctypes
@@ -50,7 +50,7 @@ class Checkpoint:
         self._files = [file.seen_from_standby() for file in self._files]
 
     def wait_for_clock(self) -> None:
-        """Before the next cell, so that any write of its own gives a file another time."""
+        """Lets the kernel's clock tick before the next cell, so that any write by that cell changes a file's time."""
         times = [file.mtime_ns for file in self._files if file.mtime_ns <= self._time_ns]
         times += [self._time_ns for module, _, _ in _WRITERS_BY_PATH if module in sys.modules]
         if (left_ns := max(times, default=0) + _TICK_NS - time_ns()) > 0:
@@ -163,7 +163,7 @@ def _close_files(
 def _stale_maps(
     objects: list[Any], changed: dict[Inode, str], areas: list[shared_memory.Area]
 ) -> Iterator[tuple[object, Inode]]:
-    """They need no closing, since a map holds nothing back. They only show what the failed cell wrote."""
+    """The maps that show what the failed cell wrote. They need no closing, since a map has no buffer to flush."""
     for each in objects:
         if issubclass(type(each), WatchedMap) and not each.closed:
             inode = each.inode
@@ -176,7 +176,7 @@ def _stale_maps(
 
 
 def _unbind(stale: dict[int, tuple[object, str]], unseen: list[str], namespace: dict[str, Any]) -> dict[str, str]:
-    """What no variable is seen to hold is named by its path."""
+    """Removes the variables that hold stale objects, and names them. A file that none holds is named by its path."""
     holders = holders_of(stale.keys(), namespace) if stale else {}
     writers = {key: each for key, (each, _) in stale.items() if not issubclass(type(each), WatchedMap)}
     values = {name: namespace.pop(name) for name in holders}

@@ -7,8 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from cloche.guest.snapshot.names import user_names
-
-_ATOMS = frozenset(map(id, (str, bytes, int, float, complex, bool, type(None))))
+from cloche.guest.snapshot.recipes import ATOM_TYPE_IDS
 
 
 def holders_of(wanted: Collection[int], namespace: dict[str, Any]) -> dict[str, set[int]]:
@@ -29,7 +28,7 @@ def _reached_from(value: object, clear: set[int]) -> set[int]:
     reached: set[int] = set()
     level = [value]
     while level:
-        fresh = {id(each): each for each in level if id(type(each)) not in _ATOMS}
+        fresh = {id(each): each for each in level if id(type(each)) not in ATOM_TYPE_IDS}
         level = [each for key, each in fresh.items() if key not in reached and key not in clear and _is_followed(each)]
         reached.update(map(id, level))
         level = [*gc.get_referents(*level), *_inside_arrays(level)]

@@ -23,7 +23,7 @@ class Lock(NamedTuple):
 
 
 def held_through(fd: int) -> tuple[Lock, ...]:
-    """gVisor lists none."""
+    """The locks that this descriptor holds. Always empty under gVisor, which does not list them."""
     with FileIO(f"/proc/self/fdinfo/{fd}") as info:
         rows = [line.split() for line in info.read().splitlines() if line.startswith(b"lock:")]
     return tuple(
@@ -39,7 +39,7 @@ def is_locked_by_another(fd: int) -> bool:
 
 
 def release(fd: int) -> None:
-    """Those that the failed cell took through an open file, which the standby shares."""
+    """Drops `flock` and open-file locks. The standby shares those, so any that the failed cell took are still held."""
     with contextlib.suppress(OSError):
         fcntl.flock(fd, fcntl.LOCK_UN)
         fcntl.fcntl(fd, fcntl.F_OFD_SETLK, _REGION.pack(fcntl.F_UNLCK, os.SEEK_SET, 0, 0, 0))

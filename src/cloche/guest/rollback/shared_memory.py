@@ -21,7 +21,7 @@ class Area:
     content: bytes | None = None
 
     def put_back(self) -> bool:
-        """Whether it is now as it was. A file that has a name keeps what the failed cell did to it."""
+        """Restores memory that no named file backs. Returns whether the area is now as it was before the cell."""
         if self.content is None:
             return False
         if _read(self) == self.content:

@@ -147,7 +147,10 @@ def _move(content: bytearray, target: int) -> None:
 
 
 def note_block(values: Any) -> None:
-    """A frame's large array wakes on the part that it was read into, with no copy. Nobody asks whether it owns that."""
+    """Marks an array that only a frame holds. If large, it wakes as a view of the loaded bytes, which saves a copy.
+
+    An array that a variable names is copied, because code may need it to own its memory, as `resize` does.
+    """
     if origins.is_array(values):
         root = _root(values)[0]
         if not any(root is array for _, _, array in lenders):
@@ -160,7 +163,7 @@ def note_lenders(values: Iterable[Any]) -> None:
 
 
 def reduce_borrowed(address: int, size: int) -> Recipe | None:
-    """For an Arrow buffer that lies in one of those, and so follows writes to it."""
+    """For an Arrow buffer that lies inside one of the `lenders`, and so must go on showing writes to that array."""
     for low, high, array in lenders:
         if size and low <= address and address + size <= high:
             return borrow, (array, address - _address(array), size)

@@ -56,7 +56,7 @@ def _threads(idle_workers: set[int]) -> Iterator[str]:
 
 
 def _is_idle(thread: Any, top: FrameType, idle_workers: set[int]) -> bool:
-    """Told by the outermost function that the thread runs."""
+    """Judges by the outermost function that the thread runs. Adds the pids of a pool's workers to `idle_workers`."""
     entry, frame = None, top
     while True:
         if frame.f_globals is not vars(threading):
@@ -97,7 +97,7 @@ def _read(pid: int | str, name: str) -> bytes:
 
 
 def _tasks() -> Iterator[str]:
-    """They go on when a later cell awaits."""
+    """Unfinished asyncio tasks and callbacks, which would go on when a later cell awaits."""
     asyncio: Any = sys.modules.get("asyncio")
     policy = asyncio and asyncio.events._event_loop_policy  # asking for the loop would make one
     loop = getattr(getattr(policy, "_local", None), "_loop", None)

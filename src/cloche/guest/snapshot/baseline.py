@@ -43,7 +43,10 @@ def _record_module(module: Any) -> None:
 
 
 def perhaps_changed(module: Any) -> list[Any]:
-    """Of a module and its classes. Comparing all of pandas and numpy would copy 5 MiB of pages from the template."""
+    """Which of a module and its classes may have been assigned to, by the versions of their dictionaries.
+
+    Comparing every attribute of pandas and numpy would copy 5 MiB of pages from the template.
+    """
     if id(module) not in _stamps:
         return _holders_in(module)
     return [attributes[key][0] for key, address, version in _stamps[id(module)] if _version(address) != version]

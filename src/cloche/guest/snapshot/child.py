@@ -98,7 +98,7 @@ def forked(
 
 
 def _fork_with_spare_slots() -> int:
-    """Some are held back from user code, which may have taken all of its own."""
+    """User code may have used up the soft limit on processes, so the fork runs under the hard limit."""
     slots = resource.getrlimit(resource.RLIMIT_NPROC)
     resource.setrlimit(resource.RLIMIT_NPROC, (slots[1], slots[1]))
     try:
@@ -147,7 +147,7 @@ def _detach_descriptors(keep: int) -> None:
 
 @contextlib.contextmanager
 def _spared_by_the_oom_killer() -> Iterator[None]:
-    """The two are nearly the same size. If memory runs out, it must be the copy that goes."""
+    """The interpreter and its forked copy are nearly the same size. If memory runs out, the copy must be killed."""
     processes.set_oom_score(500)
     try:
         yield

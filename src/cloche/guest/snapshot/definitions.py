@@ -21,7 +21,7 @@ from types import CellType, CodeType, FunctionType, GetSetDescriptorType, Member
 from typing import Any
 
 from cloche.guest.snapshot import origins, sets, tracebacks
-from cloche.guest.snapshot.recipes import Call, Recipe, Reducer, Unsavable, afterwards, two_steps
+from cloche.guest.snapshot.recipes import Call, Recipe, Reducer, Unsavable, afterwards, first, two_steps
 
 _FUNCTION_FIELDS = ("name", "qualname", "module", "doc", "defaults", "kwdefaults", "dict", "type_params")
 _NEEDED_AT_CREATION = ("__module__", "__doc__", "__slots__", "__orig_bases__")
@@ -93,7 +93,7 @@ def _class_with(dictionary: dict[str, Any]) -> type | None:
 
 
 def dictionary_of(kind: type) -> Any:
-    """The one behind `vars`, which shows only a view."""
+    """The class's real dictionary, of which `vars` gives only a read-only view."""
     return gc.get_referents(vars(kind))[0]
 
 
@@ -133,18 +133,18 @@ def load_code(magic: bytes, data: bytes, lines: tuple[str, ...] | None) -> CodeT
 def reduce_class(kind: type) -> Recipe:
     _classes[id(dictionary_of(kind))] = kind
     own = dict(vars(kind))
-    first = {name: own[name] for name in _NEEDED_AT_CREATION if name in own} | {"__qualname__": kind.__qualname__}
+    initial = {name: own[name] for name in _NEEDED_AT_CREATION if name in own} | {"__qualname__": kind.__qualname__}
     own = {
         name: value
         for name, value in own.items()
-        if name not in first
+        if name not in initial
         and name != "_abc_impl"
         and not (type(value) in (MemberDescriptorType, GetSetDescriptorType) and value.__objclass__ is kind)
     }
     # Methods go first: an instance among the other attributes may need its `__hash__` or `__setstate__` to load.
     methods = {name: own.pop(name) for name in list(own) if type(own[name]) is FunctionType}
     state = (Call(set_class_attributes, kind, methods), own, registered_with(kind))
-    return two_steps(make_class, (type(kind), kind.__name__, kind.__bases__, first), fill_class, state)
+    return two_steps(make_class, (type(kind), kind.__name__, kind.__bases__, initial), fill_class, state)
 
 
 def registered_with(kind: type) -> list[type | None]:
@@ -161,7 +161,7 @@ def make_class(metaclass: type, name: str, bases: tuple[type, ...], attributes: 
 
 @contextlib.contextmanager
 def _without_users_subclass_hooks(bases: tuple[type, ...]) -> Iterator[None]:
-    """What they did the first time is in the snapshot already."""
+    """Keeps the user's `__init_subclass__` from running again. What it did the first time is in the snapshot."""
     ancestors = {id(each): each for base in bases for each in base.__mro__ if origins.is_users(each)}.values()
     hooks = [(each, vars(each)["__init_subclass__"]) for each in ancestors if "__init_subclass__" in vars(each)]
     for ancestor, _ in hooks:
@@ -220,21 +220,21 @@ def _arguments(key: Any, mark: object, typed: bool) -> tuple[tuple[Any, ...], di
 
 
 def make_cached(parameters: dict[str, Any]) -> Any:
-    return functools.lru_cache(**parameters)(functools.partial(print))  # a partial, because it can be re-aimed
+    return functools.lru_cache(**parameters)(functools.partial(print))  # `fill_cached` replaces the `print`
 
 
 def fill_cached(wrapper: Any, state: tuple[dict[str, Any], list[Any]]) -> None:
     attributes, calls = state
     target = wrapper.__wrapped__
     for arguments, keywords, result in calls:
-        target.__setstate__((functools.partial(_first, result), (), {}, None))
+        target.__setstate__((functools.partial(first, result), (), {}, None))
         wrapper(*arguments, **keywords)
     target.__setstate__((attributes["__wrapped__"], (), {}, None))
     vars(wrapper).update(attributes)
 
 
 def set_counts(wrapper: Any, hits: int, misses: int) -> None:
-    """Nothing sets them, so a trial with 2 hits and 3 misses shows where in a wrapper they are."""
+    """Python cannot set a cache's counts. A trial cache with 2 hits and 3 misses shows where they are in memory."""
     trial = functools.cache(abs)
     for number in (1, 1, 1, 2, 3):
         trial(number)
@@ -242,10 +242,6 @@ def set_counts(wrapper: Any, hits: int, misses: int) -> None:
     seen, own = list(words.from_address(id(trial))), words.from_address(id(wrapper))
     past_header = object.__basicsize__ // ctypes.sizeof(ctypes.c_ssize_t)
     own[seen.index(2, past_header)], own[seen.index(3, past_header)] = hits, misses
-
-
-def _first(value: Any, /, *_: Any, **__: Any) -> Any:
-    return value
 
 
 def _reduce_type_variable(variable: Any) -> Recipe | None:

@@ -106,7 +106,8 @@ class Graph:
         results = [item for item in items if item.role is Role.RESULT]
         items = self._add(item for item in items if item.role is not Role.RESULT)
         self.allows_users_code = True
-        # One that holds another of these waits for it, so that the holder's failure is not also the other's.
+        # These run the user's code. If one holds another, the holder is pickled later, so that it does not own the
+        # other and take it along when it fails.
         self.waiting = {id(item.value) for item in items}
         items = self._add(items)
         self.waiting.clear()
@@ -150,7 +151,7 @@ class Graph:
         return self.treatments[id(kind)][1]
 
     def holding_addresses(self) -> list[Item]:
-        """Those that hold the `id()` of a saved object, which will be another number after waking."""
+        """The items that hold the `id()` of a saved object, which will be another number after waking."""
         return [
             pickler.item
             for pickler in self.picklers
@@ -158,7 +159,7 @@ class Graph:
         ]
 
     def holding_identities(self) -> list[Item]:
-        """Those that hold what looks like an `id()`, or the `hash()` of an object, after code has asked for one."""
+        """The items that hold what looks like an `id()`, or the `hash()` of an object, after code has asked for one."""
         is_doubtful = self.has_users_instances and "hash" in mentions.words
         return [
             pickler.item

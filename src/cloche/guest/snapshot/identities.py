@@ -42,5 +42,5 @@ class Addresses:
 
 
 def may_be_mixed_hash(value: Any) -> bool:
-    """Such as that of a tuple, in which no address shows."""
+    """Whether it looks like a hash that was mixed from others, as a tuple's is. No address shows in such a number."""
     return type(value) is int and _MIXED_HASH < abs(value) < 1 << 63

@@ -44,10 +44,10 @@ _UNREADABLE = {
 class Kind(StrEnum):
     ATTRIBUTE = "attribute"
     CONTENT = "content"
-    """Of a dictionary, list or set, which stays the same object."""
+    """The items of a dictionary, list or set. They are put back into the library's own container."""
     GENERATOR = "generator"
     SUBCLASSES = "subclasses"
-    """Those that are registered with an abstract class."""
+    """The classes that are registered with an abstract class."""
     SETTER = "setter"
     """A function in C, such as `setdefaulttimeout`, that has a getter beside it."""
 
@@ -150,7 +150,7 @@ class _Search:
         return not (origins.is_user_module(value) or origins.is_users(value) or origins.is_users(type(value)))
 
     def walk(self, found: _Found | None, names: Chain) -> _Found | None:
-        """None once the way leaves the libraries, or meets what is kept elsewhere."""
+        """Follows attributes. None if one is missing, is the user's own, or is listed in `_ELSEWHERE`."""
         for name in names:
             if found is None or not self._is_open(found):
                 return None

@@ -10,7 +10,7 @@ from cloche.guest.snapshot import leftovers
 from cloche.guest.snapshot.recipes import Call, Reducer
 
 _functions: dict[int, Any] = {}
-"""They stay for as long as the process does, since polars unpickles a function only when it runs it."""
+"""The user's functions, by key. None is ever removed, since polars unpickles a function only when it runs it."""
 
 
 def _key(number: int) -> str:

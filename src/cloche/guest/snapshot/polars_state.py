@@ -32,7 +32,7 @@ def items() -> list[Item]:
 
 
 def _find_generator(polars: Any) -> tuple[int, bytes]:
-    """Its address and its state, which polars tells nobody. So it is seeded, and that is looked for in its memory."""
+    """The generator's address and state, which polars hides. It is seeded with 0, and memory is searched for that."""
     areas, is_polars = [], False
     with open("/proc/self/maps") as lines:
         for span, mode, *rest in map(str.split, lines):
@@ -67,5 +67,5 @@ def restore_codes(texts: list[str | None]) -> None:
 
 
 def let_go() -> None:
-    """Once the variables are loaded."""
+    """Drops the series that kept the codes alive. Call it once the variables are loaded."""
     _holding_codes.clear()

@@ -1,4 +1,4 @@
-"""The words in which reducers say how to make an object again.
+"""The building blocks of a recipe, which is the tuple in which a reducer tells pickle how to make an object again.
 
 A pickle names the functions that rebuild its objects. Their names and parameters are therefore part of the format.
 """
@@ -11,7 +11,7 @@ Recipe = tuple[Any, ...]
 Reducer = Callable[[Any], Recipe | None]
 """Returns None to leave an object to its own way of pickling."""
 
-_ATOMS = frozenset(map(id, (type(None), bool, int, float, complex, str, bytes)))
+ATOM_TYPE_IDS = frozenset(map(id, (type(None), bool, int, float, complex, str, bytes)))
 
 pending: list["Call"] = []
 """While a value is pickled: what `afterwards` was given."""
@@ -52,7 +52,7 @@ class WhenPickled:
         return first, (self._read(),)
 
 
-def first(value: Any, /, *_: Any) -> Any:
+def first(value: Any, /, *_: Any, **__: Any) -> Any:
     return value
 
 
@@ -79,7 +79,7 @@ def is_atom(value: Any) -> bool:
     """Whether it is immutable through and through, and compares without running anyone's code."""
     if type(value) is tuple:
         return all(map(is_atom, value))
-    return id(type(value)) in _ATOMS
+    return id(type(value)) in ATOM_TYPE_IDS
 
 
 def attributes_of(value: Any) -> dict[str, Any] | None:

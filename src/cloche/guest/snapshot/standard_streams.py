@@ -34,7 +34,10 @@ def redirect(name: str, stream: Any) -> None:
 
 
 def unkept(variables: dict[str, Any]) -> dict[str, str]:
-    """The interpreter keeps a spare of each output, so one that has no twin among those was redirected."""
+    """The descriptors that waking loses, with reasons.
+
+    The interpreter keeps private copies of descriptors 1 and 2. One that matches no such copy was redirected.
+    """
     files = {fd: (status.st_dev, status.st_ino, status.st_mode) for fd, status in processes.descriptors().items()}
     spares = {file for fd, file in files.items() if fd >= FIRST_PRIVATE_FD}
     moved: list[int] = [

@@ -12,7 +12,7 @@ Step = tuple[str, str, tuple[Any, ...], tuple[str, ...] | None]
 
 
 def source_of(code: CodeType) -> tuple[str, ...] | None:
-    """If no file has it."""
+    """The lines of a cell, or of other code that only `linecache` holds. None for code from a file."""
     entry = linecache.cache.get(code.co_filename, ())
     return tuple(entry[2]) if len(entry) == 4 and entry[1] is None else None
 
@@ -35,7 +35,7 @@ def steps_of(traceback: TracebackType | None) -> list[Step]:
 
 
 def make_traceback(steps: list[Step]) -> TracebackType | None:
-    """Only running code makes a frame, so each step is a name that fails in the same place."""
+    """Only running code makes a frame. So for each step an unbound name is evaluated, at that step's file and line."""
     traceback = None
     for filename, function, (line, last_line, column, last_column), source in reversed(steps):
         offer_source(filename, source)
