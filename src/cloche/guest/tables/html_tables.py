@@ -7,6 +7,7 @@ from .layout import Merge, find_layout, head_rows
 from .options import Options
 from .report import Doubt, Report, TableError
 from .rows import Body
+from .superscripts import text_in
 from .workbooks import fill_merged, grid_of, position_of
 
 _START = re.compile(
@@ -53,7 +54,7 @@ def read_html(text: str, name: str, options: Options, report: Report) -> Body:
                 row.append("")
             across, down = (_span(cell.get(key, "1")) for key in ("colspan", "rowspan"))
             covered |= dict.fromkeys(range(len(row), len(row) + across), index + down - 1)
-            shown = " ".join(cell.text_content().split())
+            shown = " ".join(text_in(cell).split())
             if down > 1 and kind_of(shown) not in (Kind.NUMBER, Kind.EMPTY):
                 merged_labels.append(((index, len(row)), (index + down - 1, len(row))))
             row += [shown] + [""] * (across - 1)

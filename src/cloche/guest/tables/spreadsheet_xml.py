@@ -10,10 +10,13 @@ from .options import Options
 from .report import Report, TableError
 from .rows import Body
 from .source import damaged
+from .superscripts import text_in
 from .workbooks import doubt_other_sheets, fill_merged, grid_of, position_of
 
 _NAMESPACE = "urn:schemas-microsoft-com:office:spreadsheet"
 _MAX_COLUMNS, _MAX_ROWS = 16_384, 1_048_576
+# CDATA and comments are matched whole, to be left as they are.
+_AMPERSAND = re.compile(r"(<!\[CDATA\[.*?(?:]]>|\Z)|<!--.*?(?:-->|\Z))|&(?!#?\w+;)", re.DOTALL)
 
 
 def is_spreadsheet_xml(text: str) -> bool:
@@ -26,7 +29,7 @@ def read_spreadsheet_xml(text: str, name: str, options: Options, report: Report)
     if not text.rstrip("\0\x1a \r\n\t").endswith(("Workbook>", "-->")):
         raise damaged(name)
     # Exporters write a bare ampersand, and Excel opens that.
-    content = re.sub(r"&(?!#?\w+;)", "&amp;", text.lstrip("\ufeff \r\n\t")).encode()
+    content = _AMPERSAND.sub(lambda found: found[1] or "&amp;", text.lstrip("\ufeff \r\n\t")).encode()
     book = etree.fromstring(content, etree.XMLParser(encoding="utf-8", recover=True, resolve_entities=False))
     if book is None or not (sheets := book.findall("{*}Worksheet")):
         raise TableError(f"{name} has no worksheets.")
@@ -65,7 +68,7 @@ def _cells(sheet: Any) -> tuple[list[list[Any]], list[Merge], set[int]]:
 
 
 def _value(data: Any) -> object:
-    text = "" if data is None else "".join(data.itertext())
+    text = "" if data is None else text_in(data)
     with contextlib.suppress(ValueError):
         match _attribute(data, "Type") if text else "":
             case "Number":

@@ -1,0 +1,42 @@
+import pytest
+
+
+def html(rows):
+    return "<table>" + "".join("<tr>" + "".join(f"<td>{cell}</td>" for cell in row) for row in rows)
+
+
+def xml(rows):
+    cells = ("".join(f'<Cell><Data Type="String">{cell}</Data></Cell>' for cell in row) for row in rows)
+    table = "".join(f"<Row>{row}</Row>" for row in cells)
+    space = "urn:schemas-microsoft-com:office:spreadsheet"
+    return f'<Workbook xmlns="{space}"><Worksheet Name="s"><Table>{table}</Table></Worksheet></Workbook>'
+
+
+@pytest.mark.parametrize("written", [html, xml])
+@pytest.mark.parametrize(
+    ("cell", "shown"),
+    [
+        ("123<sup>1</sup>", "123¹"),
+        ("10<Sup>-3</Sup>", "10⁻³"),
+        ("<sup><a>2</a></sup>45", "²45"),
+        ("101<sub>2</sub>", "101₂"),
+        ("<sup>(1)</sup>", "⁽¹⁾"),
+        ("about 12<sup>3</sup>", "about 12³"),
+        ('7<span style="vertical-align: super">1</span>', "7¹"),
+    ],
+)
+def test_a_raised_or_lowered_mark_does_not_join_a_number(read, written, cell, shown):
+    frame, line = read(written([["town", "people"], ["a", 5], ["b", cell], ["c", 6]]), "t.xls")
+    assert frame["people"].tolist() == ["5", shown, "6"]
+    assert f"DOUBT: people: kept as text: 1 of 3 values is no number ({shown!r})" in line
+
+
+def test_marks_on_words_and_units_are_read_as_plain_text(read):
+    frame, _ = read(html([["CO<sub>2</sub>", "km<sup>2</sup>"], ["1<sup>st</sup>", "5 m<sup>2</sup>"]]), header=0)
+    assert frame.to_dict("list") == {"CO2": ["1st"], "km2": [5]}
+
+
+def test_an_ampersand_is_itself_inside_and_outside_cdata(read):
+    names = ["<![CDATA[R&D\n&amp; co]]>", "<!-- <![CDATA[ -->A & B", "C &amp; D", "<![CDATA[E & F]]>"]
+    frame, _ = read(xml([["name", "n"], *([name, 1] for name in names)]), "t.xls")
+    assert frame["name"].tolist() == ["R&D\n&amp; co", "A & B", "C & D", "E & F"]
