@@ -71,6 +71,17 @@ def series_of(array: Any) -> pd.Series:
     return series.copy() if getattr(array, "num_chunks", 1) == 1 else series
 
 
+def cast(values: pd.Series, dtype: Any, name: Any) -> pd.Series:
+    """`astype`, but refusing where that would cut off a fraction or wrap a number around."""
+    if dtype.kind in "iu" and values.dtype.kind in "iufO" and len(present := values.dropna()):
+        limits = np.iinfo(getattr(dtype, "numpy_dtype", dtype.type))
+        if present.min() < limits.min or present.max() > limits.max:
+            raise ValueError(f"{name!r} holds numbers that do not fit {dtype}. Give a wider type, or dtype=float.")
+        if (present.to_numpy() % 1 != 0).any():
+            raise ValueError(f"{name!r} holds fractions, which {dtype} would cut off. Give dtype=float.")
+    return values.astype(dtype)
+
+
 @dataclass(frozen=True)
 class Column:
     name: Any
@@ -126,9 +137,7 @@ class Column:
             if (serial := _as_serial_dates(values)) is None:
                 raise ValueError(f"{self.name!r} holds no dates that read_table knows. Use pd.to_datetime(format=...).")
             return serial
-        if kind is Kind.NUMBER and dtype.kind != "f" and (values % 1 > 0).any():
-            raise ValueError(f"{self.name!r} holds fractions, which {dtype} would cut off. Give dtype=float.")
-        return values.astype(dtype)
+        return cast(values, dtype, self.name)
 
     def _inferred(self, cells: pd.Series, forced: Kind | None) -> pd.Series:
         if cells.dtype == object:

@@ -38,8 +38,18 @@ class Options:
     parse_dates: Any = None
     na_values: Any = None
 
+    @property
+    def dated(self) -> list[Any]:
+        return list(self.parse_dates) if isinstance(self.parse_dates, list | tuple) else []
+
+    def names_for(self, count: int) -> list[Any]:
+        names = [] if self.names is None else list(self.names)
+        if len(names) != count:
+            raise ValueError(f"names has {len(names)} entries, but the table has {count} columns.")
+        return names
+
     def dtype_of(self, name: Any) -> Any:
-        if isinstance(self.parse_dates, list | tuple) and name in self.parse_dates:
+        if name in self.dated:
             return "datetime64[us]"
         return self.dtype.get(name) if isinstance(self.dtype, Mapping) else self.dtype
 
@@ -49,8 +59,7 @@ class Options:
 
     def check_columns(self, names: Sequence[Any]) -> None:
         typed = list(self.dtype) if isinstance(self.dtype, Mapping) else []
-        dated = list(self.parse_dates) if isinstance(self.parse_dates, list | tuple) else []
-        for name in typed + dated:
+        for name in typed + self.dated:
             _column(name, names, by_position=False)
 
     def select(self, frame: pd.DataFrame) -> pd.DataFrame:

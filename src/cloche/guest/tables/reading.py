@@ -168,9 +168,7 @@ def _names(
     positions = sorted(kept)
     names: Sequence[Any] = range(len(kept)) if body.labels is None else column_names(body.labels, positions, report)
     if options.names is not None:
-        if len(options.names) != len(names):
-            raise ValueError(f"names has {len(options.names)} entries, but the table has {len(names)} columns.")
-        names = options.names
+        names = options.names_for(len(names))
     options.check_columns(names)
     return dict(zip(positions, names, strict=True))
 

@@ -12,6 +12,7 @@ from .options import Options
 from .packages import needed
 from .report import Report, listed
 from .source import Format, Source, damaged
+from .typed_options import with_options
 
 
 def read_typed(source: Source, found: Format, options: Options, report: Report) -> pd.DataFrame:
@@ -21,7 +22,7 @@ def read_typed(source: Source, found: Format, options: Options, report: Report) 
         raise
     except Exception as error:  # each library fails in its own way
         raise damaged(source.name) from error
-    return (frame if options.dtype is None else frame.astype(options.dtype)).iloc[: options.nrows]
+    return with_options(frame, found, options, report)
 
 
 def _stata(source: Source, options: Options, report: Report) -> pd.DataFrame:
