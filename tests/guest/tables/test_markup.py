@@ -1,3 +1,7 @@
+import io
+import zipfile
+
+import openpyxl
 import pytest
 
 
@@ -29,6 +33,30 @@ def test_a_raised_or_lowered_mark_does_not_join_a_number(read, written, cell, sh
     frame, line = read(written([["town", "people"], ["a", 5], ["b", cell], ["c", 6]]), "t.xls")
     assert frame["people"].tolist() == ["5", shown, "6"]
     assert f"DOUBT: people: kept as text: 1 of 3 values is no number ({shown!r})" in line
+
+
+@pytest.mark.parametrize("inline", [False, True])
+def test_a_raised_digit_in_xlsx_does_not_join_a_number(read, inline):
+    marked = "<r><t>{}</t></r><r><rPr><vertAlign val='superscript'/></rPr><t>{}</t></r>".format
+    texts = {"C2": marked(2020, 2), "C3": "<t>1231</t>", "C4": marked(123, 1)}
+    book = openpyxl.Workbook()
+    for row in [[], [None, "town", 0], [None, "a", 0], [None, "b", 0], [None, "c", 6]]:
+        book.active.append(row)
+    book.save(saved := io.BytesIO())
+    with zipfile.ZipFile(saved) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    sheet, strings = "xl/worksheets/sheet1.xml", "xl/sharedStrings.xml"
+    for address, text in texts.items():
+        shared = parts.get(strings, "<sst></sst>")
+        parts[strings] = shared if inline else shared.replace("</sst>", f"<si>{text}</si></sst>")
+        cell = f't="inlineStr"><is>{text}</is>' if inline else f't="s"><v>{shared.count("<si>")}</v>'
+        parts[sheet] = parts[sheet].replace(f'"{address}" t="n"><v>0</v>', f'"{address}" {cell}')
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for name, part in parts.items():
+            archive.writestr(name, part)
+    frame, line = read(file.getvalue(), "t.xlsx")
+    assert frame.to_dict("list") == {"town": ["a", "b", "c"], "2020²": ["1231", "123¹", "6"]}
+    assert "1 of 3 values is no number ('123¹')" in line
 
 
 def test_marks_on_words_and_units_are_read_as_plain_text(read):

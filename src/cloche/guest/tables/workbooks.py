@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import pandas as pd
 
@@ -17,6 +18,7 @@ from .options import Options
 from .report import Doubt, Report, TableError, counted, listed
 from .rows import Body
 from .source import OLE, Source, damaged, encrypted
+from .superscripts import restore_in_xlsx
 from .xlsx_parts import needs_calculating, sheet_parts, without_result
 
 _FRONT_MATTER = re.compile(
@@ -100,11 +102,13 @@ def read_sheet(source: Source, options: Options, report: Report) -> Body:
         # From A1, so that rows are numbered as the user sees them.
         rows = sheet.to_python(skip_empty_area=False) if sheet.height else []
         merges = sheet.merged_cell_ranges or []
-    layout = find_layout(rows[: head_rows(options) + (sheet.start or (0, 0))[0]], options, report, merges)
     if source.read(2) == b"PK":
-        unseen, columns = _look_behind_values(source, sheet.name, rows, layout.start, report)
+        (unseen, columns), padded = _look_behind_values(source, sheet.name, rows, report)
     else:
-        unseen, columns = hidden.in_xls(source.read(), sheet.name)
+        (unseen, columns), padded = hidden.in_xls(source.read(), sheet.name), False
+    layout = find_layout(rows[: head_rows(options) + (sheet.start or (0, 0))[0]], options, report, merges)
+    if padded:
+        _pad_with_zeros(source, sheet.name, rows, layout.start)
     if names := [label for at, label in enumerate(layout.labels or []) if label and at in columns]:
         report.note(f"{listed(names)}: hidden in the sheet")
     fill_merged(rows, merges, layout.start, report)
@@ -171,23 +175,32 @@ def fill_merged(rows: list[list[Any]], merges: Sequence[Merge], start: int, repo
         report.note(f"{counted(count, 'merged label')} repeated on each row")
 
 
-def _look_behind_values(source: Source, sheet: str, rows: list[list[Any]], start: int, report: Report) -> hidden.Hidden:
-    """calamine gives errors and formulas that were never calculated as blanks, and 01067 shown by a format as 1067."""
+def _look_behind_values(
+    source: Source, sheet: str, rows: list[list[Any]], report: Report
+) -> tuple[hidden.Hidden, bool]:
+    """calamine gives errors and uncalculated formulas as blanks, 123¹ as 1231, and 01067 shown by a format as 1067.
+
+    Returns what is hidden, and whether any format pads with zeros.
+    """
     with source.open() as file, zipfile.ZipFile(file) as archive:
         members = set(archive.namelist())
         if "content.xml" in members:
             _doubt_formulas(len(_ODS_WITHOUT_RESULT.findall(archive.read("content.xml"))), report)
-            return hidden.in_ods(archive, sheet)
+            return hidden.in_ods(archive, sheet), False
         if part := sheet_parts(archive, "bin").get(sheet):
-            return hidden.in_xlsb(archive.read(part))
+            return hidden.in_xlsb(archive.read(part)), False
         padded = "xl/styles.xml" in members and _ZERO_PADDED.search(archive.read("xl/styles.xml"))
         xml = archive.read(part) if (part := sheet_parts(archive).get(sheet)) else b""
+        strings = archive.read("xl/sharedStrings.xml") if "xl/sharedStrings.xml" in members else b""
+    try:
+        restore_in_xlsx(rows, xml, strings)
+    except ParseError:  # calamine reads some XML that is not well formed
+        said = "raised digits, such as footnote marks, may have joined the numbers beside them"
+        report.doubt(said, fix="save the workbook again in a spreadsheet program", kind=Doubt.VALUES)
     if errors := xml.count(b' t="e"'):
         report.note(f"{counted(errors, 'error cell')} such as #DIV/0! read as missing")
     _doubt_formulas(without_result(xml), report)
-    if padded:
-        _pad_with_zeros(source, sheet, rows, start)
-    return hidden.in_xlsx(xml)
+    return hidden.in_xlsx(xml), bool(padded)
 
 
 def _doubt_formulas(count: int, report: Report) -> None:
