@@ -172,6 +172,57 @@ PYTHON = {
         """,
         "totals.append(1); values, values[0]._units, values[1] in {1.5}, totals, totals.own is totals, packet, dice.roll(), dice.rolls, dice.limit",
     ),
+    "private attributes and slots of subclasses": (
+        """
+        import collections, pathlib, random
+        class Dice(random.Random):
+            def __init__(self): super().__init__(1); self._rolls, self._log, self.__last, self.recent = 0, [], 0, collections.deque()
+            def roll(self):
+                self._rolls += 1; self._log.append(self.__last); self.__last = self.randint(1, 6); self.recent.append(self.__last)
+        class Source(pathlib.PosixPath): pass
+        class Slim(pathlib.PosixPath): __slots__ = ("_rows", "unset")
+        dice, source, slim = Dice(), Source("a.csv"), Slim("b.csv"); dice.roll(); dice.roll()
+        source._rows = slim._rows = dice._log; source._own = source; source._note = None
+        plain = random.Random(1); plain._rows, plain.note = dice.recent, None
+        """,
+        "dice.roll(); vars(dice), vars(plain), source, source._rows, source._own is source, source._note, slim, slim._rows, hasattr(slim, 'unset')",
+    ),
+    "iterators follow their dictionaries and sets": (
+        """
+        import collections
+        class Recent(collections.OrderedDict): pass
+        tables = [kind(a="a", b="b", c="c") for kind in (dict, collections.OrderedDict, Recent)]; tables[1].move_to_end("a")
+        def started(): return [way(view) for t in tables for view in (t, t.values(), t.items()) for way in (iter, reversed)]
+        members = {1000, 2.5, "x", (1, 2)}; following, broken = [*started(), iter(members)], [*started(), iter(members)]
+        for each in following + broken: next(each)
+        done = iter(tables[1]); list(done);
+        """,
+        """
+        for t in tables: t["b"] = t["c"] = 7
+        print([list(each) for each in following], list(done)); members.add(0)
+        for t in tables: t["d"] = 8
+        for each in broken:
+            try: print(next(each))
+            except RuntimeError as error: print(error)
+        """,
+    ),
+    "line endings that a StringIO has seen": (
+        r"""
+        import io, itertools
+        streams = []
+        for mode, writes in itertools.product((None, "", "\n", "\r\n"), itertools.product(("a", "\r", "\n", "b\r\n"), repeat=3)):
+            for size in (None, 0):
+                stream = io.StringIO(newline=mode); stream.writelines(writes); stream.truncate(size); stream.seek(1); streams.append(stream)
+        """,
+        r"[print((each.newlines, each.tell(), each.getvalue(), each.write('c\r'), each.newlines, each.getvalue())) for each in streams];",
+    ),
+    "SQLite's autocommit": (
+        """
+        import sqlite3, sys
+        db = sqlite3.connect(":memory:", **{"autocommit": True} if sys.version_info >= (3, 12) else {}); db.execute("create table t(a)");
+        """,
+        "db.execute('insert into t values (1)'); db.rollback(); db.execute('select * from t').fetchall(), getattr(db, 'autocommit', None)",
+    ),
     "fields of exceptions": (
         """
         import json, traceback
@@ -472,6 +523,17 @@ DATA = {
         df.name, column.unit, list(openpyxl.load_workbook("b.xlsx").active.values)
         """,
     ),
+    "subclasses of libraries' classes": (
+        """
+        from matplotlib.figure import Figure
+        from matplotlib.lines import Line2D
+        class Page(Figure): pass
+        class Trend(Line2D): pass
+        page = Page(figsize=(1, 1)); trend = page.subplots().add_line(Trend([0, 1], [0, 1]))
+        page._tag = trend._tag = [1]; page.savefig("a.png")
+        """,
+        "page.savefig('a.png'); page._tag is trend._tag, trend.figure is page",
+    ),
     "polars": (
         """
         import datetime, decimal, polars as pl
@@ -509,6 +571,11 @@ def test_waking_changes_nothing(new_notebook, case):
     paused.run(before)
     assert [paused.hibernate(), paused.hibernate()] == [{}, {}]
     assert paused.run(after) == steady.run(after) != ""
+
+
+def test_an_iterator_that_an_earlier_snapshot_stored_resumes(notebook):
+    notebook.run("from cloche.guest.snapshot.resources import resume; table = dict(a=1, b=2, c=3)")
+    assert notebook.run("rest = resume(table, 'values', 3, 2); table['c'] = 9; list(rest)") == "[2, 9]"
 
 
 def test_future_import_still_holds_after_waking(notebook):

@@ -295,6 +295,18 @@ NAMED = {
         """,
         ["part of client"],
     ),
+    "a private attribute of a subclass that cannot be saved": (
+        "import random\nclass Dice(random.Random): pass\ndice = Dice(); dice._rolls = (n for n in range(3))",
+        ["part of dice"],
+    ),
+    "an iterator whose dictionary has other keys": (
+        "table = dict(a=1, b=2); values = iter(table.values()); next(values); del table['a']; table['c'] = 3",
+        ["values"],
+    ),
+    "half of a line ending": (
+        r"import io; text = io.StringIO('a\r\n', newline=''); text.truncate(2);",
+        ["part of text"],
+    ),
     "the other frames of a picture": (
         "from PIL import Image; Image.new('L', (1, 1)).save('a.gif', append_images=[Image.new('L', (1, 1), 9)]); film = Image.open('a.gif')",
         ["part of film"],

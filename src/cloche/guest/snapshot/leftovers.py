@@ -1,7 +1,10 @@
 """Carries the attributes that an object's own `__getstate__` or `__reduce__` leaves out or changes."""
 
 import datetime
-from types import FunctionType, MethodType
+import functools
+import itertools
+import sys
+from types import FunctionType, MemberDescriptorType, MethodType
 from typing import Any
 
 from cloche.guest.snapshot import instances, origins
@@ -56,16 +59,51 @@ def reduce_by_library(value: Any) -> Any:
 
 
 def keep_users_attributes(value: Any, recipe: Recipe = (), *, overwrite: bool = False) -> None:
-    """A library leaves out its own caches on purpose. What it drops of the user's is public data, or their code."""
+    """A library leaves out its own caches on purpose. What it drops of the user's is public data, or their code.
+
+    If the class is the user's subclass or Python's own, so is any attribute whose name the library does not use.
+    """
+    kind = type(value)
+    is_subclass = origins.is_users(kind)
+    goes_by_name = is_subclass or str(kind.__module__).partition(".")[0] in sys.stdlib_module_names
+
+    def is_kept(name: str, each: Any) -> bool:
+        if goes_by_name and name not in _names_used_by(tuple(itertools.filterfalse(origins.is_users, kind.__mro__))):
+            return True
+        is_public_data = not name.startswith("_") and _is_data(each, _MAX_DEPTH)
+        return (overwrite or each is not None) and (is_public_data or _is_users(each))
+
     state = recipe[2] if len(recipe) > 2 and type(recipe[2]) is dict else {}
     dropped = {
         name: each
         for name, each in (attributes_of(value) or {}).items()
-        if (overwrite or each is not None) and state.get(name, _ABSENT) is not each and type(name) is str
-        if _is_users(each) or (not name.startswith("_") and _is_data(each, _MAX_DEPTH))
+        if state.get(name, _ABSENT) is not each and type(name) is str and is_kept(name, each)
     }
     if dropped:
         afterwards(origins.update_attributes if overwrite else add_missing, value, dropped)
+    if is_subclass and (names := users_slots(kind)):
+        slots = {name: each for name, each in instances.slots_of(value).items() if name in names}
+        afterwards(instances.fill_plain, value, (object, None, slots, None))
+
+
+def users_slots(kind: type) -> list[str]:
+    own = (each for each in kind.__mro__ if origins.is_users(each))
+    return [name for each in own for name, member in vars(each).items() if type(member) is MemberDescriptorType]
+
+
+@functools.cache
+def _names_used_by(bases: tuple[type, ...]) -> set[str]:
+    """The attributes that these classes define, or that their methods name."""
+    names: set[str] = set()
+    for base in bases:
+        names.update(vars(base))
+        for member in vars(base).values():
+            if type(function := member.fget if type(member) is property else member) is FunctionType:
+                names.update(name for name in function.__code__.co_names if name not in function.__globals__)
+                for constant in function.__code__.co_consts:
+                    texts = constant if type(constant) in (tuple, frozenset) else (constant,)
+                    names.update(text for text in texts if type(text) is str)
+    return names
 
 
 def add_missing(value: Any, attributes: dict[str, Any]) -> None:

@@ -13,6 +13,7 @@ from cloche.guest.snapshot import (
     definitions,
     figures,
     instances,
+    iterators,
     leftovers,
     libraries,
     origins,
@@ -23,7 +24,7 @@ from cloche.guest.snapshot.recipes import Recipe, Reducer
 
 # Keyed by top-level package and class name, so that nothing is imported and a class may move between submodules.
 _REDUCERS = arrays.REDUCERS | definitions.REDUCERS | libraries.REDUCERS | resources.REDUCERS
-_REDUCERS |= figures.REDUCERS | polars_queries.REDUCERS
+_REDUCERS |= figures.REDUCERS | iterators.REDUCERS | polars_queries.REDUCERS
 _VALUES = frozenset(
     {"numpy.dtype", "numpy.generic", "numpy.ufunc", "pandas.ExtensionDtype", "pyarrow.DataType", "decimal.Decimal"}
     | {"datetime.date", "datetime.timedelta", "datetime.tzinfo", "re.Pattern", "logging.Logger", "cloche.Call"}
@@ -79,7 +80,7 @@ def treatment_of(kind: type) -> Treatment:
 
 def _may_drop_attributes(kind: type, key: str) -> bool:
     is_handled = key.startswith("cloche.") or kind in cloudpickle.Pickler.dispatch_table
-    return bool(kind.__dictoffset__) and not is_handled
+    return bool(kind.__dictoffset__ or leftovers.users_slots(kind)) and not is_handled
 
 
 def _reduce_definition(definition: Any) -> Recipe | None:

@@ -7,13 +7,14 @@ import io
 import itertools
 import logging
 import os
+import re
 import threading
 import weakref
 from types import MappingProxyType
 from typing import Any
 
-from cloche.guest.snapshot import instances, mentions
-from cloche.guest.snapshot.recipes import Recipe, Reducer, Unsavable
+from cloche.guest.snapshot import instances, iterators, leftovers, mentions
+from cloche.guest.snapshot.recipes import Recipe, Reducer, Unsavable, afterwards, left_out
 
 _SQLITE_PRAGMAS = ("foreign_keys", "recursive_triggers", "query_only", "ignore_check_constraints", "automatic_index")
 _SQLITE_TRAITS = (
@@ -53,6 +54,34 @@ def make_closed_file(name: Any, mode: str, encoding: str | None, raw: bool) -> A
         return file
 
 
+def _reduce_text_buffer(stream: Any) -> Any:
+    """Its own way forgets which line endings were written to it."""
+    if stream.newlines:
+        afterwards(set_newlines, stream, stream.newlines)
+    return leftovers.reduce_by_library(stream)
+
+
+def set_newlines(stream: Any, newlines: str | tuple[str, ...]) -> None:
+    """`newlines` cannot be set. So each ending is written and erased, and then the text, using no other ending."""
+    if stream.newlines == newlines:
+        return
+    base: Any = io.StringIO
+    text, mode, position, _ = base.__getstate__(stream)
+    endings = (newlines,) if isinstance(newlines, str) else newlines
+    base.__init__(stream, newline=mode)
+    for ending in endings:
+        base.write(stream, ending)
+    base.seek(stream, 0)
+    base.truncate(stream)
+    if mode is None:  # every ending is stored as "\n"
+        text = text.replace("\n", endings[0])
+    for piece in [text] if "\r\n" in endings else re.split(r"(?<=\r)(?=\n)", text):
+        base.write(stream, piece)
+    base.seek(stream, position)
+    if stream.newlines != newlines:
+        left_out("a StringIO in it has its text, but other `newlines`")
+
+
 def _reduce_lock(lock: Any) -> Recipe:
     recursive = hasattr(lock, "_is_owned")
     if (recursive and lock._is_owned()) or not lock.acquire(blocking=False):
@@ -85,23 +114,9 @@ def make_dict_view(mapping: Any, method: str) -> Any:
     return getattr(collections.OrderedDict if isinstance(mapping, collections.OrderedDict) else dict, method)(mapping)
 
 
-def _reduce_iterator(method: str) -> Reducer:
-    """Plain pickling copies the remaining items, which would not follow later changes to the dictionary."""
-
-    def reduce(iterator: Any) -> Recipe | None:
-        mapping = next((each for each in gc.get_referents(iterator) if isinstance(each, dict)), None)
-        left = iterator.__length_hint__()
-        return (resume, (mapping, method, len(mapping), left)) if mapping and left else None
-
-    return reduce
-
-
 def resume(mapping: Any, method: str, size: int, left: int) -> Any:
-    if len(mapping) != size:
-        raise Unsavable("it holds an iterator over a dictionary that holds the iterator")
-    iterator = iter(getattr(dict, method)(mapping))
-    collections.deque(itertools.islice(iterator, size - left), 0)
-    return iterator
+    """Stored snapshots name this."""
+    return iterators.resume(dict, mapping, method, False, size, left)
 
 
 def _reduce_weak_proxy(proxy: Any) -> Recipe:
@@ -138,11 +153,16 @@ def _reduce_sqlite(connection: Any) -> Recipe:
     """Only a database that is wholly in memory, committed, and extended in no way that its bytes do not show."""
     import sqlite3
 
+    autocommit = getattr(connection, "autocommit", None)  # since Python 3.12
+    if autocommit is False:
+        raise Unsavable("it is or holds a database connection with autocommit=False, which keeps a transaction open")
     if type(connection) is not sqlite3.Connection or connection.in_transaction:
         raise Unsavable("it is or holds a database connection with uncommitted changes")
     if not mentions.words.keys().isdisjoint(("set_authorizer", "set_progress_handler", "set_trace_callback")):
         raise Unsavable("it is or holds a database connection that may have callbacks")
     fields = {name: getattr(connection, name) for name in ("row_factory", "text_factory", "isolation_level")}
+    if autocommit is True:
+        fields["autocommit"] = True
     # From here on the connection is changed and queried. This process is a copy, and puts it back for later passes.
     connection.row_factory, connection.text_factory = None, str
     try:
@@ -261,8 +281,7 @@ REDUCERS: dict[str, Reducer] = {
     ),
     **{f"typing.{name}": instances.reduce_if_from_cell for name in ("NewType", "ParamSpec", "TypeVarTuple")},
     "itertools.count": _reduce_count,
-    "builtins.dict_valueiterator": _reduce_iterator("values"),
-    "builtins.dict_itemiterator": _reduce_iterator("items"),
+    "_io.StringIO": _reduce_text_buffer,
     **dict.fromkeys(("weakref.ProxyType", "weakref.CallableProxyType"), _reduce_weak_proxy),
     "re.Match": _reduce_match,
     "_thread.lock": _reduce_lock,
