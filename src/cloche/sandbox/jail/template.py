@@ -72,7 +72,9 @@ class Template:
         try:
             self._wait_until_warm()
             cgroup = self._cgroups.add(number, limits) if self._cgroups else None
-            return JailEnclosure(send_order, cgroup, self._process.mount_terminals)
+            enclosure = JailEnclosure(send_order, cgroup, self._process.mount_terminals)
+            enclosure.set_memory_limit(limits.memory_bytes)  # most containers then have no limit to write
+            return enclosure
         except (OSError, ValueError) as error:
             cause = ("" if self._ready else self._process.last_words()) or str(error)
             raise IsolationUnavailable(doctor.explain(cause, doctor.diagnose())) from error
