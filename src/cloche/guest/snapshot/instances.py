@@ -69,7 +69,7 @@ def _arguments_of(value: Any, base: Any) -> tuple[Any, ...]:
     if base in _IMMUTABLE:
         return (_IMMUTABLE[base](value),)
     if base is complex:
-        return complex.__getnewargs__(value)
+        return (complex.__complex__(value),)
     if base.__module__ in ("decimal", "datetime"):
         return tuple(base.__reduce_ex__(value, 5)[1])
     return ()  # a container is filled afterwards, and so are the slots of a fraction
