@@ -277,14 +277,20 @@ def test_shown_chart_grows_to_hold_what_lies_outside(notebook, extra, grown):
     assert (width > 640 or height > 480) == grown
 
 
-def test_shown_chart_is_what_saving_gives_also_after_a_change_of_style(notebook):
-    draw = """
+@pytest.mark.parametrize(
+    ("extra", "bounds"),
+    [("pass", None), ("plt.figtext(1.1, 0.5, 'Outside')", "tight"), ("plt.subplots_adjust(right=0.5)", "tight")],
+)
+def test_shown_chart_is_what_saving_gives_also_after_a_change_of_style(notebook, extra, bounds):
+    """One that fills its figure is shown whole. Any other is cut, or grown, to what it holds."""
+    draw = f"""
 import io, matplotlib.pyplot as plt, numpy
 from cloche.guest.libraries.charts import render
 def is_the_same():
     plt.plot([1, 2]); plt.title('Same', size=20, weight='bold'); plt.xlabel('Same'); plt.ylabel('Same', family='serif')
+    {extra}
     shown = plt.imread(io.BytesIO(render(plt.gcf())))
-    plt.savefig('a.png', bbox_inches='tight'); plt.close()
+    plt.savefig('a.png', bbox_inches={bounds!r}); plt.close()
     return numpy.array_equal(shown, plt.imread('a.png'))
 is_the_same()
 """
