@@ -104,7 +104,7 @@ class BoundedRequest(Request):
 
 
 def engine_and_tenant(request: Request) -> tuple[Engine, str]:
-    """For the routes that every first cell waits for. Solving `TheEngine` and `Tenant` takes longer than their SQL."""
+    """For the routes that every first cell waits for. It spares the framework solving `TheEngine` and `Tenant`."""
     return request.app.state.engine, request.scope["cloche.caller"].tenant
 
 

@@ -12,7 +12,7 @@ from cloche.guest.libraries import chart_notes
 
 # Larger figures are shown at a lower resolution. Saving them is not affected.
 MAX_SHOWN_PIXELS = 8_000_000
-_FILLED = 0.6  # of its area. A plain chart fills two thirds, and a pie half.
+_FILLED = 0.6  # of a figure's area: a chart that covers more is not cropped
 
 _shown: list[Any] = []
 
